@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: demo test lint pictures cost
+
+demo: $(INSTALLED)
+	$(BIN)/trainmon demo
+
+test: lint
+	@command -v cc >/dev/null && command -v tmux >/dev/null || .ci/system-packages
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+pictures: $(INSTALLED)
+	$(BIN)/python assets/regenerate.py
+
+cost: $(INSTALLED)
+	$(BIN)/python benchmarks/cost.py
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,26 @@
+"""Whose code a file is, judged from its path alone."""
+
+import re
+from functools import lru_cache
+from typing import Literal
+
+Origin = Literal["user", "library", "torch", "python"]
+
+_INSTALLED = re.compile(r"/(?:site|dist)-packages/(.*)")
+_STANDARD_LIBRARY = re.compile(r"/lib(?:64)?/python\d\.\d+t?/")
+_GENERATED = re.compile(r"/torchinductor_[^/]*/|^<eval_with_key>")
+_CONSOLE_SCRIPT = re.compile(r"/bin/[^/.]+$")
+_TYPED_IN = ("<ipython-input-", "<stdin>", "<python-input-")
+
+
+@lru_cache(maxsize=4096)
+def origin_of(file: str) -> Origin:
+    if installed := _INSTALLED.search(file):
+        return "torch" if installed[1].startswith("torch/") else "library"
+    if _GENERATED.search(file):
+        return "torch"
+    if file.startswith("<"):
+        return "user" if file.startswith(_TYPED_IN) else "python"
+    if _STANDARD_LIBRARY.search(file) or _CONSOLE_SCRIPT.search(file):
+        return "python"
+    return "user"

@@ -1,0 +1,253 @@
+"""What the probes read in about one second.
+
+A tick holds raw counters, never rates or verdicts, and needs nothing from the machine it came
+from. Its strings are printable and masked. Times are seconds on the host's boot clock, and
+None means unknown.
+"""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+Source = Literal["stacks", "gpu", "io", "limits"]
+Role = Literal["trainer", "worker", "other"]
+Tag = Literal["sync", "copy", "read", "decode", "collect"]
+WaitKind = Literal["running", "file", "network", "sleep", "other"]
+
+STEP_NAMES = ("batch_idx", "step", "global_step", "iteration", "iter_num")
+"""Locals kept as counters on their name alone, for loops whose source cannot be read."""
+
+
+class Missing(Struct, frozen=True):
+    source: Source
+    reason: str
+
+
+class Job(Struct, frozen=True):
+    pid: int
+    host: str
+    command: str
+
+
+class Frame(Struct, frozen=True, cache_hash=True):
+    file: str
+    line: int
+    function: str
+
+    @property
+    def name(self) -> str:
+        """The bare name. Python 3.11 and later qualify it, as in `Tensor.backward`."""
+        return self.function.rpartition(".")[2]
+
+
+Stack = tuple[Frame, ...]
+"""Outermost frame first."""
+
+
+class ThreadStacks(Struct, frozen=True):
+    id: int
+    """The kernel's thread id from Python 3.11, and the pthread id before."""
+    name: str
+    stacks: tuple[Stack, ...]
+    order: tuple[int, ...]
+    """For each sample in turn, an index into `stacks`."""
+
+
+class Chunk(Struct, frozen=True):
+    """One short run of the sampler on one process."""
+
+    pid: int
+    start: float
+    end: float
+    gil_only: bool
+    attempts: int
+    failed: int
+    threads: tuple[ThreadStacks, ...]
+
+
+class Loop(Struct, frozen=True):
+    line: int
+    counters: tuple[str, ...] = ()
+    """Local variables that rise by one with each turn."""
+
+
+class SourceLine(Struct, frozen=True):
+    file: str
+    line: int
+    text: str
+    tag: Tag | None = None
+    operation: str | None = None
+    """The call that earned the tag, such as `.item()`."""
+    loops: tuple[Loop, ...] = ()
+    """The loops around this line within its function, outermost first."""
+
+
+class LoopCounter(Struct, frozen=True):
+    file: str
+    function: str
+    name: str
+    value: int
+
+
+class CounterReading(Struct, frozen=True):
+    time: float
+    counters: tuple[LoopCounter, ...]
+
+
+class WorkerReading(Struct, frozen=True):
+    time: float
+    pid: int
+    batch_index: int
+    batch_size: int | None
+
+
+class Io(Struct, frozen=True):
+    read_calls: int
+    read_bytes: int
+    """Through read calls, so with cache hits and pipes, and without mmap."""
+    storage_bytes: int
+    """Fetched from a block device. NFS and FUSE may leave it at zero."""
+    written_bytes: int
+
+
+class Thread(Struct, frozen=True):
+    id: int
+    running: float | None
+    queued: float | None
+    write_calls: int | None
+
+
+class Process(Struct, frozen=True):
+    pid: int
+    started: float
+    role: Role
+    rank: int | None
+    state: str
+    user_time: float
+    system_time: float
+    queued: float | None
+    """Runnable but waiting for a core, summed over threads."""
+    memory: int
+    io: Io | None
+    cores: tuple[int, ...]
+    threads: tuple[Thread, ...]
+    """The main thread first; for the trainer, also those that run Python or write."""
+
+
+class Wait(Struct, frozen=True):
+    """How often a process's main thread was caught in one kind of wait."""
+
+    pid: int
+    kind: WaitKind
+    folder: str | None
+    count: int
+
+
+class Mount(Struct, frozen=True):
+    path: str
+    type: str
+    device: str
+
+    @staticmethod
+    def holding(folder: str, mounts: "Iterable[Mount]") -> "Mount | None":
+        above = (each for each in mounts if f"{folder}/".startswith(f"{each.path.rstrip('/')}/"))
+        return max(above, key=lambda each: len(each.path), default=None)
+
+
+class Disk(Struct, frozen=True):
+    name: str
+    read_bytes: int
+    written_bytes: int
+    busy: float
+
+
+class Host(Struct, frozen=True):
+    core_busy: dict[int, float]
+    memory_available: int
+    disks: tuple[Disk, ...]
+    received_bytes: int
+    sent_bytes: int
+
+
+class Neighbour(Struct, frozen=True):
+    """A process outside the job, with the CPU time it used in the last `seconds`."""
+
+    pid: int
+    name: str
+    cpu_time: float
+    seconds: float
+
+
+class Quota(Struct, frozen=True):
+    cgroup: str
+    cores: float
+    throttled: float
+
+
+class Limits(Struct, frozen=True):
+    quota: Quota | None
+    memory: int | None
+    shared_memory: int | None
+    scheduler: Literal["slurm", "kubernetes", "container"] | None
+
+
+class Runtime(Struct, frozen=True):
+    """What the trainer has loaded and opened."""
+
+    torch: bool | None
+    gpu_open: bool | None
+    gpus_hidden: bool | None
+
+
+class GpuProcess(Struct, frozen=True):
+    pid: int
+    memory: int | None
+    visible: bool
+    """False where the PID names no process here, as when NVML reports from another namespace."""
+
+
+class Gpu(Struct, frozen=True):
+    index: int
+    uuid: str
+    name: str
+    loads: tuple[float, ...]
+    """Each utilisation reading since the last tick, from 0 to 1."""
+    memory_used: int | None
+    memory_total: int | None
+    power: float | None
+    power_limit: float | None
+    clock: int | None
+    clock_max: int | None
+    processes: tuple[GpuProcess, ...] | None
+
+
+class Tick(Struct, frozen=True):
+    time: float
+    wall_time: float
+    job: Job
+    ended: bool = False
+    own_cpu_time: float = 0.0
+    processes: tuple[Process, ...] = ()
+    chunks: tuple[Chunk, ...] = ()
+    lines: tuple[SourceLine, ...] = ()
+    edited_files: tuple[str, ...] = ()
+    """Changed since the job started, so their text may not match its line numbers."""
+    counter_readings: tuple[CounterReading, ...] = ()
+    worker_readings: tuple[WorkerReading, ...] = ()
+    waits: tuple[Wait, ...] = ()
+    mounts: tuple[Mount, ...] = ()
+    host: Host | None = None
+    neighbours: tuple[Neighbour, ...] = ()
+    limits: Limits | None = None
+    runtime: Runtime | None = None
+    gpus: tuple[Gpu, ...] = ()
+    missing: tuple[Missing, ...] = ()
+
+    @property
+    def trainer(self) -> Process | None:
+        return next((each for each in self.processes if each.role == "trainer"), None)
+
+    @property
+    def workers(self) -> list[Process]:
+        return [each for each in self.processes if each.role == "worker"]

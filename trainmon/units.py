@@ -1,0 +1,57 @@
+"""Numbers and places as people read them. Unknown is a dash, never 0."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from posixpath import basename
+
+UNKNOWN = "-"
+
+
+def percent(share: float | None) -> str:
+    return UNKNOWN if share is None else f"{share:.0%}"
+
+
+def number(value: float | None) -> str:
+    """Two significant digits below 10, whole numbers from 100."""
+    if value is None:
+        return UNKNOWN
+    if value >= 100:
+        return f"{value:.0f}"
+    return f"{value:.1f}" if value >= 0.995 or value < 0.001 else f"{value:.2g}"
+
+
+def size(count: float | None) -> str:
+    if count is None:
+        return UNKNOWN
+    for unit in ("B", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.{1 if count < 9.95 and unit != 'B' else 0}f} {unit}"
+        count /= 1000
+    return f"{count:.1f} TB"
+
+
+def speed(bytes_per_second: float | None) -> str:
+    return UNKNOWN if bytes_per_second is None else f"{size(bytes_per_second)}/s"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 2:
+        return f"{round(seconds)} s"
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def counted(count: float, noun: str) -> str:
+    amount = round(count, 2)
+    return f"{amount:g} {noun}{'' if amount == 1 else 's'}"
+
+
+def core_list(cores: Iterable[int]) -> str:
+    """As taskset writes it: 0-3,8."""
+    runs = groupby(enumerate(sorted(cores)), key=lambda pair: pair[1] - pair[0])
+    spans = ([core for _, core in run] for _, run in runs)
+    return ",".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
+
+
+def place(file: str, line: int) -> str:
+    return f"{basename(file)}:{line}"

@@ -1,0 +1,1 @@
+"""The Textual screen. It draws a Report and decides nothing."""
