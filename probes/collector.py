@@ -1,0 +1,136 @@
+"""Asks every probe and joins their answers into a Tick."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from trainmon.probes.clock import now
+from trainmon.probes.gpu import GpuProbe
+from trainmon.probes.guard import Guarded, Unavailable
+from trainmon.probes.host import read_host
+from trainmon.probes.limits import LimitsProbe
+from trainmon.probes.mounts import mounts_holding
+from trainmon.probes.neighbours import NeighbourProbe
+from trainmon.probes.processes import Family, ProcessProbe
+from trainmon.probes.runtime import RuntimeProbe
+from trainmon.probes.source import SourceReader
+from trainmon.probes.stacks import StackProbe
+from trainmon.probes.target import Target
+from trainmon.probes.waits import WaitProbe
+from trainmon.records.tick import Missing, Source, Tick
+
+T = TypeVar("T")
+
+_DEADLINE = 0.7
+_IO_UNREADABLE = "The job's I/O counters cannot be read: that takes the job's own user, or root."
+
+
+class Collector:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._job = target.describe()
+        self._stop = threading.Event()
+        self._guards: dict[str, Guarded[Any]] = {}
+        self._missing: list[Missing] = []
+        self._source = SourceReader(target)
+        self._processes = ProcessProbe(target)
+        self._neighbours = NeighbourProbe()
+        self._limits = LimitsProbe(target.pid)
+        self._runtime = RuntimeProbe(target.pid)
+        self._gpus = GpuProbe(self._stop)
+        self._waits = WaitProbe(self._stop)
+        self._stacks = StackProbe(target, self._source, self._stop)
+
+    def tick(self, last: bool = False) -> Tick:
+        """The last tick, and the one that finds the job gone, include the unfinished chunks."""
+        if last or not self._target.alive():
+            self._stop_sampling()
+        self._missing = []
+        moment = now()
+        stacks = self._stacks
+        chunks, counter_readings, worker_readings = stacks.take()
+        frames = (f for c in chunks for t in c.threads for stack in t.stacks for f in stack)
+        waits = self._waits.take()
+        folders = [wait.folder for wait in waits if wait.folder]
+
+        ask = self._ask
+        lines = ask("source files", "stacks", lambda: self._source.describe(frames), ())
+        host = ask("the host's counters", "io", read_host, None)
+        family = self._read_family()
+        pids = {each.pid for each in family.processes}
+        gpus = ask("the GPUs", "gpu", lambda: self._gpus.read(pids), ())
+        limits = ask("cgroups", "limits", self._limits.read, None)
+        runtime = ask("the job's libraries", "limits", self._runtime.read, None)
+        mounts = ask("mounts", "io", lambda: mounts_holding(self._target.pid, folders), ())
+        neighbours = ask("neighbours", "limits", lambda: self._neighbours.read(family.processes), ())
+
+        if stacks.problem:
+            self._missing.append(Missing("stacks", stacks.problem))
+        readings: dict[str, Any] = {
+            "processes": family.processes,
+            "waits": waits,
+            "mounts": mounts(),
+            "host": host(),
+            "neighbours": neighbours(),
+            "limits": limits(),
+            "runtime": runtime(),
+            "gpus": gpus(),
+        }
+        # Checked after reading: by now the PID may belong to a stranger.
+        ended = not self._target.alive()
+        if ended:
+            readings, self._missing = {}, []
+        return Tick(
+            time=moment,
+            wall_time=time.time(),
+            job=self._job,
+            ended=ended,
+            own_cpu_time=sum(os.times()[:4]),
+            chunks=chunks,
+            lines=lines(),
+            edited_files=self._source.edited,
+            counter_readings=counter_readings,
+            worker_readings=worker_readings,
+            missing=tuple(self._missing),
+            **readings,
+        )
+
+    def close(self) -> None:
+        self._stop_sampling()
+        for guard in self._guards.values():
+            guard.close()
+
+    def _stop_sampling(self) -> None:
+        if not self._stop.is_set():
+            self._stop.set()
+            self._stacks.finish()
+
+    def _read_family(self) -> Family:
+        def read() -> Family:
+            return self._processes.read(self._stacks.python_threads, self._stacks.in_worker_loop)
+
+        family = self._ask("the job's processes", "io", read, Family())()
+        self._stacks.follow(family)
+        self._waits.follow(family.processes)
+        if any(each.role == "trainer" and each.io is None for each in family.processes):
+            self._missing.append(Missing("io", _IO_UNREADABLE))
+        return family
+
+    def _ask(self, what: str, source: Source, read: Callable[[], T], default: T) -> Callable[[], T]:
+        """Starts a probe. The returned function waits for its answer, until the deadline."""
+        if what not in self._guards:
+            self._guards[what] = Guarded(what)
+        guard: Guarded[T] = self._guards[what]
+        guard.ask(read)
+        deadline = now() + _DEADLINE
+
+        def answer() -> T:
+            try:
+                return guard.answer(deadline)
+            except Unavailable as problem:
+                self._missing.append(Missing(source, str(problem)))
+                return default
+
+        return answer

@@ -1,0 +1,99 @@
+"""Runs probes on threads of their own, so that one that hangs or fails holds up no other.
+
+The threads are daemons: a call stuck in a driver or on a dead mount must not block our exit.
+"""
+
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from concurrent.futures import TimeoutError as StillRunning
+from typing import Generic, TypeVar
+
+from trainmon.probes.clock import now
+from trainmon.probes.masking import printable
+
+T = TypeVar("T")
+
+
+class Unavailable(Exception):
+    """A probe cannot read its source. The text tells the user why."""
+
+
+def explain(what: str, error: Exception) -> str:
+    if isinstance(error, Unavailable):
+        return printable(str(error))
+    return printable(f"Reading {what} failed: {type(error).__name__}: {error}")
+
+
+class Guarded(Generic[T]):
+    """A probe that is asked once a tick. A late answer is dropped, as its time would be wrong."""
+
+    def __init__(self, what: str) -> None:
+        self._what = what
+        self._calls: queue.SimpleQueue[tuple[Callable[[], T], Future[T]] | None]
+        self._calls = queue.SimpleQueue()
+        self._answer: Future[T] | None = None
+        self._asked = 0.0
+        self._overdue = False
+        threading.Thread(target=self._serve, name=what, daemon=True).start()
+
+    def ask(self, read: Callable[[], T]) -> None:
+        self._overdue = self._answer is not None and not self._answer.done()
+        if not self._overdue:
+            self._answer, self._asked = Future(), now()
+            self._calls.put((read, self._answer))
+
+    def answer(self, deadline: float) -> T:
+        """Raises Unavailable if the probe failed or is not done by `deadline`."""
+        if self._answer is not None and not self._overdue:
+            try:
+                return self._answer.result(max(0.0, deadline - now()))
+            except StillRunning:
+                pass
+            except Exception as error:
+                raise Unavailable(explain(self._what, error)) from error
+        raise Unavailable(f"Reading {self._what} has not answered for {now() - self._asked:.0f} s.")
+
+    def close(self) -> None:
+        self._calls.put(None)
+
+    def _serve(self) -> None:
+        while call := self._calls.get():
+            read, answer = call
+            try:
+                answer.set_result(read())
+            except Exception as error:
+                answer.set_exception(error)
+
+
+class Repeated:
+    """A probe that runs again and again. `step` returns the seconds to rest before its next run."""
+
+    _FIRST_RETRY = 0.5
+    _LONGEST_RETRY = 16.0
+
+    def __init__(self, what: str, step: Callable[[], float], stop: threading.Event) -> None:
+        self.problem: str | None = None
+        """Why the latest run failed."""
+        self._what, self._step, self._stop = what, step, stop
+        self._thread = threading.Thread(target=self._run, name=what, daemon=True)
+        self._thread.start()
+
+    def join(self, deadline: float) -> None:
+        self._thread.join(max(0.0, deadline - now()))
+
+    def _run(self) -> None:
+        rest, retry = 0.0, self._FIRST_RETRY
+        while not self._stop.wait(rest):
+            try:
+                rest, retry, self.problem = self._step(), self._FIRST_RETRY, None
+            except Exception as error:
+                if not self._stop.is_set():
+                    self.problem = explain(self._what, error)
+                rest, retry = retry, min(2 * retry, self._LONGEST_RETRY)
+
+
+def drain(items: "queue.SimpleQueue[T]") -> tuple[T, ...]:
+    """All that a repeated probe has put aside so far. For a single consumer."""
+    return tuple(items.get() for _ in range(items.qsize()))

@@ -1,0 +1,152 @@
+"""CPU, run-queue wait, memory and I/O of the trainer and its descendants."""
+
+import os
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from trainmon.probes import procfs
+from trainmon.probes.target import WORKER_NAME, Target, is_fork_server
+from trainmon.probes.tree import ProcessTree
+from trainmon.records.tick import Io, Process, Role, Thread
+
+_RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
+_IO_FIELDS = ("syscr", "rchar", "read_bytes", "wchar")
+_HELPERS = ("resource_tracker", "compile_worker")
+
+
+class Family(NamedTuple):
+    processes: tuple[Process, ...] = ()
+    candidates: tuple[Target, ...] = ()
+    """Children that could be workers of a torch too old to name them. Their stacks will tell."""
+
+
+class _ThreadReading(NamedTuple):
+    thread: Thread
+    io: tuple[int, ...] | None
+
+
+class _Member:
+    """One process. Its totals are summed from threads, ended ones included.
+
+    The kernel's per-process `io` would also add the totals of each reaped worker, as a burst.
+    """
+
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+        self.arguments = tuple(procfs.arguments(pid))
+        self.fork_server = is_fork_server(pid)
+        self.rank = _rank(pid)
+        self.queued: float | None = None
+        self.io: tuple[int, ...] | None = None
+        self.threads: dict[int, _ThreadReading] = {}
+
+    def refresh(self) -> None:
+        before, self.threads = self.threads, {}
+        for tid in procfs.numbered(f"/proc/{self.pid}/task") or ():
+            old = before.get(tid)
+            new = self.threads[tid] = self._read_thread(tid, old)
+            if new.thread.queued is not None:
+                gained = new.thread.queued - ((old and old.thread.queued) or 0.0)
+                self.queued = (self.queued or 0.0) + max(0.0, gained)
+            if new.io is not None and new is not old:
+                zeros = (0,) * len(_IO_FIELDS)
+                columns = zip(self.io or zeros, new.io, (old and old.io) or zeros, strict=True)
+                self.io = tuple(total + max(0, now - then) for total, now, then in columns)
+
+    def _read_thread(self, tid: int, old: _ThreadReading | None) -> _ThreadReading:
+        folder = f"/proc/{self.pid}/task/{tid}"
+        running, queued = _scheduler_times(folder)
+        if old and running is not None and running == old.thread.running:
+            return old  # Most threads of a real job sleep; they have done no I/O either.
+        io = procfs.fields(f"{folder}/io")
+        if not io:
+            return _ThreadReading(Thread(tid, running, queued, None), None)
+        counts = tuple(int(io[name]) for name in _IO_FIELDS)
+        return _ThreadReading(Thread(tid, running, queued, int(io["syscw"])), counts)
+
+
+class ProcessProbe:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._tree = ProcessTree()
+        self._members: dict[Target, _Member] = {}
+        self._worker_commands: set[tuple[str, ...]] = set()
+
+    def read(self, python_threads: Collection[int], in_worker_loop: Mapping[int, bool]) -> Family:
+        """The arguments are what the stacks have shown so far."""
+        before, self._members = self._members, {}
+        processes, candidates = [], []
+        loader_parents = {self._target.pid}
+        for pid in (self._target.pid, *self._tree.descendants(self._target.pid)):
+            stat = procfs.stat(pid)
+            # A demo's or a script's trainmon may itself descend from the job.
+            if stat is None or stat.dead or os.getpid() in (pid, stat.parent):
+                continue
+            identity = Target(pid, stat.started)
+            member = self._members[identity] = before.get(identity) or _Member(pid)
+            member.refresh()
+            role: Role = "trainer" if identity == self._target else "other"
+            if stat.parent == self._target.pid and member.fork_server:
+                loader_parents.add(pid)
+            elif stat.parent in loader_parents:
+                if self._is_worker(member, stat.name, in_worker_loop.get(pid)):
+                    role = "worker"
+                elif not any(helper in " ".join(member.arguments) for helper in _HELPERS):
+                    candidates.append(identity)
+            processes.append(_process(member, stat, role, python_threads))
+        return Family(tuple(processes), tuple(candidates))
+
+    def _is_worker(self, member: _Member, name: str, in_worker_loop: bool | None) -> bool:
+        if name == WORKER_NAME:
+            return True
+        # Workers start alike, so one that is confirmed vouches for its unexamined siblings.
+        command = tuple(each.partition("(")[0] for each in member.arguments)
+        if in_worker_loop:
+            self._worker_commands.add(command)
+        return command in self._worker_commands if in_worker_loop is None else in_worker_loop
+
+
+def _process(
+    member: _Member, stat: procfs.Stat, role: Role, python_threads: Collection[int]
+) -> Process:
+    threads = [
+        thread
+        for thread, _ in member.threads.values()
+        if thread.id == member.pid
+        or (role == "trainer" and (thread.write_calls or thread.id in python_threads))
+    ]
+    return Process(
+        pid=member.pid,
+        started=stat.started,
+        role=role,
+        rank=member.rank,
+        state=stat.state,
+        user_time=stat.user_time,
+        system_time=stat.system_time,
+        queued=member.queued,
+        memory=stat.memory,
+        io=Io(*member.io) if member.io else None,
+        cores=_affinity(member.pid),
+        threads=tuple(sorted(threads, key=lambda thread: thread.id != member.pid)),
+    )
+
+
+def _scheduler_times(folder: str) -> tuple[float | None, float | None]:
+    columns = (procfs.read(f"{folder}/schedstat") or "").split()
+    # A kernel that keeps no scheduler statistics prints zeros.
+    if len(columns) < 3 or columns[2] == "0":
+        return None, None
+    return int(columns[0]) / 1e9, int(columns[1]) / 1e9
+
+
+def _affinity(pid: int) -> tuple[int, ...]:
+    try:
+        return tuple(sorted(os.sched_getaffinity(pid)))
+    except OSError:
+        return ()
+
+
+def _rank(pid: int) -> int | None:
+    variables = procfs.environment(pid, _RANK_VARIABLES) or {}
+    values = (variables.get(name, "") for name in _RANK_VARIABLES)
+    return next((int(value) for value in values if value.isdecimal()), None)

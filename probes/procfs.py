@@ -1,0 +1,110 @@
+"""Readers for single files under /proc. Each gives None where the file is gone or refused."""
+
+import os
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+_TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
+_PAGE_SIZE = os.sysconf("SC_PAGE_SIZE")
+
+
+class Stat(NamedTuple):
+    name: str
+    state: str
+    parent: int
+    user_time: float
+    system_time: float
+    started: float
+    memory: int
+    last_core: int
+
+    @property
+    def dead(self) -> bool:
+        return self.state in "ZX"
+
+
+def read(path: str) -> str | None:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return os.fsdecode(file.readall())
+    except OSError:
+        return None
+
+
+def link(path: str) -> str | None:
+    try:
+        return os.readlink(path)
+    except OSError:
+        return None
+
+
+def numbered(folder: str) -> list[int] | None:
+    """The PIDs, thread ids or descriptors that a folder lists."""
+    try:
+        return [int(name) for name in os.listdir(folder) if name.isdigit()]
+    except OSError:
+        return None
+
+
+def fields(path: str) -> dict[str, str] | None:
+    """A file of `name: value` or `name value` lines."""
+    text = read(path)
+    if text is None:
+        return None
+    pairs = (line.split(None, 1) for line in text.split("\n"))
+    return {pair[0].rstrip(":"): pair[1] for pair in pairs if len(pair) == 2}
+
+
+def stat(pid: int) -> Stat | None:
+    text = read(f"/proc/{pid}/stat")
+    if not text:
+        return None
+    # The name may hold spaces and parentheses of its own.
+    head, _, tail = text.rpartition(")")
+    values = tail.split()
+    return Stat(
+        name=head.partition("(")[2],
+        state=values[0],
+        parent=int(values[1]),
+        user_time=int(values[11]) / _TICKS_PER_SECOND,
+        system_time=int(values[12]) / _TICKS_PER_SECOND,
+        started=int(values[19]) / _TICKS_PER_SECOND,
+        memory=int(values[21]) * _PAGE_SIZE,
+        last_core=int(values[36]),
+    )
+
+
+def arguments(pid: int) -> list[str]:
+    return (read(f"/proc/{pid}/cmdline") or "").rstrip("\0").split("\0")
+
+
+def environment(pid: int, names: Collection[str]) -> dict[str, str] | None:
+    """Only the named variables, as they were at exec. The rest may hold secrets."""
+    text = read(f"/proc/{pid}/environ")
+    if text is None:
+        return None
+    pairs = (entry.partition("=") for entry in text.split("\0"))
+    return {name: value for name, _, value in pairs if name in names}
+
+
+def mapped_files(pid: int) -> list[tuple[str, int]] | None:
+    """The path and length of each file mapping."""
+    text = read(f"/proc/{pid}/maps")
+    return None if text is None else list(_file_mappings(text))
+
+
+def _file_mappings(maps: str) -> Iterator[tuple[str, int]]:
+    for line in maps.split("\n"):
+        columns = line.split(None, 5)
+        if len(columns) == 6 and columns[5].startswith("/"):
+            start, _, end = columns[0].partition("-")
+            yield columns[5], int(end, 16) - int(start, 16)
+
+
+def peek(pid: int, address: int, length: int) -> bytes | None:
+    """Copies the target's memory. As with py-spy's reads, the target keeps running."""
+    try:
+        with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+            return os.pread(memory.fileno(), length, address)
+    except (OSError, OverflowError):
+        return None

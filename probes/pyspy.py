@@ -1,0 +1,111 @@
+"""Runs the py-spy binary. Every run is `--nonblocking`: its default mode stops the job."""
+
+import os
+import selectors
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from trainmon.lifetime import die_with_parent
+from trainmon.probes.clock import now
+from trainmon.probes.guard import Unavailable
+
+_GRACE = 5.0
+_MOST_OUTPUT = 64 << 20
+
+
+class Run(NamedTuple):
+    output: bytes
+    errors: str
+    start: float
+    end: float
+    cpu_time: float
+
+
+def find_binary() -> str:
+    """Looks beside the interpreter first: under pipx, sudo or ssh that is not on PATH."""
+    folders = (
+        os.path.dirname(sys.executable),
+        sysconfig.get_path("scripts"),
+        sysconfig.get_path("scripts", "posix_user"),
+        os.environ.get("PATH", ""),
+    )
+    binary = shutil.which("py-spy", path=os.pathsep.join(folders))
+    if binary is None:
+        raise Unavailable("py-spy is not installed: run `pip install py-spy` beside trainmon.")
+    return binary
+
+
+class PySpy:
+    """One run at a time, from one long-lived thread: py-spy dies with the thread that starts it."""
+
+    def __init__(self, stop: threading.Event) -> None:
+        self._stop = stop
+        self._lock = threading.Lock()
+        self._pid: int | None = None
+
+    def record(self, pid: int, rate: int, seconds: int, gil_only: bool) -> Run:
+        which = "--gil" if gil_only else "--idle"
+        output = ("--format", "speedscope", "--output", "/dev/stdout")
+        pace = ("--rate", str(rate), "--duration", str(seconds))
+        return self._run(("record", which, *output, *pace), pid, 2 * seconds + _GRACE)
+
+    def dump(self, pid: int) -> Run:
+        return self._run(("dump", "--json", "--locals"), pid, _GRACE)
+
+    def interrupt(self) -> None:
+        """Ends the current run early. py-spy still writes what it has."""
+        with self._lock:
+            if self._pid is not None:
+                os.kill(self._pid, signal.SIGINT)
+
+    def _run(self, arguments: Sequence[str], pid: int, patience: float) -> Run:
+        start = now()
+        with subprocess.Popen(
+            [find_binary(), *arguments, "--nonblocking", "--full-filenames", "--pid", str(pid)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={**os.environ, "RUST_BACKTRACE": "0", "RUST_LOG": "off"},
+            start_new_session=True,
+            preexec_fn=die_with_parent,
+        ) as child:
+            with self._lock:
+                self._pid = child.pid
+            if self._stop.is_set():
+                self.interrupt()
+            streams = _read_streams(child, start + patience)
+            # Forget the PID before reaping frees it, so that no stranger gets our signal.
+            with self._lock:
+                self._pid = None
+            os.kill(child.pid, signal.SIGKILL)
+            _, child.returncode, usage = os.wait4(child.pid, 0)
+        if streams is None:
+            raise Unavailable("py-spy did not finish, so it was ended.")
+        output, errors = streams
+        cpu_time = usage.ru_utime + usage.ru_stime
+        return Run(output, errors.decode(errors="replace"), start, now(), cpu_time)
+
+
+def _read_streams(child: "subprocess.Popen[bytes]", deadline: float) -> tuple[bytes, bytes] | None:
+    """`communicate` would reap the child, and with it the record of its CPU time."""
+    output, errors = bytearray(), bytearray()
+    with selectors.DefaultSelector() as selector:
+        for stream, buffer in ((child.stdout, output), (child.stderr, errors)):
+            assert stream is not None
+            selector.register(stream, selectors.EVENT_READ, buffer)
+        while selector.get_map():
+            ready = selector.select(deadline - now())
+            if not ready or len(output) + len(errors) > _MOST_OUTPUT:
+                return None
+            for key, _ in ready:
+                if data := os.read(key.fd, 1 << 16):
+                    key.data.extend(data)
+                else:
+                    selector.unregister(key.fileobj)
+    return bytes(output), bytes(errors)

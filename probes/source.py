@@ -1,0 +1,81 @@
+"""Reads the job's source files, as the job sees them, to describe the lines that it runs."""
+
+import os
+import stat
+import time
+from collections.abc import Iterable
+from importlib.util import decode_source
+from typing import NamedTuple
+
+from trainmon.origin import origin_of
+from trainmon.probes.clock import now
+from trainmon.probes.masking import mask_text
+from trainmon.probes.syntax import Stride, Syntax, read_syntax
+from trainmon.probes.target import Target
+from trainmon.records.tick import Frame, SourceLine
+
+_LARGEST_FILE = 1 << 20
+_LONGEST_LINE = 200
+_START_TIME_ERROR = 0.05
+
+
+class _File(NamedTuple):
+    lines: list[str]
+    syntax: Syntax
+
+
+class SourceReader:
+    """Each file is read once, so an edit made while we watch changes nothing."""
+
+    def __init__(self, target: Target) -> None:
+        self._pid = target.pid
+        self._started = time.time() - (now() - target.started) + _START_TIME_ERROR
+        self._files: dict[str, _File | None] = {}
+        self._lines: dict[tuple[str, int], SourceLine | None] = {}
+        self.edited: tuple[str, ...] = ()
+
+    def describe(self, frames: Iterable[Frame]) -> tuple[SourceLine, ...]:
+        places = dict.fromkeys((frame.file, frame.line) for frame in frames)
+        for place in places.keys() - self._lines.keys():
+            self._lines[place] = self._describe(*place)
+        return tuple(line for place in places if (line := self._lines[place]))
+
+    def counters_at(self, frame: Frame) -> dict[str, Stride]:
+        """The counters of the loops around a frame's line."""
+        file = self._file(frame.file)
+        if file is None:
+            return {}
+        return {
+            name: file.syntax.strides.get((loop.line, name), 1)
+            for loop in file.syntax.loops.get(frame.line, ())
+            for name in loop.counters
+        }
+
+    def _describe(self, path: str, line: int) -> SourceLine | None:
+        file = self._file(path)
+        if file is None or not 0 < line <= len(file.lines):
+            return None
+        text = mask_text(file.lines[line - 1].strip()[: 10 * _LONGEST_LINE])[:_LONGEST_LINE]
+        tag, call = file.syntax.operations.get(line, (None, None))
+        return SourceLine(path, line, text, tag, call, file.syntax.loops.get(line, ()))
+
+    def _file(self, path: str) -> _File | None:
+        if path not in self._files:
+            wanted = origin_of(path) in ("user", "library") and not path.startswith("<")
+            self._files[path] = self._load(path) if wanted else None
+        return self._files[path]
+
+    def _load(self, path: str) -> _File | None:
+        seen_by_job = f"/proc/{self._pid}/{'root' if path.startswith('/') else 'cwd/'}{path}"
+        try:
+            status = os.stat(seen_by_job)
+            if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_FILE:
+                return None
+            if status.st_mtime > self._started:
+                self.edited = (*self.edited, path)
+                return None
+            with open(seen_by_job, "rb") as file:
+                source = decode_source(file.read())
+        except (OSError, SyntaxError, ValueError):
+            return None
+        return _File(source.split("\n"), read_syntax(source))

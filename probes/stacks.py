@@ -1,0 +1,153 @@
+"""Samples the trainer and its workers with py-spy, in short chunks and within the budget.
+
+py-spy cannot stream, so each of four lanes starts it again and again: the trainer's threads,
+the trainer's GIL holder, one worker at a time, and dumps that show loop counters.
+"""
+
+import queue
+import random
+import threading
+from collections.abc import Callable
+from functools import partial
+
+from trainmon.probes.budget import Allowance
+from trainmon.probes.clock import now
+from trainmon.probes.counters import loop_counters, worker_reading
+from trainmon.probes.guard import Repeated, Unavailable, drain
+from trainmon.probes.processes import Family
+from trainmon.probes.pyspy import PySpy
+from trainmon.probes.refusal import explain_failure
+from trainmon.probes.source import SourceReader
+from trainmon.probes.speedscope import parse_record
+from trainmon.probes.target import Target, runs_python
+from trainmon.records.tick import Chunk, CounterReading, WorkerReading
+
+_NOTHING_TO_DO = 0.1
+_LAST_CHUNK_PATIENCE = 1.0
+
+
+class StackProbe:
+    def __init__(self, target: Target, source: SourceReader, stop: threading.Event) -> None:
+        self.python_threads: frozenset[int] = frozenset()
+        self.in_worker_loop: dict[int, bool] = {}
+        self._target, self._source, self._stop = target, source, stop
+        self._began = now()
+        self._family = Family()
+        self._active: set[int] = set()
+        self._visited: dict[int, float] = {}
+        self._dumps_until_worker = 2
+        self._chunks: queue.SimpleQueue[Chunk] = queue.SimpleQueue()
+        self._counters: queue.SimpleQueue[CounterReading] = queue.SimpleQueue()
+        self._worker_readings: queue.SimpleQueue[WorkerReading] = queue.SimpleQueue()
+        self._spies: list[PySpy] = []
+        self._lanes: list[Repeated] = []
+        self._add_lane(self._sample_trainer, Allowance(0.44))
+        self._add_lane(self._sample_gil, Allowance(0.16, sample_cost=0.0003))
+        self._add_lane(self._sample_worker, Allowance(0.2))
+        self._add_lane(self._read_counters, Allowance(0.2))
+
+    @property
+    def problem(self) -> str | None:
+        return self._lanes[0].problem
+
+    def follow(self, family: Family) -> None:
+        before = {each.pid: each.threads for each in self._family.processes}
+        self._active = {p.pid for p in family.processes if p.threads != before.get(p.pid)}
+        self._family = family
+        living = {each.pid for each in family.processes}
+        for record in (self._visited, self.in_worker_loop):
+            for pid in set(record) - living:
+                record.pop(pid, None)
+
+    def take(self) -> tuple[tuple[Chunk, ...], tuple[CounterReading, ...], tuple[WorkerReading, ...]]:
+        return drain(self._chunks), drain(self._counters), drain(self._worker_readings)
+
+    def finish(self) -> None:
+        """Once `stop` is set, ends the running chunks so that their samples can be taken."""
+        for spy in self._spies:
+            spy.interrupt()
+        deadline = now() + _LAST_CHUNK_PATIENCE
+        for lane in self._lanes:
+            lane.join(deadline)
+
+    def _add_lane(self, step: Callable[[PySpy, Allowance], float], allowance: Allowance) -> None:
+        self._spies.append(PySpy(self._stop))
+        self._lanes.append(Repeated("stacks", partial(step, self._spies[-1], allowance), self._stop))
+
+    def _sample_trainer(self, spy: PySpy, allowance: Allowance) -> float:
+        chunk, rest = self._record(spy, allowance, self._target)
+        if chunk:
+            self.python_threads = frozenset(thread.id for thread in chunk.threads)
+        return rest
+
+    def _sample_gil(self, spy: PySpy, allowance: Allowance) -> float:
+        return self._record(spy, allowance, self._target, gil_only=True)[1]
+
+    def _sample_worker(self, spy: PySpy, allowance: Allowance) -> float:
+        worker = self._next_worker()
+        if worker is None:
+            return _NOTHING_TO_DO
+        self._visited[worker.pid] = now()
+        chunk, rest = self._record(spy, allowance, worker)
+        if chunk:
+            frames = (f for thread in chunk.threads for stack in thread.stacks for f in stack)
+            self.in_worker_loop[worker.pid] = any(f.name == "_worker_loop" for f in frames)
+        return rest
+
+    def _workers(self) -> list[Target]:
+        """Those that worked lately, if any: a validation loader's may idle for hours."""
+        workers = [Target(p.pid, p.started) for p in self._family.processes if p.role == "worker"]
+        living = [each for each in workers if each.alive()]
+        return [each for each in living if each.pid in self._active] or living
+
+    def _next_worker(self) -> Target | None:
+        choices = self._workers() or [
+            each
+            for each in self._family.candidates
+            if (each.pid in self._active or each.pid not in self._visited) and each.alive()
+        ]
+        for choice in sorted(choices, key=lambda each: self._visited.get(each.pid, 0.0)):
+            if self.in_worker_loop.get(choice.pid) or runs_python(choice.pid):
+                return choice
+            self._visited[choice.pid] = now()
+        return None
+
+    def _record(
+        self, spy: PySpy, allowance: Allowance, process: Target, gil_only: bool = False
+    ) -> tuple[Chunk | None, float]:
+        if not process.alive():
+            return None, _NOTHING_TO_DO
+        rate, seconds = allowance.plan(now() - self._began)
+        run = spy.record(process.pid, rate, seconds, gil_only)
+        elapsed = run.end - run.start
+        parsed = parse_record(run.output)
+        if parsed is None:
+            if process.alive():
+                raise Unavailable(explain_failure(process.pid, run.errors))
+            return None, allowance.settle(run.end - self._began, run.cpu_time, elapsed)
+        threads, failed = parsed
+        # `--duration` counts samples, and py-spy drops the last of them.
+        cut_short = b"Stopped sampling" in run.output
+        attempts = round(rate * elapsed) if cut_short else rate * seconds - 1
+        chunk = Chunk(process.pid, run.start, run.end, gil_only, attempts, failed, threads)
+        self._chunks.put(chunk)
+        return chunk, allowance.settle(run.end - self._began, run.cpu_time, elapsed, attempts)
+
+    def _read_counters(self, spy: PySpy, allowance: Allowance) -> float:
+        if self._lanes and self.problem or not self._target.alive():
+            return 1.0
+        workers = self._workers() if self._dumps_until_worker <= 0 else []
+        process = workers[0] if workers else self._target
+        run = spy.dump(process.pid)
+        # py-spy spends its time finding the interpreter, and reads the stacks last.
+        if workers:
+            self._dumps_until_worker = 5
+            if reading := worker_reading(run.output, run.end, process.pid):
+                self._worker_readings.put(reading)
+        else:
+            counters = loop_counters(run.output, self._source.counters_at)
+            self._dumps_until_worker -= 1 if counters else 5
+            self._counters.put(CounterReading(run.end, counters))
+        rest = allowance.settle(run.end - self._began, run.cpu_time, run.end - run.start)
+        # Uneven rests expose a counter that wraps between readings.
+        return rest * random.uniform(0.6, 1.4)
