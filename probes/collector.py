@@ -22,6 +22,7 @@ from trainmon.probes.waits import WaitProbe
 from trainmon.records.tick import Missing, Source, Tick
 
 T = TypeVar("T")
+D = TypeVar("D")
 
 _DEADLINE = 0.7
 _IO_UNREADABLE = "The job's I/O counters cannot be read: that takes the job's own user, or root."
@@ -64,7 +65,9 @@ class Collector:
         limits = ask("cgroups", "limits", self._limits.read, None)
         runtime = ask("the job's libraries", "limits", self._runtime.read, None)
         mounts = ask("mounts", "io", lambda: mounts_holding(self._target.pid, folders), ())
-        neighbours = ask("neighbours", "limits", lambda: self._neighbours.read(family.processes), ())
+        neighbours = ask(
+            "neighbours", "limits", lambda: self._neighbours.read(family.processes), ()
+        )
 
         if stacks.problem:
             self._missing.append(Missing("stacks", stacks.problem))
@@ -118,7 +121,9 @@ class Collector:
             self._missing.append(Missing("io", _IO_UNREADABLE))
         return family
 
-    def _ask(self, what: str, source: Source, read: Callable[[], T], default: T) -> Callable[[], T]:
+    def _ask(
+        self, what: str, source: Source, read: Callable[[], T], default: D
+    ) -> Callable[[], T | D]:
         """Starts a probe. The returned function waits for its answer, until the deadline."""
         if what not in self._guards:
             self._guards[what] = Guarded(what)
@@ -126,7 +131,7 @@ class Collector:
         guard.ask(read)
         deadline = now() + _DEADLINE
 
-        def answer() -> T:
+        def answer() -> T | D:
             try:
                 return guard.answer(deadline)
             except Unavailable as problem:

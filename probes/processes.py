@@ -79,8 +79,7 @@ class ProcessProbe:
         loader_parents = {self._target.pid}
         for pid in (self._target.pid, *self._tree.descendants(self._target.pid)):
             stat = procfs.stat(pid)
-            # A demo's or a script's trainmon may itself descend from the job.
-            if stat is None or stat.dead or os.getpid() in (pid, stat.parent):
+            if stat is None or stat.dead:
                 continue
             identity = Target(pid, stat.started)
             member = self._members[identity] = before.get(identity) or _Member(pid)

@@ -59,7 +59,9 @@ class StackProbe:
             for pid in set(record) - living:
                 record.pop(pid, None)
 
-    def take(self) -> tuple[tuple[Chunk, ...], tuple[CounterReading, ...], tuple[WorkerReading, ...]]:
+    def take(
+        self,
+    ) -> tuple[tuple[Chunk, ...], tuple[CounterReading, ...], tuple[WorkerReading, ...]]:
         return drain(self._chunks), drain(self._counters), drain(self._worker_readings)
 
     def finish(self) -> None:
@@ -72,7 +74,9 @@ class StackProbe:
 
     def _add_lane(self, step: Callable[[PySpy, Allowance], float], allowance: Allowance) -> None:
         self._spies.append(PySpy(self._stop))
-        self._lanes.append(Repeated("stacks", partial(step, self._spies[-1], allowance), self._stop))
+        self._lanes.append(
+            Repeated("stacks", partial(step, self._spies[-1], allowance), self._stop)
+        )
 
     def _sample_trainer(self, spy: PySpy, allowance: Allowance) -> float:
         chunk, rest = self._record(spy, allowance, self._target)
@@ -134,7 +138,7 @@ class StackProbe:
         return chunk, allowance.settle(run.end - self._began, run.cpu_time, elapsed, attempts)
 
     def _read_counters(self, spy: PySpy, allowance: Allowance) -> float:
-        if self._lanes and self.problem or not self._target.alive():
+        if (self._lanes and self.problem) or not self._target.alive():
             return 1.0
         workers = self._workers() if self._dumps_until_worker <= 0 else []
         process = workers[0] if workers else self._target

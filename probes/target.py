@@ -69,6 +69,6 @@ def _owner_of_worker(parent: int) -> Target | None:
 
 
 def _hint(pid: int) -> str:
-    below = (each for each in ProcessTree().descendants(pid) if each != os.getpid())
+    below = ProcessTree().descendants(pid)
     python = next((each for each in below if runs_python(each)), None)
     return f", but its descendant {python} is: try that PID" if python else ""

@@ -11,13 +11,13 @@ class ProcessTree:
         self._parents: dict[tuple[int, int], int] = {}
 
     def descendants(self, root: int) -> list[int]:
-        """Parents come before their children."""
+        """Parents before children. Started from a notebook, trainmon would find itself here."""
         children: dict[int, list[int]] = {}
         for (pid, _), parent in self._refreshed().items():
             children.setdefault(parent, []).append(pid)
         found = [root]
         for pid in found:
-            found.extend(sorted(children.pop(pid, ())))
+            found.extend(sorted(set(children.pop(pid, ())) - {os.getpid()}))
         return found[1:]
 
     def _refreshed(self) -> dict[tuple[int, int], int]:

@@ -109,7 +109,9 @@ def _from_state(pid: int) -> _Blocked | None:
     stat = procfs.stat(pid)
     if stat is None:
         return None
-    return ("running", None) if stat.state == "R" else ("file", None) if stat.state == "D" else _OTHER
+    return (
+        ("running", None) if stat.state == "R" else ("file", None) if stat.state == "D" else _OTHER
+    )
 
 
 def _descriptor(pid: int, descriptor: int) -> _Blocked | None:

@@ -17,6 +17,7 @@ class LiveSource:
 
     def __init__(self, pid: int, duration: float = math.inf) -> None:
         self._target = find_target(pid)
+        self.pid = self._target.pid
         self._duration = duration
         self._stop = threading.Event()
 

@@ -1,0 +1,1 @@
+"""Turns a window of ticks into a Summary of rates and shares. It judges nothing."""

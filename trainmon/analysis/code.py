@@ -1,0 +1,79 @@
+"""Reads stacks as the user would: which line is theirs, and what it calls."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from trainmon.origin import origin_of
+from trainmon.records.report import Location
+from trainmon.records.tick import Frame, Loop, SourceLine, Stack, Tag
+
+_INNER_SCOPE = re.compile(r"(\.<locals>)?\.<(listcomp|dictcomp|setcomp|genexpr|lambda)>")
+# A class says more than these methods of it do.
+_GENERIC_METHODS = {"forward", "__call__", "filter", "apply", "transform", "_transform"}
+_CONTAINERS = {"Compose", "Sequential", "Module", "Image", "Transform", "BasicTransform", "OneOf"}
+_PLUMBING = re.compile(r"<.*>|_?(wrapped_)?call_impl|inner|_*wrap\w*|decorate_\w+|__\w+__")
+
+
+class LoopAt(NamedTuple):
+    file: str
+    function: str
+    loop: Loop
+
+
+class Code:
+    """What a window's ticks say of the job's source."""
+
+    def __init__(self, lines: Iterable[SourceLine], root: str | None = None) -> None:
+        self._lines = {(each.file, each.line): each for each in lines}
+        self._root = None if root is None else root.rstrip("/") + "/"
+
+    def line(self, frame: Frame) -> SourceLine | None:
+        return self._lines.get((frame.file, frame.line))
+
+    def tag(self, frame: Frame) -> Tag | None:
+        line = self.line(frame)
+        return line.tag if line else None
+
+    def location(self, frame: Frame) -> Location:
+        line = self.line(frame)
+        return Location(frame.file, frame.line, function_name(frame), line.text if line else None)
+
+    def site(self, stack: Stack) -> Frame | None:
+        """The innermost line of the user's own code or, lacking any, of a library."""
+        own = (frame for frame in reversed(stack) if self._is_own(frame.file))
+        other = (f for f in reversed(stack) if origin_of(f.file) in ("library", "user"))
+        return next(own, None) or next(other, None)
+
+    def loops(self, stack: Stack) -> list[LoopAt]:
+        """Every loop that a stack is inside, outermost first."""
+        return [
+            LoopAt(frame.file, frame.function, loop)
+            for frame in stack
+            if (line := self.line(frame))
+            for loop in line.loops
+        ]
+
+    def _is_own(self, file: str) -> bool:
+        if self._root and file.startswith("/"):
+            return file.startswith(self._root)
+        return origin_of(file) == "user"
+
+
+def function_name(frame: Frame) -> str:
+    return _INNER_SCOPE.sub("", frame.function).replace(".<locals>", "")
+
+
+def callee(stack: Stack, site: Frame) -> str | None:
+    """The most telling name among the library frames that `site` calls."""
+    beneath = stack[len(stack) - stack[::-1].index(site) :]
+    for frame in reversed(beneath):
+        owner = frame.function.rpartition(".")[0].rpartition(".")[2]
+        if frame.name in _GENERIC_METHODS and owner.isidentifier() and owner not in _CONTAINERS:
+            return owner
+    named = (
+        function_name(frame)
+        for frame in beneath
+        if not _PLUMBING.fullmatch(frame.name) and frame.name not in _GENERIC_METHODS
+    )
+    return next(named, None)

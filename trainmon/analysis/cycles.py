@@ -1,0 +1,55 @@
+"""Counts steps as cycles in the order of the samples, where they are slow enough to be seen."""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+from trainmon.analysis.trainer import TrainerTime
+from trainmon.records.report import Phase
+
+# Each of these comes once a step, in one stretch.
+_LANDMARKS: tuple[tuple[Phase, ...], ...] = (("backward", "optimizer"), ("data",), ("backward",))
+_CAUGHT_ENOUGH = 0.6
+_FEWEST = 3
+
+
+class Cycles(NamedTuple):
+    seen: int
+    seen_per_second: float
+    per_second: float | None
+    """Corrected for the cycles that fell between samples; None if most did."""
+
+
+def cycles_of(trainer: TrainerTime) -> Cycles:
+    landmark = min(_LANDMARKS, key=lambda phases: abs(trainer.share(*phases) - 0.5))
+    edges = pairs = 0
+    seconds = 0.0
+    for run in trainer.runs:
+        inside = [phase in landmark for phase in run.phases]
+        edges += sum(before != after for before, after in pairwise(inside))
+        if inside:
+            pairs += len(inside) - 1
+            seconds += (run.chunk.end - run.chunk.start) * (1 - 1 / len(inside))
+    if not seconds:
+        return Cycles(0, 0.0, None)
+    seen = edges / 2
+    rate = _corrected(seen / seconds, pairs / seconds, trainer.share(*landmark))
+    return Cycles(int(seen), seen / seconds, rate if seen >= _FEWEST else None)
+
+
+def _corrected(seen_rate: float, sample_rate: float, share: float) -> float | None:
+    rate = seen_rate
+    for _ in range(20):
+        if not rate or (caught := _caught(sample_rate / rate, share)) < _CAUGHT_ENOUGH:
+            return None
+        rate = seen_rate / caught
+    return rate
+
+
+def _caught(samples_per_step: float, share: float) -> float:
+    """The expected share of cycles that Poisson samples catch, given the landmark's share."""
+
+    def hit(part: float) -> float:
+        return 1 - math.exp(-samples_per_step * part)
+
+    return hit(share) * hit(1 - share) / hit(1)

@@ -1,0 +1,122 @@
+"""Steps a second, from the best counter that the job happens to expose."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from trainmon.analysis import patterns
+from trainmon.analysis.code import LoopAt
+from trainmon.analysis.counting import Count, Reading, count_of
+from trainmon.analysis.cycles import Cycles
+from trainmon.analysis.trainer import TrainerTime
+from trainmon.records.report import Steps, StepSource
+from trainmon.records.tick import STEP_NAMES, Stack, Tick
+
+_SHORTEST_SPAN = 1.0
+_FEEDER = "QueueFeederThread"
+
+
+class _Key(NamedTuple):
+    file: str
+    function: str
+    name: str
+
+
+def steps_of(ticks: Sequence[Tick], trainer: TrainerTime, cycles: Cycles) -> Steps | None:
+    for source, count in _counts(ticks, trainer):
+        # A counter that wraps unseen falls far behind the cycles that the samples show.
+        if count and count.seconds >= _SHORTEST_SPAN and count.rate * 2.5 >= cycles.seen_per_second:
+            return Steps(round(count.rate, 3), source)
+    return Steps(round(cycles.per_second, 3), "cycles") if cycles.per_second else None
+
+
+def has_counted(ticks: Sequence[Tick], trainer: TrainerTime) -> bool:
+    """Whether a counter shows that the job stepped at some time, perhaps before we came."""
+    workers = max((len(tick.workers) for tick in ticks), default=0)
+    prefetched = 2 * workers
+    return any(
+        reading.batch_index >= prefetched for tick in ticks for reading in tick.worker_readings
+    ) or any(series[-1].value > 0 for series in _loop_counters(ticks, trainer))
+
+
+def _counts(
+    ticks: Sequence[Tick], trainer: TrainerTime
+) -> Iterator[tuple[StepSource, Count | None]]:
+    counts = [count for series in _loop_counters(ticks, trainer) if (count := count_of(series))]
+    yield "counter", min(counts, key=lambda count: count.restarts, default=None)
+    # The loader's own counts would take validation batches for steps.
+    if not trainer.share("validation"):
+        yield "queue", count_of(_queue_readings(ticks))
+        readings = [each for tick in ticks for each in tick.worker_readings]
+        yield "worker", count_of([Reading(each.time, each.batch_index) for each in readings])
+
+
+def _loop_counters(ticks: Sequence[Tick], trainer: TrainerTime) -> Iterator[list[Reading]]:
+    counters, outer = _step_counters(trainer)
+    for counter in counters:
+        series = []
+        for reading in (each for tick in ticks for each in tick.counter_readings):
+            values = {_Key(c.file, c.function, c.name): c.value for c in reading.counters}
+            if counter in values:
+                series.append(Reading(reading.time, values[counter], tuple(map(values.get, outer))))
+        # A counter that never falls runs on across epochs.
+        if series and len({each.epoch for each in series}) > 1 and _runs_on(series):
+            series = [each._replace(epoch=None) for each in series]
+        if series:
+            yield series
+
+
+def _runs_on(series: Sequence[Reading]) -> bool:
+    values = [each.value for each in series]
+    return len(values) >= 4 and values == sorted(set(values))
+
+
+def _step_counters(trainer: TrainerTime) -> tuple[list[_Key], list[_Key]]:
+    """The counters of the loop that turns once a batch, and those of the loops around it."""
+    stack = _step_stack(trainer)
+    loops = trainer.code.loops(stack)
+    if not loops:
+        return [_Key(f.file, f.function, name) for f in reversed(stack) for name in STEP_NAMES], []
+    fetching = {(frame.file, frame.line) for each in trainer.within("data") for frame in each}
+    over_loader = [i for i, each in enumerate(loops) if (each.file, each.loop.line) in fetching]
+    index = over_loader[-1] if over_loader else len(loops) - 1
+    counters = _keys([loops[index]])
+    if not counters:
+        # Frameworks pass the batch's index down from a loop that keeps it in an attribute.
+        counters = [_Key(f.file, f.function, STEP_NAMES[0]) for f in stack]
+    return counters, _keys(loops[:index])
+
+
+def _keys(loops: Sequence[LoopAt]) -> list[_Key]:
+    return [_Key(each.file, each.function, name) for each in loops for name in each.loop.counters]
+
+
+def _step_stack(trainer: TrainerTime) -> Stack:
+    """The most usual call of backward or, if that is too brief to be caught, of the loader."""
+    for phase in ("backward", "data", "optimizer"):
+        totals: dict[Stack, float] = defaultdict(float)
+        for stack, share in trainer.within(phase).items():
+            totals[patterns.callers_of(phase, stack)] += share
+        if totals:
+            return max(totals, key=totals.__getitem__)
+    return ()
+
+
+def _queue_readings(ticks: Sequence[Tick]) -> list[Reading]:
+    """For each batch that it takes, the loader writes one new request to a worker's queue."""
+    feeders = {
+        thread.id
+        for tick in ticks
+        for chunk in tick.chunks
+        if chunk.pid == tick.job.pid
+        for thread in chunk.threads
+        if thread.name == _FEEDER
+    }
+    readings = []
+    for tick in ticks:
+        threads = [t for t in tick.trainer.threads if t.id in feeders] if tick.trainer else []
+        # A feeder beyond one a worker serves some other queue.
+        if threads and len(threads) == len(tick.workers):
+            writes = sum(thread.write_calls or 0 for thread in threads)
+            readings.append(Reading(tick.time, writes, frozenset(t.id for t in threads)))
+    return readings if any(reading.value for reading in readings) else []

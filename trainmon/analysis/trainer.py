@@ -1,0 +1,136 @@
+"""Where the training thread's time goes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from trainmon.analysis import patterns
+from trainmon.analysis.code import Code, LoopAt
+from trainmon.analysis.phases import PhaseReader
+from trainmon.analysis.profile import Hot, Shares, hot_lines, margin, only, profile_of
+from trainmon.records.report import Phase
+from trainmon.records.tick import Chunk, Stack, ThreadStacks
+
+_MOSTLY_GIL = 0.6
+
+
+@dataclass(frozen=True)
+class Run:
+    """One chunk of the training thread, as the phase of each whole sample in turn."""
+
+    chunk: Chunk
+    stacks: list[Stack]
+    phases: list[Phase]
+
+
+@dataclass(frozen=True)
+class TrainerTime:
+    code: Code
+    thread_id: int
+    samples: float
+    shares: Shares
+    gil: Shares | None
+    """The share of wall time in which each stack held the GIL."""
+    phase_of: dict[Stack, Phase]
+    runs: list[Run]
+
+    @property
+    def phases(self) -> dict[Phase, float]:
+        totals: dict[Phase, float] = defaultdict(float)
+        for stack, share in self.shares.items():
+            totals[self.phase_of[stack]] += share
+        return dict(totals)
+
+    def within(self, *phases: Phase) -> Shares:
+        return only(self.shares, lambda stack: self.phase_of[stack] in phases)
+
+    def share(self, *phases: Phase) -> float:
+        return sum(self.within(*phases).values())
+
+    def gil_share(self, *phases: Phase) -> float | None:
+        if self.gil is None:
+            return None
+        return sum(share for stack, share in self.gil.items() if self.phase_of[stack] in phases)
+
+    def margin(self, share: float) -> float:
+        return margin(share, self.samples)
+
+    def hot(self, *phases: Phase) -> list[Hot]:
+        return hot_lines(self.within(*phases) if phases else self.shares, self.code)
+
+    def step_loops(self) -> set[LoopAt]:
+        """The loops that drive training, as opposed to those inside one step."""
+        return {
+            loop
+            for phase in ("backward", "optimizer", "data")
+            for stack in self.within(phase)
+            for loop in self.code.loops(patterns.callers_of(phase, stack))
+        }
+
+
+def trainer_time(chunks: Sequence[Chunk], code: Code, on_gpu: bool) -> TrainerTime | None:
+    wall = [chunk for chunk in chunks if not chunk.gil_only]
+    stacks = {stack for c in chunks for thread in c.threads for stack in thread.stacks if stack}
+    reader = PhaseReader(stacks, code, on_gpu)
+    thread_id = _training_thread(wall, reader)
+    if thread_id is None:
+        return None
+    threads = [(c, next((t for t in c.threads if t.id == thread_id), None)) for c in chunks]
+    sampled = [(chunk, thread) for chunk, thread in threads if thread and not chunk.gil_only]
+    root = _usual_root([thread for _, thread in sampled])
+
+    def whole(stack: Stack) -> Stack | None:
+        return stack if stack and (stack[0].file, stack[0].function) == root else None
+
+    profile = profile_of(sampled, whole)
+    if not profile.shares:
+        return None
+    holding = profile_of([pair for pair in threads if pair[0].gil_only], whole)
+    gil = holding.with_lost_spread_over({}) if holding.samples else None
+    shares = profile.with_lost_spread_over(holding.shares)
+    interpreting = _interpreting_lines(shares, gil or {})
+    phase_of = {s: reader.phase(s, (s[-1].file, s[-1].line) in interpreting) for s in shares}
+    runs = []
+    for chunk, thread in sampled:
+        in_order = [thread.stacks[index] for index in thread.order]
+        in_order = [stack for stack in in_order if stack in phase_of]
+        runs.append(Run(chunk, in_order, [phase_of[stack] for stack in in_order]))
+    return TrainerTime(code, thread_id, profile.samples, shares, gil, phase_of, runs)
+
+
+def _training_thread(chunks: Sequence[Chunk], reader: PhaseReader) -> int | None:
+    """The thread that steps the model; until one does, the main thread."""
+    scores: dict[int, list[int]] = defaultdict(lambda: [0, 0, 0])
+    for chunk in chunks:
+        for thread in chunk.threads:
+            score = scores[thread.id]
+            for index, count in Counter(thread.order).items():
+                if not (stack := thread.stacks[index]):
+                    continue
+                # Autograd's and DataParallel's threads have no caller in the user's loop.
+                started_by_thread = stack[0].file.endswith("threading.py")
+                main = thread.name == "MainThread" or thread.id == chunk.pid
+                helper = not (main or started_by_thread)
+                steps = reader.phase(stack) in ("backward", "optimizer") and not helper
+                score[0] += count * steps
+                score[1] += count * main
+                score[2] += count * (stack[0].name in ("<module>", "_run_module_as_main"))
+    return max(scores, key=scores.__getitem__, default=None)
+
+
+def _usual_root(threads: Sequence[ThreadStacks]) -> tuple[str, str] | None:
+    """A thread's outermost frame never changes, so a stack that lacks it was read torn."""
+    roots = Counter(
+        (stack[0].file, stack[0].function)
+        for thread in threads
+        for index in thread.order
+        if (stack := thread.stacks[index])
+    )
+    return max(roots, key=roots.__getitem__, default=None)
+
+
+def _interpreting_lines(shares: Shares, gil: Shares) -> set[tuple[str, int]]:
+    surplus: dict[tuple[str, int], float] = defaultdict(float)
+    for stack, share in shares.items():
+        surplus[stack[-1].file, stack[-1].line] += gil.get(stack, 0.0) - _MOSTLY_GIL * share
+    return {line for line, excess in surplus.items() if excess > 0}

@@ -1,0 +1,1 @@
+"""Turns a Summary into findings and a verdict."""

@@ -1,0 +1,124 @@
+"""Puts a summary and its diagnosis together as a Report."""
+
+from datetime import datetime, timezone
+from typing import Literal, get_args
+
+from trainmon.analysis.gpu import Card, Tie
+from trainmon.analysis.profile import Hot
+from trainmon.analysis.summary import Summary
+from trainmon.analysis.traffic import traffic_of
+from trainmon.analysis.usage import ratio
+from trainmon.records.report import (
+    CpuRow,
+    GpuRow,
+    HotLine,
+    Phase,
+    Point,
+    ProcessRow,
+    Report,
+    Window,
+)
+from trainmon.records.tick import Missing
+from trainmon.rules.verdict import diagnose
+
+_HOT_LINES = 12
+_THOUSANDTHS = 1000
+
+
+def assemble(summary: Summary, history: list[Point]) -> Report:
+    diagnosis = diagnose(summary)
+    trainer, last = summary.trainer, summary.ticks[-1]
+    own_cpu = ratio(last.own_cpu_time - summary.ticks[0].own_cpu_time, summary.seconds)
+    return Report(
+        verdict=diagnosis.verdict,
+        summary=diagnosis.summary,
+        steps=summary.steps,
+        phases=_rounded_to_one(trainer.phases) if trainer else None,
+        findings=diagnosis.findings,
+        missing=_missing(summary),
+        notes=[
+            f"{file} changed after the job started, so its text is not used."
+            for file in last.edited_files
+        ],
+        job=last.job,
+        window=Window(
+            end=datetime.fromtimestamp(last.wall_time, timezone.utc).isoformat(timespec="seconds"),
+            seconds=round(summary.seconds, 1),
+            samples=sum(len(run.stacks) for run in trainer.runs) if trainer else None,
+            job_ended=last.ended,
+            own_cpu=_rounded(own_cpu),
+        ),
+        hot_lines=_hot("trainer", trainer.hot() if trainer else [])
+        + _hot("worker", summary.worker_hot),
+        processes=_processes(summary),
+        cpu=_cpu(summary),
+        gpus=[_gpu(card, summary.gpu.tie) for card in summary.gpu.cards],
+        io=traffic_of(summary.ticks, summary.usage, summary.seconds),
+        history=history,
+    )
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 3)
+
+
+def _rounded_to_one(phases: dict[Phase, float]) -> dict[Phase, float]:
+    parts = {p: round(phases[p] * _THOUSANDTHS) for p in get_args(Phase) if p in phases}
+    parts[max(parts, key=parts.__getitem__)] += _THOUSANDTHS - sum(parts.values())
+    return {phase: part / _THOUSANDTHS for phase, part in parts.items() if part}
+
+
+def _missing(summary: Summary) -> list[Missing]:
+    missing, gpu = list(summary.missing), summary.gpu
+    if gpu.cards and gpu.tie == "unclear":
+        reason = "NVML lists no process of this job, as in some containers, so its GPU is unknown."
+        missing.append(Missing("gpu", reason))
+    elif gpu.tie == "listed" and gpu.load is None:
+        missing.append(Missing("gpu", "The job's GPU does not report its load, as under MIG."))
+    return missing
+
+
+def _hot(process: Literal["trainer", "worker"], lines: list[Hot]) -> list[HotLine]:
+    worth_showing = (hot for hot in lines[:_HOT_LINES] if hot.share >= 0.005)
+    return [HotLine(process, round(hot.share, 3), hot.location) for hot in worth_showing]
+
+
+def _processes(summary: Summary) -> list[ProcessRow]:
+    return [
+        ProcessRow(
+            pid=each.latest.pid,
+            role=role,
+            state=each.latest.state,
+            cpu=_rounded(each.cpu / each.seconds),
+            queued=_rounded(ratio(each.queued, each.seconds)),
+            memory_bytes=each.latest.memory,
+            read_bytes_per_second=_rounded(ratio(each.read_bytes, each.seconds)),
+        )
+        for each in summary.usage
+        if each.alive and (role := each.role) != "other"
+    ]
+
+
+def _cpu(summary: Summary) -> CpuRow | None:
+    cpu = summary.cpu
+    if cpu is None:
+        return None
+    memory_limit = summary.limits.memory if summary.limits else None
+    return CpuRow(round(cpu.used, 2), cpu.capacity, cpu.host_cores, memory_limit)
+
+
+def _gpu(card: Card, tie: Tie) -> GpuRow:
+    gpu = card.latest
+    return GpuRow(
+        index=gpu.index,
+        uuid=gpu.uuid,
+        name=gpu.name,
+        used_by_job=None if tie == "unclear" else card.own,
+        load=_rounded(card.load),
+        memory_used_bytes=gpu.memory_used,
+        memory_total_bytes=gpu.memory_total,
+        power_watts=gpu.power,
+        power_limit_watts=gpu.power_limit,
+        clock_mhz=gpu.clock,
+        clock_max_mhz=gpu.clock_max,
+    )

@@ -1,0 +1,1 @@
+"""One pure rule for each kind of finding."""

@@ -1,0 +1,124 @@
+"""The job is ready to run but is kept off the host's cores: by affinity, a quota or neighbours."""
+
+from typing import NamedTuple
+
+from trainmon.analysis.cpu import CpuUse
+from trainmon.analysis.profile import Hot
+from trainmon.analysis.summary import Summary
+from trainmon.rules.support import Claim, capped_by_gpu, cores, gain, gpu_evidence, where
+from trainmon.units import core_list, percent
+
+_FULL = 0.8
+_THROTTLED = 0.05
+_REAL_RIVALS = 0.3
+_SCHEDULER_ERROR = 0.03
+_MORE_CPU = {
+    "slurm": "Ask Slurm for more cores, with --cpus-per-task={wanted}.",
+    "kubernetes": "Raise the pod's CPU limit to {wanted} or more.",
+}
+
+
+class _Limit(NamedTuple):
+    sentence: str
+    evidence: str
+    advice: str
+    freed: float
+    """The cores that lifting this limit would add."""
+
+
+def judge(summary: Summary) -> Claim | None:
+    cpu = summary.cpu
+    if cpu is None or cpu.host_cores is None:
+        return None
+    held_up = _held_up(summary, cpu)
+    wanted = min(cpu.host_cores, round(cpu.used + max(cpu.queued or 0.0, cpu.throttled) + 0.5))
+    scheduler = summary.limits.scheduler if summary.limits else None
+    limits = filter(None, (_quota(cpu, scheduler), _affinity(cpu, scheduler), _rivals(cpu)))
+    limit = max(limits, key=lambda each: each.freed, default=None)
+    if limit is None or not cpu.used:
+        return None
+    cost = capped_by_gpu(summary, min(held_up, limit.freed / (cpu.used + limit.freed)))
+    hottest = _hottest(summary)
+    evidence = [
+        limit.evidence,
+        f"The job gets {cores(cpu.used)}, and waits for one {percent(held_up)} of the time.",
+    ]
+    if hottest:
+        evidence.append(f"The CPU time that it gets goes mostly to {where(hottest)}.")
+    advice = [limit.advice.format(wanted=wanted)]
+    if summary.loading and summary.loading.workers:
+        advice.append("Leave num_workers as it is until then: workers share the same cores.")
+    return Claim(
+        kind="cpu_limited",
+        summary=f"{limit.sentence} It waits for a core {percent(held_up)} of the time.",
+        cost=cost,
+        margin=_SCHEDULER_ERROR,
+        speedup=gain(summary, cost, 2 * _SCHEDULER_ERROR),
+        location=hottest.location if hottest else None,
+        evidence=evidence + gpu_evidence(summary),
+        advice=advice,
+    )
+
+
+def _held_up(summary: Summary, cpu: CpuUse) -> float:
+    """The share of wall time in which the trainer, or a worker that it waits for, lacks a core."""
+    # Newer kernels take a throttled task off the run queue, so its wait shows only here.
+    throttled = cpu.throttled / (cpu.throttled + cpu.used) if cpu.throttled > 0 else 0.0
+    loading = summary.loading
+    waiting = loading.trainer_share if loading and loading.workers else 0.0
+    in_workers = max(loading.queued or 0.0, throttled) if loading and waiting else 0.0
+    stopped = cpu.trainer_running * throttled / (1 - throttled) if throttled < 1 else 1.0
+    return waiting * in_workers + min(max(cpu.trainer_queued or 0.0, stopped), 1 - waiting)
+
+
+def _quota(cpu: CpuUse, scheduler: str | None) -> _Limit | None:
+    if cpu.quota is None or cpu.throttled < _THROTTLED:
+        return None
+    by_hand = "Raise the quota to {wanted} or more: docker --cpus, or systemd's CPUQuota."
+    return _Limit(
+        f"The job may use too few cores: a CPU quota holds it to {cpu.quota.cores:g} "
+        f"of the host's {cpu.host_cores}.",
+        f"The cgroup {cpu.quota.cgroup} is throttled for {cpu.throttled:.2f} s each second.",
+        _MORE_CPU.get(scheduler or "", by_hand),
+        freed=max(0.0, len(cpu.allowed) - cpu.used),
+    )
+
+
+def _affinity(cpu: CpuUse, scheduler: str | None) -> _Limit | None:
+    pinned = cpu.worker_cores or cpu.allowed
+    outside = (cpu.host_cores or 0) - len(pinned)
+    if outside <= 0 or (cpu.busy_on(pinned) or 0.0) < _FULL * len(pinned):
+        return None
+    who = "job" if pinned == cpu.allowed else "loader"
+    by_hand = (
+        "Let it use more cores: look for taskset, numactl, docker --cpuset-cpus, "
+        "OMP_PROC_BIND or os.sched_setaffinity."
+    )
+    return _Limit(
+        f"The {who} may use too few cores: only {len(pinned)} of the host's {cpu.host_cores}.",
+        f"Its CPU affinity is {core_list(pinned)}, and that is "
+        f"{percent((cpu.busy_on(pinned) or 0.0) / len(pinned))} busy.",
+        _MORE_CPU.get(scheduler or "", by_hand),
+        freed=outside,
+    )
+
+
+def _rivals(cpu: CpuUse) -> _Limit | None:
+    taken = sum(rival.cores for rival in cpu.rivals)
+    if taken < _REAL_RIVALS or (cpu.busy_on(cpu.allowed) or 0.0) < _FULL * len(cpu.allowed):
+        return None
+    named = ", ".join(f"{r.name} (PID {r.pid}, {cores(r.cores)})" for r in cpu.rivals[:3])
+    return _Limit(
+        f"Other processes take {taken:.1f} of the job's {cores(len(cpu.allowed))}, "
+        f"most of all {cpu.rivals[0].name} (PID {cpu.rivals[0].pid}).",
+        f"On the job's cores: {named}.",
+        "Move the job or those processes to cores of their own, or to another host.",
+        freed=taken,
+    )
+
+
+def _hottest(summary: Summary) -> Hot | None:
+    loading = summary.loading
+    if loading and loading.hot and loading.trainer_share >= 0.3:
+        return loading.hot[0]
+    return next(iter(summary.trainer.hot()), None) if summary.trainer else None

@@ -1,0 +1,94 @@
+"""The step's own host code is the bottleneck, while the GPU, if there is one, has slack."""
+
+from trainmon.analysis.patterns import MODEL_PHASES
+from trainmon.analysis.python_work import PythonWork
+from trainmon.analysis.summary import Summary
+from trainmon.analysis.trainer import TrainerTime
+from trainmon.rules.support import Claim, gain, gpu_evidence, line_shares, where
+from trainmon.units import percent, place
+
+_MUCH_SLACK = 0.25
+
+
+def judge(summary: Summary) -> Claim | None:
+    trainer, gpu = summary.trainer, summary.gpu
+    if trainer is None or (gpu.computing and gpu.idle is None):
+        return None  # An unseen GPU may be busy all the while.
+    slack = 1.0 if gpu.idle is None else max(0.0, gpu.idle - trainer.share("data"))
+    in_python = _python(summary, trainer, slack)
+    if in_python and in_python.supported:
+        return in_python
+    return _launches(summary, trainer, slack) or in_python
+
+
+def _python(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | None:
+    works = summary.python_work
+    if not works:
+        return None
+    share = sum(work.share for work in works)
+    cost = min(share, slack)
+    margin = trainer.margin(share) if share < slack else summary.gpu.margin
+    what = "Python loops take" if works[0].loop_line else "Python code takes"
+    idle = ", while the GPU waits" if summary.gpu.computing else ""
+    evidence = [
+        f"{percent(work.share)} in {'the loop in ' if work.loop_line else ''}{_name(work)}, most "
+        f"on line {work.hottest.location.line}; it holds the GIL for "
+        f"{percent(work.gil / work.share)} of that."
+        for work in works[:4]
+    ]
+    for sync in trainer.hot("sync")[:1]:
+        evidence.append(
+            f"The {percent(sync.share)} on {sync.location} is a wait for earlier GPU work, "
+            "which timers blame on that line."
+        )
+    return Claim(
+        kind="host_bound",
+        summary=f"{what} {percent(share)} of the time{idle}: "
+        f"{' and '.join(map(_name, works[:2]))}.",
+        cost=cost,
+        margin=margin,
+        speedup=gain(summary, cost, margin, workers_bound=True),
+        location=works[0].hottest.location,
+        evidence=evidence + gpu_evidence(summary),
+        advice=[
+            f"Rewrite {works[0].function} as operations on whole tensors or arrays"
+            + ("." if works[0].loop_line else ", or take it out of the step."),
+            *(
+                ["Do not move a scalar loop to the GPU as it is: each element would be a kernel."]
+                if summary.gpu.computing
+                else []
+            ),
+        ],
+    )
+
+
+def _name(work: PythonWork) -> str:
+    line = place(work.file, work.loop_line) if work.loop_line else work.hottest.location
+    return str(line) if work.function == "<module>" else f"{work.function} ({line})"
+
+
+def _launches(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | None:
+    """The GPU finishes each kernel before the host has issued the next."""
+    in_model = trainer.share(*MODEL_PHASES)
+    elsewhere = 1 - in_model - trainer.share("data")
+    cost = slack - elsewhere
+    working = summary.cpu is not None and summary.cpu.used >= 0.6 * in_model
+    lines = trainer.hot(*MODEL_PHASES)
+    if not (summary.gpu.computing and working and lines) or cost < _MUCH_SLACK:
+        return None
+    margin = max(summary.gpu.margin, trainer.margin(elsewhere))
+    return Claim(
+        kind="host_bound",
+        summary=f"The host cannot keep the GPU fed: it idles {percent(summary.gpu.idle)} of the "
+        f"time while the trainer runs the model, most of all {where(lines[0])}.",
+        cost=cost,
+        margin=margin,
+        speedup=gain(summary, cost, margin, workers_bound=True),
+        location=lines[0].location,
+        evidence=line_shares(lines, "the trainer's time") + gpu_evidence(summary),
+        advice=[
+            "Check that those lines work on GPU tensors.",
+            "If they do, issue fewer and larger kernels: torch.compile, a fused optimizer, "
+            "or CUDA graphs.",
+        ],
+    )

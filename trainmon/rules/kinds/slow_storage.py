@@ -1,0 +1,143 @@
+"""The workers, or the trainer itself, block in opens, reads, page faults or network reads."""
+
+from trainmon.analysis.profile import Hot, hot_lines, only
+from trainmon.analysis.storage import Storage
+from trainmon.analysis.summary import Summary
+from trainmon.analysis.trainer import TrainerTime
+from trainmon.rules.loader_advice import worker_count
+from trainmon.rules.support import Claim, capped_by_gpu, gain, gpu_evidence, line_shares
+from trainmon.units import number, percent, size, speed
+
+_STORAGE_WORK = 0.35
+_FEWEST_LOOKS = 5
+_SMALL_READ = 128_000
+_REMOTE = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "fuse", "9p", "wekafs")
+
+
+def judge(summary: Summary) -> Claim | None:
+    trainer = summary.trainer
+    if trainer is None:
+        return None
+    claims = (_in_loader(summary, trainer), _outside_loader(summary, trainer))
+    return max(filter(None, claims), key=lambda claim: claim.cost, default=None)
+
+
+def _in_loader(summary: Summary, trainer: TrainerTime) -> Claim | None:
+    loading = summary.loading
+    if loading is None or loading.storage_share < _STORAGE_WORK:
+        return None
+    wait = loading.trainer_share
+    who = {0: "It", 1: "The worker"}.get(loading.workers, "The workers")
+    return _claim(
+        summary,
+        trainer,
+        loading.storage,
+        cost=capped_by_gpu(summary, wait) * loading.storage_share,
+        opening=f"Training waits for data {percent(wait)} of the time. "
+        f"{who} {'are' if loading.workers > 1 else 'is'} held up by",
+        lines=loading.hot_reads or loading.hot,
+        evidence=[
+            f"Storage takes {percent(loading.storage_share)} of loading time.",
+            *line_shares(loading.hot, "loading time"),
+        ],
+        last_advice=worker_count(summary, loading),
+    )
+
+
+def _outside_loader(summary: Summary, trainer: TrainerTime) -> Claim | None:
+    """Plenty of jobs read their batches without a DataLoader."""
+    blocked = summary.trainer_storage.blocked / summary.seconds
+    reading = only(
+        trainer.within("other", "forward"),
+        lambda stack: any(trainer.code.tag(frame) in ("read", "decode") for frame in stack),
+    )
+    if summary.loading and not summary.loading.workers and not reading:
+        return None
+    stacks = reading or trainer.within("other")
+    share = min(blocked, sum(stacks.values()))
+    lines = hot_lines(stacks, trainer.code)
+    return _claim(
+        summary,
+        trainer,
+        summary.trainer_storage,
+        cost=capped_by_gpu(summary, share),
+        opening=f"For {percent(share)} of the time the trainer is held up by",
+        lines=lines,
+        evidence=line_shares(lines, "the trainer's time"),
+        last_advice=["Read in DataLoader workers, so that the waits overlap with training."],
+    )
+
+
+def _claim(
+    summary: Summary,
+    trainer: TrainerTime,
+    storage: Storage,
+    *,
+    cost: float,
+    opening: str,
+    lines: list[Hot],
+    evidence: list[str],
+    last_advice: list[str],
+) -> Claim | None:
+    if storage.looks < _FEWEST_LOOKS:
+        return None
+    margin = trainer.margin(cost)
+    location = lines[0].location if lines else None
+    return Claim(
+        kind="slow_storage",
+        summary=f"{opening} {_source(storage)}{f', at {location}' if location else ''}.",
+        cost=cost,
+        margin=margin,
+        speedup=gain(summary, cost, margin),
+        location=location,
+        evidence=_reads(storage) + evidence + gpu_evidence(summary),
+        advice=_advice(summary, storage) + last_advice,
+    )
+
+
+def _source(storage: Storage) -> str:
+    if storage.over_network:
+        return "reads from the network"
+    text = (
+        f"storage: reads of {size(storage.read_size)}" if _by_calls(storage) else "storage: reads"
+    )
+    if storage.folder:
+        text += f" from {storage.folder}"
+    return f"{text} ({storage.mount.type} on {storage.mount.path})" if storage.mount else text
+
+
+def _by_calls(storage: Storage) -> bool:
+    """Memory-mapped files make no read calls, so the few that remain say nothing of them."""
+    mapped = (storage.device_bytes_per_second or 0.0) > 50 * (storage.bytes_per_second or 0.0)
+    return storage.read_size is not None and not storage.over_network and not mapped
+
+
+def _reads(storage: Storage) -> list[str]:
+    evidence = []
+    if storage.mount:
+        mount = storage.mount
+        evidence.append(f"{storage.folder} is on {mount.path} ({mount.type}, {mount.device}).")
+    if _by_calls(storage):
+        evidence.append(
+            f"{number(storage.reads_per_second)} reads a second of {size(storage.read_size)} "
+            f"on average: {speed(storage.bytes_per_second)}."
+        )
+    elif storage.device_bytes_per_second:
+        evidence.append(f"Disk reads: {speed(storage.device_bytes_per_second)}.")
+    return evidence
+
+
+def _advice(summary: Summary, storage: Storage) -> list[str]:
+    advice = []
+    if storage.over_network:
+        advice.append("Download the data to a local disk once, or stream it in large shards.")
+    elif storage.mount and storage.mount.type.startswith(_REMOTE):
+        advice.append(f"Copy the data from this {storage.mount.type} mount to a local SSD.")
+    if _by_calls(storage) and (storage.read_size or 0) < _SMALL_READ:
+        advice.append("Pack the small files into a few large shards or one array.")
+    elif not advice:
+        advice.append("Read less or more sequentially, or move the data to a faster disk.")
+    limit = summary.limits.memory if summary.limits else None
+    if room := min(filter(None, (summary.memory_available, limit)), default=None):
+        advice.append(f"If the data is well under {size(room)}, load it into memory once.")
+    return advice

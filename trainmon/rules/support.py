@@ -1,0 +1,71 @@
+"""What every rule shares: when a loss is worth reporting, and what removing it would gain."""
+
+from dataclasses import dataclass
+
+from trainmon.analysis.profile import Hot
+from trainmon.analysis.summary import Summary
+from trainmon.records.report import Kind, Location, Speedup
+from trainmon.units import counted, percent
+
+WORTH_ACTING = 0.10
+
+_LEAST_LEFT = 0.02
+_PART_REMOVED = 0.9
+"""A fix seldom removes all of a cost, so the low end of a gain assumes that a tenth stays."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    """A rule's answer. It becomes a finding if the samples support its cost."""
+
+    kind: Kind
+    summary: str
+    cost: float
+    margin: float
+    speedup: Speedup | None
+    location: Location | None
+    evidence: list[str]
+    advice: list[str]
+
+    @property
+    def supported(self) -> bool:
+        return self.cost - self.margin >= WORTH_ACTING
+
+
+def capped_by_gpu(summary: Summary, share: float) -> float:
+    """Host time costs nothing while the GPU works through its queue."""
+    return share if summary.gpu.idle is None else min(share, summary.gpu.idle)
+
+
+def gain(summary: Summary, cost: float, margin: float, *, workers_bound: bool = False) -> Speedup:
+    """Amdahl's law over the cost's interval, up to whatever would limit the job next."""
+    limits = [summary.gpu.load or 0.0, _LEAST_LEFT]
+    if workers_bound and summary.loading and summary.loading.workers:
+        limits.append(min(1.0, summary.loading.busy / summary.loading.workers))
+    low = 1 / max(1 - _PART_REMOVED * max(0.0, cost - margin), *limits)
+    high = 1 / max(1 - cost - margin, *limits)
+    return Speedup(round(low, 2), round(high, 2))
+
+
+def where(hot: Hot) -> str:
+    if hot.callee:
+        return f"{hot.callee}, called at {hot.location}"
+    if hot.location.function == "<module>":
+        return f"line {hot.location}"
+    return f"{hot.location.function}, at {hot.location}"
+
+
+def line_shares(lines: list[Hot], of: str, most: int = 3) -> list[str]:
+    named = [hot for hot in lines[:most] if hot.share >= 0.05]
+    return [f"{percent(hot.share)} of {of} goes to {where(hot)}." for hot in named]
+
+
+def cores(amount: float) -> str:
+    return counted(round(amount, 1) if amount >= 0.95 else amount, "core")
+
+
+def gpu_evidence(summary: Summary) -> list[str]:
+    card = summary.gpu.card
+    if card is None:
+        return []
+    return [f"GPU {card.latest.index} is idle {percent(summary.gpu.idle)} of the time."]
