@@ -1,0 +1,3 @@
+from trainmon.cli.main import main
+
+main()

@@ -1,0 +1,39 @@
+"""`trainmon demo`."""
+
+import click
+
+from trainmon.cli.snapshot import take_snapshot
+from trainmon.demo.scenarios import DEFAULT, JOBS_FOLDER, SCENARIOS
+
+_SECONDS_WITHOUT_TERMINAL = 10
+
+
+@click.command(epilog="Example: trainmon demo slow-storage, then the same with --fixed")
+@click.argument(
+    "scenario", type=click.Choice(list(SCENARIOS)), default=DEFAULT, metavar="[SCENARIO]"
+)
+@click.option("--fixed", is_flag=True, help="Run the same job with its fault repaired.")
+@click.option("--list", "only_list", is_flag=True, help="List the scenarios.")
+def demo(scenario: str, fixed: bool, only_list: bool) -> None:
+    """Start a real PyTorch job with a known fault, and attach to it.
+
+    Without a terminal it prints one snapshot. The job ends when trainmon does.
+    """
+    if only_list:
+        for name, each in SCENARIOS.items():
+            click.echo(f"{name:<16}{each.story}\n{'':<16}--fixed: {each.fix}")
+        return
+    from trainmon.cli.live import has_terminal, watch_live
+    from trainmon.demo.launch import running
+
+    chosen = SCENARIOS[scenario]
+    click.echo(f"Starting {scenario}: {chosen.story}", err=True)
+    if fixed:
+        click.echo(f"Fixed: {chosen.fix}", err=True)
+    # Installed, the jobs lie in site-packages and would not count as the user's code.
+    code_root = str(JOBS_FOLDER)
+    with running(chosen, fixed) as pid:
+        if has_terminal():
+            watch_live(pid, code_root)
+        else:
+            take_snapshot(pid, _SECONDS_WITHOUT_TERMINAL, "text", None, code_root)

@@ -1,0 +1,42 @@
+"""The `trainmon` command. Each subcommand imports what it needs only when it runs."""
+
+import io
+import sys
+
+import click
+
+from trainmon import __version__
+from trainmon.cli.attach import attach
+from trainmon.cli.demo import demo
+from trainmon.cli.snapshot import snapshot
+from trainmon.errors import UserError
+
+_BAD_INPUT, _INTERRUPTED = 2, 130
+
+
+@click.group(
+    commands=[attach, snapshot, demo], context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(__version__, prog_name="trainmon")
+def trainmon() -> None:
+    """Say why a running PyTorch job is slow, on which line, and what a fix would gain."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        trainmon.main(prog_name="trainmon", standalone_mode=False)
+    except click.UsageError as error:
+        bare = len(sys.argv) == 1  # Then the message is the help.
+        _fail(error.format_message() if bare else f"trainmon: {error.format_message()}")
+    except UserError as error:
+        _fail(f"trainmon: {error}")
+    except click.Abort:
+        sys.exit(_INTERRUPTED)
+
+
+def _fail(message: str) -> None:
+    click.echo(message, err=True)
+    sys.exit(_BAD_INPUT)

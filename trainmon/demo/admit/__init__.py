@@ -1,0 +1,1 @@
+"""Put on a demo job's PYTHONPATH so that Python runs its sitecustomize."""

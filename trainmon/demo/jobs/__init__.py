@@ -1,0 +1,1 @@
+"""Plain training scripts. Each runs its repaired twin when given --fixed."""

@@ -1,0 +1,66 @@
+"""Starts a demo job, waits for its first step, and removes every trace of it afterwards."""
+
+import contextlib
+import importlib.util
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from trainmon.demo.scenarios import JOBS_FOLDER, Scenario
+from trainmon.errors import UserError
+from trainmon.lifetime import die_with_parent
+
+_NEEDED = {"torch": "torch", "numpy": "numpy", "PIL": "pillow"}
+_ON_DISK = "/var/tmp"
+"""/tmp is often in memory, where no read is slow."""
+
+
+def job_environment() -> dict[str, str]:
+    return {
+        **os.environ,
+        # The jobs are sized for a CPU, and would rightly be called gpu_unused beside a GPU.
+        "CUDA_VISIBLE_DEVICES": "",
+        "PYTHONPATH": str(Path(__file__).resolve().parent / "admit"),
+        "TRAINMON_DEMO_PID": str(os.getpid()),
+    }
+
+
+@contextlib.contextmanager
+def running(scenario: Scenario, fixed: bool) -> Iterator[int]:
+    """Yields the job's PID. A job prints one line once it has stepped."""
+    if absent := [pip for name, pip in _NEEDED.items() if not importlib.util.find_spec(name)]:
+        raise UserError(
+            f"The demo runs real PyTorch jobs and needs {', '.join(absent)}: run "
+            f"`{sys.executable} -m pip install {' '.join(absent)}`."
+        )
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    parent = _ON_DISK if os.access(_ON_DISK, os.W_OK) else None
+    command = [sys.executable, str(JOBS_FOLDER / scenario.script), *(["--fixed"] * fixed)]
+    with (
+        tempfile.TemporaryDirectory(prefix="trainmon-demo-", dir=parent) as folder,
+        tempfile.TemporaryFile("w+", errors="replace") as errors,
+        subprocess.Popen(
+            command,
+            cwd=folder,
+            env={**job_environment(), "TMPDIR": folder},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            start_new_session=True,
+            preexec_fn=die_with_parent,
+        ) as job,
+    ):
+        try:
+            if not (job.stdout and job.stdout.readline()):
+                errors.seek(0)
+                reason = errors.read().strip().rpartition("\n")[2] or "it gave no reason"
+                raise UserError(f"The demo job ended before its first step: {reason}")
+            yield job.pid
+        finally:
+            # The job is not reaped yet, so the group's id is still its own.
+            os.killpg(job.pid, signal.SIGKILL)

@@ -1,0 +1,122 @@
+"""The live screen."""
+
+import threading
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import ClassVar, get_args
+
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.content import Content
+from textual.message import Message
+
+from trainmon.errors import UserError
+from trainmon.records.report import Report
+from trainmon.report.charts import ChartName
+from trainmon.report.formats import render
+from trainmon.report.save import save_here
+from trainmon.tui.gauges import Gauge
+from trainmon.tui.overlays import Overlay, help_lines
+from trainmon.tui.panel import Panel
+from trainmon.tui.phases import PhaseBar
+from trainmon.tui.status import GapLine, JobLine, KeyLine
+from trainmon.tui.tables import HotLines, WorkerTable
+from trainmon.tui.verdict import VerdictPanel, details
+
+_SAVE_PATIENCE = 10.0
+
+
+class News(Message):
+    """Carries no report, so that none pile up while a stalled terminal blocks the loop."""
+
+    def can_replace(self, message: Message) -> bool:
+        return isinstance(message, News)
+
+
+class TrainmonApp(App[None]):
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("s", "save", priority=True),
+        Binding("d", "details", priority=True),
+        Binding("question_mark", "help", priority=True),
+        Binding("q,ctrl+c", "quit", priority=True),
+    ]
+
+    def __init__(
+        self, latest: Callable[[], Report | None], failure: Callable[[], Exception | None]
+    ) -> None:
+        super().__init__()
+        self.animation_level = "none"
+        self.saved: list[Path] = []
+        self._latest, self._failure = latest, failure
+        self._shown: Report | None = None
+        self._panels: list[Panel] = []
+        self._saving: list[threading.Thread] = []
+
+    def compose(self) -> ComposeResult:
+        yield JobLine()
+        yield VerdictPanel()
+        yield PhaseBar()
+        yield Horizontal(*map(Gauge, get_args(ChartName)), id="gauges")
+        yield Horizontal(WorkerTable(), HotLines(), id="tables")
+        yield GapLine()
+        yield KeyLine()
+
+    def on_mount(self) -> None:
+        self._panels = list(self.query(Panel))
+        self.on_news()
+
+    def announce(self) -> None:
+        """Tells the screen, from any thread, that there is a newer report."""
+        if self._panels:
+            self.post_message(News())
+
+    def on_news(self) -> None:
+        if self._failure():
+            self.exit()
+        self._shown = self._latest()
+        if self._shown:
+            for panel in self._panels:
+                panel.show(self._shown)
+        if isinstance(self.screen, Overlay):
+            self.screen.redraw()
+
+    def action_help(self) -> None:
+        self._toggle("Help", help_lines)
+
+    def action_details(self) -> None:
+        self._toggle("Details", lambda width: details(self._shown, width) if self._shown else ())
+
+    def _toggle(self, title: str, lines: Callable[[int], Iterable[Content]]) -> None:
+        open_title = self.screen.name if isinstance(self.screen, Overlay) else None
+        if open_title:
+            self.pop_screen()
+        if open_title != title:
+            self.push_screen(Overlay(title, lines))
+
+    def action_save(self) -> None:
+        if self._shown:
+            # The current folder may be on the very mount that is slow.
+            self._saving.append(
+                threading.Thread(target=self._save, args=(self._shown,), daemon=True)
+            )
+            self._saving[-1].start()
+
+    def finish_saving(self) -> None:
+        """For `s` followed at once by `q`."""
+        for thread in self._saving:
+            thread.join(_SAVE_PATIENCE)
+
+    def _save(self, report: Report) -> None:
+        try:
+            path, problem = save_here(report.job.pid, render(report, "html"))
+        except UserError as error:
+            self.notify(str(error), severity="error", markup=False)
+            return
+        self.saved.append(path)
+        if problem:
+            self.notify(f"{problem}. Saved {path}", severity="warning", timeout=15, markup=False)
+        else:
+            self.notify(f"Saved {path.name}", markup=False)

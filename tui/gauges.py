@@ -1,0 +1,67 @@
+"""The panels with history: steps, GPU, CPU and disk."""
+
+from textual.content import Content
+
+from trainmon.records.report import Report
+from trainmon.report import wording
+from trainmon.report.charts import Chart, ChartName, charts_of
+from trainmon.report.colours import CHART_COLOURS
+from trainmon.tui.chart import braille_rows
+from trainmon.tui.panel import FIGURE, LABEL, Panel
+from trainmon.units import percent, size, speed
+
+
+class Gauge(Panel):
+    def __init__(self, name: ChartName) -> None:
+        super().__init__(id=name)
+        self._name_of_chart = name
+        self._chart: Chart | None = None
+        self.styles.border_title_color = CHART_COLOURS[name]
+
+    def show(self, report: Report) -> None:
+        self._chart = charts_of(report).get(self._name_of_chart)
+        self.display = self._chart is not None
+        if self._chart:
+            self.border_title = Content(self._chart.title)
+            self.border_subtitle = Content(f"0-{self._chart.top_label}")
+        super().show(report)
+
+    def lines(self, report: Report, width: int, height: int) -> list[Content]:
+        if self._chart is None:
+            return []
+        facts = _packed(_facts(self._name_of_chart, report), width)[: 1 if height < 7 else 2]
+        rows = braille_rows(self._chart.values, self._chart.top, width, height - 1 - len(facts))
+        return [
+            Content.styled(self._chart.figure, FIGURE),
+            *(Content.styled(fact, LABEL) for fact in facts),
+            *(Content.styled(row, CHART_COLOURS[self._name_of_chart]) for row in rows),
+        ]
+
+
+def _facts(name: ChartName, report: Report) -> list[str]:
+    gpu, cpu, io = report.main_gpu, report.cpu, report.io
+    if name == "steps":
+        return [wording.STEP_SOURCES[report.steps.source] if report.steps else "no counter seen"]
+    if name == "gpu" and gpu:
+        tie = {True: [], False: ["not this job's"], None: ["whose is unknown"]}[gpu.used_by_job]
+        memory = size(gpu.memory_used_bytes)
+        return [*tie, memory, wording.power(gpu), wording.clock(gpu), gpu.name]
+    if name == "cpu" and cpu:
+        return [f"host has {cpu.host_cores}"] if cpu.host_cores else [""]
+    if name == "disk":
+        return [
+            f"net {speed(io.network_in_bytes_per_second)}",
+            f"busy {percent(io.disk_busy)}",
+            f"write {speed(io.disk_write_bytes_per_second)}",
+        ]
+    return [""]
+
+
+def _packed(facts: list[str], width: int) -> list[str]:
+    lines = facts[:1]
+    for fact in facts[1:]:
+        if len(lines[-1]) + 2 + len(fact) <= width:
+            lines[-1] += f"  {fact}"
+        else:
+            lines.append(fact)
+    return lines

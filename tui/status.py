@@ -1,0 +1,44 @@
+"""The lines above and below the panels."""
+
+from textual.content import Content
+
+from trainmon.records.report import Report
+from trainmon.report import wording
+from trainmon.tui.panel import FIGURE, LABEL, Panel
+from trainmon.units import duration, percent
+
+_WARNING = "#d8c860"
+_KEYS = (("s", "save report"), ("d", "details"), ("?", "help"), ("q", "quit"))
+
+
+class JobLine(Panel):
+    def lines(self, report: Report, width: int, height: int) -> list[Content]:
+        job = report.job
+        state = Content.styled(f" last {duration(report.window.seconds)}", LABEL)
+        if report.window.job_ended:
+            state = Content.assemble(" ", (" JOB ENDED ", f"bold #14171c on {_WARNING}"))
+        program, _, arguments = job.command.partition(" ")
+        command = f"{program.rpartition('/')[2]} {arguments}"
+        name = Content.assemble(
+            ("trainmon ", FIGURE), (f"{job.host} PID {job.pid} ", LABEL), command
+        )
+        return [name.truncate(max(0, width - state.cell_length), ellipsis=True, pad=True) + state]
+
+
+class GapLine(Panel):
+    def show(self, report: Report) -> None:
+        self.display = bool(wording.gaps(report))
+        super().show(report)
+
+    def lines(self, report: Report, width: int, height: int) -> list[Content]:
+        return [Content.styled("  ".join(wording.gaps(report)), _WARNING)]
+
+
+class KeyLine(Panel):
+    def lines(self, report: Report, width: int, height: int) -> list[Content]:
+        keys = Content("  ").join(
+            Content.assemble((key, FIGURE), (f" {action}", LABEL)) for key, action in _KEYS
+        )
+        cost = f"own cost {percent(report.window.own_cpu)} of a core"
+        room = width - keys.cell_length
+        return [keys + Content.styled(cost.rjust(room) if len(cost) < room else "", LABEL)]
