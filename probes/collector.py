@@ -46,53 +46,28 @@ class Collector:
 
     def tick(self, last: bool = False) -> Tick:
         """The last tick, and the one that finds the job gone, include the unfinished chunks."""
-        if last or not self._target.alive():
-            self._stop_sampling()
+        moment, wall_time, own_cpu_time = now(), time.time(), sum(os.times()[:4])
         self._missing = []
-        moment = now()
-        stacks = self._stacks
-        chunks, counter_readings, worker_readings = stacks.take()
-        frames = (f for c in chunks for t in c.threads for stack in t.stacks for f in stack)
-        waits = self._waits.take()
-        folders = [wait.folder for wait in waits if wait.folder]
-
-        ask = self._ask
-        lines = ask("source files", "stacks", lambda: self._source.describe(frames), ())
-        host = ask("the host's counters", "io", read_host, None)
-        family = self._read_family()
-        pids = {each.pid for each in family.processes}
-        gpus = ask("the GPUs", "gpu", lambda: self._gpus.read(pids), ())
-        limits = ask("cgroups", "limits", self._limits.read, None)
-        runtime = ask("the job's libraries", "limits", self._runtime.read, None)
-        mounts = ask("mounts", "io", lambda: mounts_holding(self._target.pid, folders), ())
-        neighbours = ask(
-            "neighbours", "limits", lambda: self._neighbours.read(family.processes), ()
-        )
-
-        if stacks.problem:
-            self._missing.append(Missing("stacks", stacks.problem))
-        readings: dict[str, Any] = {
-            "processes": family.processes,
-            "waits": waits,
-            "mounts": mounts(),
-            "host": host(),
-            "neighbours": neighbours(),
-            "limits": limits(),
-            "runtime": runtime(),
-            "gpus": gpus(),
-        }
+        readings = self._read_resources()
         # Checked after reading: by now the PID may belong to a stranger.
         ended = not self._target.alive()
+        if self._stacks.problem:
+            self._missing.append(Missing("stacks", self._stacks.problem))
         if ended:
             readings, self._missing = {}, []
+        if last or ended:
+            self._stop_sampling()
+        chunks, counter_readings, worker_readings = self._stacks.take()
+        frames = (f for c in chunks for t in c.threads for stack in t.stacks for f in stack)
+        lines = self._ask("source files", "stacks", lambda: self._source.describe(frames), ())()
         return Tick(
             time=moment,
-            wall_time=time.time(),
+            wall_time=wall_time,
             job=self._job,
             ended=ended,
-            own_cpu_time=sum(os.times()[:4]),
+            own_cpu_time=own_cpu_time,
             chunks=chunks,
-            lines=lines(),
+            lines=lines,
             edited_files=self._source.edited,
             counter_readings=counter_readings,
             worker_readings=worker_readings,
@@ -109,6 +84,25 @@ class Collector:
         if not self._stop.is_set():
             self._stop.set()
             self._stacks.finish()
+
+    def _read_resources(self) -> dict[str, Any]:
+        """Fields of the tick, by name."""
+        ask = self._ask
+        host = ask("the host's counters", "io", read_host, None)
+        processes = self._read_family().processes
+        pids = {each.pid for each in processes}
+        waits = self._waits.take()
+        folders = [wait.folder for wait in waits if wait.folder]
+        asked: dict[str, Callable[[], Any]] = {
+            "host": host,
+            "gpus": ask("the GPUs", "gpu", lambda: self._gpus.read(pids), ()),
+            "limits": ask("cgroups", "limits", self._limits.read, None),
+            "runtime": ask("the job's libraries", "limits", self._runtime.read, None),
+            "mounts": ask("mounts", "io", lambda: mounts_holding(self._target.pid, folders), ()),
+            "neighbours": ask("neighbours", "limits", lambda: self._neighbours.read(processes), ()),
+        }
+        answers = {name: answer() for name, answer in asked.items()}
+        return {"processes": processes, "waits": waits, **answers}
 
     def _read_family(self) -> Family:
         def read() -> Family:

@@ -48,7 +48,7 @@ class SourceReader:
         return {
             name: file.syntax.strides.get((loop.line, name), 1)
             for loop in file.syntax.loops.get(frame.line, ())
-            for name in loop.counters
+            for name in (*loop.counters, *loop.tallies)
         }
 
     def _describe(self, path: str, line: int) -> SourceLine | None:

@@ -41,10 +41,10 @@ class StackProbe:
         self._worker_readings: queue.SimpleQueue[WorkerReading] = queue.SimpleQueue()
         self._spies: list[PySpy] = []
         self._lanes: list[Repeated] = []
-        self._add_lane(self._sample_trainer, Allowance(0.44))
-        self._add_lane(self._sample_gil, Allowance(0.16, sample_cost=0.0003))
-        self._add_lane(self._sample_worker, Allowance(0.2))
-        self._add_lane(self._read_counters, Allowance(0.2))
+        self._add_lane(self._sample_trainer, Allowance(0.42))
+        self._add_lane(self._sample_gil, Allowance(0.14, sample_cost=0.0003))
+        self._add_lane(self._sample_worker, Allowance(0.27))
+        self._add_lane(self._read_counters, Allowance(0.17))
 
     @property
     def problem(self) -> str | None:

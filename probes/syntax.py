@@ -62,9 +62,9 @@ def _visit(node: ast.AST, loops: tuple[Loop, ...], syntax: Syntax) -> None:
         loops = ()
         syntax.loops.update(dict.fromkeys(_lines(node), loops))
     elif isinstance(node, (ast.For, ast.While, *_COMPREHENSIONS)):
-        counters = dict(_counters(node))
+        counters = dict(_counters(node.target, node.iter)) if isinstance(node, ast.For) else {}
         syntax.strides.update({(node.lineno, name): each for name, each in counters.items()})
-        loops = (*loops, Loop(node.lineno, tuple(counters)))
+        loops = (*loops, Loop(node.lineno, tuple(counters), tuple(_tallies(node))))
         syntax.loops.update(dict.fromkeys(_lines(node), loops))
     elif isinstance(node, ast.Call) and (operation := _operation(node)):
         # Python versions differ in which line of a long call they report.
@@ -101,17 +101,15 @@ def _operation(call: ast.Call) -> Operation | None:
     return Operation(tag, f"{name}()")
 
 
-def _counters(loop: ast.AST) -> Iterator[tuple[str, Stride]]:
-    if isinstance(loop, ast.For):
-        yield from _header_counters(loop.target, loop.iter)
+def _tallies(loop: ast.AST) -> Iterator[str]:
     if isinstance(loop, ast.For | ast.While):
         for statement in loop.body:
             match statement:
                 case ast.AugAssign(ast.Name(id=name), ast.Add(), ast.Constant(value=1)):
-                    yield name, 1
+                    yield name
 
 
-def _header_counters(target: ast.expr, source: ast.expr) -> Iterator[tuple[str, Stride]]:
+def _counters(target: ast.expr, source: ast.expr) -> Iterator[tuple[str, Stride]]:
     if not isinstance(source, ast.Call):
         return
     callee = getattr(source.func, "id", None) or getattr(source.func, "attr", None)
@@ -126,6 +124,6 @@ def _header_counters(target: ast.expr, source: ast.expr) -> Iterator[tuple[str, 
             yield name, 1
         case "zip", ast.Tuple(elts=targets), sources:
             for pair in zip(targets, sources, strict=False):
-                yield from _header_counters(*pair)
+                yield from _counters(*pair)
         case "tqdm" | "track", _, [wrapped, *_]:
-            yield from _header_counters(target, wrapped)
+            yield from _counters(target, wrapped)

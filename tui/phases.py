@@ -28,7 +28,7 @@ class PhaseBar(Panel):
             entry = Content.assemble(
                 ("■ ", PHASE_COLOURS[phase]), (f"{phase} ", LABEL), (f"{percent(share)}  ", FIGURE)
             )
-            if share >= 0.005 and len(legend) + len(entry) - 2 <= width:
+            if share > 0.005 and len(legend) + len(entry) - 2 <= width:
                 legend += entry
         return [bar, legend.rstrip()]
 

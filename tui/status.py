@@ -1,5 +1,7 @@
 """The lines above and below the panels."""
 
+import re
+
 from textual.content import Content
 
 from trainmon.records.report import Report
@@ -17,8 +19,8 @@ class JobLine(Panel):
         state = Content.styled(f" last {duration(report.window.seconds)}", LABEL)
         if report.window.job_ended:
             state = Content.assemble(" ", (" JOB ENDED ", f"bold #14171c on {_WARNING}"))
-        program, _, arguments = job.command.partition(" ")
-        command = f"{program.rpartition('/')[2]} {arguments}"
+        # The folders of the interpreter and the script would crowd out the rest.
+        command = re.sub(r"(?<!\S)/\S*/(?=python\S*|\S+\.py\b)", "", job.command)
         name = Content.assemble(
             ("trainmon ", FIGURE), (f"{job.host} PID {job.pid} ", LABEL), command
         )

@@ -12,7 +12,7 @@ _INNER_SCOPE = re.compile(r"(\.<locals>)?\.<(listcomp|dictcomp|setcomp|genexpr|l
 # A class says more than these methods of it do.
 _GENERIC_METHODS = {"forward", "__call__", "filter", "apply", "transform", "_transform"}
 _CONTAINERS = {"Compose", "Sequential", "Module", "Image", "Transform", "BasicTransform", "OneOf"}
-_PLUMBING = re.compile(r"<.*>|_?(wrapped_)?call_impl|inner|_*wrap\w*|decorate_\w+|__\w+__")
+_PLUMBING = re.compile(r"<.*>|_.*|inner|wrap\w*|decorate_\w+")
 
 
 class LoopAt(NamedTuple):
@@ -67,6 +67,8 @@ def function_name(frame: Frame) -> str:
 def callee(stack: Stack, site: Frame) -> str | None:
     """The most telling name among the library frames that `site` calls."""
     beneath = stack[len(stack) - stack[::-1].index(site) :]
+    if any(frame.file.endswith("torch/utils/data/dataloader.py") for frame in beneath):
+        return "the DataLoader"
     for frame in reversed(beneath):
         owner = frame.function.rpartition(".")[0].rpartition(".")[2]
         if frame.name in _GENERIC_METHODS and owner.isidentifier() and owner not in _CONTAINERS:
@@ -74,6 +76,7 @@ def callee(stack: Stack, site: Frame) -> str | None:
     named = (
         function_name(frame)
         for frame in beneath
-        if not _PLUMBING.fullmatch(frame.name) and frame.name not in _GENERIC_METHODS
+        if not (_PLUMBING.fullmatch(frame.name) or frame.name in _GENERIC_METHODS)
+        and "<locals>" not in frame.function  # a decorator's wrapper
     )
     return next(named, None)

@@ -9,7 +9,7 @@ from trainmon.records.report import Phase
 
 # Each of these comes once a step, in one stretch.
 _LANDMARKS: tuple[tuple[Phase, ...], ...] = (("backward", "optimizer"), ("data",), ("backward",))
-_CAUGHT_ENOUGH = 0.6
+_CAUGHT_ENOUGH = 0.85
 _FEWEST = 3
 
 

@@ -51,7 +51,7 @@ class Loading:
     queued: float | None
     sleeping: float
     storage_share: float
-    """Blocked on storage, with the kernel's work on those reads, leaving out waits for a core."""
+    """Blocked on storage, plus the CPU work that those reads bring. Queueing is left out."""
     storage: Storage
     hot: list[Hot]
     hot_reads: list[Hot]
@@ -80,7 +80,7 @@ def loading_of(
 ) -> Loading | None:
     data = trainer.within("data")
     in_main = only(data, patterns.FETCH.found_in)
-    awaited = only(data, patterns.AWAIT_WORKERS.found_in)
+    awaited = only(data, lambda s: s not in in_main and not patterns.RESTART_WORKERS.found_in(s))
     workers = [each for each in usage if each.role == "worker"]
     if sum(in_main.values()) > sum(awaited.values()):
         return _in_trainer(in_main, trainer.code, usage, mounts, seconds)
@@ -111,7 +111,7 @@ def _in_workers(
     storage = storage_of(group, mounts, seconds, ("file", "network"))
     # A saturated worker is also slow to hand a finished batch over, as that takes its GIL.
     saturated = loading >= 0.7 * lifetime
-    waiting = only(awaited, lambda s: saturated or not patterns.RECEIVE_BATCH.found_in(s))
+    waiting = awaited if saturated else only(awaited, _finds_no_batch)
     return _loading(
         fetching,
         code,
@@ -150,16 +150,22 @@ def _in_trainer(
     )
 
 
-def _loading(fetching: Shares, code: Code, storage: Storage, **figures: Any) -> Loading:
+def _loading(
+    fetching: Shares, code: Code, storage: Storage, storage_share: float, **figures: Any
+) -> Loading:
     whole = sum(fetching.values())
     shares = {stack: share / whole for stack, share in fetching.items() if share > 0}
     activities: dict[Activity | None, float] = defaultdict(float)
     for stack, share in shares.items():
         activities[_activity(stack, code)] += share
+    reading = only(shares, lambda stack: _reads(stack, code))
+    # Each small file also costs some Python, which goes away with the files.
+    storage_share = max(storage_share, min(sum(reading.values()), 1.5 * storage_share))
     return Loading(
         storage=storage,
+        storage_share=storage_share,
         hot=hot_lines(shares, code),
-        hot_reads=hot_lines(only(shares, lambda stack: _reads(stack, code)), code),
+        hot_reads=hot_lines(reading, code),
         activity=max(activities, key=activities.__getitem__, default=None),
         in_dataset_code=sum(only(shares, lambda s: bool(code.site(_beneath_fetch(s)))).values()),
         **figures,
@@ -173,6 +179,10 @@ def _storage_share(storage: Storage, group: Sequence[Usage], loading: float) -> 
     # Where reads really block, the kernel's time goes to them too. Elsewhere it is page faults.
     kernel = sum(each.system for each in group) / loading if blocked >= _REAL_STORAGE_WAIT else 0.0
     return min(1.0, blocked + min(kernel, blocked))
+
+
+def _finds_no_batch(stack: Stack) -> bool:
+    return patterns.AWAIT_WORKERS.found_in(stack) and not patterns.RECEIVE_BATCH.found_in(stack)
 
 
 def _from_worker_loop(stack: Stack) -> Stack | None:

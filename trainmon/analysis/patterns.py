@@ -30,6 +30,7 @@ class Pattern(NamedTuple):
 WORKER_LOOP = Pattern("torch/utils/data/_utils/worker.py", "_worker_loop")
 FETCH = Pattern("torch/utils/data/_utils/fetch.py", "fetch")
 AWAIT_WORKERS = Pattern("torch/utils/data/dataloader.py", "_try_get_data")
+RESTART_WORKERS = Pattern("torch/utils/data/dataloader.py", "__iter__|_shutdown_workers")
 RECEIVE_BATCH = Pattern("torch/multiprocessing/reductions.py")
 IMPORT = Pattern("importlib._bootstrap", "_find_and_load")
 EVALUATION_BY_NAME = Pattern(

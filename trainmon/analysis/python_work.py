@@ -35,6 +35,7 @@ class PythonWork:
     share: float
     gil: float
     hottest: Hot
+    in_model: bool
 
 
 def python_work(trainer: TrainerTime) -> list[PythonWork]:
@@ -52,8 +53,11 @@ def python_work(trainer: TrainerTime) -> list[PythonWork]:
         gil = min(share, sum(trainer.gil.get(stack, 0.0) for stack in shares))
         if share >= _WORTH_NAMING and gil >= place.bar * share:
             hottest = hot_lines(shares, trainer.code)[0]
+            in_model = trainer.phase_of[max(shares, key=shares.__getitem__)] != "other"
             found.append(
-                PythonWork(place.function, place.file, place.loop_line, share, gil, hottest)
+                PythonWork(
+                    place.function, place.file, place.loop_line, share, gil, hottest, in_model
+                )
             )
     return sorted(found, key=lambda work: -work.share)
 

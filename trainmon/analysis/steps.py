@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from trainmon.analysis import patterns
-from trainmon.analysis.code import LoopAt
-from trainmon.analysis.counting import Count, Reading, count_of
+from trainmon.analysis.counting import Count, Reading, count_of, count_of_local
 from trainmon.analysis.cycles import Cycles
 from trainmon.analysis.trainer import TrainerTime
 from trainmon.records.report import Steps, StepSource
@@ -42,53 +41,50 @@ def has_counted(ticks: Sequence[Tick], trainer: TrainerTime) -> bool:
 def _counts(
     ticks: Sequence[Tick], trainer: TrainerTime
 ) -> Iterator[tuple[StepSource, Count | None]]:
-    counts = [count for series in _loop_counters(ticks, trainer) if (count := count_of(series))]
+    counts = filter(None, map(count_of_local, _loop_counters(ticks, trainer)))
     yield "counter", min(counts, key=lambda count: count.restarts, default=None)
     # The loader's own counts would take validation batches for steps.
     if not trainer.share("validation"):
         yield "queue", count_of(_queue_readings(ticks))
         readings = [each for tick in ticks for each in tick.worker_readings]
-        yield "worker", count_of([Reading(each.time, each.batch_index) for each in readings])
+        yield "worker", count_of_local([Reading(each.time, each.batch_index) for each in readings])
 
 
 def _loop_counters(ticks: Sequence[Tick], trainer: TrainerTime) -> Iterator[list[Reading]]:
-    counters, outer = _step_counters(trainer)
-    for counter in counters:
-        series = []
-        for reading in (each for tick in ticks for each in tick.counter_readings):
-            values = {_Key(c.file, c.function, c.name): c.value for c in reading.counters}
-            if counter in values:
-                series.append(Reading(reading.time, values[counter], tuple(map(values.get, outer))))
-        # A counter that never falls runs on across epochs.
-        if series and len({each.epoch for each in series}) > 1 and _runs_on(series):
-            series = [each._replace(epoch=None) for each in series]
+    dumps = [
+        (reading.time, {_Key(c.file, c.function, c.name): c.value for c in reading.counters})
+        for tick in ticks
+        for reading in tick.counter_readings
+    ]
+    for counter, epoch in _step_counters(trainer):
+        series = [
+            Reading(time, values[counter], tuple(map(values.get, epoch)) or None)
+            for time, values in dumps
+            if counter in values
+        ]
         if series:
             yield series
 
 
-def _runs_on(series: Sequence[Reading]) -> bool:
-    values = [each.value for each in series]
-    return len(values) >= 4 and values == sorted(set(values))
-
-
-def _step_counters(trainer: TrainerTime) -> tuple[list[_Key], list[_Key]]:
-    """The counters of the loop that turns once a batch, and those of the loops around it."""
+def _step_counters(trainer: TrainerTime) -> list[tuple[_Key, list[_Key]]]:
+    """The counters of the loop that turns once a batch, each with those that mark its restarts."""
     stack = _step_stack(trainer)
     loops = trainer.code.loops(stack)
     if not loops:
-        return [_Key(f.file, f.function, name) for f in reversed(stack) for name in STEP_NAMES], []
+        return [(_Key(f.file, f.function, name), []) for f in stack[::-1] for name in STEP_NAMES]
     fetching = {(frame.file, frame.line) for each in trainer.within("data") for frame in each}
     over_loader = [i for i, each in enumerate(loops) if (each.file, each.loop.line) in fetching]
     index = over_loader[-1] if over_loader else len(loops) - 1
-    counters = _keys([loops[index]])
-    if not counters:
-        # Frameworks pass the batch's index down from a loop that keeps it in an attribute.
-        counters = [_Key(f.file, f.function, STEP_NAMES[0]) for f in stack]
-    return counters, _keys(loops[:index])
-
-
-def _keys(loops: Sequence[LoopAt]) -> list[_Key]:
-    return [_Key(each.file, each.function, name) for each in loops for name in each.loop.counters]
+    file, function, loop = loops[index]
+    epoch = [
+        _Key(outer.file, outer.function, name)
+        for outer in loops[max(0, index - 1) : index]
+        for name in (*outer.loop.counters, *outer.loop.tallies)[:1]
+    ]
+    found: list[tuple[_Key, list[_Key]]] = [(_Key(file, function, n), []) for n in loop.tallies]
+    found += [(_Key(file, function, name), epoch) for name in loop.counters]
+    # Frameworks pass the batch's index down from a loop that keeps it in an attribute.
+    return found or [(_Key(f.file, f.function, STEP_NAMES[0]), []) for f in stack]
 
 
 def _step_stack(trainer: TrainerTime) -> Stack:

@@ -69,7 +69,9 @@ class Chunk(Struct, frozen=True):
 class Loop(Struct, frozen=True):
     line: int
     counters: tuple[str, ...] = ()
-    """Local variables that rise by one with each turn."""
+    """Local variables that the loop's header counts up, afresh each time it is entered."""
+    tallies: tuple[str, ...] = ()
+    """Local variables to which the loop's body adds one. They often run on across epochs."""
 
 
 class SourceLine(Struct, frozen=True):

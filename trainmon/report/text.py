@@ -63,7 +63,7 @@ def _phases(report: Report) -> str:
     if report.phases is None:
         return "unknown"
     ranked = sorted(report.phases.items(), key=lambda item: -item[1])
-    return ", ".join(f"{phase} {percent(share)}" for phase, share in ranked if share >= 0.005)
+    return ", ".join(f"{phase} {percent(share)}" for phase, share in ranked if share > 0.005)
 
 
 def _hot_lines(report: Report) -> str:

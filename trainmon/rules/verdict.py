@@ -37,7 +37,7 @@ def diagnose(summary: Summary) -> Diagnosis:
     if early := _before_any_rule(summary):
         return early
     claims = claims_of(summary)
-    if findings := findings_of(claims, summary.rank):
+    if findings := findings_of(claims, summary):
         return Diagnosis(findings[0].kind, findings[0].summary, findings)
     if summary.trainer is None:
         return _unknown(_without_stacks(summary))
@@ -138,11 +138,15 @@ def _unexplained(summary: Summary, trainer: TrainerTime) -> str | None:
 def _bound(summary: Summary, trainer: TrainerTime) -> str:
     gpu = summary.gpu
     if gpu.computing:
-        sentence = f"Nothing worth fixing: the GPU is busy {percent(gpu.load)} of the time."
+        sentence = f"No stall found: the GPU is busy {percent(gpu.load)} of the time."
         for sync in trainer.hot("sync", "transfer")[:1]:
             if sync.share >= WORTH_ACTING:
                 sentence += f" The {percent(sync.share)} at {sync.location} only waits for it."
         return sentence
     on = f", on {cores(summary.cpu.used)}" if summary.cpu else ""
     in_model = percent(trainer.share(*patterns.MODEL_PHASES))
-    return f"Nothing worth fixing: CPU compute sets the pace{on}, with {in_model} in the model."
+    sentence = f"No stall found: CPU compute sets the pace{on}, with {in_model} in the model."
+    for hot in trainer.hot("other")[:1]:
+        if hot.share >= 2 * WORTH_ACTING:
+            sentence += f" Outside it, {percent(hot.share)} goes to {where(hot)}."
+    return sentence

@@ -9,7 +9,7 @@ from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
 FIXED = "--fixed" in sys.argv
-POINTS, NEIGHBOURS = 2500, 16
+POINTS, NEIGHBOURS, WIDTH = 1200, 16, 1024
 
 
 class Clouds(Dataset[torch.Tensor]):
@@ -30,9 +30,11 @@ def train() -> None:
     if not FIXED:  # What a scheduler does to a job that asked for one CPU.
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     torch.set_num_threads(1)
-    model = nn.Sequential(nn.Linear(3 * NEIGHBOURS, 256), nn.ReLU(), nn.Linear(256, 3))
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-    loader = DataLoader(Clouds(), batch_size=1, num_workers=2, collate_fn=link_neighbours)
+    model = nn.Sequential(
+        nn.Linear(3 * NEIGHBOURS, WIDTH), nn.Linear(WIDTH, WIDTH), nn.Linear(WIDTH, 3)
+    )
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
+    loader = DataLoader(Clouds(), batch_size=1, num_workers=1, collate_fn=link_neighbours)
     for epoch in itertools.count():
         for step, (neighbours, points) in enumerate(loader):
             loss = nn.functional.mse_loss(model(neighbours), points)

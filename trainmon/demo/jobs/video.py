@@ -54,7 +54,7 @@ class Clips(Dataset[tuple[torch.Tensor, int]]):
 
 def train() -> None:
     torch.set_num_threads(1)
-    model = nn.Sequential(nn.Linear(FEATURES, 192), nn.ReLU(), nn.Linear(192, CLIPS))
+    model = nn.Sequential(nn.Linear(FEATURES, 96), nn.ReLU(), nn.Linear(96, CLIPS))
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     clips = Clips(write_frames(Path("frames").resolve()))
     loader = DataLoader(clips, batch_size=32, shuffle=True, num_workers=1)

@@ -38,13 +38,13 @@ def judge(summary: Summary) -> Claim | None:
     if limit is None or not cpu.used:
         return None
     cost = capped_by_gpu(summary, min(held_up, limit.freed / (cpu.used + limit.freed)))
-    hottest = _hottest(summary)
+    hottest = _hottest(summary, cpu)
     evidence = [
         limit.evidence,
         f"The job gets {cores(cpu.used)}, and waits for one {percent(held_up)} of the time.",
     ]
     if hottest:
-        evidence.append(f"The CPU time that it gets goes mostly to {where(hottest)}.")
+        evidence.append(f"Its hottest line is in {where(hottest)}.")
     advice = [limit.advice.format(wanted=wanted)]
     if summary.loading and summary.loading.workers:
         advice.append("Leave num_workers as it is until then: workers share the same cores.")
@@ -117,8 +117,15 @@ def _rivals(cpu: CpuUse) -> _Limit | None:
     )
 
 
-def _hottest(summary: Summary) -> Hot | None:
-    loading = summary.loading
-    if loading and loading.hot and loading.trainer_share >= 0.3:
-        return loading.hot[0]
-    return next(iter(summary.trainer.hot()), None) if summary.trainer else None
+def _hottest(summary: Summary, cpu: CpuUse) -> Hot | None:
+    """The line that takes the most of the job's CPU time, in the trainer or a worker."""
+    trainer, loading = summary.trainer, summary.loading
+    if trainer is None:
+        return None
+    in_workers = loading is not None and loading.workers > 0
+    computing = [phase for phase in trainer.phases if phase != "data" or not in_workers]
+    whole = trainer.share(*computing)
+    lines = [(cpu.trainer_running * h.share / whole, h) for h in trainer.hot(*computing) if whole]
+    if loading and in_workers:
+        lines += [(loading.busy * loading.on_cpu * hot.share, hot) for hot in loading.hot]
+    return max(lines, key=lambda line: line[0])[1] if lines else None

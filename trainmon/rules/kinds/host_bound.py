@@ -50,16 +50,18 @@ def _python(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | Non
         speedup=gain(summary, cost, margin, workers_bound=True),
         location=works[0].hottest.location,
         evidence=evidence + gpu_evidence(summary),
-        advice=[
-            f"Rewrite {works[0].function} as operations on whole tensors or arrays"
-            + ("." if works[0].loop_line else ", or take it out of the step."),
-            *(
-                ["Do not move a scalar loop to the GPU as it is: each element would be a kernel."]
-                if summary.gpu.computing
-                else []
-            ),
-        ],
+        advice=_advice(works[0], summary.gpu.computing),
     )
+
+
+def _advice(work: PythonWork, on_gpu: bool) -> list[str]:
+    if not work.loop_line:
+        return [f"Run {where(work.hottest)}, less often, or replace it with tensor operations."]
+    loop = place(work.file, work.loop_line)
+    advice = [f"Rewrite the loop at {loop} as operations on whole tensors or arrays."]
+    if on_gpu:
+        advice.append("Do not move a scalar loop to the GPU as it is: each element takes a kernel.")
+    return advice
 
 
 def _name(work: PythonWork) -> str:

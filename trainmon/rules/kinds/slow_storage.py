@@ -8,7 +8,7 @@ from trainmon.rules.loader_advice import worker_count
 from trainmon.rules.support import Claim, capped_by_gpu, gain, gpu_evidence, line_shares
 from trainmon.units import number, percent, size, speed
 
-_STORAGE_WORK = 0.35
+_STORAGE_WORK = 0.45
 _FEWEST_LOOKS = 5
 _SMALL_READ = 128_000
 _REMOTE = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "fuse", "9p", "wekafs")

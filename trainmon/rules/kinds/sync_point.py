@@ -33,7 +33,7 @@ def judge(summary: Summary) -> Claim | None:
         for hot in lines[:3]
     ]
     evidence += [
-        f"Meanwhile nothing is queued during {work.function} "
+        f"The GPU gets no new work during {work.function} "
         f"({place(work.file, work.loop_line or work.hottest.location.line)}), "
         f"{percent(work.share)} of the time."
         for work in summary.python_work[:2]
