@@ -1,6 +1,7 @@
 """Names the other processes that compete for the job's cores."""
 
 import os
+import time
 from collections.abc import Sequence
 
 from trainmon.probes import procfs
@@ -11,6 +12,7 @@ from trainmon.records.tick import Neighbour, Process
 _WORTH_A_SCAN = 0.1
 """Cores' worth of run-queue wait below which nobody can be in the job's way."""
 _SCAN_BUDGET = 0.005
+_AFTER_BASELINE = 0.9
 _BUSY = 0.05
 _MOST_NAMED = 8
 
@@ -42,6 +44,7 @@ class NeighbourProbe:
         cores = {core for each in job for core in each.cores}
         before, self._cpu_times = self._cpu_times, {}
         then, self._scanned = self._scanned, now()
+        cpu_before = time.thread_time()
         seconds = self._scanned - then
         busy = []
         for pid in procfs.numbered("/proc") or ():
@@ -52,5 +55,7 @@ class NeighbourProbe:
             used = total - before.get((pid, stat.started), total)
             if used >= _BUSY * seconds and stat.last_core in cores:
                 busy.append(Neighbour(pid, printable(stat.name), used, seconds))
-        self._next_scan = self._scanned + min(5.0, (now() - self._scanned) / _SCAN_BUDGET)
+        # A baseline says nothing until the next scan, so that one comes soon.
+        rest = (time.thread_time() - cpu_before) / _SCAN_BUDGET if before else _AFTER_BASELINE
+        self._next_scan = self._scanned + rest
         return tuple(sorted(busy, key=lambda each: -each.cpu_time)[:_MOST_NAMED])

@@ -93,12 +93,11 @@ def _core_busy(ticks: Sequence[Tick], seconds: float) -> dict[int, float]:
 
 
 def _rivals(ticks: Sequence[Tick]) -> list[Rival]:
+    """Averaged over the scans, which cover only the time in which the job queued."""
+    scans = [tick.neighbours for tick in ticks[1:] if tick.neighbours]
+    seconds = sum(scan[0].seconds for scan in scans)
     used: dict[tuple[int, str], float] = defaultdict(float)
-    for tick in ticks[1:]:
-        for each in tick.neighbours:
-            # A scan may reach back to before the window.
-            inside = min(1.0, (tick.time - ticks[0].time) / each.seconds)
-            used[each.pid, each.name] += each.cpu_time * inside
-    seconds = ticks[-1].time - ticks[0].time
+    for each in (neighbour for scan in scans for neighbour in scan):
+        used[each.pid, each.name] += each.cpu_time
     rivals = (Rival(pid, name, time / seconds) for (pid, name), time in used.items())
     return sorted(rivals, key=lambda rival: -rival.cores)

@@ -25,7 +25,10 @@ class PhaseReader:
         phase = _by_frames(stack)
         if phase == "checkpoint":
             return phase
-        if any(_named_evaluation(f) and (f.file, f.function) not in self._training for f in stack):
+        callers = patterns.callers_of("data", stack)  # A data set's `val_transform` is not one.
+        if any(
+            _named_evaluation(f) and (f.file, f.function) not in self._training for f in callers
+        ):
             return "validation"
         if self._on_gpu and phase not in patterns.OWNING and not interpreting:
             return self._device_wait(stack[-1]) or phase

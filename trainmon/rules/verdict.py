@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from trainmon.analysis import patterns
+from trainmon.analysis.cpu import CpuUse
 from trainmon.analysis.phases import is_importing
 from trainmon.analysis.profile import hot_lines, only
 from trainmon.analysis.summary import Summary
@@ -17,6 +18,7 @@ _FEWEST_STEPS, _LONG_ENOUGH_WITHOUT_THEM = 2, 8.0
 _SUSPICIOUS = 0.15
 _GPU_BUSY = 0.9
 _WORKING = 0.05
+_OTHERS_LOAD = 0.5
 _OUTSIDE_THE_MODEL: dict[Phase, str] = {
     "checkpoint": "saving checkpoints",
     "validation": "validation",
@@ -106,11 +108,26 @@ def _doubt(summary: Summary, trainer: TrainerTime, claims: list[Claim]) -> str |
         return f"Too few samples to be sure of {max(suspects, key=lambda c: c.cost).kind}."
     if gpu.load is not None and gpu.load >= _GPU_BUSY:
         return None  # Hot lines are then only where the wait lands.
+    if crowded := _crowded(summary.cpu):
+        return crowded
     if unexplained := _unexplained(summary, trainer):
         return f"{unexplained} No rule explains that."
     if gpu.computing and gpu.load is None:
         return "No cause was found on the host, but the load of the job's GPU is not known."
     return None
+
+
+def _crowded(cpu: CpuUse | None) -> str | None:
+    """In a container, or under hidepid, the neighbours cannot be named."""
+    if cpu is None or (cpu.trainer_queued or 0.0) < 2 * WORTH_ACTING:
+        return None
+    others = (cpu.busy_on(cpu.allowed) or 0.0) - cpu.used
+    if others < _OTHERS_LOAD:
+        return None
+    return (
+        f"The trainer waits for a core {percent(cpu.trainer_queued)} of the time, while work "
+        f"that trainmon cannot name takes {cores(others)}."
+    )
 
 
 def _unexplained(summary: Summary, trainer: TrainerTime) -> str | None:
