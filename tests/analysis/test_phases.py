@@ -1,0 +1,76 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support import ticks as t
+from tests.support.ticks import in_loop, job, report_of, stack
+from trainmon.analysis.code import Code, callee
+from trainmon.analysis.phases import PhaseReader
+
+LIBRARY = "/env/lib/python3.11/site-packages"
+STEP = "torch/optim/adam.py:1:Adam.step"
+
+
+@pytest.mark.parametrize(
+    ("frames", "phase"),
+    [
+        ((STEP,), "optimizer"),
+        ((STEP, f"{LIBRARY}/lightning/closure.py:1:closure", t.CALL), "forward"),
+        (("torch/_tensor.py:1:Tensor.backward",), "backward"),
+        (("torch/tensor.py:1:backward",), "backward"),
+        ((t.NEXT, t.FETCH, t.CALL, "/work/data.py:1:Flip.forward"), "data"),
+        (("/work/run.py:5:validate", t.NEXT), "validation"),
+        (("/work/run.py:5:evaluate", "torch/serialization.py:1:save"), "checkpoint"),
+        ((t.NEXT, t.FETCH, "/work/data.py:3:val_transform"), "data"),
+        (("/work/run.py:5:value_head", t.CALL), "forward"),
+        (("torch/distributed/distributed_c10d.py:1:all_reduce",), "communication"),
+        ((t.CALL, "torch/_dynamo/convert_frame.py:1:_compile", t.CALL), "compile"),
+        (("torch/_dynamo/eval_frame.py:1:compile_wrapper", t.CALL), "forward"),
+        ((f"{LIBRARY}/tqdm/std.py:1:tqdm.__iter__", t.NEXT), "data"),
+        ((f"{LIBRARY}/tqdm/std.py:1:tqdm.set_postfix",), "logging"),
+        ((t.CALL, "torch/cuda/__init__.py:1:synchronize"), "sync"),
+        (("torch/optim/adam.py:1:Adam.__init__",), "other"),
+    ],
+)
+def test_frames_give_their_phase(frames, phase):
+    assert PhaseReader([], Code([]), on_gpu=True).phase(in_loop(20, *frames)) == phase
+
+
+def test_a_function_that_reaches_backward_is_not_validation_whatever_its_name():
+    forward = in_loop(20, "/work/run.py:5:test_run", t.CALL)
+    backward = in_loop(20, "/work/run.py:6:test_run", "torch/_tensor.py:1:backward")
+    assert PhaseReader([backward], Code([]), on_gpu=False).phase(forward) == "forward"
+
+
+def test_torn_and_failed_samples_count_as_running_python():
+    torn = stack("/work/net.py:5:forward")
+    ticks = job({t.FORWARD: 0.3, torn: 0.1, t.BACKWARD: 0.5}, gil={t.FORWARD: 0.4}, failed=10)
+    assert report_of(ticks).phases == {"forward": 0.5, "backward": 0.5}
+
+
+@given(st.lists(st.integers(1, 100), min_size=5, max_size=5))
+def test_phases_add_up_to_one(weights):
+    stacks = (t.WAITING, t.FORWARD, t.BACKWARD, t.SYNC, t.OTHER)
+    shares = {each: weight / sum(weights) for each, weight in zip(stacks, weights, strict=True)}
+    phases = report_of(job(shares, seconds=3, samples=97, gpus=(t.gpu(0.5),))).phases
+    assert sum(phases.values()) == pytest.approx(1, abs=1e-9)
+
+
+def test_the_site_is_the_users_innermost_line_or_else_a_librarys():
+    frames = (f"{LIBRARY}/mine/data.py:2:load", f"{LIBRARY}/PIL/Image.py:3:resize", t.CALL)
+    assert Code([]).site(stack("/work/a.py:1:f", *frames)).line == 1
+    assert Code([]).site(stack("/env/bin/fit:9:<module>", *frames)).line == 3
+    assert Code([], f"{LIBRARY}/mine").site(stack("/work/a.py:1:f", *frames)).line == 2
+    assert Code([]).site(stack("<ipython-input-3-ab>:4:f", *frames)).line == 4
+
+
+def test_the_callee_is_the_transform_not_its_wrappers():
+    path = f"{LIBRARY}/torchvision/transforms"
+    frames = in_loop(
+        20,
+        f"{path}/transforms.py:1:Compose.__call__",
+        "torch/nn/modules/module.py:1:Module._call_impl",
+        f"{path}/transforms.py:2:ColorJitter.forward",
+        f"{path}/functional.py:3:adjust_hue",
+    )
+    assert callee(frames, frames[1]) == "ColorJitter"

@@ -1,0 +1,52 @@
+import contextlib
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support.processes import Job, script_path
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def launch():
+    """Starts any command as a job, in a folder on disk: /tmp may be in memory."""
+    with contextlib.ExitStack() as stack:
+
+        def launch(*command, env=None):
+            folder = stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp"))
+            job = Job(list(map(str, command)), Path(folder), env or {})
+            stack.callback(job.end)
+            return job
+
+        yield launch
+
+
+@pytest.fixture
+def start(launch):
+    """Starts a script from tests/jobs or the demo, and waits for its first step."""
+
+    def start(script, *arguments, env=None):
+        return launch(sys.executable, script_path(script), *arguments, env=env).ready()
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def nvml_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nvml")
+    source = Path(__file__).parent / "nvml" / "nvml.c"
+    flags = ["-shared", "-fPIC", "-O2", "-Wall", "-Werror"]
+    subprocess.run(["cc", *flags, "-o", folder / "libnvidia-ml.so.1", source], check=True)
+    return folder
+
+
+@pytest.fixture
+def gpu(nvml_folder, tmp_path):
+    """The environment in which a job and trainmon share one simulated GPU."""
+    return {"LD_LIBRARY_PATH": str(nvml_folder), "SIM_GPU_STATE": str(tmp_path / "gpu")}

@@ -1,0 +1,43 @@
+"""Real jobs and the real NVML binding, on the simulated driver."""
+
+import pytest
+
+from tests.support.processes import kinds, line_of, snapshot
+
+
+def test_a_sync_before_host_work_costs_what_overlap_gains(start, gpu):
+    report = snapshot(start("gpu_loop.py", "costly_sync", env=gpu), env=gpu)
+    finding = report["findings"][0]
+    assert report["verdict"] == "sync_point"
+    assert finding["location"]["line"] == line_of("gpu_loop.py", "# sync")
+    assert finding["speedup"]["high"] <= 1 / report["gpus"][0]["load"] + 0.01
+
+
+def test_the_same_host_work_is_free_without_the_sync(start, gpu):
+    report = snapshot(start("gpu_loop.py", "overlapped", env=gpu), env=gpu)
+    assert (report["verdict"], report["findings"]) == ("healthy", [])
+    card = report["gpus"][0]
+    assert (card["used_by_job"], card["memory_used_bytes"]) == (True, 6 << 30)
+    assert card["power_watts"] > 200
+    assert card["clock_mhz"] == 1410
+
+
+def test_tiny_kernels_are_host_bound(start, gpu):
+    report = snapshot(start("gpu_loop.py", "tiny_kernels", env=gpu), env=gpu)
+    assert kinds(report) == ["host_bound", "gpu_starved"]
+
+
+def test_starvation_leads_when_nothing_explains_it(start, gpu):
+    report = snapshot(start("gpu_loop.py", "pausing", env=gpu), env=gpu)
+    assert kinds(report) == ["gpu_starved"]
+    assert report["findings"][0]["location"]["line"] == line_of("gpu_loop.py", "# pause")
+
+
+@pytest.mark.parametrize("fault", ["host_pids", "unsupported", "hang", "mismatch"])
+def test_a_gpu_that_cannot_be_read_leaves_the_rest_working(start, gpu, fault):
+    job = start("gpu_loop.py", "starved", env=gpu)
+    report = snapshot(job, env={**gpu, "SIM_GPU_FAULT": fault})
+    assert kinds(report) == ["slow_workers"]
+    assert [each["source"] for each in report["missing"]] == ["gpu"]
+    if fault == "unsupported":
+        assert [report["gpus"][0][f] for f in ("load", "power_watts", "clock_mhz")] == [None] * 3

@@ -1,0 +1,72 @@
+"""`attach` and `demo` in a real terminal."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+from tests.support.processes import TRAINMON, line_of, trainmon, wait_until
+from tests.support.terminal import Terminal
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    opened = []
+
+    def terminal(*arguments):
+        opened.append(Terminal(tmp_path, [*TRAINMON, *arguments]))
+        return opened[-1]
+
+    yield terminal
+    for each in opened:
+        each.close()
+
+
+def test_the_verdict_shows_and_can_be_saved_after_the_job_ends(start, terminal, tmp_path):
+    job = start("photos.py")
+    screen = terminal("attach", job.pid)
+    text = screen.wait_for("GaussianBlur, called at")
+    assert f"photos.py:{line_of('photos.py', 'photo.width / 400))')}" in text
+    for part in ("steps/s", "CPU", "Disk", "worker", "Hot lines", "q quit"):
+        assert part in text
+    screen.press("?")
+    screen.wait_for("Save an HTML report")
+    screen.press("?")
+    screen.wait_for("Hot lines ─")
+
+    job.end()
+    assert "Slow DataLoader workers" in screen.wait_for("JOB ENDED")
+    screen.press("s")
+    screen.wait_for("Saved")
+    (saved,) = tmp_path.glob(f"trainmon-{job.pid}-*.html")
+    assert "GaussianBlur" in saved.read_text()
+    screen.press("q")
+    assert "slow_workers: " in screen.wait_for("exit status 0")
+
+
+def test_the_demo_attaches_and_leaves_nothing_behind(terminal):
+    screen = terminal("demo", "host-bound")
+    pid = re.search(r"PID (\d+)", screen.wait_for("Python loops take"))[1]
+    folder = os.readlink(f"/proc/{pid}/cwd")
+    screen.press("q")
+    screen.wait_for("exit status 0")
+    assert not os.path.exists(f"/proc/{pid}")
+    assert not os.path.exists(folder)
+
+
+def test_the_demo_lists_its_scenarios():
+    assert trainmon("demo", "--list").stdout.count("--fixed: ") == 5
+
+
+def test_without_a_terminal_attach_prints_lines_until_the_job_ends(start, tmp_path):
+    job, output = start("detector.py"), tmp_path / "lines"
+    with (
+        output.open("w") as file,
+        subprocess.Popen([*TRAINMON, "attach", str(job.pid)], stdout=file) as monitor,
+    ):
+        wait_until(lambda: " host_bound: " in output.read_text(), "a verdict")
+        job.end()
+    assert monitor.returncode == 0
+    assert "the job has ended" in " ".join(output.read_text().split())
+    assert "\x1b" not in output.read_text()

@@ -1,0 +1,19 @@
+import pytest
+
+from trainmon.probes.budget import STAGES, Allowance
+
+
+@pytest.mark.parametrize("sample_cost", [0.0002, 0.001, 0.004, 0.05])
+@pytest.mark.parametrize("lifetime", [0.2, 1e9], ids=["workers that respawn", "steady"])
+def test_a_lane_keeps_to_its_part_whatever_a_sample_costs(sample_cost, lifetime):
+    allowance, age, spent = Allowance(0.4), 0.0, []
+    while age < 600:
+        rate, planned = allowance.plan(age)
+        seconds = min(planned, lifetime)
+        cpu_time = 0.02 + rate * seconds * sample_cost
+        spent.append((age, cpu_time))
+        age += seconds
+        age += allowance.settle(age, cpu_time, seconds, round(rate * seconds))
+    steady = [(start, cpu_time) for start, cpu_time in spent if start >= 15]
+    share = sum(cpu_time for _, cpu_time in steady) / (age - steady[0][0])
+    assert 0.5 <= share / (0.4 * STAGES[-1].cores) <= 1.02

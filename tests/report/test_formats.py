@@ -1,0 +1,63 @@
+import json
+from html.parser import HTMLParser
+
+import pytest
+
+from tests.support import ticks as t
+from trainmon import units
+from trainmon.records.tick import Job, Missing
+from trainmon.report.formats import render
+
+HOSTILE = "train.py --dir [/data/x] <script>alert(1)</script> {{ 7 * 7 }}"
+
+
+def test_the_json_keeps_its_public_fields():
+    report = json.loads(render(t.report_of(t.job(t.STARVED, workers=1)), "json"))
+    assert (report["schema"], report["verdict"]) == (1, "slow_workers")
+    assert report["steps"] == {"per_second": 5.0, "source": "counter"}
+    assert report["phases"] == {"data": 0.8, "forward": 0.07, "backward": 0.13}
+    assert report["missing"] == []
+    (finding,) = report["findings"]
+    fields = ["kind", "summary", "cost", "speedup", "location", "rank", "evidence", "advice"]
+    assert list(finding) == fields
+    assert list(finding["speedup"]) == ["low", "high"]
+    location = {"file": "/work/data.py", "line": 7, "function": "__getitem__", "text": None}
+    assert finding["location"] == location
+
+
+def test_text_from_the_job_stays_text_in_html_and_nothing_is_fetched():
+    class Page(HTMLParser):
+        text = ""
+
+        def handle_starttag(self, tag, attributes):
+            assert tag not in ("script", "link", "img")
+
+        def handle_data(self, data):
+            self.text += data
+
+    page = Page()
+    page.feed(render(t.report_of(t.job(t.STARVED, workers=1, job=Job(100, "h", HOSTILE))), "html"))
+    assert HOSTILE in page.text
+    assert "data.py:7" in page.text
+
+
+@pytest.mark.parametrize("format", ["text", "html"])
+def test_a_report_with_nothing_readable_gives_the_reason_and_no_zeros(format):
+    missing = (Missing("stacks", "Refused."),)
+    ticks = t.job({}, chunks=(), processes=(), host=None, missing=missing)
+    text = render(t.report_of(ticks), format)
+    assert "Refused." in text
+    assert "0 B/s" not in text
+    assert "read -, write -" in text
+
+
+def test_units():
+    assert [units.size(n) for n in (0, 999, 2048, 999_999, None)] == [
+        "0 B",
+        "999 B",
+        "2.0 kB",
+        "1.0 MB",
+        "-",
+    ]
+    assert [units.number(n) for n in (0, 0.034, 4.62, 123.4)] == ["0.0", "0.034", "4.6", "123"]
+    assert units.core_list([8, 0, 1, 2, 3]) == "0-3,8"

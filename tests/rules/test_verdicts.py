@@ -1,0 +1,72 @@
+"""When there is no finding: healthy, starting or unknown."""
+
+import pytest
+from msgspec.structs import replace
+
+from tests.support import ticks as t
+from tests.support.ticks import job, report_of
+
+
+def test_native_compute_is_healthy():
+    report = report_of(job(t.COMPUTING, gil={t.FORWARD: 0.03}))
+    assert (report.verdict, report.steps.per_second) == ("healthy", 5)
+    assert report.phases == {"forward": 0.35, "backward": 0.65}
+
+
+def test_few_samples_give_no_verdict():
+    assert report_of(job(t.STARVED, workers=1, samples=15, seconds=3)).verdict == "unknown"
+
+
+@pytest.mark.parametrize(("samples", "verdict"), [(20, "unknown"), (200, "slow_workers")])
+def test_a_small_loss_needs_enough_samples(samples, verdict):
+    shares = {t.WAITING: 0.15, t.FORWARD: 0.35, t.BACKWARD: 0.5}
+    assert report_of(job(shares, workers=1, samples=samples, seconds=7)).verdict == verdict
+
+
+def test_busy_workers_that_nobody_waits_for_are_healthy():
+    shares = {t.WAITING: 0.04, t.FORWARD: 0.3, t.BACKWARD: 0.66}
+    assert report_of(job(shares, workers=4)).verdict == "healthy"
+
+
+def test_importing_is_starting():
+    report = report_of(job({t.IMPORTING: 1.0}))
+    assert (report.verdict, report.findings) == ("starting", [])
+
+
+def test_a_start_up_inside_the_window_is_left_out():
+    ticks = job({t.IMPORTING: 1.0}, seconds=4) + job(t.COMPUTING, seconds=12)[5:]
+    report = report_of(ticks)
+    assert (report.verdict, report.window.seconds) == ("healthy", 7)
+    assert "other" not in report.phases
+
+
+def test_a_stall_that_no_rule_knows_is_not_called_healthy():
+    saving = t.in_loop(14, "torch/serialization.py:1:save")
+    report = report_of(job({saving: 0.3, t.FORWARD: 0.2, t.BACKWARD: 0.5}))
+    assert report.verdict == "unknown"
+    assert "30% of the time goes to saving checkpoints, at run.py:14" in report.summary
+
+
+def test_a_sleeping_trainer_is_not_called_healthy():
+    report = report_of(job({t.OTHER: 0.6, t.BACKWARD: 0.4}, running=0.4))
+    assert report.verdict == "unknown"
+    assert "waiting, at run.py:14" in report.summary
+
+
+def test_a_trainer_crowded_out_by_unseen_work_is_not_called_healthy():
+    ticks = job(t.COMPUTING, running=0.4, queued=0.6, busy=dict.fromkeys(range(8), 1.0))
+    assert "waits for a core 60% of the time" in report_of(ticks).summary
+
+
+def test_a_full_gpu_without_progress_is_not_called_healthy():
+    ticks = job({t.BACKWARD: 1.0}, gpus=(t.gpu(1.0),), counter_readings=())
+    assert report_of(ticks).summary.startswith("No step finished in 10 s")
+
+
+def test_the_window_slides_and_the_last_state_outlives_the_job():
+    ticks = job(t.COMPUTING, workers=1, seconds=20) + job(t.STARVED, workers=1, seconds=40)[21:]
+    ticks.append(replace(ticks[-1], time=41.0, ended=True, processes=(), chunks=(), host=None))
+    report = report_of(ticks, window=10)
+    assert (report.verdict, report.window.job_ended) == ("slow_workers", True)
+    assert report.phases["data"] == 0.8
+    assert len(report.processes) == 2

@@ -1,0 +1,100 @@
+"""Starts real jobs and runs the real command against them."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from trainmon.demo.launch import job_environment
+from trainmon.demo.scenarios import JOBS_FOLDER
+
+JOBS = Path(__file__).resolve().parents[1] / "jobs"
+TRAINMON = [sys.executable, "-m", "trainmon"]
+_PATIENCE = 90
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + _PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"Gave up waiting for {what}"
+        time.sleep(0.03)
+    return result
+
+
+def script_path(script):
+    return next((f / script for f in (JOBS, JOBS_FOLDER) if (f / script).exists()), Path(script))
+
+
+def line_of(script, text):
+    """The number of the one line that ends with `text`."""
+    lines = script_path(script).read_text().splitlines()
+    (number,) = (number for number, line in enumerate(lines, 1) if line.endswith(text))
+    return number
+
+
+class Job:
+    """A process in a group of its own. It prints a line once it is ready."""
+
+    def __init__(self, command, folder, env):
+        self.folder = folder
+        self._log = folder / "output"
+        environment = {**job_environment(), "TMPDIR": str(folder), **env}
+        if "SIM_GPU_STATE" in env and "CUDA_VISIBLE_DEVICES" not in env:
+            del environment["CUDA_VISIBLE_DEVICES"]
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                command,
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                start_new_session=True,
+            )
+        self.pid = self.process.pid
+
+    def output(self):
+        return self._log.read_text().splitlines()
+
+    def ready(self):
+        wait_until(lambda: self.output() or self.process.poll() is not None, "the job to start")
+        assert self.output(), "The job ended before it was ready"
+        return self
+
+    def step_rate(self, seconds):
+        """The truth over the last `seconds`, for a job that prints the time of each step."""
+        times = [float(line) for line in self.output()[:-1]]
+        recent = [each for each in times if each >= times[-1] - seconds]
+        return (len(recent) - 1) / (recent[-1] - recent[0])
+
+    def end(self):
+        if self.process.returncode is None:
+            os.killpg(self.pid, signal.SIGKILL)
+        self.process.stdin.close()
+        self.process.wait()
+
+
+def trainmon(*arguments, env=None, prefix=(), **options):
+    return subprocess.run(
+        [*prefix, *TRAINMON, *map(str, arguments)],
+        env={**os.environ, **(env or {})},
+        text=True,
+        timeout=_PATIENCE,
+        check=False,
+        **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options},
+    )
+
+
+def snapshot(job, *arguments, seconds=4, **options):
+    done = trainmon(
+        "snapshot", job.pid, "--format", "json", "--duration", seconds, *arguments, **options
+    )
+    assert done.returncode == 0, done.stderr
+    print(done.stdout)  # pytest shows it when a test fails.
+    return json.loads(done.stdout)
+
+
+def kinds(report):
+    return [finding["kind"] for finding in report["findings"]]

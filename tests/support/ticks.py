@@ -1,0 +1,147 @@
+"""Builds the ticks of an imagined job, for situations that are slow or impossible to stage."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from trainmon.records import tick as t
+from trainmon.watch import Watch
+
+TRAINER = 100
+STEP_RATE = 5
+TORCH = "/env/lib/python3.11/site-packages/torch"
+
+
+def stack(*frames):
+    """Each frame is "file:line:function"; a file that starts with "torch" is inside torch."""
+    parts = (frame.split(":") for frame in frames)
+    return tuple(
+        t.Frame(TORCH + file[5:] if file.startswith("torch") else file, int(line), function)
+        for file, line, function in parts
+    )
+
+
+def in_loop(line, *frames):
+    return stack("/work/run.py:90:<module>", f"/work/run.py:{line}:fit", *frames)
+
+
+NEXT = "torch/utils/data/dataloader.py:1:__next__"
+FETCH = "torch/utils/data/_utils/fetch.py:1:fetch"
+CALL = "torch/nn/modules/module.py:1:_call_impl"
+WORKER_LOOP = "torch/utils/data/_utils/worker.py:1:_worker_loop"
+WAITING = in_loop(10, NEXT, "torch/utils/data/dataloader.py:2:_try_get_data")
+LOADING = in_loop(10, NEXT, FETCH, "/work/data.py:7:__getitem__")
+FORWARD = in_loop(11, CALL, "/work/net.py:5:forward")
+BACKWARD = in_loop(12, "torch/_tensor.py:1:backward")
+SYNC = in_loop(13)
+OTHER = in_loop(14)
+IMPORTING = stack("/work/run.py:1:<module>", "<frozen importlib._bootstrap>:1:_find_and_load")
+WORKING = stack(WORKER_LOOP, FETCH, "/work/data.py:7:__getitem__")
+COMPUTING = {FORWARD: 0.35, BACKWARD: 0.65}
+STARVED = {WAITING: 0.8, FORWARD: 0.07, BACKWARD: 0.13}
+
+_LOOP = (t.Loop(10, ("step",)),)
+LINES = (
+    *(t.SourceLine("/work/run.py", line, "...", loops=_LOOP) for line in (10, 11, 12, 14)),
+    t.SourceLine("/work/run.py", 13, "loss.item()", "sync", ".item()", _LOOP),
+)
+
+
+def chunk(pid, start, shares, samples=100, gil_only=False, failed=0):
+    stacks = tuple(shares)
+    order = [i for i, each in enumerate(stacks) for _ in range(round(shares[each] * samples))]
+    order = [index for step in range(STEP_RATE) for index in order[step::STEP_RATE]]
+    thread = t.ThreadStacks(pid, "MainThread", stacks, tuple(order))
+    return t.Chunk(pid, start, start + 1, gil_only, samples, failed, (thread,) if order else ())
+
+
+def process(pid, time, running, queued=0.0, cores=range(8)):
+    return t.Process(
+        pid=pid,
+        started=-1000.0,
+        role="trainer" if pid == TRAINER else "worker",
+        rank=None,
+        state="R",
+        user_time=running * time,
+        system_time=0.0,
+        queued=queued * time,
+        memory=1 << 30,
+        io=t.Io(int(100 * time), int(400_000 * time), 0, 0),
+        cores=tuple(cores),
+        threads=(t.Thread(pid, running * time, queued * time, 0),),
+    )
+
+
+def gpu(load, pid=TRAINER, visible=True, index=0):
+    processes = (t.GpuProcess(pid, 1 << 30, visible),) if pid else ()
+    loads = () if load is None else (load,) * 5
+    return t.Gpu(index, f"GPU-{index}", "Card", loads, *[None] * 6, processes)
+
+
+def job(
+    shares,
+    *,
+    gil=None,
+    seconds=10,
+    samples=100,
+    failed=0,
+    workers=0,
+    running=1.0,
+    queued=0.0,
+    cores=range(8),
+    busy=None,
+    quota=None,
+    throttled=0.0,
+    scheduler=None,
+    waits=None,
+    **fields,
+):
+    """`running` and `queued` describe each worker or, if there are none, the trainer."""
+    trainer_running = 1 - shares.get(WAITING, 0) if workers else running
+    if busy is None:
+        used = trainer_running + workers * running
+        busy = dict.fromkeys(cores, min(1.0, used / len(cores)))
+    pids = range(TRAINER + 1, TRAINER + 1 + workers)
+    ticks = []
+    for time in range(seconds + 1):
+        chunks = [
+            chunk(TRAINER, time - 1, shares, samples, failed=failed),
+            chunk(TRAINER, time - 1, gil or {}, samples, gil_only=True),
+            *(chunk(pid, time - 1, {WORKING: 1.0}) for pid in pids[:1]),
+        ]
+        counter = t.LoopCounter("/work/run.py", "fit", "step", STEP_RATE * time)
+        tick = t.Tick(
+            time=float(time),
+            wall_time=1.8e9 + time,
+            job=t.Job(TRAINER, "node", "python run.py"),
+            processes=(
+                process(TRAINER, time, trainer_running, 0.0 if workers else queued, cores),
+                *(process(pid, time, running, queued, cores) for pid in pids),
+            ),
+            chunks=tuple(chunks) if time else (),
+            lines=LINES,
+            counter_readings=(t.CounterReading(time, (counter,)),),
+            waits=tuple(
+                t.Wait(pid, *wait, count)
+                for pid in pids or [TRAINER]
+                for wait, count in Counter(waits).items()
+            ),
+            host=t.Host({core: busy.get(core, 0.0) * time for core in range(8)}, 1 << 35, (), 0, 0),
+            limits=t.Limits(
+                quota and t.Quota("/job", quota, throttled * time), None, None, scheduler
+            ),
+            runtime=t.Runtime(torch=True, gpu_open="gpus" in fields, gpus_hidden=False),
+        )
+        ticks.append(replace(tick, **fields))
+    return ticks
+
+
+def report_of(ticks, **options):
+    watch = Watch(**options)
+    for tick in ticks:
+        watch.add(tick)
+    return watch.report()
+
+
+def kinds(report):
+    return [finding.kind for finding in report.findings]

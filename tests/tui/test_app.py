@@ -1,0 +1,73 @@
+import asyncio
+
+import pytest
+
+from tests.support import ticks as t
+from trainmon.records.tick import Job, Missing, SourceLine
+from trainmon.tui.app import TrainmonApp
+from trainmon.tui.chart import braille_rows
+
+
+def screen_of(report, size=(80, 24), keys=()):
+    async def run():
+        app = TrainmonApp(lambda: report, lambda: None)
+        async with app.run_test(size=size) as pilot:
+            await pilot.press(*keys)
+            await pilot.pause()
+            return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
+
+    return asyncio.run(run())
+
+
+def starved(**options):
+    return t.report_of(t.job(t.STARVED, **{"workers": 2, "gpus": (t.gpu(0.2),), **options}))
+
+
+def test_everything_fits_80_by_24():
+    screen = screen_of(starved())
+    for part in (
+        "Training waits for data 80% of the time",
+        "data.py:7",
+        "also: GPU starved",
+        "data 80%",
+        "5.0 steps/s",
+        "20% load",
+        "2.2 of 8 cores",
+        "Disk",
+        "Trainer and 2 workers",
+        "Hot lines",
+        "q quit",
+    ):
+        assert part in screen
+
+
+def test_many_workers_are_counted_where_they_do_not_fit():
+    assert " more" in screen_of(starved(workers=64))
+
+
+@pytest.mark.parametrize("keys", [(), ("d",)])
+def test_markup_from_the_job_stays_text(keys):
+    lines = (SourceLine("/work/data.py", 7, "x[/b] = y[@click=app.quit]"),)
+    screen = screen_of(
+        starved(job=Job(100, "h", "t.py --dir [/data/x]"), lines=lines), (120, 50), keys
+    )
+    assert "[/data/x]" in screen
+    assert "x[/b] = y[@click=app.quit]" in screen
+
+
+def test_no_gpu_gives_the_reason_and_no_panel():
+    screen = screen_of(t.report_of(t.job(t.COMPUTING, missing=(Missing("gpu", "No driver."),))))
+    assert "No driver." in screen
+    assert "GPU 0" not in screen
+
+
+@pytest.mark.parametrize("size", [(1, 1), (20, 6), (250, 70)])
+@pytest.mark.parametrize(
+    "report", [None, starved()], ids=["before the first tick", "with a finding"]
+)
+def test_any_size_draws(size, report):
+    assert len(screen_of(report, size, ("?", "d", "d")).split("\n")) == size[1]
+
+
+def test_a_chart_tells_full_from_zero_from_unknown():
+    assert braille_rows([None, None, 0, 0, 1, 1], top=1, width=3, height=2) == ["  ⣿", " ⣀⣿"]
