@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from trainmon.records.report import Report
-from trainmon.units import UNKNOWN, number, percent, speed
+from trainmon.units import UNKNOWN, counted, number, percent, speed
 
 ChartName = Literal["steps", "gpu", "cpu", "disk"]
 
@@ -43,7 +43,7 @@ def charts_of(report: Report) -> dict[ChartName, Chart]:
         "CPU",
         [point.used_cores for point in history],
         cores,
-        f"{cores:g}" if cpu else UNKNOWN,
+        counted(cores, "core") if cpu else UNKNOWN,
         f"{number(cpu.used_cores)} of {cores:g} cores" if cpu else UNKNOWN,
     )
     read = speed(report.io.disk_read_bytes_per_second)
