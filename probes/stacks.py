@@ -133,7 +133,9 @@ class StackProbe:
         # `--duration` counts samples, and py-spy drops the last of them.
         cut_short = b"Stopped sampling" in run.output
         attempts = round(rate * elapsed) if cut_short else rate * seconds - 1
-        chunk = Chunk(process.pid, run.start, run.end, gil_only, attempts, failed, threads)
+        # If we were suspended meanwhile, py-spy ended long before we saw it.
+        end = min(run.end, run.start + 2 * seconds)
+        chunk = Chunk(process.pid, run.start, end, gil_only, attempts, failed, threads)
         self._chunks.put(chunk)
         return chunk, allowance.settle(run.end - self._began, run.cpu_time, elapsed, attempts)
 

@@ -64,7 +64,7 @@ def _visit(node: ast.AST, loops: tuple[Loop, ...], syntax: Syntax) -> None:
     elif isinstance(node, (ast.For, ast.While, *_COMPREHENSIONS)):
         counters = dict(_counters(node.target, node.iter)) if isinstance(node, ast.For) else {}
         syntax.strides.update({(node.lineno, name): each for name, each in counters.items()})
-        loops = (*loops, Loop(node.lineno, tuple(counters), tuple(_tallies(node))))
+        loops = (*loops, Loop(node.lineno, tuple(counters), tuple(_tallies(node)), _trains(node)))
         syntax.loops.update(dict.fromkeys(_lines(node), loops))
     elif isinstance(node, ast.Call) and (operation := _operation(node)):
         # Python versions differ in which line of a long call they report.
@@ -99,6 +99,10 @@ def _operation(call: ast.Call) -> Operation | None:
     if name == ".to" and any(getattr(each, "value", None) == "cpu" for each in call.args):
         tag = "sync"
     return Operation(tag, f"{name}()")
+
+
+def _trains(loop: ast.AST) -> bool:
+    return any(getattr(node, "attr", None) == "backward" for node in ast.walk(loop))
 
 
 def _tallies(loop: ast.AST) -> Iterator[str]:

@@ -15,7 +15,9 @@ _COLUMNS = (("", 7), ("PID", 8), ("CPU", 5), ("queued", 7), ("memory", 8), ("rea
 class WorkerTable(Panel):
     def show(self, report: Report) -> None:
         workers = sum(row.role == "worker" for row in report.processes)
-        self.border_title = Content(f"Trainer and {counted(workers, 'worker')}")
+        self.border_title = (
+            f"Trainer and {counted(workers, 'worker')}" if workers else "Trainer, no workers"
+        )
         super().show(report)
 
     def lines(self, report: Report, width: int, height: int) -> Iterator[Content]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from trainmon.analysis.counting import Reading, count_of, count_of_local
-from trainmon.records.tick import Chunk, ThreadStacks, WorkerReading
+from trainmon.records.tick import Chunk, Loop, SourceLine, ThreadStacks, WorkerReading
 
 
 @given(rate=st.floats(2, 200), epoch_seconds=st.floats(5, 100), seed=st.integers(0, 999))
@@ -40,6 +40,11 @@ def test_mostly_stray_numbers_give_no_rate():
     """As read from a job whose true rate was 2,300 steps a second."""
     seen = [(5.86, 66169), (7.01, 86264), (9.26, 15965), (9.61, 16794), (9.88, 139137)]
     assert count_of_local([Reading(time, value, (0,)) for time, value in seen]) is None
+
+
+def test_the_counter_is_found_although_backward_is_too_brief_to_sample():
+    lines = (SourceLine("/work/run.py", 11, "...", loops=(Loop(10, ("step",), trains=True),)),)
+    assert t.report_of(t.job({t.FORWARD: 1.0}, lines=lines)).steps.per_second == t.STEP_RATE
 
 
 def test_a_workers_index_stands_in_for_a_loop_counter():

@@ -69,8 +69,11 @@ def _loop_counters(ticks: Sequence[Tick], trainer: TrainerTime) -> Iterator[list
 def _step_counters(trainer: TrainerTime) -> list[tuple[_Key, list[_Key]]]:
     """The counters of the loop that turns once a batch, each with those that mark its restarts."""
     stack = _step_stack(trainer)
-    loops = trainer.code.loops(stack)
+    step_loops = trainer.step_loops()
+    loops = [each for each in trainer.code.loops(stack) if each in step_loops]
     if not loops:
+        if not trainer.share("data", *patterns.MODEL_PHASES):
+            return []  # Any script may have a `step`.
         return [(_Key(f.file, f.function, name), []) for f in stack[::-1] for name in STEP_NAMES]
     fetching = {(frame.file, frame.line) for each in trainer.within("data") for frame in each}
     over_loader = [i for i, each in enumerate(loops) if (each.file, each.loop.line) in fetching]
@@ -88,14 +91,14 @@ def _step_counters(trainer: TrainerTime) -> list[tuple[_Key, list[_Key]]]:
 
 
 def _step_stack(trainer: TrainerTime) -> Stack:
-    """The most usual call of backward or, if that is too brief to be caught, of the loader."""
+    """The most usual call of backward or, if that is too brief to be caught, any other."""
     for phase in ("backward", "data", "optimizer"):
         totals: dict[Stack, float] = defaultdict(float)
         for stack, share in trainer.within(phase).items():
             totals[patterns.callers_of(phase, stack)] += share
         if totals:
             return max(totals, key=totals.__getitem__)
-    return ()
+    return max(trainer.shares, key=trainer.shares.__getitem__)
 
 
 def _queue_readings(ticks: Sequence[Tick]) -> list[Reading]:

@@ -60,7 +60,9 @@ class TrainerTime:
 
     def step_loops(self) -> set[LoopAt]:
         """The loops that drive training, as opposed to those inside one step."""
-        return {
+        # On a GPU, backward may return too soon to be sampled, so the source counts too.
+        by_source = {at for stack in self.shares for at in self.code.loops(stack) if at.loop.trains}
+        return by_source | {
             loop
             for phase in ("backward", "optimizer", "data")
             for stack in self.within(phase)

@@ -72,6 +72,8 @@ class Loop(Struct, frozen=True):
     """Local variables that the loop's header counts up, afresh each time it is entered."""
     tallies: tuple[str, ...] = ()
     """Local variables to which the loop's body adds one. They often run on across epochs."""
+    trains: bool = False
+    """Its body calls backward."""
 
 
 class SourceLine(Struct, frozen=True):

@@ -44,7 +44,7 @@ def charts_of(report: Report) -> dict[ChartName, Chart]:
         [point.used_cores for point in history],
         cores,
         counted(cores, "core") if cpu else UNKNOWN,
-        f"{number(cpu.used_cores)} of {cores:g} cores" if cpu else UNKNOWN,
+        f"{number(cpu.used_cores)} of {counted(cores, 'core')}" if cpu else UNKNOWN,
     )
     read = speed(report.io.disk_read_bytes_per_second)
     charts["disk"] = Chart("Disk", reads, top_read, speed(top_read), f"{read} read")
