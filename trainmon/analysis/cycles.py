@@ -9,7 +9,8 @@ from trainmon.records.report import Phase
 
 # Each of these comes once a step, in one stretch.
 _LANDMARKS: tuple[tuple[Phase, ...], ...] = (("backward", "optimizer"), ("data",), ("backward",))
-_CAUGHT_ENOUGH = 0.85
+_CAUGHT_ENOUGH = 0.97
+"""A delayed sampler catches up in bursts, so real jobs lose more cycles than the model says."""
 _FEWEST = 3
 
 
