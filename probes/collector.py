@@ -58,8 +58,8 @@ class Collector:
         if last or ended:
             self._stop_sampling()
         chunks, counter_readings, worker_readings = self._stacks.take()
-        frames = (f for c in chunks for t in c.threads for stack in t.stacks for f in stack)
-        lines = self._ask("source files", "stacks", lambda: self._source.describe(frames), ())()
+        stacks = [stack for chunk in chunks for thread in chunk.threads for stack in thread.stacks]
+        lines = self._ask("source files", "stacks", lambda: self._source.describe(stacks), ())()
         return Tick(
             time=moment,
             wall_time=wall_time,

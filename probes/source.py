@@ -12,10 +12,11 @@ from trainmon.probes.clock import now
 from trainmon.probes.masking import mask_text
 from trainmon.probes.syntax import Stride, Syntax, read_syntax
 from trainmon.probes.target import Target
-from trainmon.records.tick import Frame, SourceLine
+from trainmon.records.tick import Frame, SourceLine, Stack
 
 _LARGEST_FILE = 1 << 20
 _LONGEST_LINE = 200
+_PARSE_TIME = 0.03
 _START_TIME_ERROR = 0.05
 
 
@@ -34,15 +35,20 @@ class SourceReader:
         self._lines: dict[tuple[str, int], SourceLine | None] = {}
         self.edited: tuple[str, ...] = ()
 
-    def describe(self, frames: Iterable[Frame]) -> tuple[SourceLine, ...]:
-        places = dict.fromkeys((frame.file, frame.line) for frame in frames)
-        for place in places.keys() - self._lines.keys():
-            self._lines[place] = self._describe(*place)
-        return tuple(line for place in places if (line := self._lines[place]))
+    def describe(self, stacks: Iterable[Stack]) -> tuple[SourceLine, ...]:
+        """Libraries can be huge. Those that do not fit this tick's time wait for a later one."""
+        enough = time.thread_time() + _PARSE_TIME
+        places = dict.fromkeys((f.file, f.line) for stack in stacks for f in _worth_reading(stack))
+        for path, line in places:
+            affordable = path in self._files or time.thread_time() < enough
+            if (path, line) not in self._lines and (affordable or origin_of(path) == "user"):
+                self._lines[path, line] = self._describe(path, line)
+        return tuple(found for place in places if (found := self._lines.get(place)))
 
     def counters_at(self, frame: Frame) -> dict[str, Stride]:
         """The counters of the loops around a frame's line."""
-        file = self._file(frame.file)
+        own = origin_of(frame.file) == "user"
+        file = self._file(frame.file) if own else self._files.get(frame.file)
         if file is None:
             return {}
         return {
@@ -79,3 +85,9 @@ class SourceReader:
         except (OSError, SyntaxError, ValueError):
             return None
         return _File(source.split("\n"), read_syntax(source))
+
+
+def _worth_reading(stack: Stack) -> Iterable[Frame]:
+    """An import passes through hundreds of library files that never matter again."""
+    importing = any("importlib._bootstrap" in frame.file for frame in stack)
+    return (frame for frame in stack if not importing or origin_of(frame.file) == "user")

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import job, report_of
+from trainmon.records.tick import Loop, SourceLine
 
 
 def test_native_compute_is_healthy():
@@ -38,6 +39,25 @@ def test_a_start_up_inside_the_window_is_left_out():
     report = report_of(ticks)
     assert (report.verdict, report.window.seconds) == ("healthy", 7)
     assert "other" not in report.phases
+
+
+def test_model_code_that_runs_during_an_import_is_no_step():
+    decorating = t.IMPORTING + t.stack("torch/nn/functional.py:1:f", "torch/optim/sgd.py:1:wrapper")
+    assert report_of(job({t.IMPORTING: 0.8, decorating: 0.2})).verdict == "starting"
+
+
+@pytest.mark.parametrize(
+    ("gil", "verdict"), [(0.1, "healthy"), (0.2, "healthy"), (0.5, "host_bound")]
+)
+def test_a_loop_over_small_layers_must_mostly_interpret_to_be_blamed(gil, verdict):
+    in_layer = t.FORWARD + t.stack(t.CALL)
+    lines = (*t.LINES, SourceLine("/work/net.py", 5, "x = x + layer(x)", loops=(Loop(4),)))
+    ticks = job(
+        {t.FORWARD: 0.3, in_layer: 0.3, t.BACKWARD: 0.4},
+        gil={t.FORWARD: gil / 2, in_layer: gil / 2},
+        lines=lines,
+    )
+    assert report_of(ticks).verdict == verdict
 
 
 def test_a_stall_that_no_rule_knows_is_not_called_healthy():

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from trainmon.analysis import patterns
 from trainmon.origin import origin_of
 from trainmon.records.report import Location
 from trainmon.records.tick import Frame, Loop, SourceLine, Stack, Tag
@@ -67,7 +68,9 @@ def function_name(frame: Frame) -> str:
 def callee(stack: Stack, site: Frame) -> str | None:
     """The most telling name among the library frames that `site` calls."""
     beneath = stack[len(stack) - stack[::-1].index(site) :]
-    if any(frame.file.endswith("torch/utils/data/dataloader.py") for frame in beneath):
+    if patterns.IMPORT.found_in(beneath):
+        return "an import"
+    if patterns.LOADER.found_in(beneath):
         return "the DataLoader"
     for frame in reversed(beneath):
         owner = frame.function.rpartition(".")[0].rpartition(".")[2]

@@ -32,6 +32,9 @@ FETCH = Pattern("torch/utils/data/_utils/fetch.py", "fetch")
 AWAIT_WORKERS = Pattern("torch/utils/data/dataloader.py", "_try_get_data")
 RESTART_WORKERS = Pattern("torch/utils/data/dataloader.py", "__iter__|_shutdown_workers")
 RECEIVE_BATCH = Pattern("torch/multiprocessing/reductions.py")
+LOADER = Pattern("torch/utils/data/dataloader.py")
+MODULE_CALL = Pattern("torch/nn/modules/module.py", "_call_impl|_wrapped_call_impl")
+AUTOGRAD = Pattern("torch/autograd/__init__.py", "backward|grad")
 IMPORT = Pattern("importlib._bootstrap", "_find_and_load")
 EVALUATION_BY_NAME = Pattern(
     "", r"_?(run_|do_)?(val|valid|validate|validation|eval|evaluate|evaluation|test)(_\w+)?"
@@ -55,7 +58,7 @@ OWNING: dict[Phase, tuple[Pattern, ...]] = {
         Pattern("torch/_inductor/", "autotune_to_one_config"),
     ),
     "data": (
-        Pattern("torch/utils/data/dataloader.py"),
+        LOADER,
         Pattern("accelerate/data_loader.py"),
         Pattern("transformers/trainer.py", "get_batch_samples"),
     ),
@@ -80,20 +83,20 @@ INNERMOST: dict[Phase, tuple[Pattern, ...]] = {
         Pattern("torch/nn/parallel/replicate.py"),
     ),
     "backward": (
-        Pattern("torch/autograd/__init__.py", "backward|grad"),
+        AUTOGRAD,
         Pattern("torch/autograd/graph.py", "_engine_run_backward"),
         Pattern("", "backward"),
         Pattern("torch/_tensor.py", "backward"),
         Pattern("torch/tensor.py", "backward"),
     ),
     "optimizer": (
-        Pattern("torch/optim/", "(?!__init__|add_param_group|<module>).*"),
+        Pattern("torch/optim/", "step|wrapper|zero_grad|update_parameters"),
         Pattern("torch/nn/utils/clip_grad.py"),
         Pattern("torch/nn/modules/module.py", "zero_grad"),
         Pattern("amp/grad_scaler.py", "step|unscale_|update"),
     ),
     "forward": (
-        Pattern("torch/nn/modules/module.py", "_call_impl|_wrapped_call_impl"),
+        MODULE_CALL,
         Pattern("torch/nn/functional.py"),
         Pattern("", r"forward|training_step|criterion|(\w+_)?loss(es)?(_\w+)?"),
     ),

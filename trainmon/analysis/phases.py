@@ -43,11 +43,11 @@ class PhaseReader:
 
 @lru_cache(maxsize=8192)
 def _by_frames(stack: Stack) -> Phase:
+    if is_importing(stack):
+        return "other"
     owners = (phase for frame in stack if (phase := _owning(frame)))
     if owner := next(owners, None):
         return owner
-    if is_importing(stack):
-        return "other"
     return next((phase for frame in reversed(stack) if (phase := _innermost(frame))), "other")
 
 
@@ -55,14 +55,13 @@ def _by_frames(stack: Stack) -> Phase:
 def is_importing(stack: Stack) -> bool:
     """A script that trains as a side effect of being imported has model frames further in."""
     imports = [index for index, frame in enumerate(stack) if patterns.IMPORT.matches(frame)]
-    return bool(imports) and not any(
-        _innermost(frame) and frame.name != "<module>" for frame in stack[imports[-1] :]
-    )
+    training = (patterns.MODULE_CALL, patterns.AUTOGRAD, patterns.FETCH, patterns.AWAIT_WORKERS)
+    return bool(imports) and not any(row.found_in(stack[imports[-1] :]) for row in training)
 
 
 @lru_cache(maxsize=16384)
 def _owning(frame: Frame) -> Phase | None:
-    return None if frame.name == "<module>" else _match(frame, patterns.OWNING)
+    return _match(frame, patterns.OWNING)
 
 
 @lru_cache(maxsize=16384)

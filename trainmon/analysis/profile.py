@@ -30,7 +30,7 @@ class Profile:
     lost: float
     """The share of samples that failed or were torn. Both happen while Python code runs."""
     samples: float
-    """How many equally weighted samples would be as precise."""
+    """How many whole, equally weighted samples would be as precise."""
 
     def with_lost_spread_over(self, weights: Mapping[Stack, float]) -> Shares:
         """Dropping the lost samples would hide the very loops that we look for."""
@@ -67,7 +67,9 @@ def profile_of(
                 lost += times * weight
     if not seconds or not squares:
         return Profile({}, 0.0, total**2 / squares if squares else 0.0)
-    return Profile({s: t / total for s, t in seconds.items()}, lost / total, total**2 / squares)
+    return Profile(
+        {s: t / total for s, t in seconds.items()}, lost / total, (total - lost) * total / squares
+    )
 
 
 def margin(share: float, samples: float) -> float:

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from trainmon.analysis.code import LoopAt, function_name
+from trainmon.analysis.patterns import MODULE_CALL
 from trainmon.analysis.phases import is_importing
-from trainmon.analysis.profile import Hot, Shares, hot_lines
+from trainmon.analysis.profile import Hot, Shares, hot_lines, margin
 from trainmon.analysis.trainer import TrainerTime
 from trainmon.origin import origin_of
 from trainmon.records.tick import Stack
 
 # The share of a place's time with the GIL held, above which the interpreter is its cost.
-# A loop over tensor elements drops the GIL inside each tiny operation and still counts;
-# native compute holds it for a few percent. Elsewhere the bar is higher, because the layers
-# of a small, healthy model also hold it for about a third of their time.
-_GIL_IN_A_LOOP = 0.25
+# Loops over tensor elements drop the GIL inside each tiny operation: they measured 23 to 85%,
+# and loops over real matrix products 10% at most. Elsewhere the bar is higher, because the
+# layers of a small, healthy model hold it for much of their time too.
+_GIL_IN_A_LOOP = 0.15
 _GIL_ELSEWHERE = 0.6
 _WORTH_NAMING = 0.03
 
@@ -24,7 +25,6 @@ class _Place(NamedTuple):
     file: str
     function: str
     loop_line: int | None
-    bar: float
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,10 @@ def python_work(trainer: TrainerTime) -> list[PythonWork]:
     for place, shares in places.items():
         share = sum(shares.values())
         gil = min(share, sum(trainer.gil.get(stack, 0.0) for stack in shares))
-        if share >= _WORTH_NAMING and gil >= place.bar * share:
+        over_layers = any(_calls_a_layer(stack, place) for stack in shares)
+        bar = _GIL_IN_A_LOOP if place.loop_line and not over_layers else _GIL_ELSEWHERE
+        surely_gil = gil - margin(gil, trainer.gil_samples)
+        if share >= _WORTH_NAMING and surely_gil >= bar * share:
             hottest = hot_lines(shares, trainer.code)[0]
             in_model = trainer.phase_of[max(shares, key=shares.__getitem__)] != "other"
             found.append(
@@ -68,16 +71,21 @@ def _place(stack: Stack, trainer: TrainerTime, step_loops: set[LoopAt]) -> _Plac
     if site is None or is_importing(stack) or code.tag(site) == "collect":
         return None
     depth = len(stack) - stack[::-1].index(site)
-    beneath = [frame for frame in stack[depth:] if origin_of(frame.file) == "torch"]
-    in_a_layer = any("/torch/nn/modules/" in frame.file for frame in beneath)
     for frame in reversed(stack[:depth]):
         if origin_of(frame.file) == "torch":
             break  # A loop over layers further out is not this code's loop.
-        if inner := [each for each in code.loops((frame,)) if each not in step_loops]:
-            if frame.name.startswith("<") and frame.name != "<module>":
-                continue  # A comprehension's own frame: its function comes next.
-            bar = _GIL_ELSEWHERE if in_a_layer else _GIL_IN_A_LOOP
-            return _Place(frame.file, function_name(frame), inner[0].loop.line, bar)
-    if beneath and trainer.phase_of[stack] != "other":
+        comprehension = frame.name.startswith("<") and frame.name != "<module>"
+        inner = [each for each in code.loops((frame,)) if each not in step_loops]
+        if inner and not comprehension:  # Its function, one frame out, shows the same loop.
+            return _Place(frame.file, function_name(frame), inner[0].loop.line)
+    in_torch = any(origin_of(frame.file) == "torch" for frame in stack[depth:])
+    if in_torch and trainer.phase_of[stack] != "other":
         return None  # torch's own bookkeeping, which the user cannot rewrite
-    return _Place(site.file, function_name(site), None, _GIL_ELSEWHERE)
+    if any((at.file, at.loop.line) == (site.file, site.line) for at in step_loops):
+        return None  # The step loop's header gets batches, or is what a torn read left.
+    return _Place(site.file, function_name(site), None)
+
+
+def _calls_a_layer(stack: Stack, place: _Place) -> bool:
+    start = max(i for i, frame in enumerate(stack) if function_name(frame) == place.function)
+    return MODULE_CALL.found_in(stack[start:])

@@ -46,6 +46,13 @@ class Summary:
         return next((each.latest.rank for each in self.usage if each.role == "trainer"), None)
 
     @property
+    def stacks_problem(self) -> str | None:
+        """Why there are no stacks at all, as opposed to none yet."""
+        if any(tick.chunks for tick in self.ticks):
+            return None
+        return next((each.reason for each in self.missing if each.source == "stacks"), None)
+
+    @property
     def stopped(self) -> bool:
         trainer = self.ticks[-1].trainer
         return trainer is not None and trainer.state == "T"
@@ -55,8 +62,9 @@ def summarise(ticks: Sequence[Tick], code_root: str | None = None) -> Summary:
     """The first tick is the baseline. A start-up that ended within the window is left out."""
     summary = _summarise(ticks, code_root)
     start = _end_of_start_up(summary)
-    later = [tick for tick in ticks if start is not None and tick.time >= start]
-    return _summarise(later, code_root) if later else summary
+    if start is None:
+        return summary
+    return _summarise([tick for tick in ticks if tick.time >= start] or ticks[-1:], code_root)
 
 
 def _summarise(ticks: Sequence[Tick], code_root: str | None) -> Summary:

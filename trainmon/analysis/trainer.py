@@ -31,6 +31,7 @@ class TrainerTime:
     shares: Shares
     gil: Shares | None
     """The share of wall time in which each stack held the GIL."""
+    gil_samples: float
     phase_of: dict[Stack, Phase]
     runs: list[Run]
 
@@ -97,7 +98,9 @@ def trainer_time(chunks: Sequence[Chunk], code: Code, on_gpu: bool) -> TrainerTi
         in_order = [thread.stacks[index] for index in thread.order]
         in_order = [stack for stack in in_order if stack in phase_of]
         runs.append(Run(chunk, in_order, [phase_of[stack] for stack in in_order]))
-    return TrainerTime(code, thread_id, profile.samples, shares, gil, phase_of, runs)
+    return TrainerTime(
+        code, thread_id, profile.samples, shares, gil, holding.samples, phase_of, runs
+    )
 
 
 def _training_thread(chunks: Sequence[Chunk], reader: PhaseReader) -> int | None:

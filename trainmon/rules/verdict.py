@@ -8,7 +8,9 @@ from trainmon.analysis.phases import is_importing
 from trainmon.analysis.profile import hot_lines, only
 from trainmon.analysis.summary import Summary
 from trainmon.analysis.trainer import TrainerTime
+from trainmon.origin import origin_of
 from trainmon.records.report import Finding, Phase, Verdict
+from trainmon.records.tick import Stack
 from trainmon.rules.findings import claims_of, findings_of
 from trainmon.rules.support import WORTH_ACTING, Claim, cores, where
 from trainmon.units import percent, size
@@ -55,7 +57,7 @@ def _before_any_rule(summary: Summary) -> Diagnosis | None:
     trainer = summary.trainer
     if summary.stopped:
         return _unknown("The job is stopped, by Ctrl-Z or SIGSTOP.")
-    refused = trainer is None and any(each.source == "stacks" for each in summary.missing)
+    refused = summary.stacks_problem is not None
     samples = trainer.samples if trainer else 0
     if summary.seconds < _FEWEST_SECONDS or (samples < _FEWEST_SAMPLES and not refused):
         if summary.ticks[-1].ended:
@@ -95,8 +97,7 @@ def _time_goes(trainer: TrainerTime) -> str:
 
 
 def _without_stacks(summary: Summary) -> str:
-    reason = next((each.reason for each in summary.missing if each.source == "stacks"), "")
-    return f"There are no stacks to find a cause in. {reason}".strip()
+    return f"There are no stacks to find a cause in. {summary.stacks_problem}"
 
 
 def _doubt(summary: Summary, trainer: TrainerTime, claims: list[Claim]) -> str | None:
@@ -133,10 +134,9 @@ def _crowded(cpu: CpuUse | None) -> str | None:
 def _unexplained(summary: Summary, trainer: TrainerTime) -> str | None:
     code = trainer.code
     parts = {doing: trainer.within(phase) for phase, doing in _OUTSIDE_THE_MODEL.items()}
-    # In-memory data that is too cheap for workers is part of the computation.
-    parts["getting batches"] = only(
-        trainer.within("data"), lambda s: not patterns.FETCH.found_in(s)
-    )
+    if summary.loading and not summary.loading.workers:
+        # Loading that is too cheap for workers is part of the computation. A slow sampler is not.
+        parts["getting batches"] = only(trainer.within("data"), _in_a_sampler)
     parts["freeing memory"] = only(trainer.shares, lambda stack: code.tag(stack[-1]) == "collect")
     cpu = summary.cpu
     if cpu and not summary.gpu.computing:
@@ -150,6 +150,13 @@ def _unexplained(summary: Summary, trainer: TrainerTime) -> str | None:
     lines = hot_lines(stacks, code)
     at = f", at {lines[0].location}" if lines else ""
     return f"{percent(share)} of the time goes to {doing}{at}."
+
+
+def _in_a_sampler(stack: Stack) -> bool:
+    beneath = stack[len(patterns.callers_of("data", stack)) :]
+    return not patterns.FETCH.found_in(beneath) and any(
+        origin_of(frame.file) in ("user", "library") for frame in beneath
+    )
 
 
 def _bound(summary: Summary, trainer: TrainerTime) -> str:
