@@ -27,12 +27,9 @@ class _Frame(msgspec.Struct):
     line: int
     locals: list[_Local] | None = None
 
-    def values(self) -> dict[str, str]:
-        return {each.name: each.repr or "" for each in self.locals or ()}
-
     def numbers(self) -> dict[str, int]:
-        values = self.values().items()
-        return {name: int(text) for name, text in values if _WHOLE_NUMBER.fullmatch(text)}
+        shown = ((each.name, each.repr or "") for each in self.locals or ())
+        return {name: int(text) for name, text in shown if _WHOLE_NUMBER.fullmatch(text)}
 
 
 class _Thread(msgspec.Struct):
@@ -56,15 +53,11 @@ def loop_counters(
 
 
 def worker_reading(dump: bytes, time: float, pid: int) -> WorkerReading | None:
-    """An idle worker has deleted `idx` and `index`, so it tells nothing."""
+    """An idle worker has deleted `idx`, so it tells nothing."""
     loop = next((each for each in _frames(dump) if each.name == "_worker_loop"), None)
     if loop is None or "idx" not in loop.numbers():
         return None
-    indices = loop.values().get("index", "")
-    # py-spy cuts long lists short, and then their length is unknown.
-    complete = re.fullmatch(r"\[(\d+|None)(, (\d+|None))*\]", indices)
-    batch_size = indices.count(",") + 1 if complete else None
-    return WorkerReading(time, pid, loop.numbers()["idx"], batch_size)
+    return WorkerReading(time, pid, loop.numbers()["idx"])
 
 
 def _frames(dump: bytes) -> Iterator[_Frame]:

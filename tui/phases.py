@@ -13,7 +13,7 @@ from trainmon.units import percent
 class PhaseBar(Panel):
     def lines(self, report: Report, width: int, height: int) -> list[Content]:
         if not report.phases:
-            return [Content.styled("The trainer's phases are not known without stacks.", LABEL)]
+            return [Content.styled("The trainer's phases are not known.", LABEL)]
         ranked = sorted(report.phases.items(), key=lambda item: -item[1])
         # Rounding the edges, not the widths, makes the parts fill the bar exactly.
         edges = [0, *(round(width * end) for end in accumulate(report.phases.values()))]

@@ -49,9 +49,7 @@ def test_the_counter_is_found_although_backward_is_too_brief_to_sample():
 
 def test_a_workers_index_stands_in_for_a_loop_counter():
     ticks = [
-        replace(
-            tick, counter_readings=(), worker_readings=(WorkerReading(tick.time, 101, 20 * i, 8),)
-        )
+        replace(tick, counter_readings=(), worker_readings=(WorkerReading(tick.time, 101, 20 * i),))
         for i, tick in enumerate(t.job(t.STARVED, workers=1))
     ]
     steps = t.report_of(ticks).steps

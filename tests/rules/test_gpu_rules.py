@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import gpu, job, kinds, report_of
@@ -61,3 +62,11 @@ def test_an_unmatched_pid_supports_no_conclusion(other):
 def test_a_stray_context_on_an_idle_card_is_not_starvation():
     report = report_of(job(t.COMPUTING, gpus=(gpu(0), gpu(0.97, index=1))))
     assert report.verdict == "healthy"
+
+
+@pytest.mark.parametrize(
+    ("shares", "verdict"), [(t.STARVED, "slow_workers"), (t.COMPUTING, "unknown")]
+)
+def test_another_jobs_load_neither_hides_a_stall_nor_proves_health(shares, verdict):
+    shared = replace(gpu(1.0), processes=gpu(1.0).processes + gpu(1.0, pid=555).processes)
+    assert report_of(job(shares, workers=1, gpus=(shared,))).verdict == verdict

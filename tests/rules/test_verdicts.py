@@ -67,6 +67,11 @@ def test_a_stall_that_no_rule_knows_is_not_called_healthy():
     assert "30% of the time goes to saving checkpoints, at run.py:14" in report.summary
 
 
+def test_a_step_spent_mostly_outside_the_model_is_not_called_healthy():
+    report = report_of(job({t.OTHER: 0.7, t.BACKWARD: 0.3}))
+    assert "70% of the time goes to code outside the model, at run.py:14" in report.summary
+
+
 def test_a_sleeping_trainer_is_not_called_healthy():
     report = report_of(job({t.OTHER: 0.6, t.BACKWARD: 0.4}, running=0.4))
     assert report.verdict == "unknown"

@@ -46,6 +46,11 @@ class GpuUse:
         return None if self.load is None else 1 - self.load
 
     @property
+    def own_load(self) -> float | None:
+        """On a card that others use too, the load is only an upper bound for the job's."""
+        return None if self.card and self.card.shared else self.load
+
+    @property
     def margin(self) -> float:
         return self.card.load_margin if self.card else 0.0
 

@@ -58,6 +58,13 @@ class Loading:
     activity: Activity | None
     in_dataset_code: float
 
+    def saved_by_removing(self, part: float) -> float:
+        """The trainer's time saved if this part of loading cost nothing.
+
+        Workers run beside the trainer, so its wait is gone well before all their work is.
+        """
+        return min(self.trainer_share, part) if self.workers else self.trainer_share * part
+
 
 def worker_shares(chunks: Sequence[Chunk]) -> Shares:
     """An average worker's time. A forked worker's stack is cut off from its parent's frames."""

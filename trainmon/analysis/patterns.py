@@ -24,7 +24,12 @@ class Pattern(NamedTuple):
         return in_file and re.fullmatch(self.name, frame.name) is not None
 
     def found_in(self, stack: Stack) -> bool:
-        return any(map(self.matches, stack))
+        return _found_in(self, stack)
+
+
+@lru_cache(maxsize=16384)
+def _found_in(pattern: Pattern, stack: Stack) -> bool:
+    return any(map(pattern.matches, stack))
 
 
 WORKER_LOOP = Pattern("torch/utils/data/_utils/worker.py", "_worker_loop")

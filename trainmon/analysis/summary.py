@@ -53,6 +53,10 @@ class Summary:
         return next((each.reason for each in self.missing if each.source == "stacks"), None)
 
     @property
+    def without_torch(self) -> bool:
+        return self.runtime is not None and self.runtime.torch is False
+
+    @property
     def stopped(self) -> bool:
         trainer = self.ticks[-1].trainer
         return trainer is not None and trainer.state == "T"

@@ -22,6 +22,7 @@ class Usage:
     read_calls: int | None
     read_bytes: int | None
     storage_bytes: int | None
+    written_bytes: int | None
     waits: Counter[tuple[WaitKind, str | None]]
 
     @property
@@ -110,6 +111,7 @@ def _usage(
         read_calls=count("read_calls"),
         read_bytes=count("read_bytes"),
         storage_bytes=count("storage_bytes"),
+        written_bytes=count("written_bytes"),
         waits=waits,
     )
 

@@ -90,6 +90,7 @@ class ProcessRow(Struct, frozen=True):
     queued: float | None
     memory_bytes: int
     read_bytes_per_second: float | None
+    write_bytes_per_second: float | None
 
 
 class CpuRow(Struct, frozen=True):

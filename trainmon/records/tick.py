@@ -103,7 +103,6 @@ class WorkerReading(Struct, frozen=True):
     time: float
     pid: int
     batch_index: int
-    batch_size: int | None
 
 
 class Io(Struct, frozen=True):

@@ -33,7 +33,7 @@ def assemble(summary: Summary, history: list[Point]) -> Report:
         verdict=diagnosis.verdict,
         summary=diagnosis.summary,
         steps=summary.steps,
-        phases=_rounded_to_one(trainer.phases) if trainer else None,
+        phases=_rounded_to_one(trainer.phases) if trainer and not summary.without_torch else None,
         findings=diagnosis.findings,
         missing=_missing(summary),
         notes=[
@@ -93,6 +93,7 @@ def _processes(summary: Summary) -> list[ProcessRow]:
             queued=_rounded(ratio(each.queued, each.seconds)),
             memory_bytes=each.latest.memory,
             read_bytes_per_second=_rounded(ratio(each.read_bytes, each.seconds)),
+            write_bytes_per_second=_rounded(ratio(each.written_bytes, each.seconds)),
         )
         for each in summary.usage
         if each.alive and (role := each.role) != "other"

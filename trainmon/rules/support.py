@@ -34,12 +34,12 @@ class Claim:
 
 def capped_by_gpu(summary: Summary, share: float) -> float:
     """Host time costs nothing while the GPU works through its queue."""
-    return share if summary.gpu.idle is None else min(share, summary.gpu.idle)
+    return min(share, 1 - (summary.gpu.own_load or 0.0))
 
 
 def gain(summary: Summary, cost: float, margin: float, *, workers_bound: bool = False) -> Speedup:
     """Amdahl's law over the cost's interval, up to whatever would limit the job next."""
-    limits = [summary.gpu.load or 0.0, _LEAST_LEFT]
+    limits = [summary.gpu.own_load or 0.0, _LEAST_LEFT]
     if workers_bound and summary.loading and summary.loading.workers:
         limits.append(min(1.0, summary.loading.busy / summary.loading.workers))
     low = 1 / max(1 - _PART_REMOVED * max(0.0, cost - margin), *limits)

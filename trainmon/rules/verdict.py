@@ -65,7 +65,7 @@ def _before_any_rule(summary: Summary) -> Diagnosis | None:
         return _unknown(_without_stacks(summary) if refused else "Too few samples so far to judge.")
     if trainer is None:
         return None
-    if not summary.has_stepped:
+    if summary.without_torch or not summary.has_stepped:
         return _not_stepping(summary, trainer)
     if summary.steps_seen < _FEWEST_STEPS and summary.seconds < _LONG_ENOUGH_WITHOUT_THEM:
         return _unknown(f"Too few steps so far to judge.{_time_goes(trainer)}")
@@ -74,7 +74,7 @@ def _before_any_rule(summary: Summary) -> Diagnosis | None:
 
 def _not_stepping(summary: Summary, trainer: TrainerTime) -> Diagnosis:
     importing = sum(only(trainer.shares, is_importing).values()) >= 0.3
-    if summary.runtime and summary.runtime.torch is False and not importing:
+    if summary.without_torch and not importing:
         return _unknown(f"This process has not loaded PyTorch.{_time_goes(trainer)}")
     blocked = sum(each.blocked_on("file", "network") for each in summary.usage) / summary.seconds
     if (summary.cpu.used if summary.cpu else 0.0) + blocked < _WORKING:
@@ -107,14 +107,15 @@ def _doubt(summary: Summary, trainer: TrainerTime, claims: list[Claim]) -> str |
         return f"No step finished in {summary.seconds:.0f} s.{_time_goes(trainer)}"
     if suspects := [claim for claim in claims if claim.cost >= _SUSPICIOUS]:
         return f"Too few samples to be sure of {max(suspects, key=lambda c: c.cost).kind}."
-    if gpu.load is not None and gpu.load >= _GPU_BUSY:
+    if (gpu.own_load or 0.0) >= _GPU_BUSY:
         return None  # Hot lines are then only where the wait lands.
     if crowded := _crowded(summary.cpu):
         return crowded
     if unexplained := _unexplained(summary, trainer):
         return f"{unexplained} No rule explains that."
-    if gpu.computing and gpu.load is None:
-        return "No cause was found on the host, but the load of the job's GPU is not known."
+    if gpu.computing and gpu.own_load is None:
+        why = "is not known" if gpu.load is None else "includes other processes' work"
+        return f"No cause was found on the host, but the load of the job's GPU {why}."
     return None
 
 
@@ -143,6 +144,9 @@ def _unexplained(summary: Summary, trainer: TrainerTime) -> str | None:
         asleep = 1 - cpu.trainer_running - (cpu.trainer_queued or 0.0) - trainer.share("data")
         if min(asleep, trainer.share("other")) > 2 * WORTH_ACTING:
             parts["waiting"] = trainer.within("other")
+        # A model written without modules has its forward here, but that is never half a step.
+        elif trainer.share("other") > 0.5:
+            parts["code outside the model"] = trainer.within("other")
     doing, stacks = max(parts.items(), key=lambda part: sum(part[1].values()))
     share = sum(stacks.values())
     if share - trainer.margin(share) < WORTH_ACTING:

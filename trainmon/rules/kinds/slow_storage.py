@@ -32,7 +32,7 @@ def _in_loader(summary: Summary, trainer: TrainerTime) -> Claim | None:
         summary,
         trainer,
         loading.storage,
-        cost=capped_by_gpu(summary, wait) * loading.storage_share,
+        cost=capped_by_gpu(summary, loading.saved_by_removing(loading.storage_share)),
         opening=f"Training waits for data {percent(wait)} of the time. "
         f"{who} {'are' if loading.workers > 1 else 'is'} held up by",
         lines=loading.hot_reads or loading.hot,

@@ -16,7 +16,10 @@ def judge(summary: Summary) -> Claim | None:
     wait, computing = loading.trainer_share, 1 - loading.storage_share
     if computing < _OWN_WORK or loading.busy < _WORKING_WHILE_AWAITED * wait:
         return None
-    cost, margin = capped_by_gpu(summary, wait) * computing, trainer.margin(wait)
+    cost, margin = (
+        capped_by_gpu(summary, loading.saved_by_removing(computing)),
+        trainer.margin(wait),
+    )
     reads = {hot.location for hot in loading.hot_reads} if computing < 0.8 else set()
     hottest = next((hot for hot in loading.hot if hot.location not in reads), None)
     one = loading.workers == 1
