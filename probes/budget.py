@@ -18,10 +18,15 @@ _START_COST = 0.02
 _SLOWEST, _FASTEST = 3, 100
 
 
+def first_guess(threads: int) -> float:
+    """CPU seconds a sample. py-spy reads the state of every thread, Python's or not."""
+    return 0.0009 + 0.00002 * threads
+
+
 class Allowance:
     """One sampler's part of the budget. `age` is the time since attaching."""
 
-    def __init__(self, part: float, sample_cost: float = 0.001) -> None:
+    def __init__(self, part: float, sample_cost: float) -> None:
         self._part = part
         self._sample_cost = sample_cost
         self._debt = 0.0

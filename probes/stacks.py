@@ -10,7 +10,8 @@ import threading
 from collections.abc import Callable
 from functools import partial
 
-from trainmon.probes.budget import Allowance
+from trainmon.probes import procfs
+from trainmon.probes.budget import Allowance, first_guess
 from trainmon.probes.clock import now
 from trainmon.probes.counters import loop_counters, worker_reading
 from trainmon.probes.guard import Repeated, Unavailable, drain
@@ -41,10 +42,11 @@ class StackProbe:
         self._worker_readings: queue.SimpleQueue[WorkerReading] = queue.SimpleQueue()
         self._spies: list[PySpy] = []
         self._lanes: list[Repeated] = []
-        self._add_lane(self._sample_trainer, Allowance(0.42))
-        self._add_lane(self._sample_gil, Allowance(0.14, sample_cost=0.0003))
-        self._add_lane(self._sample_worker, Allowance(0.27))
-        self._add_lane(self._read_counters, Allowance(0.17))
+        threads = len(procfs.numbered(f"/proc/{target.pid}/task") or ())
+        self._add_lane(self._sample_trainer, Allowance(0.42, first_guess(threads)))
+        self._add_lane(self._sample_gil, Allowance(0.14, 0.0003))
+        self._add_lane(self._sample_worker, Allowance(0.27, first_guess(3)))
+        self._add_lane(self._read_counters, Allowance(0.17, 0.0))
 
     @property
     def problem(self) -> str | None:

@@ -6,7 +6,7 @@ from trainmon.probes.budget import STAGES, Allowance
 @pytest.mark.parametrize("sample_cost", [0.0002, 0.001, 0.004, 0.05])
 @pytest.mark.parametrize("lifetime", [0.2, 1e9], ids=["workers that respawn", "steady"])
 def test_a_lane_keeps_to_its_part_whatever_a_sample_costs(sample_cost, lifetime):
-    allowance, age, spent = Allowance(0.4), 0.0, []
+    allowance, age, spent = Allowance(0.4, 0.001), 0.0, []
     while age < 600:
         rate, planned = allowance.plan(age)
         seconds = min(planned, lifetime)

@@ -14,8 +14,12 @@ def test_native_compute_is_healthy():
     assert report.phases == {"forward": 0.35, "backward": 0.65}
 
 
-def test_few_samples_give_no_verdict():
-    assert report_of(job(t.STARVED, workers=1, samples=15, seconds=3)).verdict == "unknown"
+@pytest.mark.parametrize(
+    ("shares", "samples", "verdict"),
+    [(t.STARVED, 5, "unknown"), (t.STARVED, 15, "slow_workers"), (t.COMPUTING, 15, "unknown")],
+)
+def test_health_takes_more_samples_than_a_gross_stall(shares, samples, verdict):
+    assert report_of(job(shares, workers=1, samples=samples, seconds=3)).verdict == verdict
 
 
 @pytest.mark.parametrize(("samples", "verdict"), [(20, "unknown"), (200, "slow_workers")])

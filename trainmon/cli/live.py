@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 import click
 
+from trainmon.errors import UserError
 from trainmon.records.report import Report
 from trainmon.report import wording
 from trainmon.report.text import render_line, render_text
@@ -29,7 +30,12 @@ def watch_live(pid: int, code_root: str | None) -> None:
         _show_screen(source, reports)
     else:
         stop_on_interrupt(source)
-        _print_lines(reports)
+        try:
+            _print_lines(reports)
+        except OSError as error:
+            sys.stdout = None  # Python would fail again on flushing it at exit.
+            if not isinstance(error, BrokenPipeError):
+                raise UserError(f"Cannot write to standard output: {error.strerror}.") from error
 
 
 def stop_on_interrupt(source: LiveSource) -> None:

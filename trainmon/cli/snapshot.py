@@ -27,16 +27,18 @@ if TYPE_CHECKING:
     help="Default: by FILE's extension, or text.",
 )
 @click.option(
-    "-o", "--output", metavar="FILE", help="Write the report here, not to standard output."
+    "-o",
+    "--output",
+    default="-",
+    metavar="FILE",
+    help="Write the report here, not to standard output.",
 )
 @code_root_option
 def snapshot(
-    pid: int, duration: float, format: "Format | None", output: str | None, code_root: str | None
+    pid: int, duration: float, format: "Format | None", output: str, code_root: str | None
 ) -> None:
     """Watch a running job for a while, then write one report."""
-    take_snapshot(
-        pid, duration, format, None if output in (None, "-") else Path(output or ""), code_root
-    )
+    take_snapshot(pid, duration, format, None if output == "-" else Path(output), code_root)
 
 
 def take_snapshot(
@@ -68,10 +70,10 @@ def _deliver(content: str, format: "Format", output: Path | None) -> None:
             sys.stdout.buffer.write(content.encode())
             sys.stdout.buffer.flush()
             return
-        except BrokenPipeError:
-            raise  # The reader has what it wanted.
         except OSError as error:
             sys.stdout = None  # Python would fail again on flushing it at exit.
+            if isinstance(error, BrokenPipeError):
+                return  # The reader has what it wanted.
             saved = rescue(f".{format}", content, "to standard output", error)
     else:
         try:

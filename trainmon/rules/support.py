@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from trainmon.analysis.profile import Hot
 from trainmon.analysis.summary import Summary
+from trainmon.analysis.trainer import TrainerTime
 from trainmon.records.report import Kind, Location, Speedup
 from trainmon.units import counted, percent
 
@@ -53,6 +54,13 @@ def where(hot: Hot) -> str:
     if hot.location.function == "<module>":
         return f"line {hot.location}"
     return f"{hot.location.function}, at {hot.location}"
+
+
+def time_goes(trainer: TrainerTime) -> str:
+    """A sentence to append, with its leading space, or nothing."""
+    for hot in trainer.hot()[:1]:
+        return f" It spends {percent(hot.share)} of its time in {where(hot)}."
+    return ""
 
 
 def line_shares(lines: list[Hot], of: str, most: int = 3) -> list[str]:
