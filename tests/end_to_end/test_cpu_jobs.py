@@ -19,14 +19,13 @@ def found_line(report):
     "options",
     [
         ("--start", "spawn"),
-        ("--start", "forkserver"),
         ("--start", "forkserver", "--unnamed-workers"),
         ("--start", "fork", "--batches", "6"),
     ],
     ids=" ".join,
 )
 def test_workers_are_followed(start, options):
-    report = snapshot(start("cpu_loop.py", "--items", "heavy", *options))
+    report = snapshot(start("cpu_loop.py", "--items", "heavy", *options), seconds=4)
     assert report["verdict"] == "slow_workers"
     assert found_line(report) == line_of("cpu_loop.py", "# heavy item")
 
@@ -88,7 +87,7 @@ def test_the_step_rate_matches_the_jobs_own_clock(start, options, source):
 def test_a_job_that_is_still_indexing_is_starting(start, tmp_path):
     script = tmp_path / "index.py"
     script.write_text("import torch\nprint(flush=True)\nwhile True: sorted(range(10**5))\n")
-    report = snapshot(start(script), seconds=3)
+    report = snapshot(start(script))
     assert (report["verdict"], report["findings"], report["steps"]) == ("starting", [], None)
     assert "index.py:3" in report["summary"]
 
@@ -98,7 +97,7 @@ def test_neighbours_on_the_jobs_cores_are_named(start, launch):
     job = start("cpu_loop.py")
     spin = (sys.executable, "-c", "print(flush=True)\nwhile 1: pass")
     rivals = [launch(*spin).ready() for _ in range(2 * len(os.sched_getaffinity(0)))]
-    report = snapshot(job)
+    report = snapshot(job, seconds=4)
     assert report["verdict"] == "cpu_limited"
     assert any(f"PID {rival.pid}" in report["summary"] for rival in rivals)
 

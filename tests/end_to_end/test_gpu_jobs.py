@@ -1,7 +1,5 @@
 """Real jobs and the real NVML binding, on the simulated driver."""
 
-import pytest
-
 from tests.support.processes import kinds, line_of, snapshot
 
 
@@ -33,11 +31,12 @@ def test_starvation_leads_when_nothing_explains_it(start, gpu):
     assert report["findings"][0]["location"]["line"] == line_of("gpu_loop.py", "# pause")
 
 
-@pytest.mark.parametrize("fault", ["host_pids", "unsupported", "hang", "mismatch"])
-def test_a_gpu_that_cannot_be_read_leaves_the_rest_working(start, gpu, fault):
+def test_a_gpu_that_cannot_be_read_leaves_the_rest_working(start, gpu):
     job = start("gpu_loop.py", "starved", env=gpu)
-    report = snapshot(job, env={**gpu, "SIM_GPU_FAULT": fault})
-    assert kinds(report) == ["slow_workers"]
-    assert [each["source"] for each in report["missing"]] == ["gpu"]
-    if fault == "unsupported":
-        assert [report["gpus"][0][f] for f in ("load", "power_watts", "clock_mhz")] == [None] * 3
+    for fault in ("host_pids", "hang", "mismatch", "unsupported"):
+        report = snapshot(job, env={**gpu, "SIM_GPU_FAULT": fault})
+        assert kinds(report) == ["slow_workers"], fault
+        assert [each["source"] for each in report["missing"]] == ["gpu"], fault
+    assert [report["gpus"][0][field] for field in ("load", "power_watts", "clock_mhz")] == [
+        None
+    ] * 3

@@ -87,7 +87,7 @@ def trainmon(*arguments, env=None, prefix=(), **options):
     )
 
 
-def snapshot(job, *arguments, seconds=4, **options):
+def snapshot(job, *arguments, seconds=3, **options):
     done = trainmon(
         "snapshot", job.pid, "--format", "json", "--duration", seconds, *arguments, **options
     )

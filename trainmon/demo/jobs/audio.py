@@ -9,7 +9,7 @@ from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
 FIXED = "--fixed" in sys.argv
-SAMPLES, WINDOW, HOP, BINS = 96_000, 1536, 128, 64
+SAMPLES, WINDOW, HOP, BINS = 96_000, 1280, 128, 64
 
 
 class Recordings(Dataset[tuple[torch.Tensor, int]]):
