@@ -65,9 +65,14 @@ def function_name(frame: Frame) -> str:
     return _INNER_SCOPE.sub("", frame.function).replace(".<locals>", "")
 
 
+def depth_of(site: Frame, stack: Stack) -> int:
+    """How many frames lead down to the innermost `site`, itself included."""
+    return len(stack) - stack[::-1].index(site)
+
+
 def callee(stack: Stack, site: Frame) -> str | None:
     """The most telling name among the library frames that `site` calls."""
-    beneath = stack[len(stack) - stack[::-1].index(site) :]
+    beneath = stack[depth_of(site, stack) :]
     if patterns.IMPORT.found_in(beneath):
         return "an import"
     if patterns.LOADER.found_in(beneath):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from trainmon.analysis.code import LoopAt, function_name
+from trainmon.analysis.code import depth_of, function_name
 from trainmon.analysis.patterns import MODULE_CALL
 from trainmon.analysis.phases import is_importing
 from trainmon.analysis.profile import Hot, Shares, hot_lines, margin
@@ -42,10 +42,9 @@ def python_work(trainer: TrainerTime) -> list[PythonWork]:
     """Costliest first."""
     if trainer.gil is None:
         return []
-    step_loops = trainer.step_loops()
     places: dict[_Place, Shares] = defaultdict(dict)
     for stack, share in trainer.within("forward", "backward", "optimizer", "other").items():
-        if place := _place(stack, trainer, step_loops):
+        if place := _place(stack, trainer):
             places[place][stack] = share
     found = []
     for place, shares in places.items():
@@ -65,12 +64,12 @@ def python_work(trainer: TrainerTime) -> list[PythonWork]:
     return sorted(found, key=lambda work: -work.share)
 
 
-def _place(stack: Stack, trainer: TrainerTime, step_loops: set[LoopAt]) -> _Place | None:
-    code = trainer.code
+def _place(stack: Stack, trainer: TrainerTime) -> _Place | None:
+    code, step_loops = trainer.code, trainer.step_loops
     site = code.site(stack)
     if site is None or is_importing(stack) or code.tag(site) == "collect":
         return None
-    depth = len(stack) - stack[::-1].index(site)
+    depth = depth_of(site, stack)
     for frame in reversed(stack[:depth]):
         if origin_of(frame.file) == "torch":
             break  # A loop over layers further out is not this code's loop.

@@ -69,8 +69,7 @@ def _loop_counters(ticks: Sequence[Tick], trainer: TrainerTime) -> Iterator[list
 def _step_counters(trainer: TrainerTime) -> list[tuple[_Key, list[_Key]]]:
     """The counters of the loop that turns once a batch, each with those that mark its restarts."""
     stack = _step_stack(trainer)
-    step_loops = trainer.step_loops()
-    loops = [each for each in trainer.code.loops(stack) if each in step_loops]
+    loops = [each for each in trainer.code.loops(stack) if each in trainer.step_loops]
     if not loops:
         if not trainer.share("data", *patterns.MODEL_PHASES):
             return []  # Any script may have a `step`.

@@ -17,7 +17,7 @@ from trainmon.analysis.storage import Storage, storage_of
 from trainmon.analysis.trainer import Run, TrainerTime, trainer_time
 from trainmon.analysis.usage import Usage, usage_of
 from trainmon.records.report import Steps
-from trainmon.records.tick import Limits, Missing, Runtime, Tick
+from trainmon.records.tick import Limits, Missing, Runtime, Stack, Tick
 
 
 @dataclass(frozen=True)
@@ -128,16 +128,16 @@ def _end_of_start_up(summary: Summary) -> float | None:
 
 
 def _is_start_up(run: Run, summary: Summary, trainer: TrainerTime) -> bool:
-    step_loops = trainer.step_loops()
+    step_loops = trainer.step_loops
     no_workers_yet = not summary.ticks[0].workers
 
-    def preparing(index: int) -> bool:
-        stack, phase = run.stacks[index], run.phases[index]
+    def preparing(stack: Stack) -> bool:
+        phase = trainer.phase_of[stack]
         if phase == "data":
             return no_workers_yet and not patterns.FETCH.found_in(stack)
         outside_loop = bool(step_loops) and step_loops.isdisjoint(trainer.code.loops(stack))
         return is_importing(stack) or (phase == "other" and outside_loop)
 
     # A third of the first chunk is enough to bend the shares of a short window.
-    opening = range(max(1, len(run.stacks) // 3)) if run.stacks else ()
+    opening = run.stacks[: max(1, len(run.stacks) // 3)]
     return bool(opening) and all(map(preparing, opening))

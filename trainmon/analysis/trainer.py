@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from trainmon.analysis import patterns
 from trainmon.analysis.code import Code, LoopAt
@@ -59,6 +60,7 @@ class TrainerTime:
     def hot(self, *phases: Phase) -> list[Hot]:
         return hot_lines(self.within(*phases) if phases else self.shares, self.code)
 
+    @cached_property
     def step_loops(self) -> set[LoopAt]:
         """The loops that drive training, as opposed to those inside one step."""
         # On a GPU, backward may return too soon to be sampled, so the source counts too.
@@ -112,9 +114,9 @@ def _training_thread(chunks: Sequence[Chunk], reader: PhaseReader) -> int | None
             for index, count in Counter(thread.order).items():
                 if not (stack := thread.stacks[index]):
                     continue
-                # Autograd's and DataParallel's threads have no caller in the user's loop.
                 started_by_thread = stack[0].file.endswith("threading.py")
                 main = thread.name == "MainThread" or thread.id == chunk.pid
+                # Autograd's native threads run backward hooks, but not the training loop.
                 helper = not (main or started_by_thread)
                 steps = reader.phase(stack) in ("backward", "optimizer") and not helper
                 score[0] += count * steps

@@ -78,8 +78,7 @@ class _Feed:
         self.latest: Report | None = None
         self.failure: Exception | None = None
         self.listener: Callable[[], object] = lambda: None
-        self.thread = threading.Thread(target=self._run, args=(reports,), daemon=True)
-        self.thread.start()
+        threading.Thread(target=self._run, args=(reports,), daemon=True).start()
 
     def _run(self, reports: Iterator[Report]) -> None:
         try:
