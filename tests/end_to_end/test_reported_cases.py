@@ -37,7 +37,7 @@ def test_the_same_sync_only_waits_once_the_loops_are_gone(start, gpu):
 
 
 def test_the_loops_are_named_without_a_gpu(start):
-    report = snapshot(start("detector.py"))
+    report = snapshot(start("detector.py"), seconds=8)  # The loss loop is only 14% of the time.
     assert kinds(report) == ["host_bound"]
     assert line(report["findings"][0]) == planted("detector.py", "partners[image][token]]:")
     assert "matching_loss" in report["summary"]
