@@ -57,7 +57,7 @@ class Collector:
             readings, self._missing = {}, []
         if last or ended:
             self._stop_sampling()
-        chunks, counter_readings, worker_readings = self._stacks.take()
+        chunks, progress = self._stacks.take()
         stacks = [stack for chunk in chunks for thread in chunk.threads for stack in thread.stacks]
         lines = self._ask("source files", "stacks", lambda: self._source.describe(stacks), ())()
         return Tick(
@@ -69,8 +69,7 @@ class Collector:
             chunks=chunks,
             lines=lines,
             edited_files=self._source.edited,
-            counter_readings=counter_readings,
-            worker_readings=worker_readings,
+            progress=progress,
             missing=tuple(self._missing),
             **readings,
         )

@@ -11,7 +11,8 @@ import msgspec
 from trainmon.origin import origin_of
 from trainmon.probes.speedscope import frame
 from trainmon.probes.syntax import Stride
-from trainmon.records.tick import STEP_NAMES, Frame, LoopCounter, WorkerReading
+from trainmon.records.progress import STEP_NAMES, LoopCounter, WorkerReading
+from trainmon.records.tick import Frame
 
 _WHOLE_NUMBER = re.compile(r"\d{1,15}")
 

@@ -21,7 +21,8 @@ from trainmon.probes.refusal import explain_failure
 from trainmon.probes.source import SourceReader
 from trainmon.probes.speedscope import parse_record
 from trainmon.probes.target import Target, runs_python
-from trainmon.records.tick import Chunk, CounterReading, WorkerReading
+from trainmon.records.progress import CounterReading, Progress, WorkerReading
+from trainmon.records.tick import Chunk
 
 _NOTHING_TO_DO = 0.1
 _LAST_CHUNK_PATIENCE = 1.0
@@ -61,10 +62,8 @@ class StackProbe:
             for pid in set(record) - living:
                 record.pop(pid, None)
 
-    def take(
-        self,
-    ) -> tuple[tuple[Chunk, ...], tuple[CounterReading, ...], tuple[WorkerReading, ...]]:
-        return drain(self._chunks), drain(self._counters), drain(self._worker_readings)
+    def take(self) -> tuple[tuple[Chunk, ...], Progress]:
+        return drain(self._chunks), Progress(drain(self._counters), drain(self._worker_readings))
 
     def finish(self) -> None:
         """Once `stop` is set, ends the running chunks so that their samples can be taken."""

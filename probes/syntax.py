@@ -4,36 +4,15 @@ import ast
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from trainmon.records.tick import Loop, Tag
+from trainmon.probes.calls import Operation, operation_of, precedence
+from trainmon.records.progress import Loop
 
-# In order of precedence, for a line with several.
-_TAGGED_CALLS: dict[Tag, tuple[str, ...]] = {
-    "collect": ("gc.collect", ".empty_cache"),
-    "sync": (
-        *(".item", ".cpu", ".tolist", ".synchronize", ".nonzero", ".masked_select"),
-        *("float", "int", "bool"),
-    ),
-    "copy": (".cuda", ".to"),
-    "read": (
-        *("open", ".open", ".load", ".read", ".readline", ".readinto", ".read_bytes", ".pread"),
-        *(".read_text", ".fromfile", ".loadtxt", ".read_csv", ".read_parquet", "urlopen"),
-    ),
-    "decode": (".imread", ".imdecode", ".loads", ".read_image", ".decode_image", ".decode_jpeg"),
-}
-_PRECEDENCE = list(_TAGGED_CALLS)
-_TAGS = {call: tag for tag, calls in _TAGGED_CALLS.items() for call in calls}
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 Stride = int | str
 """How much a counter rises a turn: a number, or the local variable that holds it."""
-
-
-class Operation(NamedTuple):
-    tag: Tag
-    call: str
 
 
 @dataclass
@@ -66,39 +45,17 @@ def _visit(node: ast.AST, loops: tuple[Loop, ...], syntax: Syntax) -> None:
         syntax.strides.update({(node.lineno, name): each for name, each in counters.items()})
         loops = (*loops, Loop(node.lineno, tuple(counters), tuple(_tallies(node)), _trains(node)))
         syntax.loops.update(dict.fromkeys(_lines(node), loops))
-    elif isinstance(node, ast.Call) and (operation := _operation(node)):
+    elif isinstance(node, ast.Call) and (operation := operation_of(node)):
         # Python versions differ in which line of a long call they report.
         for line in {node.lineno, node.func.end_lineno or node.lineno}:
             rivals = (syntax.operations.get(line, operation), operation)
-            syntax.operations[line] = min(rivals, key=_precedence)
+            syntax.operations[line] = min(rivals, key=precedence)
     for child in ast.iter_child_nodes(node):
         _visit(child, loops, syntax)
 
 
-def _precedence(operation: Operation) -> tuple[int, bool]:
-    return _PRECEDENCE.index(operation.tag), not operation.call.startswith(".")
-
-
 def _lines(node: ast.stmt | ast.expr) -> range:
     return range(node.lineno, (node.end_lineno or node.lineno) + 1)
-
-
-def _operation(call: ast.Call) -> Operation | None:
-    match call.func:
-        case ast.Attribute(value=ast.Name(id="gc"), attr=method):
-            name = f"gc.{method}"
-        case ast.Attribute(attr=method):
-            name = f".{method}"
-        case ast.Name(id=function):
-            name = function
-        case _:
-            return None
-    tag = _TAGS.get(name)
-    if tag is None:
-        return None
-    if name == ".to" and any(getattr(each, "value", None) == "cpu" for each in call.args):
-        tag = "sync"
-    return Operation(tag, f"{name}()")
 
 
 def _trains(loop: ast.AST) -> bool:

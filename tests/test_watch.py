@@ -10,7 +10,7 @@ BLANKS = {
     "processes": (),
     "chunks": (),
     "lines": (),
-    "counter_readings": (),
+    "progress": t.NO_COUNTERS,
     "waits": (),
     "gpus": (),
     "host": None,
@@ -27,7 +27,9 @@ def test_the_window_grows_where_samples_are_few():
 
 
 def test_a_job_that_has_trained_is_not_starting_again():
-    ticks = job(t.COMPUTING, seconds=10) + job({t.OTHER: 1.0}, seconds=40, counter_readings=())[11:]
+    ticks = (
+        job(t.COMPUTING, seconds=10) + job({t.OTHER: 1.0}, seconds=40, progress=t.NO_COUNTERS)[11:]
+    )
     assert report_of(ticks, window=10).summary.startswith("No step finished")
 
 

@@ -9,7 +9,8 @@ from trainmon.analysis.gpu import gpu_use
 from trainmon.analysis.summary import Summary, summarise
 from trainmon.analysis.traffic import traffic_of
 from trainmon.analysis.usage import ratio, total, usage_of
-from trainmon.records.report import Point, Report, Steps
+from trainmon.records.pace import Steps
+from trainmon.records.report import Point, Report
 from trainmon.records.tick import Tick
 from trainmon.rules.assemble import assemble
 
@@ -35,13 +36,14 @@ class Watch:
             self._ticks.popleft()
         if len(self._ticks) > 1 and not tick.ended:
             recent = self._recent()
-            self._has_stepped |= recent.has_stepped and recent.steps_seen >= 2
-            self._history.append(self._point(tick.time - self._began, recent.steps))
+            self._has_stepped |= recent.pace.has_stepped and recent.pace.seen >= 2
+            self._history.append(self._point(tick.time - self._began, recent.pace.steps))
 
     def report(self) -> Report:
         summary = summarise(list(self._ticks), self._code_root)
         # A job that once trained is never "starting" again.
-        summary = replace(summary, has_stepped=summary.has_stepped or self._has_stepped)
+        pace = replace(summary.pace, has_stepped=summary.pace.has_stepped or self._has_stepped)
+        summary = replace(summary, pace=pace)
         return assemble(summary, list(self._history))
 
     def _can_drop_oldest(self) -> bool:

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from trainmon.analysis.counting import Reading, count_of, count_of_local
-from trainmon.records.tick import Chunk, Loop, SourceLine, ThreadStacks, WorkerReading
+from trainmon.records.progress import Loop, Progress, WorkerReading
+from trainmon.records.tick import Chunk, SourceLine, ThreadStacks
 
 
 @given(rate=st.floats(2, 200), epoch_seconds=st.floats(5, 100), seed=st.integers(0, 999))
@@ -49,7 +50,7 @@ def test_the_counter_is_found_although_backward_is_too_brief_to_sample():
 
 def test_a_workers_index_stands_in_for_a_loop_counter():
     ticks = [
-        replace(tick, counter_readings=(), worker_readings=(WorkerReading(tick.time, 101, 20 * i),))
+        replace(tick, progress=Progress(workers=(WorkerReading(tick.time, 101, 20 * i),)))
         for i, tick in enumerate(t.job(t.STARVED, workers=1))
     ]
     steps = t.report_of(ticks).steps
@@ -58,7 +59,7 @@ def test_a_workers_index_stands_in_for_a_loop_counter():
 
 @pytest.mark.parametrize(("rate", "expected"), [(2.3, 2.3), (7.7, 7.7), (300, None)])
 def test_cycles_are_counted_only_when_slow_enough_to_see(rate, expected):
-    rng, ticks = random.Random(1), t.job(t.COMPUTING, counter_readings=(), seconds=30)
+    rng, ticks = random.Random(1), t.job(t.COMPUTING, progress=t.NO_COUNTERS, seconds=30)
     for index, tick in enumerate(ticks[1:], 1):
         times = sorted(rng.uniform(tick.time - 1, tick.time) for _ in range(80))
         order = tuple(int(time * rate % 1 > 0.4) for time in times)

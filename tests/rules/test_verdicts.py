@@ -5,7 +5,8 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import job, report_of
-from trainmon.records.tick import Loop, SourceLine
+from trainmon.records.progress import Loop
+from trainmon.records.tick import SourceLine
 
 
 def test_native_compute_is_healthy():
@@ -88,7 +89,7 @@ def test_a_trainer_crowded_out_by_unseen_work_is_not_called_healthy():
 
 
 def test_a_full_gpu_without_progress_is_not_called_healthy():
-    ticks = job({t.BACKWARD: 1.0}, gpus=(t.gpu(1.0),), counter_readings=())
+    ticks = job({t.BACKWARD: 1.0}, gpus=(t.gpu(1.0),), progress=t.NO_COUNTERS)
     assert report_of(ticks).summary.startswith("No step finished in 10 s")
 
 

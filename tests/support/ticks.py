@@ -5,6 +5,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from trainmon.records import tick as t
+from trainmon.records.progress import CounterReading, Loop, LoopCounter, Progress
 from trainmon.watch import Watch
 
 TRAINER = 100
@@ -40,7 +41,8 @@ WORKING = stack(WORKER_LOOP, FETCH, "/work/data.py:7:__getitem__")
 COMPUTING = {FORWARD: 0.35, BACKWARD: 0.65}
 STARVED = {WAITING: 0.8, FORWARD: 0.07, BACKWARD: 0.13}
 
-_LOOP = (t.Loop(10, ("step",)),)
+NO_COUNTERS = Progress()
+_LOOP = (Loop(10, ("step",)),)
 LINES = (
     *(t.SourceLine("/work/run.py", line, "...", loops=_LOOP) for line in (10, 11, 12, 14)),
     t.SourceLine("/work/run.py", 13, "loss.item()", "sync", ".item()", _LOOP),
@@ -109,7 +111,7 @@ def job(
             chunk(TRAINER, time - 1, gil or {}, samples, gil_only=True),
             *(chunk(pid, time - 1, {WORKING: 1.0}) for pid in pids[:1]),
         ]
-        counter = t.LoopCounter("/work/run.py", "fit", "step", STEP_RATE * time)
+        counter = LoopCounter("/work/run.py", "fit", "step", STEP_RATE * time)
         tick = t.Tick(
             time=float(time),
             wall_time=1.8e9 + time,
@@ -120,7 +122,7 @@ def job(
             ),
             chunks=tuple(chunks) if time else (),
             lines=LINES,
-            counter_readings=(t.CounterReading(time, (counter,)),),
+            progress=Progress((CounterReading(time, (counter,)),)),
             waits=tuple(
                 t.Wait(pid, *wait, count)
                 for pid in pids or [TRAINER]

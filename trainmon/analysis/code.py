@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from trainmon.analysis import patterns
 from trainmon.origin import origin_of
+from trainmon.records.progress import Loop
 from trainmon.records.report import Location
-from trainmon.records.tick import Frame, Loop, SourceLine, Stack, Tag
+from trainmon.records.tick import Frame, SourceLine, Stack, Tag
 
 _INNER_SCOPE = re.compile(r"(\.<locals>)?\.<(listcomp|dictcomp|setcomp|genexpr|lambda)>")
 # A class says more than these methods of it do.

@@ -8,8 +8,9 @@ from trainmon.analysis import patterns
 from trainmon.analysis.counting import Count, Reading, count_of, count_of_local
 from trainmon.analysis.cycles import Cycles
 from trainmon.analysis.trainer import TrainerTime
-from trainmon.records.report import Steps, StepSource
-from trainmon.records.tick import STEP_NAMES, Stack, Tick
+from trainmon.records.pace import Steps, StepSource
+from trainmon.records.progress import STEP_NAMES
+from trainmon.records.tick import Stack, Tick
 
 _SHORTEST_SPAN = 1.0
 _FEEDER = "QueueFeederThread"
@@ -34,7 +35,7 @@ def has_counted(ticks: Sequence[Tick], trainer: TrainerTime) -> bool:
     workers = max((len(tick.workers) for tick in ticks), default=0)
     prefetched = 2 * workers
     return any(
-        reading.batch_index >= prefetched for tick in ticks for reading in tick.worker_readings
+        reading.batch_index >= prefetched for tick in ticks for reading in tick.progress.workers
     ) or any(series[-1].value > 0 for series in _loop_counters(ticks, trainer))
 
 
@@ -46,7 +47,7 @@ def _counts(
     # The loader's own counts would take validation batches for steps.
     if not trainer.share("validation"):
         yield "queue", count_of(_queue_readings(ticks))
-        readings = [each for tick in ticks for each in tick.worker_readings]
+        readings = [each for tick in ticks for each in tick.progress.workers]
         yield "worker", count_of_local([Reading(each.time, each.batch_index) for each in readings])
 
 
@@ -54,7 +55,7 @@ def _loop_counters(ticks: Sequence[Tick], trainer: TrainerTime) -> Iterator[list
     dumps = [
         (reading.time, {_Key(c.file, c.function, c.name): c.value for c in reading.counters})
         for tick in ticks
-        for reading in tick.counter_readings
+        for reading in tick.progress.counters
     ]
     for counter, epoch in _step_counters(trainer):
         series = [

@@ -6,17 +6,15 @@ from dataclasses import dataclass
 from trainmon.analysis import patterns
 from trainmon.analysis.code import Code
 from trainmon.analysis.cpu import CpuUse, cpu_use
-from trainmon.analysis.cycles import cycles_of
 from trainmon.analysis.gpu import GpuUse, gpu_use
 from trainmon.analysis.loading import Loading, loading_of, worker_shares
+from trainmon.analysis.pace import Pace, pace_of
 from trainmon.analysis.phases import is_importing
 from trainmon.analysis.profile import Hot, hot_lines
 from trainmon.analysis.python_work import PythonWork, python_work
-from trainmon.analysis.steps import has_counted, steps_of
 from trainmon.analysis.storage import Storage, storage_of
 from trainmon.analysis.trainer import Run, TrainerTime, trainer_time
 from trainmon.analysis.usage import Usage, usage_of
-from trainmon.records.report import Steps
 from trainmon.records.tick import Limits, Missing, Runtime, Stack, Tick
 
 
@@ -36,10 +34,7 @@ class Summary:
     trainer: TrainerTime | None
     loading: Loading | None
     python_work: list[PythonWork]
-    steps: Steps | None
-    steps_seen: float
-    """At least this many steps passed in the window."""
-    has_stepped: bool
+    pace: Pace
 
     @property
     def rank(self) -> int | None:
@@ -86,12 +81,6 @@ def _summarise(ticks: Sequence[Tick], code_root: str | None) -> Summary:
     usage = usage_of(living, trainer.thread_id if trainer else None)
     mounts = list({mount for tick in ticks for mount in tick.mounts})
 
-    steps, steps_seen, has_stepped = None, 0.0, False
-    if trainer:
-        cycles = cycles_of(trainer)
-        steps = steps_of(ticks, trainer, cycles)
-        steps_seen = max(cycles.seen, steps.per_second * seconds if steps else 0.0)
-        has_stepped = trainer.share(*patterns.MODEL_PHASES) > 0 or has_counted(ticks, trainer)
     return Summary(
         ticks=ticks,
         seconds=seconds,
@@ -109,9 +98,7 @@ def _summarise(ticks: Sequence[Tick], code_root: str | None) -> Summary:
         trainer=trainer,
         loading=loading_of(trainer, in_workers, usage, mounts, seconds) if trainer else None,
         python_work=python_work(trainer) if trainer else [],
-        steps=steps,
-        steps_seen=steps_seen,
-        has_stepped=has_stepped,
+        pace=pace_of(ticks, trainer, seconds) if trainer else Pace(),
     )
 
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from trainmon.records.pace import Epoch, Loader, Steps
 from trainmon.records.tick import Job, Missing
 from trainmon.units import place
 
@@ -34,7 +35,6 @@ Kind = Literal[
     "gpu_unused",
 ]
 Verdict = Kind | Literal["healthy", "starting", "unknown"]
-StepSource = Literal["counter", "queue", "worker", "cycles"]
 
 
 class Location(Struct, frozen=True):
@@ -61,11 +61,6 @@ class Finding(Struct, frozen=True, kw_only=True):
     rank: int | None = None
     evidence: list[str]
     advice: list[str]
-
-
-class Steps(Struct, frozen=True):
-    per_second: float
-    source: StepSource
 
 
 class Window(Struct, frozen=True):
@@ -138,6 +133,8 @@ class Report(Struct, frozen=True, kw_only=True):
     verdict: Verdict
     summary: str
     steps: Steps | None
+    loader: Loader | None
+    epoch: Epoch | None
     phases: dict[Phase, float] | None
     findings: list[Finding]
     missing: list[Missing]

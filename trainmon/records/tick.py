@@ -10,13 +10,12 @@ from typing import Literal
 
 from msgspec import Struct
 
+from trainmon.records.progress import Loop, Progress
+
 Source = Literal["stacks", "gpu", "io", "limits"]
 Role = Literal["trainer", "worker", "other"]
 Tag = Literal["sync", "copy", "read", "decode", "collect"]
 WaitKind = Literal["running", "file", "network", "sleep", "other"]
-
-STEP_NAMES = ("batch_idx", "step", "global_step", "iteration", "iter_num")
-"""Locals kept as counters on their name alone, for loops whose source cannot be read."""
 
 
 class Missing(Struct, frozen=True):
@@ -66,16 +65,6 @@ class Chunk(Struct, frozen=True):
     threads: tuple[ThreadStacks, ...]
 
 
-class Loop(Struct, frozen=True):
-    line: int
-    counters: tuple[str, ...] = ()
-    """Local variables that the loop's header counts up, afresh each time it is entered."""
-    tallies: tuple[str, ...] = ()
-    """Local variables to which the loop's body adds one. They often run on across epochs."""
-    trains: bool = False
-    """Its body calls backward."""
-
-
 class SourceLine(Struct, frozen=True):
     file: str
     line: int
@@ -85,24 +74,6 @@ class SourceLine(Struct, frozen=True):
     """The call that earned the tag, such as `.item()`."""
     loops: tuple[Loop, ...] = ()
     """The loops around this line within its function, outermost first."""
-
-
-class LoopCounter(Struct, frozen=True):
-    file: str
-    function: str
-    name: str
-    value: int
-
-
-class CounterReading(Struct, frozen=True):
-    time: float
-    counters: tuple[LoopCounter, ...]
-
-
-class WorkerReading(Struct, frozen=True):
-    time: float
-    pid: int
-    batch_index: int
 
 
 class Io(Struct, frozen=True):
@@ -236,8 +207,7 @@ class Tick(Struct, frozen=True):
     lines: tuple[SourceLine, ...] = ()
     edited_files: tuple[str, ...] = ()
     """Changed since the job started, so their text may not match its line numbers."""
-    counter_readings: tuple[CounterReading, ...] = ()
-    worker_readings: tuple[WorkerReading, ...] = ()
+    progress: Progress = Progress()
     waits: tuple[Wait, ...] = ()
     mounts: tuple[Mount, ...] = ()
     host: Host | None = None

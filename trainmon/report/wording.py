@@ -1,6 +1,7 @@
 """Phrases that the text report, the HTML report and the screen share."""
 
-from trainmon.records.report import Finding, GpuRow, Report, StepSource, Verdict
+from trainmon.records.pace import StepSource
+from trainmon.records.report import Finding, GpuRow, Report, Verdict
 from trainmon.units import UNKNOWN, duration, number, percent, size, speed
 
 TITLES: dict[Verdict, str] = {

@@ -32,7 +32,9 @@ def assemble(summary: Summary, history: list[Point]) -> Report:
     return Report(
         verdict=diagnosis.verdict,
         summary=diagnosis.summary,
-        steps=summary.steps,
+        steps=summary.pace.steps,
+        loader=summary.pace.loader,
+        epoch=summary.pace.epoch,
         phases=_rounded_to_one(trainer.phases) if trainer and not summary.without_torch else None,
         findings=diagnosis.findings,
         missing=_missing(summary),

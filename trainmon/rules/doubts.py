@@ -27,7 +27,7 @@ _OUTSIDE_THE_MODEL: dict[Phase, str] = {
 
 def doubt_of(summary: Summary, trainer: TrainerTime, claims: list[Claim]) -> str | None:
     gpu = summary.gpu
-    if summary.steps_seen < 1:
+    if summary.pace.seen < 1:
         return f"No step finished in {summary.seconds:.0f} s.{time_goes(trainer)}"
     if trainer.samples < _FEWEST_SAMPLES:
         return "Too few samples so far to rule out a stall."

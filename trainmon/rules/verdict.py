@@ -52,9 +52,9 @@ def _before_any_rule(summary: Summary) -> Diagnosis | None:
         return _unknown(_without_stacks(summary) if refused else "Too few samples so far to judge.")
     if trainer is None:
         return None
-    if summary.without_torch or not summary.has_stepped:
+    if summary.without_torch or not summary.pace.has_stepped:
         return _not_stepping(summary, trainer)
-    if summary.steps_seen < _FEWEST_STEPS and summary.seconds < _LONG_ENOUGH_WITHOUT_THEM:
+    if summary.pace.seen < _FEWEST_STEPS and summary.seconds < _LONG_ENOUGH_WITHOUT_THEM:
         return _unknown(f"Too few steps so far to judge.{time_goes(trainer)}")
     return None
 

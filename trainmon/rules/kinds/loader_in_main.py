@@ -15,7 +15,7 @@ def judge(summary: Summary) -> Claim | None:
     if trainer is None or loading is None or loading.workers:
         return None
     share = loading.trainer_share
-    rate = summary.steps.per_second if summary.steps else 0.0
+    rate = summary.pace.steps.per_second if summary.pace.steps else 0.0
     cheap = share < _HANDOVER_SECONDS * rate if rate else share * loading.in_dataset_code < 0.2
     if share < _LARGE_SHARE or cheap:
         return None

@@ -1,0 +1,31 @@
+"""The part of a report that tells how fast the job advances. It is public, like the rest."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+StepSource = Literal["counter", "queue", "worker", "cycles"]
+
+
+class Steps(Struct, frozen=True):
+    per_second: float
+    source: StepSource
+    samples_per_second: float | None = None
+
+
+class Loader(Struct, frozen=True):
+    """The training DataLoader's arguments."""
+
+    batch_size: int | None = None
+    num_workers: int | None = None
+    persistent_workers: bool | None = None
+    pin_memory: bool | None = None
+    prefetch_factor: int | None = None
+
+
+class Epoch(Struct, frozen=True):
+    steps: int
+    step: int | None
+    seconds: float | None
+    seconds_left: float | None
+    source: Literal["read", "seen"]
