@@ -12,12 +12,15 @@ _TAGGED_CALLS: dict[Tag, tuple[str, ...]] = {
         *(".item", ".cpu", ".tolist", ".synchronize", ".nonzero", ".masked_select"),
         *("float", "int", "bool"),
     ),
+    "save": ("pickle.dump", "joblib.dump", "torch.save", ".savez", ".savez_compressed"),
     "copy": (".cuda", ".to"),
     "read": (
         *("open", ".open", ".load", ".read", ".readline", ".readinto", ".read_bytes", ".pread"),
         *(".read_text", ".fromfile", ".loadtxt", ".read_csv", ".read_parquet", "urlopen"),
     ),
     "decode": (".imread", ".imdecode", ".loads", ".read_image", ".decode_image", ".decode_jpeg"),
+    "next": ("next",),
+    "write": ("print", ".write", ".writelines", ".writerow", ".writerows", ".flush", ".fsync"),
 }
 _PRECEDENCE = list(_TAGGED_CALLS)
 _TAGS = {call: tag for tag, calls in _TAGGED_CALLS.items() for call in calls}
@@ -34,8 +37,8 @@ def precedence(operation: Operation) -> tuple[int, bool]:
 
 def operation_of(call: ast.Call) -> Operation | None:
     match call.func:
-        case ast.Attribute(value=ast.Name(id="gc"), attr=method):
-            name = f"gc.{method}"
+        case ast.Attribute(value=ast.Name(id=module), attr=method) if f"{module}.{method}" in _TAGS:
+            name = f"{module}.{method}"
         case ast.Attribute(attr=method):
             name = f".{method}"
         case ast.Name(id=function):

@@ -20,9 +20,11 @@ def read_host() -> Host:
         for name, counters in psutil.net_io_counters(pernic=True, nowrap=False).items()
         if not name.startswith(_VIRTUAL_LINKS)
     ]
+    memory = psutil.virtual_memory()
     return Host(
         core_busy=_core_busy(),
-        memory_available=psutil.virtual_memory().available,
+        memory_available=memory.available,
+        memory_total=memory.total,
         disks=_disks(),
         received_bytes=sum(link.bytes_recv for link in links),
         sent_bytes=sum(link.bytes_sent for link in links),

@@ -28,20 +28,24 @@ class LimitsProbe:
         if not cpu_groups:
             raise Unavailable("The job's cgroup is not mounted here, so its CPU quota is unknown.")
         quotas = filter(None, (_quota(folder) for folder in cpu_groups))
-        memory = filter(None, map(_memory_limit, _groups("memory", membership, self._mounts)))
+        memory_limit, memory_used = _tightest_memory(_groups("memory", membership, self._mounts))
+        shared_size, shared_used = self._shared_memory()
         return Limits(
             quota=min(quotas, key=lambda quota: quota.cores, default=None),
-            memory=min(memory, default=None),
-            shared_memory=self._shared_memory(),
+            memory=memory_limit,
+            memory_used=memory_used,
+            shared_memory=shared_size,
+            shared_memory_used=shared_used,
             scheduler=self._scheduler(membership),
         )
 
-    def _shared_memory(self) -> int | None:
+    def _shared_memory(self) -> tuple[int, int] | tuple[None, None]:
         try:
             space = os.statvfs(f"{self._proc}/{self._pid}/root/dev/shm")
         except OSError:
-            return None
-        return space.f_blocks * space.f_frsize or None
+            return None, None
+        size, free = space.f_blocks * space.f_frsize, space.f_bfree * space.f_frsize
+        return (size, size - free) if size else (None, None)
 
     def _scheduler(self, membership: str) -> Literal["slurm", "kubernetes", "container"] | None:
         variables = procfs.environment(self._pid, ("SLURM_JOB_ID", "KUBERNETES_SERVICE_HOST")) or {}
@@ -83,6 +87,24 @@ def _quota(folder: PurePosixPath) -> Quota | None:
     stat = procfs.fields(f"{folder}/cpu.stat") or {}
     throttled = int(stat.get("throttled_usec", 0)) / 1e6 + int(stat.get("throttled_time", 0)) / 1e9
     return Quota(printable(str(folder)), int(limit[0]) / int(limit[1]), throttled)
+
+
+def _tightest_memory(folders: Iterator[PurePosixPath]) -> tuple[int | None, int | None]:
+    limits = ((limit, folder) for folder in folders if (limit := _memory_limit(folder)))
+    limit, folder = min(limits, key=lambda pair: pair[0], default=(None, None))
+    return limit, _memory_used(folder) if folder else None
+
+
+def _memory_used(folder: PurePosixPath) -> int | None:
+    """Usage less the page cache, which fills any limit and is dropped when room is needed."""
+    text = procfs.read(f"{folder}/memory.current") or procfs.read(f"{folder}/memory.usage_in_bytes")
+    stat = procfs.fields(f"{folder}/memory.stat")
+    if not text or not stat:
+        return None
+    droppable = ("inactive_file", "active_file", "slab_reclaimable")
+    if "total_rss" in stat:  # v1's usage also counts the kernel's caches, and does not list them.
+        return int(stat["total_rss"]) + int(stat.get("total_shmem", 0))
+    return max(0, int(text) - sum(int(stat.get(name, 0)) for name in droppable))
 
 
 def _memory_limit(folder: PurePosixPath) -> int | None:

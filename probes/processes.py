@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from trainmon.probes import procfs
+from trainmon.probes.clock import now
 from trainmon.probes.target import WORKER_NAME, Target, is_fork_server
 from trainmon.probes.tree import ProcessTree
 from trainmon.records.tick import Io, Process, Role, Thread
@@ -12,6 +13,7 @@ from trainmon.records.tick import Io, Process, Role, Thread
 _RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
 _IO_FIELDS = ("syscr", "rchar", "read_bytes", "wchar")
 _HELPERS = ("resource_tracker", "compile_worker")
+_ACTIVE = 0.05
 
 
 class Family(NamedTuple):
@@ -38,31 +40,42 @@ class _Member:
         self.rank = _rank(pid)
         self.queued: float | None = None
         self.io: tuple[int, ...] | None = None
+        self.wakes: int | None = None
+        self.active_threads: int | None = None
         self.threads: dict[int, _ThreadReading] = {}
+        self._refreshed = now()
 
     def refresh(self) -> None:
         before, self.threads = self.threads, {}
+        then, self._refreshed = self._refreshed, now()
+        demands = []
         for tid in procfs.numbered(f"/proc/{self.pid}/task") or ():
             old = before.get(tid)
             new = self.threads[tid] = self._read_thread(tid, old)
             if new.thread.queued is not None:
-                gained = new.thread.queued - ((old and old.thread.queued) or 0.0)
-                self.queued = (self.queued or 0.0) + max(0.0, gained)
+                running, queued, wakes = _gains(old and old.thread, new.thread)
+                self.queued = (self.queued or 0.0) + queued
+                self.wakes = (self.wakes or 0) + int(wakes)
+                demands.append(running + queued)
             if new.io is not None and new is not old:
                 zeros = (0,) * len(_IO_FIELDS)
                 columns = zip(self.io or zeros, new.io, (old and old.io) or zeros, strict=True)
-                self.io = tuple(total + max(0, now - then) for total, now, then in columns)
+                self.io = tuple(
+                    total + max(0, later - earlier) for total, later, earlier in columns
+                )
+        if before and demands:
+            self.active_threads = sum(d >= _ACTIVE * (self._refreshed - then) for d in demands)
 
     def _read_thread(self, tid: int, old: _ThreadReading | None) -> _ThreadReading:
         folder = f"/proc/{self.pid}/task/{tid}"
-        running, queued = _scheduler_times(folder)
+        running, queued, wakes = _scheduler_times(folder)
         if old and running is not None and running == old.thread.running:
             return old  # Most threads of a real job sleep; they have done no I/O either.
         io = procfs.fields(f"{folder}/io")
         if not io:
-            return _ThreadReading(Thread(tid, running, queued, None), None)
+            return _ThreadReading(Thread(tid, running, queued, None, wakes), None)
         counts = tuple(int(io[name]) for name in _IO_FIELDS)
-        return _ThreadReading(Thread(tid, running, queued, int(io["syscw"])), counts)
+        return _ThreadReading(Thread(tid, running, queued, int(io["syscw"]), wakes), counts)
 
 
 class ProcessProbe:
@@ -127,15 +140,24 @@ def _process(
         io=Io(*member.io) if member.io else None,
         cores=_affinity(member.pid),
         threads=tuple(sorted(threads, key=lambda thread: thread.id != member.pid)),
+        private_memory=procfs.private_memory(member.pid),
+        wakes=member.wakes,
+        active_threads=member.active_threads,
     )
 
 
-def _scheduler_times(folder: str) -> tuple[float | None, float | None]:
+def _gains(old: Thread | None, new: Thread) -> list[float]:
+    then = (old.running, old.queued, old.wakes) if old else (0, 0, 0)
+    pairs = zip(then, (new.running, new.queued, new.wakes), strict=True)
+    return [max(0, (later or 0) - (earlier or 0)) for earlier, later in pairs]
+
+
+def _scheduler_times(folder: str) -> tuple[float, float, int] | tuple[None, None, None]:
     columns = (procfs.read(f"{folder}/schedstat") or "").split()
     # A kernel that keeps no scheduler statistics prints zeros.
     if len(columns) < 3 or columns[2] == "0":
-        return None, None
-    return int(columns[0]) / 1e9, int(columns[1]) / 1e9
+        return None, None, None
+    return int(columns[0]) / 1e9, int(columns[1]) / 1e9, int(columns[2])
 
 
 def _affinity(pid: int) -> tuple[int, ...]:

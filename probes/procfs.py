@@ -14,6 +14,7 @@ class Stat(NamedTuple):
     parent: int
     user_time: float
     system_time: float
+    reaped_time: float
     started: float
     memory: int
     last_core: int
@@ -68,10 +69,16 @@ def stat(pid: int) -> Stat | None:
         parent=int(values[1]),
         user_time=int(values[11]) / _TICKS_PER_SECOND,
         system_time=int(values[12]) / _TICKS_PER_SECOND,
+        reaped_time=(int(values[13]) + int(values[14])) / _TICKS_PER_SECOND,
         started=int(values[19]) / _TICKS_PER_SECOND,
         memory=int(values[21]) * _PAGE_SIZE,
         last_core=int(values[36]),
     )
+
+
+def private_memory(pid: int) -> int | None:
+    columns = (read(f"/proc/{pid}/statm") or "").split()
+    return (int(columns[1]) - int(columns[2])) * _PAGE_SIZE if len(columns) > 2 else None
 
 
 def arguments(pid: int) -> list[str]:

@@ -25,11 +25,13 @@ def test_v2_takes_the_tightest_ancestor(tmp_path):
             "my cg/slurm/job/cpu.max": "150000 100000\n",
             "my cg/slurm/job/cpu.stat": "nr_throttled 3\nthrottled_usec 2500000\n",
             "my cg/slurm/job/memory.max": "4096\n",
+            "my cg/slurm/job/memory.current": "4000\n",
+            "my cg/slurm/job/memory.stat": "anon 900\ninactive_file 2000\nactive_file 1000\n",
             "my cg/slurm/cpu.max": "800000 100000\n",
         },
     )
     assert (found.quota.cores, found.quota.throttled) == (1.5, 2.5)
-    assert (found.memory, found.scheduler) == (4096, "slurm")
+    assert (found.memory, found.memory_used, found.scheduler) == (4096, 1000, "slurm")
 
 
 def test_v1_in_a_container_whose_mount_starts_at_its_own_group(tmp_path):

@@ -18,7 +18,7 @@ def test_calls_are_tagged(line, tag, call):
     assert read_syntax(line).operations[1] == (tag, call)
 
 
-@pytest.mark.parametrize("line", ["print('x.item()')  # y.cpu()", "d.items()", "df.collect()"])
+@pytest.mark.parametrize("line", ["repr('x.item()')  # y.cpu()", "d.items()", "df.collect()"])
 def test_look_alikes_are_not(line):
     assert read_syntax(line).operations == {}
 

@@ -14,8 +14,23 @@ from trainmon.records.progress import Loop, Progress
 
 Source = Literal["stacks", "gpu", "io", "limits"]
 Role = Literal["trainer", "worker", "other"]
-Tag = Literal["sync", "copy", "read", "decode", "collect"]
-WaitKind = Literal["running", "file", "network", "sleep", "other"]
+Tag = Literal["sync", "copy", "read", "decode", "collect", "save", "write", "next"]
+WaitKind = Literal[
+    "running",
+    "file",
+    "network",
+    "write",
+    "swap",
+    "sleep",
+    "pipe",
+    "socket",
+    "terminal",
+    "lock",
+    "file_lock",
+    "child",
+    "other",
+]
+"""`file` and `network` are reads. `lock` is any futex: the GIL, a queue, a semaphore, a join."""
 
 
 class Missing(Struct, frozen=True):
@@ -90,6 +105,8 @@ class Thread(Struct, frozen=True):
     running: float | None
     queued: float | None
     write_calls: int | None
+    wakes: int | None = None
+    """How often it was given a core."""
 
 
 class Process(Struct, frozen=True):
@@ -107,6 +124,20 @@ class Process(Struct, frozen=True):
     cores: tuple[int, ...]
     threads: tuple[Thread, ...]
     """The main thread first; for the trainer, also those that run Python or write."""
+    private_memory: int | None = None
+    """Resident and not backed by a file."""
+    wakes: int | None = None
+    active_threads: int | None = None
+    """Those that ran, or waited for a core, for a fair part of the time since the last tick."""
+
+
+class Obstacle(Struct, frozen=True):
+    """What a thread that stands still is waiting on."""
+
+    name: str
+    writing: bool = False
+    holder: int | None = None
+    holder_cpu_time: float | None = None
 
 
 class Wait(Struct, frozen=True):
@@ -116,6 +147,9 @@ class Wait(Struct, frozen=True):
     kind: WaitKind
     folder: str | None
     count: int
+    trainer_asleep: bool = False
+    """For a worker: the trainer slept at the same moment."""
+    obstacle: Obstacle | None = None
 
 
 class Mount(Struct, frozen=True):
@@ -142,6 +176,7 @@ class Host(Struct, frozen=True):
     disks: tuple[Disk, ...]
     received_bytes: int
     sent_bytes: int
+    memory_total: int | None = None
 
 
 class Neighbour(Struct, frozen=True):
@@ -164,6 +199,9 @@ class Limits(Struct, frozen=True):
     memory: int | None
     shared_memory: int | None
     scheduler: Literal["slurm", "kubernetes", "container"] | None
+    memory_used: int | None = None
+    """Of the cgroup that sets `memory`, without the page cache that it can drop."""
+    shared_memory_used: int | None = None
 
 
 class Runtime(Struct, frozen=True):
@@ -172,6 +210,8 @@ class Runtime(Struct, frozen=True):
     torch: bool | None
     gpu_open: bool | None
     gpus_hidden: bool | None
+    other_framework: str | None = None
+    launch_blocking: bool | None = None
 
 
 class GpuProcess(Struct, frozen=True):
