@@ -41,6 +41,14 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
+def timespan(seconds: float) -> str:
+    """An estimate, so to two digits or so."""
+    if seconds < 120:
+        return f"{number(seconds) if seconds < 10 else round(seconds)} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
 def counted(count: float, noun: str) -> str:
     amount = round(count, 2)
     return f"{amount:g} {noun}{'' if amount == 1 else 's'}"

@@ -2,10 +2,10 @@
 
 import math
 from collections import deque
-from dataclasses import replace
 from itertools import islice, takewhile
 
 from trainmon.analysis.gpu import gpu_use
+from trainmon.analysis.past import Past
 from trainmon.analysis.summary import Summary, summarise
 from trainmon.analysis.traffic import traffic_of
 from trainmon.analysis.usage import ratio, total, usage_of
@@ -13,6 +13,7 @@ from trainmon.records.pace import Steps
 from trainmon.records.report import Point, Report
 from trainmon.records.tick import Tick
 from trainmon.rules.assemble import assemble
+from trainmon.rules.verdict import Diagnosis, diagnose
 
 LIVE_WINDOW = 30.0
 _STEP_CHART_WINDOW = 12.0
@@ -21,12 +22,14 @@ _ENOUGH_SAMPLES, _LONGEST_STRETCH = 200, 5
 
 
 class Watch:
+    """With no `window`, the one report covers every tick."""
+
     def __init__(self, window: float = math.inf, code_root: str | None = None) -> None:
         self._window, self._code_root = window, code_root
         self._ticks: deque[Tick] = deque()
         self._history: deque[Point] = deque(maxlen=_HISTORY_POINTS)
         self._began: float | None = None
-        self._has_stepped = False
+        self._live: tuple[Summary, Diagnosis] | None = None
 
     def add(self, tick: Tick) -> None:
         if self._began is None:
@@ -35,16 +38,17 @@ class Watch:
         while len(self._ticks) > 2 and self._can_drop_oldest():
             self._ticks.popleft()
         if len(self._ticks) > 1 and not tick.ended:
-            recent = self._recent()
-            self._has_stepped |= recent.pace.has_stepped and recent.pace.seen >= 2
-            self._history.append(self._point(tick.time - self._began, recent.pace.steps))
+            self._history.append(self._point(tick.time - self._began, self._recent().pace.steps))
+        if self._window < math.inf:
+            self._live = self._judge()
 
     def report(self) -> Report:
-        summary = summarise(list(self._ticks), self._code_root)
-        # A job that once trained is never "starting" again.
-        pace = replace(summary.pace, has_stepped=summary.pace.has_stepped or self._has_stepped)
-        summary = replace(summary, pace=pace)
-        return assemble(summary, list(self._history))
+        return assemble(*(self._live or self._judge()), list(self._history))
+
+    def _judge(self) -> tuple[Summary, Diagnosis]:
+        past, before = (self._live[0].remembered(), self._live[1]) if self._live else (Past(), None)
+        summary = summarise(list(self._ticks), self._code_root, past)
+        return summary, diagnose(summary, before)
 
     def _can_drop_oldest(self) -> bool:
         """Where samples are dear, as with hundreds of threads, the window grows to hold enough."""
@@ -62,7 +66,7 @@ class Watch:
     def _recent(self) -> Summary:
         since = self._ticks[-1].time - _STEP_CHART_WINDOW
         recent = takewhile(lambda tick: tick.time >= since, reversed(self._ticks))
-        return summarise(list(recent)[::-1], self._code_root)
+        return summarise(list(recent)[::-1], self._code_root, Past())
 
     def _point(self, age: float, steps: Steps | None) -> Point:
         pair = [self._ticks[-2], self._ticks[-1]]

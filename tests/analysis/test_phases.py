@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,6 +10,9 @@ from trainmon.analysis.code import Code, callee
 from trainmon.analysis.phases import PhaseReader
 
 LIBRARY = "/env/lib/python3.11/site-packages"
+DEEPSPEED = f"{LIBRARY}/deepspeed/runtime/engine.py"
+YOLO = f"{LIBRARY}/ultralytics/engine/trainer.py"
+MM = f"{LIBRARY}/mmengine"
 STEP = "torch/optim/adam.py:1:Adam.step"
 
 
@@ -30,16 +35,45 @@ STEP = "torch/optim/adam.py:1:Adam.step"
         ((f"{LIBRARY}/tqdm/std.py:1:tqdm.set_postfix",), "logging"),
         ((t.CALL, "torch/cuda/__init__.py:1:synchronize"), "sync"),
         (("torch/optim/adam.py:1:Adam.__init__",), "other"),
+        ((t.CALL, "/work/net.py:3:_validate_input", t.CALL), "forward"),
+        (("/work/run.py:5:validate_config",), "other"),
+        (("/work/run.py:5:log_prob",), "other"),
+        (("/work/run.py:5:log_gradients",), "logging"),
+        (("/work/util.py:5:log_steps", t.NEXT), "data"),
+        (("torch/utils/tensorboard/_convert_np.py:1:_prepare_pytorch",), "sync"),
+        ((t.NEXT, t.FETCH, "torch/serialization.py:1:save"), "data"),
+        ((f"{DEEPSPEED}:1:backward",), "backward"),
+        ((f"{DEEPSPEED}:1:backward", f"{DEEPSPEED}:2:allreduce_gradients"), "communication"),
+        ((f"{DEEPSPEED}:1:step", f"{DEEPSPEED}:2:_take_model_step"), "optimizer"),
+        ((f"{DEEPSPEED}:1:step", f"{DEEPSPEED}:2:_write_monitor"), "logging"),
+        ((f"{DEEPSPEED}:1:save_checkpoint",), "checkpoint"),
+        ((f"{YOLO}:1:_do_train", f"{YOLO}:2:optimizer_step"), "optimizer"),
+        ((f"{YOLO}:1:_do_train", f"{YOLO}:2:validate"), "validation"),
+        ((f"{YOLO}:1:_do_train", f"{YOLO}:2:save_metrics"), "logging"),
+        ((f"{YOLO}:1:_do_train", f"{YOLO}:2:save_model"), "checkpoint"),
+        ((f"{MM}/runner/loops.py:1:EpochBasedTrainLoop.run_iter", t.CALL), "forward"),
+        ((f"{MM}/runner/loops.py:1:ValLoop.run", t.NEXT), "validation"),
+        ((f"{MM}/runner/loops.py:1:run_iter", f"{MM}/model/m.py:1:val_step", t.CALL), "validation"),
+        ((f"{MM}/hooks/logger_hook.py:1:after_train_iter",), "logging"),
+        ((f"{LIBRARY}/webdataset/pipeline.py:1:iterator",), "data"),
+        ((f"{LIBRARY}/nvidia/dali/plugin/pytorch/__init__.py:1:__next__",), "data"),
+        ((f"{LIBRARY}/ray/data/iterator.py:1:_create_iterator",), "data"),
+        ((f"{t.PYTHON}/queue.py:1:get", f"{t.PYTHON}/threading.py:1:wait"), "data"),
     ],
 )
 def test_frames_give_their_phase(frames, phase):
-    assert PhaseReader([], Code([]), on_gpu=True).phase(in_loop(20, *frames)) == phase
+    sample = in_loop(20, *frames)
+    seen = Counter([sample, in_loop(20, "/work/run.py:6:validate", t.CALL), t.BACKWARD])
+    assert PhaseReader(seen, Code([]), on_gpu=True).phase(sample) == phase
 
 
 def test_a_function_that_reaches_backward_is_not_validation_whatever_its_name():
     forward = in_loop(20, "/work/run.py:5:test_run", t.CALL)
     backward = in_loop(20, "/work/run.py:6:test_run", "torch/_tensor.py:1:backward")
-    assert PhaseReader([backward], Code([]), on_gpu=False).phase(forward) == "forward"
+    assert (
+        PhaseReader(Counter([forward, backward]), Code([]), on_gpu=False).phase(forward)
+        == "forward"
+    )
 
 
 def test_torn_and_failed_samples_count_as_running_python():

@@ -132,7 +132,7 @@ def test_a_quota_goes_ahead_of_the_workers_that_it_slows(half_a_core, start):
     assert report["verdict"] == "cpu_limited"
     assert "quota holds it to 0.5" in report["summary"]
     assert report["cpu"]["allowed_cores"] == 0.5
-    assert not any("try num_workers" in a for f in report["findings"] for a in f["advice"])
+    assert not any("are idle: try" in a for f in report["findings"] for a in f["advice"])
 
 
 def test_secrets_in_the_command_stay_out_and_a_worker_stands_for_its_trainer(start):

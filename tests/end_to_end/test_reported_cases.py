@@ -77,7 +77,7 @@ def test_a_heavy_collate_on_one_core_is_too_few_cores(start):
     assert report["verdict"] == "cpu_limited"
     assert "may use too few cores: only 1 of" in report["summary"]
     assert line(report["findings"][0]) == planted("graphs.py", "[:, :NEIGHBOURS]")
-    assert not any("try num_workers" in a for f in report["findings"] for a in f["advice"])
+    assert not any("are idle: try" in a for f in report["findings"] for a in f["advice"])
 
 
 @pytest.mark.parametrize("variant", ["on_cpu", "never_opened"])

@@ -14,13 +14,13 @@ def test_idle_cores_mean_more_workers_and_the_gain_brackets_amdahls_law():
     (finding,) = report.findings
     assert (finding.cost, str(finding.location)) == (0.8, "data.py:7")
     assert finding.speedup.low < 5 < finding.speedup.high
-    assert "try num_workers=8" in advice(report)
+    assert "num_workers is 2 and 5.8 of 8 allowed cores are idle: try 8" in advice(report)
 
 
 def test_a_job_that_fills_the_host_is_not_limited_and_gets_no_more_workers():
     report = report_of(job(t.STARVED, workers=16, running=0.49, queued=0.51))
     assert kinds(report) == ["slow_workers"]
-    assert "8 cores are full: adding workers will not help" in advice(report)
+    assert "All 8 allowed cores are full: more workers will not help" in advice(report)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_a_limit_explains_slow_workers(limit, remedy):
     report = report_of(job(t.STARVED, workers=4, running=0.2, queued=0.8, **limit))
     assert kinds(report) == ["cpu_limited", "slow_workers"]
     assert remedy in advice(report)
-    assert "try num_workers" not in advice(report)
+    assert "are idle: try" not in advice(report)
 
 
 def test_narrow_affinity_alone_is_no_fault():

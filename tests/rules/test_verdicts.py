@@ -65,13 +65,6 @@ def test_a_loop_over_small_layers_must_mostly_interpret_to_be_blamed(gil, verdic
     assert report_of(ticks).verdict == verdict
 
 
-def test_a_stall_that_no_rule_knows_is_not_called_healthy():
-    saving = t.in_loop(14, "torch/serialization.py:1:save")
-    report = report_of(job({saving: 0.3, t.FORWARD: 0.2, t.BACKWARD: 0.5}))
-    assert report.verdict == "unknown"
-    assert "30% of the time goes to saving checkpoints, at run.py:14" in report.summary
-
-
 def test_a_step_spent_mostly_outside_the_model_is_not_called_healthy():
     report = report_of(job({t.OTHER: 0.7, t.BACKWARD: 0.3}))
     assert "70% of the time goes to code outside the model, at run.py:14" in report.summary

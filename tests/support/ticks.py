@@ -10,7 +10,8 @@ from trainmon.watch import Watch
 
 TRAINER = 100
 STEP_RATE = 5
-TORCH = "/env/lib/python3.11/site-packages/torch"
+PYTHON = "/env/lib/python3.11"
+TORCH = f"{PYTHON}/site-packages/torch"
 
 
 def stack(*frames):

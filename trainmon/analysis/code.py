@@ -56,6 +56,9 @@ class Code:
             for loop in line.loops
         ]
 
+    def loop_headed_by(self, frame: Frame) -> LoopAt | None:
+        return next((at for at in self.loops((frame,)) if at.loop.line == frame.line), None)
+
     def _is_own(self, file: str) -> bool:
         if self._root and file.startswith("/"):
             return file.startswith(self._root)

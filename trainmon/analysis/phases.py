@@ -1,42 +1,67 @@
 """Assigns a stack of the training thread to one phase."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from functools import lru_cache
 
 from trainmon.analysis import patterns
 from trainmon.analysis.code import Code
+from trainmon.analysis.pattern import any_found, first_match
+from trainmon.analysis.phase_tables import INNERMOST, OWNING
+from trainmon.analysis.roles import Roles
 from trainmon.records.report import Phase
 from trainmon.records.tick import Frame, Stack
 
 
 class PhaseReader:
-    def __init__(self, stacks: Iterable[Stack], code: Code, on_gpu: bool) -> None:
+    def __init__(self, samples: Mapping[Stack, int], code: Code, on_gpu: bool) -> None:
         self._code, self._on_gpu = code, on_gpu
-        # A function that reaches backward trains, whatever it is called.
-        self._training = {
-            (frame.file, frame.function)
-            for stack in stacks
-            if _by_frames(stack) in ("backward", "optimizer")
-            for frame in stack
-        }
+        self.roles = Roles(samples, code, _by_frames)
 
     def phase(self, stack: Stack, interpreting: bool = False) -> Phase:
         """`interpreting` says that the line mostly holds the GIL, which a wait never does."""
-        phase = _by_frames(stack)
-        if phase == "checkpoint":
-            return phase
-        callers = patterns.callers_of("data", stack)  # A data set's `val_transform` is not one.
-        if any(
-            _named_evaluation(f) and (f.file, f.function) not in self._training for f in callers
-        ):
-            return "validation"
-        if self._on_gpu and phase not in patterns.OWNING and not interpreting:
+        phase = self._on_the_host(stack)
+        # A logger that hosts the step's one sync is only where the wait lands.
+        if self._on_gpu and (phase == "logging" or phase not in OWNING) and not interpreting:
             return self._device_wait(stack[-1]) or phase
         return phase
 
+    def loader_depth(self, stack: Stack) -> int:
+        """Where a stack of the data phase leaves the training loop."""
+        depths = (
+            self.roles.fetch_depth(stack),
+            first_match(OWNING["data"] + patterns.QUEUE_GET, stack),
+        )
+        return min((depth for depth in depths if depth is not None), default=len(stack))
+
+    def _on_the_host(self, stack: Stack) -> Phase:
+        roles, phase = self.roles, _by_frames(stack)
+        if phase in OWNING:
+            # A decorator or a generator from a logging library may wrap the whole loop.
+            phase = _by_frames(tuple(frame for frame in stack if not self._wraps(frame)))
+        if phase == "checkpoint" or is_importing(stack):
+            return phase
+        if roles.evaluates(stack):
+            return "validation"
+        if phase in ("other", "forward") and roles.fetch_depth(stack):
+            return "data"
+        return self._without_telling_frames(stack) if phase == "other" else phase
+
+    def _wraps(self, frame: Frame) -> bool:
+        return self.roles.trains(frame) and any_found(OWNING["logging"], (frame,))
+
+    def _without_telling_frames(self, stack: Stack) -> Phase:
+        tag = self._code.tag(stack[-1])
+        if tag == "save" or (tag == "write" and self.roles.beside_a_save(stack[-1])):
+            return "checkpoint"
+        if hosted := self.roles.hosted(stack):
+            return hosted
+        if any_found(patterns.QUEUE_GET, stack):
+            return "data"
+        return "logging" if tag == "write" else "other"
+
     def _device_wait(self, leaf: Frame) -> Phase | None:
         tag = self._code.tag(leaf)
-        if tag == "sync" or any(pattern.matches(leaf) for pattern in patterns.SYNCS):
+        if tag == "sync" or any_found(patterns.SYNCS, (leaf,)):
             return "sync"
         return "transfer" if tag == "copy" else None
 
@@ -45,9 +70,13 @@ class PhaseReader:
 def _by_frames(stack: Stack) -> Phase:
     if is_importing(stack):
         return "other"
-    owners = (phase for frame in stack if (phase := _owning(frame)))
-    if owner := next(owners, None):
-        return owner
+    depths = {p: at for p, rows in OWNING.items() if (at := first_match(rows, stack)) is not None}
+    if "checkpoint" in depths and "data" not in depths:
+        return "checkpoint"  # Frameworks save from within their validation.
+    if "data" in depths:
+        depths.pop("logging", None)  # Progress meters wrap the loader.
+    if depths:
+        return min(depths, key=depths.__getitem__)
     return next((phase for frame in reversed(stack) if (phase := _innermost(frame))), "other")
 
 
@@ -56,24 +85,9 @@ def is_importing(stack: Stack) -> bool:
     """A script that trains as a side effect of being imported has model frames further in."""
     imports = [index for index, frame in enumerate(stack) if patterns.IMPORT.matches(frame)]
     training = (patterns.MODULE_CALL, patterns.AUTOGRAD, patterns.FETCH, patterns.AWAIT_WORKERS)
-    return bool(imports) and not any(row.found_in(stack[imports[-1] :]) for row in training)
-
-
-@lru_cache(maxsize=16384)
-def _owning(frame: Frame) -> Phase | None:
-    return _match(frame, patterns.OWNING)
+    return bool(imports) and not any_found(training, stack[imports[-1] :])
 
 
 @lru_cache(maxsize=16384)
 def _innermost(frame: Frame) -> Phase | None:
-    return _match(frame, patterns.INNERMOST)
-
-
-@lru_cache(maxsize=16384)
-def _named_evaluation(frame: Frame) -> bool:
-    return patterns.EVALUATION_BY_NAME.matches(frame)
-
-
-def _match(frame: Frame, table: dict[Phase, tuple[patterns.Pattern, ...]]) -> Phase | None:
-    found = (phase for phase, rows in table.items() if any(row.matches(frame) for row in rows))
-    return next(found, None)
+    return next((phase for phase, rows in INNERMOST.items() if any_found(rows, (frame,))), None)

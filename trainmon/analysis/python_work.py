@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from trainmon.analysis.code import depth_of, function_name
+from trainmon.analysis.debugging import aid_in
 from trainmon.analysis.patterns import MODULE_CALL
 from trainmon.analysis.phases import is_importing
 from trainmon.analysis.profile import Hot, Shares, hot_lines, margin
@@ -67,7 +68,7 @@ def python_work(trainer: TrainerTime) -> list[PythonWork]:
 def _place(stack: Stack, trainer: TrainerTime) -> _Place | None:
     code, step_loops = trainer.code, trainer.step_loops
     site = code.site(stack)
-    if site is None or is_importing(stack) or code.tag(site) == "collect":
+    if site is None or is_importing(stack) or code.tag(site) == "collect" or aid_in(stack):
         return None
     depth = depth_of(site, stack)
     for frame in reversed(stack[:depth]):

@@ -1,44 +1,143 @@
 """Everything that the rules may know of a window of ticks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from trainmon.analysis import patterns
+from trainmon.analysis.batch_wait import Doing, data_time
 from trainmon.analysis.code import Code
 from trainmon.analysis.cpu import CpuUse, cpu_use
+from trainmon.analysis.episodes import Pause, pauses_of
 from trainmon.analysis.gpu import GpuUse, gpu_use
-from trainmon.analysis.loading import Loading, loading_of, worker_shares
+from trainmon.analysis.loading import Loading, loading_of
+from trainmon.analysis.memory import Level, Pool, levels_of, pools_of, thinned
 from trainmon.analysis.pace import Pace, pace_of
-from trainmon.analysis.phases import is_importing
-from trainmon.analysis.profile import Hot, hot_lines
+from trainmon.analysis.past import Past
+from trainmon.analysis.pattern import any_found
+from trainmon.analysis.profile import Shares
 from trainmon.analysis.python_work import PythonWork, python_work
+from trainmon.analysis.stalls import Stall, stalls_of
+from trainmon.analysis.standstill import Standstill, longest_waits, standstill_of
+from trainmon.analysis.start_up import end_of_start_up
 from trainmon.analysis.storage import Storage, storage_of
-from trainmon.analysis.trainer import Run, TrainerTime, trainer_time
+from trainmon.analysis.threads import SideThreads, side_threads
+from trainmon.analysis.trainer import TrainerTime, trainer_time
 from trainmon.analysis.usage import Usage, usage_of
-from trainmon.records.tick import Limits, Missing, Runtime, Stack, Tick
+from trainmon.analysis.workers import Workers, workers_of
+from trainmon.records.report import EventKind
+from trainmon.records.tick import Chunk, Frame, Limits, Missing, Mount, Runtime, Tick
 
 
 @dataclass(frozen=True)
 class Summary:
+    """The first tick is the baseline. Each part is worked out when it is first asked for."""
+
     ticks: Sequence[Tick]
-    seconds: float
-    usage: list[Usage]
-    cpu: CpuUse | None
-    gpu: GpuUse
-    limits: Limits | None
-    runtime: Runtime | None
-    memory_available: int | None
-    missing: tuple[Missing, ...]
-    trainer_storage: Storage
-    worker_hot: list[Hot]
-    trainer: TrainerTime | None
-    loading: Loading | None
-    python_work: list[PythonWork]
-    pace: Pace
+    code_root: str | None
+    past: Past
+
+    @cached_property
+    def living(self) -> list[Tick]:
+        return [tick for tick in self.ticks if tick.processes] or list(self.ticks)
+
+    @property
+    def seconds(self) -> float:
+        return self.living[-1].time - self.living[0].time
+
+    @cached_property
+    def code(self) -> Code:
+        return Code((line for tick in self.ticks for line in tick.lines), self.code_root)
+
+    @cached_property
+    def runtime(self) -> Runtime | None:
+        return next((tick.runtime for tick in reversed(self.ticks) if tick.runtime), None)
+
+    @cached_property
+    def limits(self) -> Limits | None:
+        return next((tick.limits for tick in reversed(self.ticks) if tick.limits), None)
+
+    @property
+    def memory_available(self) -> int | None:
+        return next((t.host.memory_available for t in reversed(self.ticks) if t.host), None)
+
+    @property
+    def missing(self) -> tuple[Missing, ...]:
+        return next((tick.missing for tick in reversed(self.ticks) if not tick.ended), ())
+
+    @cached_property
+    def gpu(self) -> GpuUse:
+        return gpu_use(self.living, self.runtime)
+
+    @cached_property
+    def trainer(self) -> TrainerTime | None:
+        return trainer_time(self._chunks(of_trainer=True), self.code, self.gpu.computing)
+
+    @cached_property
+    def usage(self) -> list[Usage]:
+        return usage_of(self.living, self.trainer.thread_id if self.trainer else None)
+
+    @property
+    def trainer_usage(self) -> Usage | None:
+        return next((each for each in self.usage if each.role == "trainer"), None)
+
+    @cached_property
+    def cpu(self) -> CpuUse | None:
+        return cpu_use(self.living, self.usage, self.seconds)
+
+    @cached_property
+    def pace(self) -> Pace:
+        pace = pace_of(self.ticks, self.trainer, self.seconds) if self.trainer else Pace()
+        return replace(pace, has_stepped=pace.has_stepped or self.past.has_stepped)
+
+    @cached_property
+    def workers(self) -> Workers:
+        return workers_of(self.ticks, self._chunks(of_trainer=False), self.usage)
+
+    @cached_property
+    def side_threads(self) -> SideThreads | None:
+        return side_threads(self._chunks(of_trainer=True), self.trainer) if self.trainer else None
+
+    @cached_property
+    def data_time(self) -> Mapping[Doing, Shares]:
+        restarts = self._pauses.get("worker_restart")
+        return data_time(self.trainer, restarts.shares if restarts else {}) if self.trainer else {}
+
+    @cached_property
+    def loading(self) -> Loading | None:
+        if not (self.trainer and self.side_threads):
+            return None
+        parts = (self.trainer, self.data_time, self.workers, self.side_threads.at_work)
+        return loading_of(*parts, self.usage, self._mounts, self.seconds)
+
+    @cached_property
+    def trainer_storage(self) -> Storage:
+        own = [self.trainer_usage] if self.trainer_usage else []
+        return storage_of(own, self._mounts, self.seconds, ("file",))
+
+    @cached_property
+    def python_work(self) -> list[PythonWork]:
+        return python_work(self.trainer) if self.trainer else []
+
+    @cached_property
+    def stalls(self) -> Mapping[EventKind, Stall]:
+        if self.trainer is None or self.other_framework:
+            return self.past.stalls
+        return stalls_of(self._pauses, self.past.stalls, self.trainer, self.past.began)
+
+    @cached_property
+    def standstill(self) -> Standstill | None:
+        if self.trainer is None:
+            return None
+        return standstill_of(self.living, self.trainer, self._longest_waits, self.past.standstill)
+
+    @cached_property
+    def pools(self) -> list[Pool]:
+        return pools_of(self.living, self._levels, self.past.levels)
 
     @property
     def rank(self) -> int | None:
-        return next((each.latest.rank for each in self.usage if each.role == "trainer"), None)
+        return self.trainer_usage.latest.rank if self.trainer_usage else None
 
     @property
     def stacks_problem(self) -> str | None:
@@ -47,84 +146,64 @@ class Summary:
             return None
         return next((each.reason for each in self.missing if each.source == "stacks"), None)
 
-    @property
-    def without_torch(self) -> bool:
-        return self.runtime is not None and self.runtime.torch is False
+    @cached_property
+    def other_framework(self) -> str | None:
+        """What the job runs, if not a PyTorch model. JAX jobs often load their data with torch."""
+        runtime = self.runtime
+        if runtime is None or runtime.torch is None:
+            return None
+        if not runtime.torch:
+            return runtime.other_framework or "plain Python"
+        in_torch = (patterns.MODULE_CALL, patterns.AUTOGRAD)
+        stacks = self.trainer.shares if self.trainer else ()
+        runs_torch = self.past.has_stepped or any(any_found(in_torch, each) for each in stacks)
+        return None if runs_torch else runtime.other_framework
 
-    @property
-    def stopped(self) -> bool:
-        trainer = self.ticks[-1].trainer
-        return trainer is not None and trainer.state == "T"
+    def remembered(self) -> Past:
+        """For the summary of the next tick."""
+        stepped = self.pace.has_stepped and self.pace.seen >= 2 and not self.other_framework
+        return Past(
+            began=min(self.past.began, self.ticks[0].time),
+            has_stepped=self.past.has_stepped or stepped,
+            # What a job does before its first step says nothing of what recurs.
+            stalls=self.stalls if self.pace.has_stepped else {},
+            levels=thinned(self.past.levels, self._levels),
+            longest_waits=self._longest_waits,
+            standstill=self.standstill,
+        )
+
+    def _chunks(self, of_trainer: bool) -> list[Chunk]:
+        first = self.ticks[0]
+        return [
+            chunk
+            for tick in self.ticks[1:]
+            for chunk in tick.chunks
+            if (chunk.pid == first.job.pid) == of_trainer
+            and (chunk.start + chunk.end) / 2 >= first.time
+        ]
+
+    @cached_property
+    def _mounts(self) -> list[Mount]:
+        return list({mount for tick in self.ticks for mount in tick.mounts})
+
+    @cached_property
+    def _pauses(self) -> dict[EventKind, Pause]:
+        return pauses_of(self.trainer, self.ticks) if self.trainer else {}
+
+    @cached_property
+    def _levels(self) -> list[Level]:
+        return levels_of(self.ticks)
+
+    @cached_property
+    def _longest_waits(self) -> Mapping[Frame, float]:
+        earlier = self.past.longest_waits
+        return longest_waits(self.trainer, earlier) if self.trainer else earlier
 
 
-def summarise(ticks: Sequence[Tick], code_root: str | None = None) -> Summary:
-    """The first tick is the baseline. A start-up that ended within the window is left out."""
-    summary = _summarise(ticks, code_root)
-    start = _end_of_start_up(summary)
+def summarise(ticks: Sequence[Tick], code_root: str | None, past: Past) -> Summary:
+    """A start-up that ended within the window is left out."""
+    summary = Summary(ticks, code_root, past)
+    start = end_of_start_up(ticks, summary.trainer) if summary.trainer else None
     if start is None:
         return summary
-    return _summarise([tick for tick in ticks if tick.time >= start] or ticks[-1:], code_root)
-
-
-def _summarise(ticks: Sequence[Tick], code_root: str | None) -> Summary:
-    living = [tick for tick in ticks if tick.processes] or list(ticks)
-    seconds = living[-1].time - living[0].time
-    pid = ticks[0].job.pid
-    chunks = [
-        c for tick in ticks[1:] for c in tick.chunks if (c.start + c.end) / 2 >= ticks[0].time
-    ]
-    code = Code((line for tick in ticks for line in tick.lines), code_root)
-    runtime = next((tick.runtime for tick in reversed(ticks) if tick.runtime), None)
-    gpu = gpu_use(living, runtime)
-    trainer = trainer_time([chunk for chunk in chunks if chunk.pid == pid], code, gpu.computing)
-    in_workers = worker_shares([chunk for chunk in chunks if chunk.pid != pid])
-    usage = usage_of(living, trainer.thread_id if trainer else None)
-    mounts = list({mount for tick in ticks for mount in tick.mounts})
-
-    return Summary(
-        ticks=ticks,
-        seconds=seconds,
-        usage=usage,
-        cpu=cpu_use(living, usage, seconds),
-        gpu=gpu,
-        limits=next((tick.limits for tick in reversed(ticks) if tick.limits), None),
-        runtime=runtime,
-        memory_available=next((t.host.memory_available for t in reversed(ticks) if t.host), None),
-        missing=next((tick.missing for tick in reversed(ticks) if not tick.ended), ()),
-        trainer_storage=storage_of(
-            [each for each in usage if each.role == "trainer"], mounts, seconds, ("file",)
-        ),
-        worker_hot=hot_lines(in_workers, code),
-        trainer=trainer,
-        loading=loading_of(trainer, in_workers, usage, mounts, seconds) if trainer else None,
-        python_work=python_work(trainer) if trainer else [],
-        pace=pace_of(ticks, trainer, seconds) if trainer else Pace(),
-    )
-
-
-def _end_of_start_up(summary: Summary) -> float | None:
-    """When the first step was over, if the window opens on a job that had not begun to train."""
-    trainer = summary.trainer
-    if trainer is None:
-        return None
-    stepping = [run for run in trainer.runs if {"backward", "optimizer"} & set(run.phases)]
-    if not stepping:
-        return None
-    first = trainer.runs[0]
-    return stepping[0].chunk.end if _is_start_up(first, summary, trainer) else None
-
-
-def _is_start_up(run: Run, summary: Summary, trainer: TrainerTime) -> bool:
-    step_loops = trainer.step_loops
-    no_workers_yet = not summary.ticks[0].workers
-
-    def preparing(stack: Stack) -> bool:
-        phase = trainer.phase_of[stack]
-        if phase == "data":
-            return no_workers_yet and not patterns.FETCH.found_in(stack)
-        outside_loop = bool(step_loops) and step_loops.isdisjoint(trainer.code.loops(stack))
-        return is_importing(stack) or (phase == "other" and outside_loop)
-
-    # A third of the first chunk is enough to bend the shares of a short window.
-    opening = run.stacks[: max(1, len(run.stacks) // 3)]
-    return bool(opening) and all(map(preparing, opening))
+    return Summary([tick for tick in ticks if tick.time >= start] or ticks[-1:], code_root, past)

@@ -1,16 +1,17 @@
 """Where the training thread's time goes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from trainmon.analysis import patterns
 from trainmon.analysis.code import Code, LoopAt
 from trainmon.analysis.phases import PhaseReader
 from trainmon.analysis.profile import Hot, Shares, hot_lines, margin, only, profile_of
 from trainmon.records.report import Phase
-from trainmon.records.tick import Chunk, Stack, ThreadStacks
+from trainmon.records.tick import Chunk, Frame, Stack, ThreadStacks
 
 _MOSTLY_GIL = 0.6
 
@@ -22,6 +23,17 @@ class Run:
     chunk: Chunk
     stacks: list[Stack]
     phases: list[Phase]
+    times: list[float]
+    """Spread evenly over the chunk: py-spy keeps the order of its samples, but not their times."""
+
+
+class Sample(NamedTuple):
+    """It stands for the time until the next whole one."""
+
+    start: float
+    end: float
+    stack: Stack
+    phase: Phase
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,7 @@ class TrainerTime:
     gil_samples: float
     phase_of: dict[Stack, Phase]
     runs: list[Run]
+    reader: PhaseReader
 
     @property
     def phases(self) -> dict[Phase, float]:
@@ -61,22 +74,44 @@ class TrainerTime:
         return hot_lines(self.within(*phases) if phases else self.shares, self.code)
 
     @cached_property
+    def timeline(self) -> list[Sample]:
+        seen = [each for r in self.runs for each in zip(r.times, r.stacks, r.phases, strict=True)]
+        ends = [*(time for time, _, _ in seen[1:]), self.runs[-1].chunk.end]
+        return [Sample(t, end, stack, p) for (t, stack, p), end in zip(seen, ends, strict=True)]
+
+    @cached_property
+    def site_of(self) -> dict[Stack, Frame]:
+        return {stack: self.code.site(stack) or stack[-1] for stack in self.shares}
+
+    def shares_of(self, samples: Iterable[Sample]) -> Shares:
+        span = self.timeline[-1].end - self.timeline[0].start
+        shares: Shares = defaultdict(float)
+        for sample in samples:
+            shares[sample.stack] += (sample.end - sample.start) / span
+        return dict(shares)
+
+    def beneath_loop(self, stack: Stack) -> Stack:
+        """The loader's part of a stack in the data phase."""
+        return stack[self.reader.loader_depth(stack) :]
+
+    @cached_property
     def step_loops(self) -> set[LoopAt]:
         """The loops that drive training, as opposed to those inside one step."""
         # On a GPU, backward may return too soon to be sampled, so the source counts too.
         by_source = {at for stack in self.shares for at in self.code.loops(stack) if at.loop.trains}
-        return by_source | {
-            loop
-            for phase in ("backward", "optimizer", "data")
-            for stack in self.within(phase)
-            for loop in self.code.loops(patterns.callers_of(phase, stack))
-        }
+        callers = [stack[: self.reader.loader_depth(stack)] for stack in self.within("data")]
+        for phase in ("backward", "optimizer"):
+            callers += [patterns.callers_of(phase, stack) for stack in self.within(phase)]
+        return by_source | {loop for stack in callers for loop in self.code.loops(stack)}
 
 
 def trainer_time(chunks: Sequence[Chunk], code: Code, on_gpu: bool) -> TrainerTime | None:
     wall = [chunk for chunk in chunks if not chunk.gil_only]
-    stacks = {stack for c in chunks for thread in c.threads for stack in thread.stacks if stack}
-    reader = PhaseReader(stacks, code, on_gpu)
+    seen: Counter[Stack] = Counter()
+    for thread in (thread for chunk in chunks for thread in chunk.threads):
+        seen.update({thread.stacks[index]: n for index, n in Counter(thread.order).items()})
+    del seen[()]
+    reader = PhaseReader(seen, code, on_gpu)
     thread_id = _training_thread(wall, reader)
     if thread_id is None:
         return None
@@ -95,14 +130,22 @@ def trainer_time(chunks: Sequence[Chunk], code: Code, on_gpu: bool) -> TrainerTi
     shares = profile.with_lost_spread_over(holding.shares)
     interpreting = _interpreting_lines(shares, gil or {})
     phase_of = {s: reader.phase(s, (s[-1].file, s[-1].line) in interpreting) for s in shares}
-    runs = []
-    for chunk, thread in sampled:
-        in_order = [thread.stacks[index] for index in thread.order]
-        in_order = [stack for stack in in_order if stack in phase_of]
-        runs.append(Run(chunk, in_order, [phase_of[stack] for stack in in_order]))
+    runs = [_run(chunk, thread, phase_of) for chunk, thread in sampled]
     return TrainerTime(
-        code, thread_id, profile.samples, shares, gil, holding.samples, phase_of, runs
+        code, thread_id, profile.samples, shares, gil, holding.samples, phase_of, runs, reader
     )
+
+
+def _run(chunk: Chunk, thread: ThreadStacks, phase_of: dict[Stack, Phase]) -> Run:
+    phases = [phase_of.get(stack) for stack in thread.stacks]
+    spacing = (chunk.end - chunk.start) / max(1, len(thread.order))
+    run = Run(chunk, [], [], [])
+    for turn, index in enumerate(thread.order):
+        if phase := phases[index]:
+            run.stacks.append(thread.stacks[index])
+            run.phases.append(phase)
+            run.times.append(chunk.start + turn * spacing)
+    return run
 
 
 def _training_thread(chunks: Sequence[Chunk], reader: PhaseReader) -> int | None:

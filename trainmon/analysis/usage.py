@@ -9,7 +9,7 @@ from trainmon.records.tick import Process, Role, Thread, Tick, WaitKind
 
 @dataclass(frozen=True)
 class Usage:
-    """Times are seconds within the window. `running` and `queued` are the main thread's."""
+    """Times are seconds in the window. `running`, `queued` and `wakes` are the main thread's."""
 
     latest: Process
     alive: bool
@@ -19,6 +19,8 @@ class Usage:
     all_queued: float | None
     running: float
     queued: float | None
+    wakes: float | None
+    all_wakes: float | None
     read_calls: int | None
     read_bytes: int | None
     storage_bytes: int | None
@@ -108,6 +110,8 @@ def _usage(
         all_queued=gained("queued", old, new),
         running=min(cpu, seconds) if running is None else running,
         queued=gained("queued", *threads),
+        wakes=gained("wakes", *threads),
+        all_wakes=gained("wakes", old, new),
         read_calls=count("read_calls"),
         read_bytes=count("read_bytes"),
         storage_bytes=count("storage_bytes"),

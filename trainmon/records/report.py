@@ -24,7 +24,9 @@ Phase = Literal[
     "compile",
     "other",
 ]
+EventKind = Literal["worker_restart", "logging", "checkpoint", "validation", "gc", "recompile"]
 Kind = Literal[
+    EventKind,
     "slow_workers",
     "slow_storage",
     "loader_in_main",
@@ -33,6 +35,14 @@ Kind = Literal[
     "sync_point",
     "gpu_starved",
     "gpu_unused",
+    "uneven_workers",
+    "batch_transfer",
+    "oversubscription",
+    "memory_pressure",
+    "gil_contention",
+    "debug_mode",
+    "loader_hang",
+    "blocked",
 ]
 Verdict = Kind | Literal["healthy", "starting", "unknown"]
 
@@ -61,6 +71,16 @@ class Finding(Struct, frozen=True, kw_only=True):
     rank: int | None = None
     evidence: list[str]
     advice: list[str]
+
+
+class Event(Struct, frozen=True):
+    """A pause that recurs."""
+
+    kind: EventKind
+    period_seconds: float
+    length_seconds: float
+    count: int
+    location: Location | None
 
 
 class Window(Struct, frozen=True):
@@ -137,6 +157,7 @@ class Report(Struct, frozen=True, kw_only=True):
     epoch: Epoch | None
     phases: dict[Phase, float] | None
     findings: list[Finding]
+    events: list[Event]
     missing: list[Missing]
     notes: list[str]
     job: Job

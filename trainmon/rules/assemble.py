@@ -4,12 +4,13 @@ from datetime import datetime, timezone
 from typing import Literal, get_args
 
 from trainmon.analysis.gpu import Card, Tie
-from trainmon.analysis.profile import Hot
+from trainmon.analysis.profile import Hot, hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.analysis.traffic import traffic_of
 from trainmon.analysis.usage import ratio
 from trainmon.records.report import (
     CpuRow,
+    Event,
     GpuRow,
     HotLine,
     Phase,
@@ -19,14 +20,13 @@ from trainmon.records.report import (
     Window,
 )
 from trainmon.records.tick import Missing
-from trainmon.rules.verdict import diagnose
+from trainmon.rules.verdict import Diagnosis
 
 _HOT_LINES = 12
 _THOUSANDTHS = 1000
 
 
-def assemble(summary: Summary, history: list[Point]) -> Report:
-    diagnosis = diagnose(summary)
+def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Report:
     trainer, last = summary.trainer, summary.ticks[-1]
     own_cpu = ratio(last.own_cpu_time - summary.ticks[0].own_cpu_time, summary.seconds)
     return Report(
@@ -35,8 +35,9 @@ def assemble(summary: Summary, history: list[Point]) -> Report:
         steps=summary.pace.steps,
         loader=summary.pace.loader,
         epoch=summary.pace.epoch,
-        phases=_rounded_to_one(trainer.phases) if trainer and not summary.without_torch else None,
+        phases=_rounded_to_one(trainer.phases) if trainer and not summary.other_framework else None,
         findings=diagnosis.findings,
+        events=_events(summary),
         missing=_missing(summary),
         notes=[
             f"{file} changed after the job started, so its text is not used."
@@ -51,7 +52,7 @@ def assemble(summary: Summary, history: list[Point]) -> Report:
             own_cpu=_rounded(own_cpu),
         ),
         hot_lines=_hot("trainer", trainer.hot() if trainer else [])
-        + _hot("worker", summary.worker_hot),
+        + _hot("worker", hot_lines(summary.workers.shares, summary.code)),
         processes=_processes(summary),
         cpu=_cpu(summary),
         gpus=[_gpu(card, summary.gpu.tie) for card in summary.gpu.cards],
@@ -68,6 +69,22 @@ def _rounded_to_one(phases: dict[Phase, float]) -> dict[Phase, float]:
     parts = {p: round(phases[p] * _THOUSANDTHS) for p in get_args(Phase) if p in phases}
     parts[max(parts, key=parts.__getitem__)] += _THOUSANDTHS - sum(parts.values())
     return {phase: part / _THOUSANDTHS for phase, part in parts.items() if part}
+
+
+def _events(summary: Summary) -> list[Event]:
+    """Those too cheap for a finding too."""
+    by_cost = sorted(summary.stalls.items(), key=lambda item: -item[1].cost)
+    return [
+        Event(
+            kind=kind,
+            period_seconds=round(stall.period, 2),
+            length_seconds=round(stall.length, 2),
+            count=len(stall.episodes),
+            location=stall.lines[0].location if stall.lines else None,
+        )
+        for kind, stall in by_cost
+        if stall.recurs and stall.period and stall.length
+    ]
 
 
 def _missing(summary: Summary) -> list[Missing]:

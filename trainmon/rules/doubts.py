@@ -1,38 +1,40 @@
 """Why a job with no finding still may not be called healthy."""
 
-from trainmon.analysis import patterns
 from trainmon.analysis.cpu import CpuUse
-from trainmon.analysis.profile import hot_lines, only
+from trainmon.analysis.profile import hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.analysis.trainer import TrainerTime
-from trainmon.origin import origin_of
-from trainmon.records.report import Phase
-from trainmon.records.tick import Stack
+from trainmon.records.report import EventKind
 from trainmon.rules.support import WORTH_ACTING, Claim, cores, time_goes
-from trainmon.units import percent
+from trainmon.units import percent, timespan
 
 _FEWEST_SAMPLES = 60
 _SUSPICIOUS = 0.15
 _GPU_BUSY = 0.9
 _OTHERS_LOAD = 0.5
-_OUTSIDE_THE_MODEL: dict[Phase, str] = {
-    "checkpoint": "saving checkpoints",
+_PAUSES: dict[EventKind, str] = {
+    "checkpoint": "saving a checkpoint",
     "validation": "validation",
     "logging": "logging",
-    "compile": "compiling",
-    "communication": "communication",
-    "data": "getting batches",
+    "recompile": "compiling",
+    "gc": "freeing memory",
+    "worker_restart": "starting DataLoader workers",
 }
 
 
-def doubt_of(summary: Summary, trainer: TrainerTime, claims: list[Claim]) -> str | None:
+def doubt_of(
+    summary: Summary, trainer: TrainerTime, claims: list[Claim], was_healthy: bool
+) -> str | None:
+    """It takes more to unsettle a job that `was_healthy`, so that the verdict does not flicker."""
     gpu = summary.gpu
     if summary.pace.seen < 1:
         return f"No step finished in {summary.seconds:.0f} s.{time_goes(trainer)}"
     if trainer.samples < _FEWEST_SAMPLES:
         return "Too few samples so far to rule out a stall."
-    if suspects := [claim for claim in claims if claim.cost >= _SUSPICIOUS]:
+    if suspects := [claim for claim in claims if claim.cost >= _SUSPICIOUS and not was_healthy]:
         return f"Too few samples to be sure of {max(suspects, key=lambda c: c.cost).kind}."
+    if once := _seen_once(summary):
+        return once
     if (gpu.own_load or 0.0) >= _GPU_BUSY:
         return None  # Hot lines are then only where the wait lands.
     if crowded := _crowded(summary.cpu):
@@ -42,6 +44,17 @@ def doubt_of(summary: Summary, trainer: TrainerTime, claims: list[Claim]) -> str
     if gpu.computing and gpu.own_load is None:
         why = "is not known" if gpu.load is None else "includes other processes' work"
         return f"No cause was found on the host, but the load of the job's GPU {why}."
+    return None
+
+
+def _seen_once(summary: Summary) -> str | None:
+    for kind, stall in summary.stalls.items():
+        if stall.cost - stall.margin >= WORTH_ACTING and (kind == "recompile" or not stall.recurs):
+            at = f", at {stall.lines[0].location}" if stall.lines else ""
+            seconds = timespan(sum(each.seconds for each in stall.episodes))
+            return (
+                f"{seconds} went to {_PAUSES[kind]}{at}. Watch longer to see whether that recurs."
+            )
     return None
 
 
@@ -60,11 +73,15 @@ def _crowded(cpu: CpuUse | None) -> str | None:
 
 def _unexplained(summary: Summary, trainer: TrainerTime) -> str | None:
     code = trainer.code
-    parts = {doing: trainer.within(phase) for phase, doing in _OUTSIDE_THE_MODEL.items()}
-    if summary.loading and not summary.loading.workers:
-        # Loading that is too cheap for workers is part of the computation. A slow sampler is not.
-        parts["getting batches"] = only(trainer.within("data"), _in_a_sampler)
-    parts["freeing memory"] = only(trainer.shares, lambda stack: code.tag(stack[-1]) == "collect")
+    # Loading that is too cheap for workers is part of the computation.
+    parts = {
+        "communication": trainer.within("communication"),
+        "the loader's sampler": summary.data_time.get("sampling", {}),
+        "waiting for batches": {
+            **summary.data_time.get("awaiting workers", {}),
+            **summary.data_time.get("awaiting another loader", {}),
+        },
+    }
     cpu = summary.cpu
     if cpu and not summary.gpu.computing:
         asleep = 1 - cpu.trainer_running - (cpu.trainer_queued or 0.0) - trainer.share("data")
@@ -80,10 +97,3 @@ def _unexplained(summary: Summary, trainer: TrainerTime) -> str | None:
     lines = hot_lines(stacks, code)
     at = f", at {lines[0].location}" if lines else ""
     return f"{percent(share)} of the time goes to {doing}{at}."
-
-
-def _in_a_sampler(stack: Stack) -> bool:
-    beneath = stack[len(patterns.callers_of("data", stack)) :]
-    return not patterns.FETCH.found_in(beneath) and any(
-        origin_of(frame.file) in ("user", "library") for frame in beneath
-    )

@@ -1,27 +1,57 @@
 """Runs the rules, and orders their findings so that causes come before what they explain."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from trainmon.analysis.summary import Summary
 from trainmon.records.report import Finding, Kind
 from trainmon.rules.kinds import (
+    batch_transfer,
+    blocked,
+    checkpoint,
     cpu_limited,
+    debug_mode,
+    gc,
+    gil_contention,
     gpu_starved,
     gpu_unused,
     host_bound,
+    loader_hang,
     loader_in_main,
+    logging,
+    memory_pressure,
+    oversubscription,
+    recompile,
     slow_storage,
     slow_workers,
     sync_point,
+    uneven_workers,
+    validation,
+    worker_restart,
 )
-from trainmon.rules.support import Claim
+from trainmon.rules.support import WORTH_ACTING, Claim
 
-_RULES: tuple[Callable[[Summary], Claim | None], ...] = (
+_Rule = Callable[[Summary], Claim | None]
+
+_HANGS: tuple[_Rule, ...] = (loader_hang.judge, blocked.judge)
+_RULES: tuple[_Rule, ...] = (
+    memory_pressure.judge,
     cpu_limited.judge,
+    oversubscription.judge,
+    gil_contention.judge,
+    debug_mode.judge,
     slow_storage.judge,
     slow_workers.judge,
+    uneven_workers.judge,
+    worker_restart.judge,
+    batch_transfer.judge,
     loader_in_main.judge,
+    checkpoint.judge,
+    validation.judge,
+    logging.judge,
+    gc.judge,
+    recompile.judge,
     gpu_unused.judge,
     sync_point.judge,
     host_bound.judge,
@@ -30,38 +60,63 @@ _RULES: tuple[Callable[[Summary], Claim | None], ...] = (
 _Explains = dict[Kind, tuple[tuple[Kind, ...], float]]
 """A cause goes ahead of these kinds once its cost is this large a part of theirs."""
 
+_SLOWED_WITH_EVERYTHING: tuple[Kind, ...] = (
+    *("slow_workers", "uneven_workers", "batch_transfer", "loader_in_main"),
+    *("host_bound", "sync_point"),
+)
 _EXPLAINS: _Explains = {
-    "cpu_limited": (("slow_workers", "loader_in_main", "host_bound", "sync_point"), 1 / 3),
-    "slow_storage": (("loader_in_main",), 1 / 2),
+    "memory_pressure": (_SLOWED_WITH_EVERYTHING, 1 / 3),
+    "cpu_limited": (_SLOWED_WITH_EVERYTHING, 1 / 3),
+    "oversubscription": (_SLOWED_WITH_EVERYTHING, 1 / 3),
+    "gil_contention": (("batch_transfer", "loader_in_main", "host_bound", "sync_point"), 1 / 3),
+    "debug_mode": (("host_bound", "sync_point"), 1 / 3),
+    "slow_storage": (("loader_in_main", "uneven_workers"), 1 / 2),
 }
 # Python inside the model needs the synced values, so the sync can go only once it has.
 _LOOPS_IN_THE_MODEL: _Explains = {"host_bound": (("sync_point",), 1 / 2)}
+
+_WORTH_KEEPING = 0.8 * WORTH_ACTING
+
+
+def hang_of(summary: Summary) -> Finding | None:
+    claim = next(filter(None, (rule(summary) for rule in _HANGS)), None)
+    return _finding(claim, summary.rank) if claim else None
 
 
 def claims_of(summary: Summary) -> list[Claim]:
     return [claim for rule in _RULES if (claim := rule(summary))]
 
 
-def findings_of(claims: list[Claim], summary: Summary) -> list[Finding]:
+def findings_of(claims: list[Claim], summary: Summary, shown: Sequence[Kind]) -> list[Finding]:
+    """What is `shown` already keeps its place until the evidence clearly changes."""
     explains = _EXPLAINS
     if summary.python_work and summary.python_work[0].in_model:
         explains = explains | _LOOPS_IN_THE_MODEL
-    supported = [claim for claim in claims if claim.supported]
-    causes = [claim for claim in supported if claim.kind != "gpu_starved"]
-    causes.sort(key=lambda claim: _weight(claim, supported, explains), reverse=True)
+    supported = [c for c in claims if c.supported or (c.kind in shown and c.cost >= _WORTH_KEEPING)]
+
+    def weight(claim: Claim) -> tuple[float, bool]:
+        cost, explaining = _weight(claim, supported, explains)
+        return cost + (claim.margin if claim.kind in shown[:1] else 0.0), explaining
+
+    causes = sorted((c for c in supported if c.kind != "gpu_starved"), key=weight, reverse=True)
     symptoms = [claim for claim in supported if claim.kind == "gpu_starved"]
+    losses = [cause for cause in causes if not cause.ends_the_job]
     if any(cause.kind == "gpu_unused" for cause in causes):
         symptoms = []
-    elif causes:
-        advice = [f"This follows from {causes[0].kind}: fix that first."]
-        symptoms = [replace(each, location=causes[0].location, advice=advice) for each in symptoms]
+    elif losses:
+        advice = [f"This follows from {losses[0].kind}: fix that first."]
+        symptoms = [replace(each, location=losses[0].location, advice=advice) for each in symptoms]
     return [_finding(claim, summary.rank) for claim in causes + symptoms]
 
 
 def _weight(claim: Claim, claims: list[Claim], explains: _Explains) -> tuple[float, bool]:
     """Its cost or, if higher, that of what it explains. Other ties keep the order of the rules."""
+    if claim.ends_the_job:
+        return math.inf, False
     kinds, part = explains.get(claim.kind, ((), 0.0))
-    explained = [c.cost for c in claims if c.kind in kinds and claim.cost >= part * c.cost]
+    explained = [
+        c.cost + c.margin for c in claims if c.kind in kinds and claim.cost >= part * c.cost
+    ]
     return max([claim.cost, *explained]), bool(explained)
 
 

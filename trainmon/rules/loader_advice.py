@@ -2,10 +2,10 @@
 
 import math
 
-from trainmon.analysis.loading import Activity, Loading
+from trainmon.analysis.activity import Activity
+from trainmon.analysis.loading import Loading
 from trainmon.analysis.summary import Summary
-from trainmon.rules.support import cores
-from trainmon.units import counted, size
+from trainmon.units import number, size
 
 _REMEDIES: dict[Activity | None, str] = {
     "a transform": "Make it cheaper: shrink or crop first, resize the files once ahead of "
@@ -41,13 +41,14 @@ def worker_count(summary: Summary, loading: Loading) -> list[str]:
     room = int((cpu.idle + freed) / appetite + 1 - _ROOM_FOR_A_WORKER)
     if room < 1:
         allowed = min(cpu.capacity, len(cpu.worker_cores or cpu.allowed))
-        full = "is full" if allowed <= 1 else "are full"
-        return [f"The job's {cores(allowed)} {full}: adding workers will not help."]
+        full = f"All {allowed:g} allowed cores are" if allowed > 1 else "The allowed core is"
+        return [f"{full} full: more workers will not help."]
     enough = math.ceil(loading.busy / max(0.05, 1 - loading.trainer_share))
     suggested = min(loading.workers + room, max(loading.workers + 1, enough))
-    now = f"The loader has {counted(loading.workers, 'worker')}" if loading.workers else ""
-    spare = f"{cores(cpu.idle)} of the job's {cpu.capacity:g} idle"
-    advice = [f"{now or 'The loader has no workers'}, with {spare}: try num_workers={suggested}."]
+    spare = f"{number(cpu.idle)} of {cpu.capacity:g} allowed cores are idle"
+    advice = [f"num_workers is {loading.workers} and {spare}: try {suggested}."]
+    if not loading.by_dataloader:
+        advice = [f"Load through a DataLoader with num_workers={suggested}: {spare}."]
     shared_memory = summary.limits.shared_memory if summary.limits else None
     if shared_memory and shared_memory < _SMALL_SHARED_MEMORY:
         advice.insert(

@@ -1,4 +1,4 @@
-"""What every rule shares: when a loss is worth reporting, and what removing it would gain."""
+"""What every rule shares: when a loss is worth reporting, and the words for its evidence."""
 
 from dataclasses import dataclass
 
@@ -9,10 +9,6 @@ from trainmon.records.report import Kind, Location, Speedup
 from trainmon.units import counted, percent
 
 WORTH_ACTING = 0.10
-
-_LEAST_LEFT = 0.02
-_PART_REMOVED = 0.9
-"""A fix seldom removes all of a cost, so the low end of a gain assumes that a tenth stays."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,25 +23,17 @@ class Claim:
     location: Location | None
     evidence: list[str]
     advice: list[str]
+    ends_the_job: bool = False
+    """A hang or a coming failure, which is reported whatever it costs now."""
 
     @property
     def supported(self) -> bool:
-        return self.cost - self.margin >= WORTH_ACTING
+        return self.ends_the_job or self.cost - self.margin >= WORTH_ACTING
 
 
 def capped_by_gpu(summary: Summary, share: float) -> float:
     """Host time costs nothing while the GPU works through its queue."""
     return min(share, 1 - (summary.gpu.own_load or 0.0))
-
-
-def gain(summary: Summary, cost: float, margin: float, *, workers_bound: bool = False) -> Speedup:
-    """Amdahl's law over the cost's interval, up to whatever would limit the job next."""
-    limits = [summary.gpu.own_load or 0.0, _LEAST_LEFT]
-    if workers_bound and summary.loading and summary.loading.workers:
-        limits.append(min(1.0, summary.loading.busy / summary.loading.workers))
-    low = 1 / max(1 - _PART_REMOVED * max(0.0, cost - margin), *limits)
-    high = 1 / max(1 - cost - margin, *limits)
-    return Speedup(round(low, 2), round(high, 2))
 
 
 def where(hot: Hot) -> str:

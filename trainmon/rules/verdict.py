@@ -7,15 +7,17 @@ from trainmon.analysis.phases import is_importing
 from trainmon.analysis.profile import only
 from trainmon.analysis.summary import Summary
 from trainmon.analysis.trainer import TrainerTime
-from trainmon.records.report import Finding, Verdict
+from trainmon.records.report import EventKind, Finding, Verdict
 from trainmon.rules.doubts import doubt_of
-from trainmon.rules.findings import claims_of, findings_of
+from trainmon.rules.findings import claims_of, findings_of, hang_of
 from trainmon.rules.support import WORTH_ACTING, cores, time_goes, where
 from trainmon.units import percent, size
 
 _FEWEST_SECONDS, _FEWEST_SAMPLES = 2.0, 25
 _FEWEST_STEPS, _LONG_ENOUGH_WITHOUT_THEM = 2, 8.0
 _WORKING = 0.05
+_PASSING: tuple[Verdict, ...] = ("starting", "unknown", "blocked", "loader_hang")
+_PAUSES: tuple[EventKind, ...] = ("checkpoint", "validation")
 
 
 class Diagnosis(NamedTuple):
@@ -24,16 +26,40 @@ class Diagnosis(NamedTuple):
     findings: list[Finding]
 
 
-def diagnose(summary: Summary) -> Diagnosis:
+def diagnose(summary: Summary, before: Diagnosis | None = None) -> Diagnosis:
+    """`before` is what the live view showed a tick ago."""
+    if hang := hang_of(summary):
+        return _led_by([hang])
+    if before and before.verdict not in _PASSING and _pause_fills_window(summary):
+        return _during_a_pause(summary, before)
     if early := _before_any_rule(summary):
         return early
     claims = claims_of(summary)
-    if findings := findings_of(claims, summary):
-        return Diagnosis(findings[0].kind, findings[0].summary, findings)
+    shown = [finding.kind for finding in before.findings] if before else []
+    if findings := findings_of(claims, summary, shown):
+        return _led_by(findings)
     if summary.trainer is None:
         return _unknown(_without_stacks(summary))
-    doubt = doubt_of(summary, summary.trainer, claims)
+    doubt = doubt_of(summary, summary.trainer, claims, bool(before and before.verdict == "healthy"))
     return _unknown(doubt) if doubt else Diagnosis("healthy", _bound(summary, summary.trainer), [])
+
+
+def _led_by(findings: list[Finding]) -> Diagnosis:
+    return Diagnosis(findings[0].kind, findings[0].summary, findings)
+
+
+def _pause_fills_window(summary: Summary) -> bool:
+    """A rare pause leaves too few steps in the short window to judge them anew."""
+    rare = (s for k, s in summary.stalls.items() if k in _PAUSES and s.share > 2 * s.cost)
+    return any(stall.share > 0.5 for stall in rare)
+
+
+def _during_a_pause(summary: Summary, before: Diagnosis) -> Diagnosis:
+    claims = [claim for claim in claims_of(summary) if claim.kind in _PAUSES]
+    shown = [finding.kind for finding in before.findings]
+    renewed = {each.kind: each for each in findings_of(claims, summary, shown)}
+    findings = [renewed.pop(each.kind, each) for each in before.findings] + list(renewed.values())
+    return _led_by(findings) if findings else before
 
 
 def _unknown(sentence: str) -> Diagnosis:
@@ -42,7 +68,7 @@ def _unknown(sentence: str) -> Diagnosis:
 
 def _before_any_rule(summary: Summary) -> Diagnosis | None:
     trainer = summary.trainer
-    if summary.stopped:
+    if (latest := summary.ticks[-1].trainer) and latest.state == "T":
         return _unknown("The job is stopped, by Ctrl-Z or SIGSTOP.")
     refused = summary.stacks_problem is not None
     samples = trainer.samples if trainer else 0
@@ -52,17 +78,25 @@ def _before_any_rule(summary: Summary) -> Diagnosis | None:
         return _unknown(_without_stacks(summary) if refused else "Too few samples so far to judge.")
     if trainer is None:
         return None
-    if summary.without_torch or not summary.pace.has_stepped:
+    if summary.other_framework or not summary.pace.has_stepped or _first_compilation(summary):
         return _not_stepping(summary, trainer)
     if summary.pace.seen < _FEWEST_STEPS and summary.seconds < _LONG_ENOUGH_WITHOUT_THEM:
         return _unknown(f"Too few steps so far to judge.{time_goes(trainer)}")
     return None
 
 
+def _first_compilation(summary: Summary) -> bool:
+    """It runs pieces of the model as it goes, so the model's frames are no sign of a step."""
+    stall = summary.stalls.get("recompile")
+    stepped = summary.past.has_stepped or summary.pace.seen >= _FEWEST_STEPS
+    return stall is not None and stall.share > 0.5 and not stepped
+
+
 def _not_stepping(summary: Summary, trainer: TrainerTime) -> Diagnosis:
     importing = sum(only(trainer.shares, is_importing).values()) >= 0.3
-    if summary.without_torch and not importing:
-        return _unknown(f"This process has not loaded PyTorch.{time_goes(trainer)}")
+    if summary.other_framework and not importing:
+        runs = f"This process runs {summary.other_framework}, not a PyTorch model"
+        return _unknown(f"{runs}, so only a hang can be named.{time_goes(trainer)}")
     for phase in ("validation", "checkpoint"):
         if trainer.share(phase) > 0.5:
             return _unknown(
@@ -76,6 +110,8 @@ def _not_stepping(summary: Summary, trainer: TrainerTime) -> Diagnosis:
     if card and card.job_memory and not summary.gpu.computing:
         holding = f" It holds {size(card.job_memory)} on GPU {card.latest.index}, which is idle."
     doing = " It is importing modules." if importing else time_goes(trainer)
+    if trainer.share("compile") > 0.5:
+        doing = " It is compiling the model."
     return Diagnosis(
         "starting", f"The job is working, but no step was seen yet.{doing}{holding}", []
     )

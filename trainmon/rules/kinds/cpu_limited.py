@@ -5,7 +5,8 @@ from typing import NamedTuple
 from trainmon.analysis.cpu import CpuUse
 from trainmon.analysis.profile import Hot
 from trainmon.analysis.summary import Summary
-from trainmon.rules.support import Claim, capped_by_gpu, cores, gain, gpu_evidence, where
+from trainmon.rules.gain import gain
+from trainmon.rules.support import Claim, capped_by_gpu, cores, gpu_evidence, where
 from trainmon.units import core_list, percent
 
 _FULL = 0.8

@@ -4,7 +4,8 @@ from trainmon.analysis.patterns import MODEL_PHASES
 from trainmon.analysis.python_work import PythonWork
 from trainmon.analysis.summary import Summary
 from trainmon.analysis.trainer import TrainerTime
-from trainmon.rules.support import Claim, gain, gpu_evidence, line_shares, where
+from trainmon.rules.gain import gain
+from trainmon.rules.support import Claim, gpu_evidence, line_shares, where
 from trainmon.units import percent, place
 
 _MUCH_SLACK = 0.25

@@ -1,8 +1,9 @@
 """The trainer prepares its own batches, so loading and training take turns."""
 
 from trainmon.analysis.summary import Summary
+from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import remedy, worker_count
-from trainmon.rules.support import Claim, capped_by_gpu, gain, gpu_evidence, line_shares, where
+from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares, where
 from trainmon.units import percent
 
 _LARGE_SHARE = 0.2

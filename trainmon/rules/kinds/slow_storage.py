@@ -4,8 +4,9 @@ from trainmon.analysis.profile import Hot, hot_lines, only
 from trainmon.analysis.storage import Storage
 from trainmon.analysis.summary import Summary
 from trainmon.analysis.trainer import TrainerTime
+from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import worker_count
-from trainmon.rules.support import Claim, capped_by_gpu, gain, gpu_evidence, line_shares
+from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares
 from trainmon.units import number, percent, size, speed
 
 _STORAGE_WORK = 0.45

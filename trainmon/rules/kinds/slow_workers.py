@@ -1,8 +1,13 @@
-"""The trainer waits for batches that the workers are still computing."""
+"""The trainer waits for batches that workers, a thread or a library are still computing."""
 
+from trainmon.analysis.batch_wait import background_loader
+from trainmon.analysis.loading import Loading
+from trainmon.analysis.profile import hot_lines
 from trainmon.analysis.summary import Summary
+from trainmon.analysis.trainer import TrainerTime
+from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import remedy, worker_count
-from trainmon.rules.support import Claim, capped_by_gpu, gain, gpu_evidence, line_shares, where
+from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares, where
 from trainmon.units import counted, percent, speed
 
 _OWN_WORK = 0.4
@@ -11,8 +16,15 @@ _WORKING_WHILE_AWAITED = 0.7
 
 def judge(summary: Summary) -> Claim | None:
     trainer, loading = summary.trainer, summary.loading
-    if trainer is None or loading is None or not loading.workers:
+    if trainer is None:
         return None
+    claims = [_elsewhere(summary, trainer)]
+    if loading and loading.workers and not loading.uneven:
+        claims.append(_workers(summary, trainer, loading))
+    return max(filter(None, claims), key=lambda claim: claim.cost, default=None)
+
+
+def _workers(summary: Summary, trainer: TrainerTime, loading: Loading) -> Claim | None:
     wait, computing = loading.trainer_share, 1 - loading.storage_share
     if computing < _OWN_WORK or loading.busy < _WORKING_WHILE_AWAITED * wait:
         return None
@@ -50,4 +62,42 @@ def judge(summary: Summary) -> Claim | None:
         location=hottest.location if hottest else None,
         evidence=evidence + gpu_evidence(summary),
         advice=remedy(loading) + worker_count(summary, loading),
+    )
+
+
+def _elsewhere(summary: Summary, trainer: TrainerTime) -> Claim | None:
+    """A prefetch thread, or a library that loads out of our sight."""
+    waits, threads = summary.data_time.get("awaiting another loader"), summary.side_threads
+    if not waits or threads is None:
+        return None
+    wait = sum(waits.values())
+    library = background_loader(max(waits, key=waits.__getitem__))
+    lines = [] if library else hot_lines(threads.making_batches, trainer.code)
+    if library:
+        location = next((hot.location for hot in hot_lines(waits, trainer.code)), None)
+        source = f"from {library} {percent(wait)} of the time."
+        evidence = [
+            f"{library} loads where trainmon cannot see, so the line is the one that waits."
+        ]
+        advice = [f"Profile the pipeline with {library}'s own tools, or give it more parallelism."]
+    elif sum(hot.share for hot in lines) >= _WORKING_WHILE_AWAITED * wait:
+        location = lines[0].location
+        source = f"{percent(wait)} of the time. A thread spends it in {where(lines[0])}."
+        evidence = line_shares(lines, "a thread's time")
+        advice = [
+            f"Make {location} cheaper, or compute its result once and cache it.",
+            "Threads share one GIL: for Python code, use a DataLoader's worker processes.",
+        ]
+    else:
+        return None
+    cost, margin = capped_by_gpu(summary, wait), trainer.margin(wait)
+    return Claim(
+        kind="slow_workers",
+        summary=f"Training waits for data {source}",
+        cost=cost,
+        margin=margin,
+        speedup=gain(summary, cost, margin),
+        location=location,
+        evidence=evidence + gpu_evidence(summary),
+        advice=advice,
     )

@@ -4,7 +4,8 @@ Time on a sync mostly measures earlier GPU work. Its cost is the idle time that 
 """
 
 from trainmon.analysis.summary import Summary
-from trainmon.rules.support import WORTH_ACTING, Claim, gain, gpu_evidence
+from trainmon.rules.gain import gain
+from trainmon.rules.support import WORTH_ACTING, Claim, gpu_evidence
 from trainmon.units import percent, place
 
 

@@ -1,0 +1,51 @@
+"""Splits the trainer's data phase by what it is doing there."""
+
+from collections import defaultdict
+from typing import Literal
+
+from trainmon.analysis import patterns
+from trainmon.analysis.episodes import turns_workers_over
+from trainmon.analysis.pattern import Pattern, any_found
+from trainmon.analysis.phase_tables import BACKGROUND_LOADERS
+from trainmon.analysis.profile import Shares
+from trainmon.analysis.trainer import TrainerTime
+from trainmon.origin import origin_of
+from trainmon.records.tick import Stack
+
+Doing = Literal["loading", "awaiting workers", "receiving", "sampling", "awaiting another loader"]
+
+_RECEIVING = (
+    Pattern("torch/multiprocessing/reductions.py"),
+    Pattern("torch/utils/data/_utils/pin_memory.py"),
+    Pattern("/multiprocessing/connection.py", "recv_bytes"),
+)
+
+
+def data_time(trainer: TrainerTime, restarting: Shares) -> dict[Doing, Shares]:
+    parts: dict[Doing, Shares] = defaultdict(dict)
+    for stack, share in trainer.within("data").items():
+        share -= restarting.get(stack, 0.0)
+        if share > 0 and not turns_workers_over(stack):
+            parts[_doing(stack, trainer.beneath_loop(stack))][stack] = share
+    return parts
+
+
+def background_loader(stack: Stack) -> str | None:
+    return next((name for name, row in BACKGROUND_LOADERS.items() if row.found_in(stack)), None)
+
+
+def _doing(stack: Stack, in_loader: Stack) -> Doing:
+    if patterns.FETCH.found_in(stack):
+        return "loading"
+    if any_found(_RECEIVING, stack):
+        return "receiving"
+    if patterns.AWAIT_WORKERS.found_in(stack):
+        # Unpickling is native code, so it shows as `get` itself.
+        unpickling = any_found(patterns.QUEUE_GET, stack[-1:])
+        return "receiving" if unpickling else "awaiting workers"
+    if patterns.LOADER.found_in(stack):
+        beneath = stack[max(i for i, f in enumerate(stack) if patterns.LOADER.matches(f)) :]
+        own = any(origin_of(frame.file) in ("user", "library") for frame in beneath)
+        return "sampling" if own else "receiving"
+    waits = patterns.is_waiting(stack) or any_found(patterns.QUEUE_GET, in_loader)
+    return "awaiting another loader" if waits or background_loader(stack) else "loading"

@@ -1,0 +1,109 @@
+"""The pools of memory that the job can exhaust, and how fast it fills them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from trainmon.records.tick import Tick
+
+PoolName = Literal["cgroup", "host", "shm"]
+
+_PARTS = 4
+_SHORTEST, _SHORTEST_FOR_OTHERS = 7.0, 120.0
+_SMALLEST_GAIN = 8 << 20
+_STEADY = 0.5
+_KEPT_EVERY, _KEPT_LEVELS = 10.0, 360
+
+
+class Level(NamedTuple):
+    time: float
+    used: dict[PoolName, int]
+    job: int
+    """Summed over forks, which share most of it: only its rise means anything."""
+
+
+class Growth(NamedTuple):
+    rate: float
+    seconds: float
+    """How long it was seen to go on."""
+
+
+@dataclass(frozen=True)
+class Pool:
+    name: PoolName
+    size: int
+    used: int
+    """The least in the last few ticks, so that one batch in flight does not count."""
+    growth: Growth | None
+
+    @property
+    def time_left(self) -> float | None:
+        return max(0, self.size - self.used) / self.growth.rate if self.growth else None
+
+
+def levels_of(ticks: Sequence[Tick]) -> list[Level]:
+    return [
+        Level(
+            tick.time,
+            {name: used for name, (used, _) in _pools(tick).items()},
+            sum(each.private_memory or 0 for each in tick.processes),
+        )
+        for tick in ticks
+        if tick.processes
+    ]
+
+
+def thinned(kept: Sequence[Level], latest: Sequence[Level]) -> tuple[Level, ...]:
+    """An hour of levels, for leaks too slow to show in one window."""
+    due = latest and (not kept or latest[-1].time - kept[-1].time >= _KEPT_EVERY)
+    return (*kept, latest[-1])[-_KEPT_LEVELS:] if due else tuple(kept)
+
+
+def pools_of(ticks: Sequence[Tick], levels: Sequence[Level], kept: Sequence[Level]) -> list[Pool]:
+    pools = []
+    for name, (latest, size) in _pools(ticks[-1]).items():
+        growth = _growth_of(name, kept) or _growth_of(name, levels)
+        recent = (level.used[name] for level in levels[-3:] if name in level.used)
+        pools.append(Pool(name, size, latest if growth else min(recent, default=latest), growth))
+    return pools
+
+
+def _pools(tick: Tick) -> dict[PoolName, tuple[int, int]]:
+    host, limits = tick.host, tick.limits
+    pools: dict[PoolName, tuple[int | None, int | None]] = {}
+    if limits:
+        pools["cgroup"] = limits.memory_used, limits.memory
+        pools["shm"] = limits.shared_memory_used, limits.shared_memory
+    if host and host.memory_total:
+        pools["host"] = host.memory_total - host.memory_available, host.memory_total
+    return {name: (used, size) for name, (used, size) in pools.items() if size and used is not None}
+
+
+def _growth_of(name: PoolName, levels: Sequence[Level]) -> Growth | None:
+    pool = steady_growth([(each.time, each.used[name]) for each in levels if name in each.used])
+    if name != "host":
+        return pool
+    # Pages that forked workers copy show only on the host, but so does every other process.
+    lasting = pool if pool and pool.seconds >= _SHORTEST_FOR_OTHERS else None
+    return steady_growth([(each.time, each.job) for each in levels]) or lasting
+
+
+def steady_growth(series: Sequence[tuple[float, int]]) -> Growth | None:
+    """A leak raises the floor in each part of the series. Warm-up slows; batches come and go."""
+    if len(series) < 2 * _PARTS or series[-1][0] - series[0][0] < _SHORTEST:
+        return None
+    start, span = series[0][0], series[-1][0] - series[0][0]
+    parts: list[list[tuple[float, int]]] = [[] for _ in range(_PARTS)]
+    for time, used in series:
+        parts[min(_PARTS - 1, int(_PARTS * (time - start) / span))].append((time, used))
+    if not all(parts):
+        return None
+    floors = [min(part, key=lambda point: point[1]) for part in parts]
+    rates = [(b[1] - a[1]) / (b[0] - a[0]) for a, b in pairwise(floors)]
+    gained = floors[-1][1] - floors[0][1]
+    rate = gained / (floors[-1][0] - floors[0][0])
+    last_rise = series[-1][1] - floors[-1][1]
+    still_rising = last_rise >= _STEADY**2 * rate * (series[-1][0] - floors[-1][0])
+    steady = gained >= _SMALLEST_GAIN and min(rates) >= _STEADY * rate and still_rising
+    return Growth(rate, span) if steady else None

@@ -1,0 +1,135 @@
+"""Whether the trainer has stood on one line, and whether anything works to get it further."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from trainmon.analysis.gpu import gpu_use
+from trainmon.analysis.trainer import Sample, TrainerTime
+from trainmon.analysis.usage import Usage, usage_of
+from trainmon.records.tick import Frame, Obstacle, Stack, Tick, WaitKind
+
+_PATIENCE = 8.0
+"""What a snapshot of 10 s leaves once the workers have filled their queues."""
+_WORTH_REMEMBERING = 3.0
+_AT_WORK = 0.03
+_MOVING_DATA = 2000.0
+_REAL_WORK_A_WAKE = 0.0005
+"""A poll for a lock takes a small part of this."""
+_TRANSFERS: tuple[WaitKind, ...] = ("file", "network", "write", "socket", "swap")
+
+
+@dataclass(frozen=True)
+class Sleeper:
+    """One process's main thread, over the last few seconds."""
+
+    usage: Usage
+    kind: WaitKind | None
+    obstacle: Obstacle | None
+    holder_works: bool
+
+    @property
+    def polls(self) -> bool:
+        return (self.usage.wakes or 0) >= 2
+
+    @property
+    def works(self) -> bool:
+        usage = self.usage
+        if usage.cpu >= _AT_WORK * usage.seconds or self.holder_works:
+            return True
+        moved = (usage.written_bytes or 0) + (usage.storage_bytes or 0)
+        if usage.role == "other":  # Loggers' helpers read /proc all day.
+            return moved >= _MOVING_DATA * usage.seconds
+        if usage.role == "worker" and usage.read_bytes:
+            return True
+        if moved + (usage.read_bytes or 0) >= _MOVING_DATA * usage.seconds:
+            return True
+        each_wake = usage.running / (usage.wakes or 1)
+        return self.polls and (self.kind in _TRANSFERS or each_wake >= _REAL_WORK_A_WAKE)
+
+
+@dataclass(frozen=True)
+class Standstill:
+    site: Frame
+    stack: Stack
+    since: float
+    seconds: float
+    overdue: bool
+    """It has lasted well beyond any earlier wait on that line."""
+    trainer: Sleeper
+    workers: list[Sleeper]
+    others: list[Sleeper]
+    gpu_at_work: bool
+    began: float
+    """Of the stretch that the sleepers describe."""
+
+
+def longest_waits(trainer: TrainerTime, earlier: Mapping[Frame, float]) -> dict[Frame, float]:
+    """For each line, the longest stay on it that came to an end."""
+    longest = dict(earlier)
+    latest = _stay(trainer)[-1].start
+    ended = (sample for sample in trainer.timeline if sample.end <= latest)
+    for site, group in groupby(ended, lambda sample: trainer.site_of[sample.stack]):
+        stay = list(group)
+        if (seconds := stay[-1].end - stay[0].start) >= _WORTH_REMEMBERING:
+            longest[site] = max(longest.get(site, 0.0), seconds)
+    return longest
+
+
+def standstill_of(
+    ticks: Sequence[Tick],
+    trainer: TrainerTime,
+    longest: Mapping[Frame, float],
+    earlier: Standstill | None,
+) -> Standstill | None:
+    stay = _stay(trainer)
+    stack = Counter(sample.stack for sample in stay).most_common(1)[0][0]
+    site = trainer.site_of[stack]
+    since, now = stay[-1].start, ticks[-1].time
+    if earlier and earlier.site == site and since <= trainer.timeline[0].start + 1:
+        since = min(since, earlier.since)
+    recent = [tick for tick in ticks if tick.time >= max(since, now - _PATIENCE) - 0.5]
+    sleepers = [_sleeper(each, recent) for each in usage_of(recent, trainer.thread_id)]
+    main = next((each for each in sleepers if each.usage.role == "trainer"), None)
+    if main is None or now - since < _WORTH_REMEMBERING:
+        return None
+    return Standstill(
+        site=site,
+        stack=stack,
+        since=since,
+        seconds=now - since,
+        overdue=now - since >= max(_PATIENCE, 2 * longest.get(site, 0.0)),
+        trainer=main,
+        workers=[each for each in sleepers if each.usage.role == "worker"],
+        others=[each for each in sleepers if each.usage.role == "other"],
+        gpu_at_work=gpu_use(recent, ticks[-1].runtime).computing,
+        began=recent[0].time,
+    )
+
+
+def _stay(trainer: TrainerTime) -> list[Sample]:
+    """The latest samples on one line, newest first. A polling loop strays now and then."""
+    timeline, site = trainer.timeline, trainer.site_of
+    usual = Counter(site[sample.stack] for sample in timeline[-5:]).most_common(1)[0][0]
+    stay: list[Sample] = []
+    strays = 0
+    for sample in reversed(timeline):
+        strays += site[sample.stack] != usual
+        if strays > 1 + len(stay) / 30 and stay:
+            break
+        if site[sample.stack] == usual:
+            stay.append(sample)
+    return stay
+
+
+def _sleeper(usage: Usage, ticks: Sequence[Tick]) -> Sleeper:
+    waits = [wait for tick in ticks[1:] for wait in tick.waits if wait.pid == usage.latest.pid]
+    kinds: Counter[WaitKind] = Counter()
+    for wait in waits:
+        kinds[wait.kind] += wait.count
+    kind = max(kinds, key=kinds.__getitem__, default=None)
+    obstacles = [wait.obstacle for wait in waits if wait.obstacle and wait.kind == kind]
+    held = [each.holder_cpu_time for each in obstacles if each.holder_cpu_time is not None]
+    holder_works = bool(held) and held[-1] - held[0] >= _AT_WORK * usage.seconds
+    return Sleeper(usage, kind, obstacles[-1] if obstacles else None, holder_works)

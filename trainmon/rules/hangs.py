@@ -1,0 +1,85 @@
+"""What the rules for hangs share."""
+
+from trainmon.analysis import patterns
+from trainmon.analysis.code import function_name
+from trainmon.analysis.standstill import Sleeper, Standstill
+from trainmon.analysis.summary import Summary
+from trainmon.origin import origin_of
+from trainmon.records.report import Kind, Location
+from trainmon.records.tick import Stack, WaitKind
+from trainmon.rules.support import Claim
+from trainmon.units import duration, place
+
+_FRAMES_SHOWN = 6
+_WAITS: dict[WaitKind | None, str] = {
+    "file": "a file system call",
+    "network": "a reply from",
+    "write": "a write to",
+    "sleep": "a timer",
+    "pipe": "input on",
+    "socket": "the socket",
+    "terminal": "input at the terminal",
+    "lock": "a lock, a queue or another thread",
+    "file_lock": "a lock on",
+    "child": "a child process",
+    "swap": "swap",
+}
+
+
+def overdue_standstill(summary: Summary) -> Standstill | None:
+    """The trainer has stood on one line for too long, and no counter has moved meanwhile."""
+    still = summary.standstill
+    return still if still and still.overdue else None
+
+
+def awaits_workers(still: Standstill) -> bool:
+    return patterns.AWAIT_WORKERS.found_in(still.stack)
+
+
+def is_stopped(sleeper: Sleeper) -> bool:
+    return sleeper.usage.latest.state in "Tt"
+
+
+def waits_on(sleeper: Sleeper) -> str:
+    """A predicate: "waits for a lock on /x/y (descriptor 3), held by PID 7"."""
+    kind, obstacle = sleeper.kind, sleeper.obstacle
+    if is_stopped(sleeper):
+        return "is stopped, by Ctrl-Z, SIGSTOP or a debugger"
+    if kind == "sleep":
+        return "sleeps in a loop" if sleeper.polls else "sleeps"
+    if obstacle is None:
+        plain = kind in ("file", "terminal", "lock", "child", "swap")
+        return f"waits for {_WAITS[kind]}" if plain else "is asleep"
+    if kind == "pipe" and obstacle.writing:
+        return f"waits for room in {obstacle.name}, which is full"
+    what = {"file": "the file", "terminal": "the terminal"}.get(kind or "") or _WAITS.get(kind)
+    holder = f", held by PID {obstacle.holder}" if obstacle.holder else ""
+    return f"waits for {f'{what} ' if what else ''}{obstacle.name}{holder}"
+
+
+def stack_in_words(stack: Stack) -> str:
+    """Outermost first: the job's own frames, and the innermost two, which show the wait."""
+    shown = [f for f in stack[:-2] if origin_of(f.file) == "user"] + list(stack[-2:])
+    names = (f"{function_name(f)} ({place(f.file, f.line)})" for f in shown[-_FRAMES_SHOWN:])
+    return " > ".join(names)
+
+
+def hang_claim(
+    kind: Kind,
+    still: Standstill,
+    reason: str,
+    location: Location | None,
+    evidence: list[str],
+    advice: list[str],
+) -> Claim:
+    return Claim(
+        kind=kind,
+        summary=f"No progress for {duration(still.seconds)}: {reason}.",
+        cost=1.0,
+        margin=0.0,
+        speedup=None,
+        location=location,
+        evidence=[*evidence, f"The trainer's stack: {stack_in_words(still.stack)}."],
+        advice=advice,
+        ends_the_job=True,
+    )

@@ -1,0 +1,92 @@
+"""The trainer sleeps on one line, and nothing is working to end that."""
+
+from trainmon.analysis import patterns
+from trainmon.analysis.pattern import Pattern
+from trainmon.analysis.standstill import Standstill
+from trainmon.analysis.summary import Summary
+from trainmon.origin import origin_of
+from trainmon.records.tick import WaitKind
+from trainmon.rules.hangs import (
+    awaits_workers,
+    hang_claim,
+    is_stopped,
+    overdue_standstill,
+    waits_on,
+)
+from trainmon.rules.support import Claim
+from trainmon.units import percent
+
+_LONGER_THAN_ANY_STEP = 300.0
+_LONGER_THAN_A_PAUSE_AT_START = 60.0
+_LOCK_LIBRARIES = (Pattern("torch/utils/file_baton.py"), Pattern("-packages/filelock/"))
+_ONLY_OUTSIDERS_END: tuple[WaitKind, ...] = ("terminal", "file_lock")
+_REMEDIES: dict[WaitKind | None, str] = {
+    "file_lock": "End the process that holds the lock, or give this job a lock file of its own.",
+    "sleep": "If it polls for a lock or marker file, remove the one that an earlier run left.",
+    "terminal": "Answer the prompt in the job's terminal, or run it with prompts switched off.",
+    "network": "Check the peer, and give the call a timeout.",
+    "file": "Check that the mount still answers.",
+    "lock": "Look for a thread that has died, or that waits in turn for this one.",
+    "child": "Look at what its child process waits for.",
+}
+
+
+def judge(summary: Summary) -> Claim | None:
+    still = summary.standstill
+    if still is None:
+        return None
+    location = summary.code.location(still.site)
+    if is_stopped(still.trainer) and not still.trainer.works:
+        resume = f"Resume it with `kill -CONT {still.trainer.usage.latest.pid}`, or `fg`."
+        reason = f"the job {waits_on(still.trainer)}, at {location}"
+        return hang_claim("blocked", still, reason, location, [], [resume])
+    if (
+        not overdue_standstill(summary)
+        or awaits_workers(still)
+        or _may_end_by_itself(summary, still)
+    ):
+        return None
+    on_gpu = still.gpu_at_work and still.trainer.kind in ("running", "lock", "other", None)
+    if on_gpu and summary.pace.has_stepped and still.seconds >= _LONGER_THAN_ANY_STEP:
+        reason = f"the trainer has not left {location}, where it waits for the GPU"
+        evidence = [f"GPU load is {percent(summary.gpu.load)}, which a hung kernel shows too."]
+        advice = ["Look for a kernel that never ends, and for Xid errors in `dmesg`."]
+        return hang_claim("blocked", still, reason, location, evidence, advice)
+    helpers = [] if still.trainer.kind in _ONLY_OUTSIDERS_END else still.workers + still.others
+    if on_gpu or any(each.works for each in (still.trainer, *helpers)):
+        return None
+    reason = f"the trainer {waits_on(still.trainer)}, at {location}"
+    evidence = ["Nothing in the job uses a CPU or moves data to end the wait."]
+    return hang_claim("blocked", still, reason, location, evidence, _advice(still))
+
+
+def _may_end_by_itself(summary: Summary, still: Standstill) -> bool:
+    trainer, stack = summary.trainer, still.stack
+    phase = trainer.phase_of[stack] if trainer else "other"
+    if phase == "communication" or (phase == "backward" and summary.rank is not None):
+        return True  # Ranks that we do not see may be at work.
+    in_training = summary.pace.has_stepped or any(
+        at.loop.trains for at in summary.code.loops(stack)
+    )
+    if in_training or still.trainer.kind == "file_lock":
+        return False
+    if any(row.found_in(stack) for row in _LOCK_LIBRARIES):
+        return False
+    own_code = any(origin_of(frame.file) == "user" for frame in stack)
+    if not (own_code or patterns.IMPORT.found_in(stack)):
+        return True  # An idle notebook kernel or prompt.
+    loops = summary.code.loops((still.site,))
+    polling = still.trainer.polls and bool(loops) and not loops[-1].loop.counters
+    timed = still.trainer.kind == "sleep" and not polling
+    return timed and still.seconds < _LONGER_THAN_A_PAUSE_AT_START
+
+
+def _advice(still: Standstill) -> list[str]:
+    sleeper = still.trainer
+    if sleeper.kind == "pipe" and sleeper.obstacle:
+        if sleeper.obstacle.writing:
+            return ["Drain the pipe: its reader has stalled. Or send the output to a file."]
+        return ["Check the process at the pipe's other end: it has stopped writing."]
+    return [
+        _REMEDIES.get(sleeper.kind, "Check whatever that line waits for, and give it a timeout.")
+    ]

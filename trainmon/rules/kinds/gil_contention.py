@@ -1,0 +1,59 @@
+"""Another thread holds the GIL while the trainer wants it."""
+
+from trainmon.analysis import patterns
+from trainmon.analysis.profile import margin as margin_of
+from trainmon.analysis.profile import only
+from trainmon.analysis.summary import Summary
+from trainmon.analysis.trainer import TrainerTime
+from trainmon.analysis.usage import Usage
+from trainmon.rules.gain import gain
+from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares, where
+from trainmon.units import percent
+
+_REPLICAS_INTERPRET = 0.5
+
+
+def judge(summary: Summary) -> Claim | None:
+    trainer, threads, usage = summary.trainer, summary.side_threads, summary.trainer_usage
+    if trainer is None or threads is None or usage is None or not threads.gil:
+        return None
+    replicas = sum(only(trainer.shares, patterns.PARALLEL_APPLY.found_in).values())
+    data_parallel = replicas > 0 and threads.gil >= _REPLICAS_INTERPRET * replicas
+    wanting = replicas if data_parallel else _asleep_in_plain_code(summary, trainer, usage)
+    cost = capped_by_gpu(summary, min(threads.gil, wanting))
+    margin = margin_of(cost, trainer.gil_samples)
+    hottest = threads.holding[0] if threads.holding else None
+    who = f"Thread {threads.holder}" if threads.holder else "Another thread"
+    if data_parallel:
+        who = "DataParallel's threads take turns, and one"
+        advice = "Run one process for each GPU, with DistributedDataParallel."
+    else:
+        advice = "Move that thread's work to a process, or into calls that release the GIL."
+    return Claim(
+        kind="gil_contention",
+        summary=f"{who} holds the GIL {percent(threads.gil)} of the time"
+        + (f", in {where(hottest)}." if hottest else "."),
+        cost=cost,
+        margin=margin,
+        speedup=gain(summary, cost if data_parallel else max(cost, wanting), margin),
+        location=hottest.location if hottest else None,
+        evidence=[
+            f"The trainer sleeps {percent(wanting)} of the time on lines that wait for no I/O.",
+            *line_shares(threads.holding, "the time"),
+            *gpu_evidence(summary),
+        ],
+        advice=[advice],
+    )
+
+
+def _asleep_in_plain_code(summary: Summary, trainer: TrainerTime, usage: Usage) -> float:
+    """The GIL is a futex. So are queues and joins, but those have frames."""
+    on_a_futex = usage.blocked_on("lock") / usage.seconds
+    on_purpose = only(
+        trainer.shares,
+        lambda stack: (
+            (patterns.is_waiting(stack) and stack[-1].name != "select")
+            or (summary.gpu.computing and trainer.phase_of[stack] == "backward")
+        ),
+    )
+    return max(0.0, on_a_futex - sum(on_purpose.values()))

@@ -1,0 +1,73 @@
+"""The trainer waits for a batch that no worker is working on."""
+
+from collections import Counter
+
+from trainmon.analysis import patterns
+from trainmon.analysis.pattern import any_found, first_match
+from trainmon.analysis.standstill import Standstill
+from trainmon.analysis.summary import Summary
+from trainmon.records.tick import Stack
+from trainmon.rules.hangs import (
+    awaits_workers,
+    hang_claim,
+    is_stopped,
+    overdue_standstill,
+    stack_in_words,
+    waits_on,
+)
+from trainmon.rules.support import Claim
+
+_AFTER_A_FORK = (
+    "A forked worker inherits locks and connections in whatever state they were. Open clients "
+    'inside the worker, or pass multiprocessing_context="spawn".'
+)
+_TIMEOUT = "Pass timeout= to the DataLoader, so that the job fails where it now hangs."
+
+
+def judge(summary: Summary) -> Claim | None:
+    still = overdue_standstill(summary)
+    if still is None or not awaits_workers(still) or is_stopped(still.trainer):
+        return None
+    if any(each.works for each in (still.trainer, *still.workers, *still.others)):
+        return None
+    idle = "No worker uses a CPU or reads anything."
+    stacks = _stuck_workers(summary, still)
+    suspects = (w for w in still.workers if w.usage.latest.pid in stacks or is_stopped(w))
+    waiting = (w for w in still.workers if w.kind not in ("pipe", None))
+    worker = next(suspects, None) or next(waiting, None)
+    if worker is None:
+        state = "its workers are idle" if still.workers else "it has no worker left"
+        reason = f"the trainer waits for a batch, but {state}"
+        advice = ["A batch or a worker was lost: check /dev/shm and `dmesg`.", _TIMEOUT]
+        return hang_claim(
+            "loader_hang", still, reason, summary.code.location(still.site), [idle], advice
+        )
+    pid = worker.usage.latest.pid
+    stack = stacks.get(pid, ())
+    site = summary.code.site(stack)
+    location = summary.code.location(site) if site else None
+    reason = f"the trainer waits for worker {pid}, which {waits_on(worker)}"
+    evidence = [idle, *([f"The worker's stack: {stack_in_words(stack)}."] if stack else [])]
+    if is_stopped(worker):
+        remedy = f"Resume it with `kill -CONT {pid}`."
+    elif worker.kind == "lock":
+        remedy = _AFTER_A_FORK
+    else:
+        remedy = "Check whatever the worker waits for, and give that call a timeout."
+    reason += f", at {location}" if location else ""
+    return hang_claim("loader_hang", still, reason, location, evidence, [remedy, _TIMEOUT])
+
+
+def _stuck_workers(summary: Summary, still: Standstill) -> dict[int, Stack]:
+    """The usual stack of each worker that is not just waiting for its next request."""
+    chunks = (c for tick in summary.ticks for c in tick.chunks if c.end > still.since)
+    stuck = {}
+    for chunk in chunks:
+        for thread in chunk.threads:
+            if chunk.pid == summary.ticks[0].job.pid or not thread.order:
+                continue
+            stack = thread.stacks[Counter(thread.order).most_common(1)[0][0]]
+            if (depth := first_match((patterns.WORKER_LOOP,), stack)) is not None:
+                idle = any_found(patterns.QUEUE_GET, stack[depth + 1 : depth + 2])
+                stuck[chunk.pid] = () if idle else stack[depth:]
+    return {pid: stack for pid, stack in stuck.items() if stack}

@@ -1,0 +1,115 @@
+"""Memory is nearly full, fills steadily, or is being swapped."""
+
+import math
+
+from trainmon.analysis.memory import Pool, PoolName
+from trainmon.analysis.summary import Summary
+from trainmon.rules.gain import gain
+from trainmon.rules.support import Claim, capped_by_gpu
+from trainmon.units import counted, percent, size, speed, timespan
+
+_NEARLY_FULL: dict[PoolName, float] = {"cgroup": 0.9, "shm": 0.9, "host": 0.97}
+_TIGHT = 0.8
+_FORESIGHT, _FURTHEST = 180, 86400.0
+"""Growth is projected this many times as far as it was watched, and a day at most."""
+_NAMES: dict[PoolName, str] = {
+    "cgroup": "the job's memory limit",
+    "host": "the host's memory",
+    "shm": "/dev/shm",
+}
+_MORE_ROOM = {
+    "slurm": "Ask Slurm for more, with --mem.",
+    "kubernetes": "Raise the pod's memory limit.",
+    "container": "Raise the container's limit, with docker --memory.",
+}
+_LEAKS = (
+    "Look for a list that keeps a tensor or a loss from every step, or a cache with no bound. "
+    "If the growth is a cache that is meant to fill, check that it fits."
+)
+
+
+def judge(summary: Summary) -> Claim | None:
+    pools = [each for each in summary.pools if each.name != "shm" or summary.workers.group]
+    if swapping := _swapping(summary, pools):
+        return swapping
+    pressed = [each for each in pools if _runs_out(each) or _full(each) >= _NEARLY_FULL[each.name]]
+    if not pressed:
+        return None
+    pool = min(pressed, key=lambda each: math.inf if each.time_left is None else each.time_left)
+    sentence = f"{percent(_full(pool))} of {_NAMES[pool.name]} is in use."
+    evidence, advice = [_level(pool)], _room(summary, pool)
+    if pool.growth and pool.time_left is not None and _runs_out(pool):
+        sentence = (
+            f"Memory use grows by {speed(pool.growth.rate)}. If that goes on, "
+            f"{_NAMES[pool.name]} is used up in {timespan(pool.time_left)}."
+        )
+        evidence.append(f"It has risen steadily for {timespan(pool.growth.seconds)}.")
+        advice.insert(0, _LEAKS)
+    return Claim(
+        kind="memory_pressure",
+        summary=sentence,
+        cost=0.0,
+        margin=0.0,
+        speedup=None,
+        location=None,
+        evidence=evidence,
+        advice=advice,
+        ends_the_job=True,
+    )
+
+
+def _full(pool: Pool) -> float:
+    return pool.used / pool.size
+
+
+def _runs_out(pool: Pool) -> bool:
+    if pool.growth is None or pool.time_left is None:
+        return False
+    return pool.time_left <= min(_FURTHEST, _FORESIGHT * pool.growth.seconds)
+
+
+def _level(pool: Pool) -> str:
+    cache = "" if pool.name == "shm" else ", not counting the page cache"
+    return f"{size(pool.used)} of {size(pool.size)} is in use{cache}."
+
+
+def _room(summary: Summary, pool: Pool) -> list[str]:
+    workers = len(summary.living[-1].workers)
+    if pool.name == "shm":
+        return [
+            "Enlarge it (docker --shm-size, or a memory-backed emptyDir), or delete stale files.",
+            f"Or lower prefetch_factor: the batches of {counted(workers, 'worker')} wait there.",
+        ]
+    advice = []
+    if workers:
+        advice.append(
+            f"Each of its {counted(workers, 'worker')} ends up copying the data set's Python "
+            "lists and dicts: keep those in flat arrays, or use fewer workers."
+        )
+    scheduler = summary.limits.scheduler if summary.limits and pool.name == "cgroup" else None
+    return [*advice, _MORE_ROOM.get(scheduler or "", "Hold less in memory, or give the job more.")]
+
+
+def _swapping(summary: Summary, pools: list[Pool]) -> Claim | None:
+    # Without a shortage, the faults of a process with a few swapped pages are on mapped files.
+    pool = next((each for each in pools if each.name != "shm" and _full(each) >= _TIGHT), None)
+    own, group = summary.trainer_usage, summary.workers.group
+    if pool is None or own is None:
+        return None
+    share = own.blocked_on("swap") / own.seconds
+    if summary.loading and summary.loading.workers:
+        in_swap = sum(each.blocked_on("swap") for each in group) / summary.seconds
+        share += summary.loading.saved_by_removing(in_swap / max(in_swap, summary.loading.busy))
+    cost = capped_by_gpu(summary, min(1.0, share))
+    margin = summary.trainer.margin(cost) if summary.trainer else 0.05
+    claim = Claim(
+        kind="memory_pressure",
+        summary=f"The job waits for swap {percent(cost)} of the time: {_NAMES[pool.name]} is full.",
+        cost=cost,
+        margin=margin,
+        speedup=gain(summary, cost, margin),
+        location=None,
+        evidence=[_level(pool)],
+        advice=_room(summary, pool),
+    )
+    return claim if claim.supported else None

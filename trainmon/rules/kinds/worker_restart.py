@@ -1,0 +1,39 @@
+"""The loader ends its workers after each epoch, and training waits for new ones."""
+
+from trainmon.analysis.profile import hot_lines
+from trainmon.analysis.summary import Summary
+from trainmon.rules.recurring import recurring, stall_claim
+from trainmon.rules.support import WORTH_ACTING, Claim, line_shares
+
+
+def judge(summary: Summary) -> Claim | None:
+    stall, loading, steps = (
+        recurring(summary, "worker_restart"),
+        summary.loading,
+        summary.pace.steps,
+    )
+    if stall is None:
+        return None
+    cost = stall.cost
+    if loading and loading.workers and loading.trainer_share >= WORTH_ACTING:
+        # Slow workers would take as long over their first batch if they had stayed.
+        batch = loading.busy / steps.per_second if steps and steps.per_second else None
+        cost -= batch / stall.period if batch and stall.period else loading.trainer_share * cost
+    pids = {each.pid for tick in summary.ticks for each in tick.workers}
+    most = max(len(tick.workers) for tick in summary.ticks)
+    in_workers = hot_lines(summary.workers.shares, summary.code)
+    return stall_claim(
+        summary,
+        "worker_restart",
+        stall,
+        subject="Starting new DataLoader workers",
+        cost=max(0.0, cost),
+        evidence=(
+            *([f"{len(pids)} worker PIDs came by, {most} at a time."] if len(pids) > most else []),
+            *line_shares(in_workers, "a worker's time", most=1),
+        ),
+        advice=[
+            "Pass persistent_workers=True, and create the DataLoader once. Workers then keep "
+            "their copy of the data set, so they will not see changes made to it between epochs.",
+        ],
+    )
