@@ -1,0 +1,118 @@
+"""`python -m benchmarks.accuracy`: create the environments, capture the cases, score them."""
+
+import signal
+import sys
+from fnmatch import fnmatch
+from pathlib import Path
+
+import click
+
+from benchmarks.accuracy import storage
+from benchmarks.accuracy.capture import capture
+from benchmarks.accuracy.case import Case, Skipped
+from benchmarks.accuracy.cases import CASES
+from benchmarks.accuracy.environments import create_missing
+from benchmarks.accuracy.running import JobFailed
+from benchmarks.accuracy.score import Score
+from benchmarks.accuracy.tables import case_table, summary_table
+
+_names = click.argument("names", nargs=-1)
+_folder = click.option(
+    "--folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=storage.DEFAULT_FOLDER,
+    help="Where the captures are kept.",
+)
+
+
+@click.group()
+def main() -> None:
+    """trainmon's fault benchmark. NAMES choose cases, and may hold wildcards."""
+
+
+@main.command("environments")
+def create_environments() -> None:
+    """Create the interpreters that are absent from .accuracy/."""
+    create_missing()
+
+
+@main.command("list")
+@_names
+def list_cases(names: tuple[str, ...]) -> None:
+    """Print the names of the cases."""
+    for case in _chosen(names):
+        click.echo(case.name)
+
+
+@main.command("capture")
+@_names
+@_folder
+@click.option("--keep-gain", is_flag=True, help="Run no twin whose gain is already captured.")
+def capture_cases(names: tuple[str, ...], folder: Path, keep_gain: bool) -> None:
+    """Run each job, and save its ticks with the truth."""
+    # An exit unwinds, and so ends the job and removes its cgroup.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    folder.mkdir(parents=True, exist_ok=True)
+    failed = []
+    for case in _chosen(names):
+        path, note = (
+            storage.capture_path(folder, case.name),
+            storage.skip_note_path(folder, case.name),
+        )
+        earlier = storage.load_truth(path) if keep_gain and path.exists() else None
+        try:
+            captured = capture(case, earlier)
+        except Skipped as reason:
+            note.write_text(f"{reason}\n")
+            click.echo(f"{case.name}: skipped, {reason}", err=True)
+        except JobFailed as error:
+            failed.append(case.name)
+            click.echo(f"{case.name}: {error}", err=True)
+        else:
+            storage.save(captured, path)
+            note.unlink(missing_ok=True)
+            click.echo(_describe(captured.truth), err=True)
+    if failed:
+        raise click.ClickException(f"These jobs failed: {', '.join(failed)}")
+
+
+@main.command("score")
+@_names
+@_folder
+def score_cases(names: tuple[str, ...], folder: Path) -> None:
+    """Replay the captures, and print the results as Markdown."""
+    scores, skipped = [], {}
+    for case in _chosen(names):
+        path, note = (
+            storage.capture_path(folder, case.name),
+            storage.skip_note_path(folder, case.name),
+        )
+        if path.exists():
+            scores.append(Score(*storage.replay(path)))
+        else:
+            skipped[case.name] = note.read_text().strip() if note.exists() else "not captured"
+    if not scores:
+        raise click.ClickException(f"{folder} holds no capture of these cases.")
+    click.echo(f"{len(scores)} cases scored, {len(skipped)} skipped.\n")
+    click.echo(f"{summary_table(scores)}\n\n{case_table(scores, skipped)}")
+
+
+def _chosen(names: tuple[str, ...]) -> list[Case]:
+    for name in names:
+        if not any(fnmatch(case.name, name) for case in CASES):
+            raise click.UsageError(f"No case is named {name}.")
+    return [case for case in CASES if any(fnmatch(case.name, name) for name in names or ["*"])]
+
+
+def _describe(truth: storage.Truth) -> str:
+    def shares(phases: dict[str, float]) -> str:
+        return ", ".join(f"{name} {part:.0%}" for name, part in phases.items() if part >= 0.005)
+
+    text = f"{truth.name}: {truth.steps_per_second:.3g} steps/s; {shares(truth.phases)}"
+    if truth.twin_phases:
+        text += f"\n  twin: {truth.gain:.2f} times as fast; {shares(truth.twin_phases)}"
+    return text
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""The interpreters that the jobs run on."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.accuracy.case import REPOSITORY, Environment, Skipped
+
+FOLDER = REPOSITORY / ".accuracy"
+_FRAMEWORKS = (
+    "torch==2.13.0",
+    "accelerate",
+    "lightning",
+    "matplotlib",
+    "pandas",
+    "tensorboard",
+    "tqdm",
+    "transformers",
+)
+_PYTHON_VERSIONS = {"old-python": "3.9", "new-python": "3.14"}
+
+
+def interpreter(environment: Environment) -> Path:
+    if environment == "plain":
+        return Path(sys.executable)
+    python = FOLDER / environment / "bin" / "python"
+    if not python.exists():
+        raise Skipped(f"there is no {environment} environment")
+    return python
+
+
+def prefixes(environment: Environment) -> tuple[str, str]:
+    """The folders of the environment's packages and of its standard library."""
+    command = [
+        interpreter(environment),
+        "-c",
+        "import sys; print(sys.prefix, sys.base_prefix, sep='\\n')",
+    ]
+    packages, library = subprocess.check_output(command, text=True).splitlines()
+    return packages, library
+
+
+def create_missing() -> None:
+    folder = FOLDER / "frameworks"
+    _create(
+        folder,
+        [sys.executable, "-m", "venv", folder],
+        [folder / "bin" / "pip", "install", "--quiet", *_FRAMEWORKS],
+    )
+    if shutil.which("micromamba"):
+        for name, version in _PYTHON_VERSIONS.items():
+            create = ["micromamba", "create", "--yes", "--quiet", "--prefix", FOLDER / name]
+            packages = [f"python={version}", "pytorch-cpu", "numpy"]
+            _create(FOLDER / name, [*create, "-c", "conda-forge", *packages])
+
+
+def _create(folder: Path, *commands: list[str | Path]) -> None:
+    if folder.exists():
+        return
+    print(f"Creating {folder}", file=sys.stderr)
+    try:
+        for command in commands:
+            subprocess.run(command, check=True)
+    except BaseException:
+        # Half an environment would pass for a whole one next time.
+        shutil.rmtree(folder, ignore_errors=True)
+        raise

@@ -1,0 +1,38 @@
+"""Takes this machine's paths and name, and the timers' frames, out of ticks."""
+
+import os
+import re
+from typing import Any
+
+import msgspec
+
+from trainmon.records.tick import Tick
+
+_TIMERS_FILE = "<timers>"
+
+
+def neutral(ticks: list[Tick], folders: dict[str, str]) -> list[Tick]:
+    """`folders` maps each real folder to its stand-in. It knows no field of a tick by position."""
+    stand_ins = {os.path.realpath(real): name for real, name in folders.items()} | folders
+    longest_first = sorted(stand_ins, key=len, reverse=True)
+    pattern = re.compile(rf"(?<![\w.-])(?:{'|'.join(map(re.escape, longest_first))})(?![\w.-])")
+
+    def clean(value: Any) -> Any:
+        match value:
+            case str():
+                return pattern.sub(lambda found: stand_ins[found[0]], value)
+            case list():
+                return [clean(each) for each in value if not _is_of_timers(each)]
+            case dict():
+                return {
+                    clean(key): "host" if key == "host" and isinstance(each, str) else clean(each)
+                    for key, each in value.items()
+                }
+        return value
+
+    cleaned = clean(msgspec.json.decode(msgspec.json.encode(ticks)))
+    return msgspec.json.decode(msgspec.json.encode(cleaned), type=list[Tick])
+
+
+def _is_of_timers(value: Any) -> bool:
+    return isinstance(value, dict) and value.get("file") == _TIMERS_FILE

@@ -1,0 +1,116 @@
+"""Starts a case's job with timers, waits until it is steady, and removes every trace of it."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.accuracy import cgroups
+from benchmarks.accuracy.case import Case
+from benchmarks.accuracy.environments import interpreter
+from benchmarks.accuracy.timeline import Timeline
+from trainmon.demo.launch import job_environment
+from trainmon.lifetime import die_with_parent
+from trainmon.probes.clock import now
+
+_TIMERS = Path(__file__).resolve().parent / "timers"
+_ON_DISK = "/var/tmp"
+"""/tmp is often in memory, where no read is slow."""
+_PATIENCE = 90
+_WARM_STEPS, _WARM_SECONDS, _HUNG_SECONDS = 3, 1.0, 2.0
+
+
+class JobFailed(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Job:
+    process: subprocess.Popen
+    folder: Path
+    timeline: Timeline
+    groups: dict[str, Path]
+
+    def wait_until(self, condition: Callable[[list[float]], bool], what: str) -> None:
+        """`condition` is given the times of the steps so far."""
+        deadline = now() + _PATIENCE
+        while not condition(self.timeline.steps()):
+            # Not reaped here, so that the process group's id stays the job's own.
+            ended = os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+            if ended or now() > deadline:
+                output = (self.folder / "output").read_text(errors="replace")
+                raise JobFailed(f"The job did not {what}. It printed:\n{output[-1500:]}")
+            time.sleep(0.1)
+
+    def wait_for_step_after(self, moment: float) -> None:
+        self.wait_until(lambda steps: steps[-1] > moment, "go on stepping")
+
+
+@contextlib.contextmanager
+def steady_job(case: Case, twin: bool = False) -> Iterator[Job]:
+    with contextlib.ExitStack() as stack:
+        groups = {}
+        if case.cpu_quota and not twin:
+            groups["cpu"] = stack.enter_context(cgroups.new_group("cpu"))
+        if case.memory_headroom and not twin:
+            groups["memory"] = stack.enter_context(cgroups.new_group("memory"))
+        job = stack.enter_context(_started(case, twin, groups))
+        job.wait_until(lambda steps: len(steps) >= _WARM_STEPS, "begin to train")
+        if "cpu" in groups:
+            cgroups.limit_cpu(groups["cpu"], case.cpu_quota)
+        if case.hangs and not twin:
+            job.wait_until(lambda steps: now() - steps[-1] > _HUNG_SECONDS, "hang")
+        else:
+            time.sleep(_WARM_SECONDS)
+        if "memory" in groups:
+            cgroups.limit_memory(groups["memory"], case.memory_headroom)
+        yield job
+
+
+@contextlib.contextmanager
+def _started(case: Case, twin: bool, groups: dict[str, Path]) -> Iterator[Job]:
+    def before_exec() -> None:
+        die_with_parent()
+        for group in groups.values():
+            cgroups.join(group)
+
+    parent = _ON_DISK if os.access(_ON_DISK, os.W_OK) else None
+    with (
+        tempfile.TemporaryDirectory(prefix="trainmon-accuracy-", dir=parent) as folder,
+        contextlib.closing(Timeline()) as timeline,
+        open(f"{folder}/output", "w") as output,
+        subprocess.Popen(
+            [interpreter(case.environment), case.script, *case.arguments, *["--fixed"] * twin],
+            cwd=folder,
+            env=_variables(case, folder, timeline),
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            pass_fds=[timeline.descriptor],
+            start_new_session=True,
+            preexec_fn=before_exec,
+        ) as process,
+    ):
+        try:
+            yield Job(process, Path(folder), timeline, groups)
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def _variables(case: Case, folder: str, timeline: Timeline) -> dict[str, str]:
+    demo = job_environment()
+    timers = {"descriptor": timeline.descriptor, "phases": case.phases, "compiles": case.compiles}
+    return {
+        **demo,
+        "TMPDIR": folder,
+        "HF_HUB_OFFLINE": "1",
+        "PYTHONPATH": str(_TIMERS),
+        "ACCURACY_ADMIT": f"{demo['PYTHONPATH']}/sitecustomize.py",
+        "ACCURACY_TIMERS": json.dumps(timers),
+    }

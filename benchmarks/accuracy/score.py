@@ -1,0 +1,116 @@
+"""Holds one report against the truth."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from benchmarks.accuracy.storage import Truth
+from trainmon.records.report import Finding, Report
+
+Mark = Literal["right", "wrong", "null"]
+"""None in its place means that the measure does not apply to the case."""
+
+RATE_TOLERANCE = 0.05
+WIDEST_RANGE = 2.0
+_SMALLEST_PHASE = 0.01
+_TIMED_AS = {"transfer": "data", "sync": "other", "communication": "other"}
+"""The timers do not tell these phases apart."""
+
+
+@dataclass(frozen=True)
+class Score:
+    truth: Truth
+    report: Report
+
+    @property
+    def planted_kinds(self) -> list[str]:
+        return [fault.kind for fault in self.truth.faults]
+
+    @property
+    def found_kinds(self) -> list[str]:
+        return [finding.kind for finding in self.report.findings]
+
+    @property
+    def first(self) -> Finding | None:
+        return next(iter(self.report.findings), None)
+
+    @property
+    def cause(self) -> Mark | None:
+        if not self.truth.faults:
+            return None
+        return _mark(self.first.kind == self.planted_kinds[0]) if self.first else "null"
+
+    @property
+    def line(self) -> Mark | None:
+        if not (self.truth.faults and self.truth.faults[0].lines):
+            return None
+        if not (self.first and (place := self.first.location)):
+            return "null"
+        return _mark(place.file == self.truth.script and place.line in self.truth.faults[0].lines)
+
+    @property
+    def both_faults(self) -> Mark | None:
+        if len(self.truth.faults) < 2:
+            return None
+        return _mark(self.found_kinds[: len(self.planted_kinds)] == self.planted_kinds)
+
+    @property
+    def rate_error(self) -> float | None:
+        if self.truth.hangs or not self.report.steps:
+            return None
+        return self.report.steps.per_second / self.truth.steps_per_second - 1
+
+    @property
+    def rate(self) -> Mark | None:
+        if self.truth.hangs:
+            return None
+        return "null" if self.rate_error is None else _mark(abs(self.rate_error) <= RATE_TOLERANCE)
+
+    @property
+    def phase_errors(self) -> list[float] | None:
+        """In points. Hung jobs, and phases that neither side saw, would flatter the mean."""
+        if self.truth.hangs or not self.report.phases:
+            return None
+        seen: dict[str, float] = {}
+        for phase, share in self.report.phases.items():
+            timed_as = _TIMED_AS.get(phase, phase)
+            seen[timed_as] = seen.get(timed_as, 0.0) + share
+        pairs = (
+            (seen.get(p, 0.0), self.truth.phases.get(p, 0.0)) for p in seen | self.truth.phases
+        )
+        return [100 * (read - true) for read, true in pairs if max(read, true) >= _SMALLEST_PHASE]
+
+    @property
+    def gain(self) -> Mark | None:
+        """With two faults the twin fixes both, and no one finding predicts that."""
+        if self.truth.gain is None or len(self.truth.faults) > 1:
+            return None
+        if not (self.first and (speedup := self.first.speedup)):
+            return "null"
+        inside = speedup.low <= self.truth.gain <= speedup.high
+        narrow = speedup.high <= WIDEST_RANGE * speedup.low
+        return _mark(self.cause == "right" and inside and narrow)
+
+    @property
+    def settings(self) -> dict[str, Mark | None]:
+        loader, epoch = self.report.loader, self.report.epoch
+        return {
+            "Batch size": _reading(loader and loader.batch_size, self.truth.batch_size),
+            "num_workers": _reading(loader and loader.num_workers, self.truth.num_workers),
+            "Epoch length": _reading(epoch and epoch.steps, self.truth.epoch_steps),
+        }
+
+
+def rms(errors: list[float]) -> float:
+    return math.sqrt(sum(error**2 for error in errors) / len(errors))
+
+
+def _mark(right: bool) -> Mark:
+    return "right" if right else "wrong"
+
+
+def _reading(read: int | None, true: int | None) -> Mark | None:
+    """A value for a job that has none is made up, and so wrong."""
+    if read is None:
+        return None if true is None else "null"
+    return _mark(read == true)

@@ -1,0 +1,73 @@
+"""A capture: the ticks of one real run and the truth about it, in one compressed file."""
+
+import lzma
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from trainmon.records.report import Report
+from trainmon.records.tick import Tick
+from trainmon.watch import Watch
+
+DEFAULT_FOLDER = Path(__file__).resolve().parent / "captures"
+SUFFIX = ".json.xz"
+
+
+class Fault(Struct, frozen=True):
+    kind: str
+    lines: tuple[int, ...]
+
+
+class Truth(Struct, frozen=True, kw_only=True):
+    name: str
+    script: str
+    faults: tuple[Fault, ...]
+    """Costliest first. A healthy job has none."""
+    hangs: bool
+    steps_per_second: float
+    phases: dict[str, float]
+    gain: float | None
+    """The twin's step rate over the faulty job's."""
+    twin_phases: dict[str, float] | None = None
+    batch_size: int | None
+    num_workers: int | None
+    epoch_steps: int | None
+
+
+class Capture(Struct, frozen=True):
+    truth: Truth
+    ticks: list[Tick]
+
+
+class _TruthOnly(Struct, frozen=True):
+    truth: Truth
+
+
+def capture_path(folder: Path, name: str) -> Path:
+    return folder / f"{name}{SUFFIX}"
+
+
+def skip_note_path(folder: Path, name: str) -> Path:
+    return folder / f"{name}.skipped"
+
+
+def save(capture: Capture, path: Path) -> None:
+    path.write_bytes(lzma.compress(msgspec.json.encode(capture)))
+
+
+def load(path: Path) -> Capture:
+    return msgspec.json.decode(lzma.decompress(path.read_bytes()), type=Capture)
+
+
+def load_truth(path: Path) -> Truth:
+    """Works on a capture whose ticks are of an older shape."""
+    return msgspec.json.decode(lzma.decompress(path.read_bytes()), type=_TruthOnly).truth
+
+
+def replay(path: Path) -> tuple[Truth, Report]:
+    capture = load(path)
+    watch = Watch()
+    for tick in capture.ticks:
+        watch.add(tick)
+    return capture.truth, watch.report()

@@ -1,0 +1,117 @@
+"""The scores as Markdown. Misses are in bold."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from benchmarks.accuracy.score import Mark, Score, rms
+
+_MOST_PHASE_ERROR = 3.0
+
+
+def summary_table(scores: list[Score]) -> str:
+    healthy = [score for score in scores if not score.truth.faults]
+    alarms = sum(len(score.found_kinds) for score in healthy)
+    doubted = sum(not s.found_kinds and s.report.verdict != "healthy" for s in healthy)
+    on_healthy = f"{alarms} in {len(healthy)} jobs; {doubted} more not called healthy"
+    beyond = sum(
+        kind not in s.planted_kinds for s in scores if s.truth.faults for kind in s.found_kinds
+    )
+    rows = [
+        ("First finding is the planted cause", "95%", _tally((s.cause for s in scores), 0.95)),
+        ("Its line is the planted line", "90%", _tally((s.line for s in scores), 0.9)),
+        ("Findings on healthy jobs", "0", _bold(on_healthy, alarms > 0)),
+        ("Step rate within 5%", "all", _tally((s.rate for s in scores), 1)),
+        ("Phase shares", "3 points RMS", _phase_error(scores)),
+        ("Gain in a range at most 2x wide", "80%", _tally((s.gain for s in scores), 0.8)),
+        ("Two faults, both in order", "", _tally(s.both_faults for s in scores)),
+        ("Findings on faulty jobs that were not planted", "", str(beyond)),
+    ]
+    for setting in scores[0].settings:
+        rows.append((f"{setting} read", "", _tally(s.settings[setting] for s in scores)))
+    return _table(("Measure", "Target", "Result"), rows)
+
+
+def case_table(scores: list[Score], skipped: dict[str, str]) -> str:
+    header = (
+        "Case",
+        "Found",
+        "Line",
+        "Steps/s (error)",
+        "Phase RMS",
+        "Gain (predicted)",
+        "Batch, workers, epoch",
+    )
+    rows = [_case_row(score) for score in scores]
+    rows += [(name, f"**skipped**: {reason}", *[""] * 5) for name, reason in skipped.items()]
+    return _table(header, rows)
+
+
+def _case_row(score: Score) -> tuple[str, ...]:
+    found = ", ".join(score.found_kinds) or score.report.verdict
+    as_planted = found == (", ".join(score.planted_kinds) or "healthy")
+    return (
+        score.truth.name,
+        _bold(found, not as_planted),
+        _word(score.line),
+        _rate_cell(score),
+        _phase_cell(score),
+        _gain_cell(score),
+        ", ".join(map(_word, score.settings.values())),
+    )
+
+
+def _rate_cell(score: Score) -> str:
+    if score.truth.hangs:
+        claimed = score.report.steps.per_second if score.report.steps else 0
+        return f"**0 (read {claimed:.3g})**" if claimed else "0"
+    error = "null" if score.rate_error is None else f"{score.rate_error:+.1%}"
+    return _bold(f"{score.truth.steps_per_second:.3g} ({error})", score.rate != "right")
+
+
+def _phase_cell(score: Score) -> str:
+    if not score.phase_errors:
+        return _word(None if score.truth.hangs else "null")
+    error = rms(score.phase_errors)
+    return _bold(f"{error:.1f}", error > _MOST_PHASE_ERROR)
+
+
+def _gain_cell(score: Score) -> str:
+    if score.truth.gain is None:
+        return "-"
+    if score.gain is None:
+        return f"{score.truth.gain:.2f}"
+    speedup = score.first and score.first.speedup
+    predicted = f"{speedup.low:.3g} to {speedup.high:.3g}" if speedup else "null"
+    return _bold(f"{score.truth.gain:.2f} ({predicted})", score.gain != "right")
+
+
+def _phase_error(scores: list[Score]) -> str:
+    running = [score.phase_errors for score in scores if not score.truth.hangs]
+    read = [errors for errors in running if errors]
+    if not read:
+        return "-"
+    overall, null = rms([error for errors in read for error in errors]), len(running) - len(read)
+    text = f"{overall:.1f} over {len(read)} jobs; worst {max(map(rms, read)):.1f}, {null} null"
+    return _bold(text, overall > _MOST_PHASE_ERROR or null > 0)
+
+
+def _tally(marks: Iterable[Mark | None], target: float = 0.0) -> str:
+    count = Counter(filter(None, marks))
+    if not count:
+        return "-"
+    share = count["right"] / count.total()
+    text = f"{share:.0%}: {count['right']} of {count.total()}"
+    return _bold(f"{text}; {count['wrong']} wrong, {count['null']} null", share < target)
+
+
+def _word(mark: Mark | None) -> str:
+    return {None: "-", "right": "ok"}.get(mark, f"**{mark}**")
+
+
+def _bold(text: str, missed: bool) -> str:
+    return f"**{text}**" if missed else text
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = (header, ["---"] * len(header), *rows)
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

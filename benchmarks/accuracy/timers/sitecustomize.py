@@ -1,0 +1,20 @@
+"""Starts the timers in a benchmark job. It runs on every Python that trainmon can watch."""
+
+import json
+import os
+
+
+def _run(path, filename):
+    namespace = {"__name__": "timers"}
+    with open(path) as file:
+        exec(compile(file.read(), filename, "exec"), namespace)
+    return namespace
+
+
+# Python runs one sitecustomize only, and this one hides the demo's.
+_run(os.environ["ACCURACY_ADMIT"], "<admit>")
+
+# Taken out of the environment, so that the job's children are not timed.
+if _settings := os.environ.pop("ACCURACY_TIMERS", None):
+    _timers = _run(os.path.join(os.path.dirname(__file__), "phase_timers.py"), "<timers>")
+    _timers["start"](**json.loads(_settings))
