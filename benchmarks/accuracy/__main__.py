@@ -12,6 +12,7 @@ from benchmarks.accuracy.capture import capture
 from benchmarks.accuracy.case import Case, Skipped
 from benchmarks.accuracy.cases import CASES
 from benchmarks.accuracy.environments import create_missing
+from benchmarks.accuracy.outside_load import DISTURBING_CORES
 from benchmarks.accuracy.running import JobFailed
 from benchmarks.accuracy.score import Score
 from benchmarks.accuracy.tables import case_table, summary_table
@@ -94,6 +95,8 @@ def score_cases(names: tuple[str, ...], folder: Path) -> None:
     if not scores:
         raise click.ClickException(f"{folder} holds no capture of these cases.")
     click.echo(f"{len(scores)} cases scored, {len(skipped)} skipped.\n")
+    if disturbed := [s.truth.name for s in scores if s.truth.outside_cores > DISTURBING_CORES]:
+        click.echo(f"Captured while other programs used the CPU: {', '.join(disturbed)}.\n")
     click.echo(f"{summary_table(scores)}\n\n{case_table(scores, skipped)}")
 
 
@@ -111,6 +114,8 @@ def _describe(truth: storage.Truth) -> str:
     text = f"{truth.name}: {truth.steps_per_second:.3g} steps/s; {shares(truth.phases)}"
     if truth.twin_phases:
         text += f"\n  twin: {truth.gain:.2f} times as fast; {shares(truth.twin_phases)}"
+    if truth.outside_cores > DISTURBING_CORES:
+        text += f"\n  Other programs used {truth.outside_cores} cores: capture it again."
     return text
 
 

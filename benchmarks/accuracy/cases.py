@@ -67,7 +67,7 @@ _LOADING = [
         {"worker_restart": ("in enumerate(episodes)",)},
         batch_size=8,
         num_workers=2,
-        epoch_steps=40,
+        epoch_steps=20,
     ),
     Case(
         "worker_restart-spawn",
@@ -407,7 +407,7 @@ _HEALTHY = [
         arguments=FIXED,
         batch_size=8,
         num_workers=2,
-        epoch_steps=40,
+        epoch_steps=20,
     ),
     Case(
         "healthy-compiled-once",

@@ -23,7 +23,8 @@ _TIMERS = Path(__file__).resolve().parent / "timers"
 _ON_DISK = "/var/tmp"
 """/tmp is often in memory, where no read is slow."""
 _PATIENCE = 90
-_WARM_STEPS, _WARM_SECONDS, _HUNG_SECONDS = 3, 1.0, 2.0
+_WARM_STEPS, _HUNG_SECONDS = 3, 2.0
+WARM_SECONDS = 1.0
 
 
 class JobFailed(Exception):
@@ -51,30 +52,40 @@ class Job:
     def wait_for_step_after(self, moment: float) -> None:
         self.wait_until(lambda steps: steps[-1] > moment, "go on stepping")
 
+    def wait_for_training(self) -> None:
+        self.wait_until(lambda steps: len(steps) >= _WARM_STEPS, "begin to train")
+
+    def send(self, number: signal.Signals) -> None:
+        os.killpg(self.process.pid, number)
+
+
+def settle(job: Job, case: Case) -> None:
+    """Brings a job to the state in which it is watched. Limits wait, so as not to slow imports."""
+    job.wait_for_training()
+    if case.cpu_quota:
+        cgroups.limit_cpu(job.groups["cpu"], case.cpu_quota)
+    if case.hangs:
+        job.wait_until(lambda steps: now() - steps[-1] > _HUNG_SECONDS, "hang")
+    else:
+        time.sleep(WARM_SECONDS)
+    if case.memory_headroom:
+        cgroups.limit_memory(job.groups["memory"], case.memory_headroom)
+
 
 @contextlib.contextmanager
-def steady_job(case: Case, twin: bool = False) -> Iterator[Job]:
+def started(case: Case, twin: bool = False) -> Iterator[Job]:
+    limits = {} if twin else {"cpu": case.cpu_quota, "memory": case.memory_headroom}
     with contextlib.ExitStack() as stack:
-        groups = {}
-        if case.cpu_quota and not twin:
-            groups["cpu"] = stack.enter_context(cgroups.new_group("cpu"))
-        if case.memory_headroom and not twin:
-            groups["memory"] = stack.enter_context(cgroups.new_group("memory"))
-        job = stack.enter_context(_started(case, twin, groups))
-        job.wait_until(lambda steps: len(steps) >= _WARM_STEPS, "begin to train")
-        if "cpu" in groups:
-            cgroups.limit_cpu(groups["cpu"], case.cpu_quota)
-        if case.hangs and not twin:
-            job.wait_until(lambda steps: now() - steps[-1] > _HUNG_SECONDS, "hang")
-        else:
-            time.sleep(_WARM_SECONDS)
-        if "memory" in groups:
-            cgroups.limit_memory(groups["memory"], case.memory_headroom)
-        yield job
+        groups = {
+            name: stack.enter_context(cgroups.new_group(name))
+            for name, limit in limits.items()
+            if limit
+        }
+        yield stack.enter_context(_process(case, twin, groups))
 
 
 @contextlib.contextmanager
-def _started(case: Case, twin: bool, groups: dict[str, Path]) -> Iterator[Job]:
+def _process(case: Case, twin: bool, groups: dict[str, Path]) -> Iterator[Job]:
     def before_exec() -> None:
         die_with_parent()
         for group in groups.values():

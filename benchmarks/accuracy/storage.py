@@ -30,6 +30,8 @@ class Truth(Struct, frozen=True, kw_only=True):
     gain: float | None
     """The twin's step rate over the faulty job's."""
     twin_phases: dict[str, float] | None = None
+    outside_cores: float = 0.0
+    """What other programs used, during the watch or the twin's run, whichever is more."""
     batch_size: int | None
     num_workers: int | None
     epoch_steps: int | None

@@ -28,7 +28,7 @@ def test(model, loader):
 
 def main():
     torch.set_num_threads(1)
-    rows = TensorDataset(torch.rand(12_800, 100), torch.randint(2, (12_800,)))
+    rows = TensorDataset(torch.rand(9_600, 100), torch.randint(2, (9_600,)))
     train_loader = DataLoader(torch.utils.data.Subset(rows, range(1920)), batch_size=128)
     test_loader = DataLoader(rows, batch_size=512)
     model = nn.Sequential(

@@ -14,7 +14,7 @@ class Episodes(Dataset):
         self.labels = None
 
     def __len__(self):
-        return 320
+        return 160
 
     def __getitem__(self, i):
         return torch.rand(3, 40, 40), self.labels[i]
@@ -29,7 +29,7 @@ def open_annotations(worker_id):
 def main():
     torch.set_num_threads(1)
     with open("annotations.jsonl", "w") as f:
-        f.writelines(f'{{"id": {i}, "label": {i % 5}}}\n' for i in range(200_000))
+        f.writelines(f'{{"id": {i}, "label": {i % 5}}}\n' for i in range(150_000))
     episodes = DataLoader(
         Episodes("annotations.jsonl"),
         batch_size=8,

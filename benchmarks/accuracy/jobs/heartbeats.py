@@ -42,14 +42,14 @@ class Arrhythmia(L.LightningModule):
         return DataLoader(beats(24_000), batch_size=24, shuffle=True)
 
     def val_dataloader(self):
-        return DataLoader(beats(800), batch_size=32)
+        return DataLoader(beats(480), batch_size=32)
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
     L.Trainer(
         max_epochs=-1,
-        val_check_interval=1.0 if "--fixed" in sys.argv else 25,
+        val_check_interval=1.0 if "--fixed" in sys.argv else 20,
         num_sanity_val_steps=0,
         enable_checkpointing=False,
         logger=L.pytorch.loggers.CSVLogger("logs"),

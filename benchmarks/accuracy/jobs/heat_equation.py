@@ -8,7 +8,7 @@ from torch import nn
 
 torch.set_num_threads(1)
 plt.switch_backend("agg")
-draw_every = 20_000 if "--fixed" in sys.argv else 40
+draw_every = 20_000 if "--fixed" in sys.argv else 25
 
 grid = torch.cartesian_prod(torch.linspace(0, 1, 64), torch.linspace(0, 1, 64))
 exact = torch.exp(-grid[:, :1]) * torch.sin(torch.pi * grid[:, 1:])

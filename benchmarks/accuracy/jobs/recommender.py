@@ -26,7 +26,7 @@ def main(args):
     train_loader = DataLoader(data, batch_size=32, shuffle=True)
     net = Ranker()
     opt = torch.optim.Adagrad(net.mlp.parameters())
-    save_every = 5000 if args.fixed else 20
+    save_every = 5000 if args.fixed else 12
 
     global_step = 0
     for epoch in range(args.epochs):

@@ -1,4 +1,4 @@
-"""A segmentation net that is scored on its whole held-out set every 30 iterations."""
+"""A segmentation net that is scored on its whole held-out set every 15 iterations."""
 
 import sys
 
@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
-EVAL_INTERVAL = 3000 if "--fixed" in sys.argv else 30
+EVAL_INTERVAL = 3000 if "--fixed" in sys.argv else 15
 
 
 def make_split(n):
@@ -27,7 +27,7 @@ def evaluate(model, loader):
 def run():
     torch.set_num_threads(1)
     train_dl = DataLoader(make_split(2400), batch_size=8, shuffle=True)
-    val_dl = DataLoader(make_split(1200), batch_size=20)
+    val_dl = DataLoader(make_split(300), batch_size=20)
     model = nn.Sequential(
         nn.Conv2d(3, 32, 3, padding=1),
         nn.ReLU(),

@@ -12,7 +12,7 @@ FIXED = "--fixed" in sys.argv
 
 class Traces(Dataset):
     def __init__(self):
-        self.raw = np.random.default_rng(0).standard_normal(60_000)
+        self.raw = np.random.default_rng(0).standard_normal(120_000)
 
     def __len__(self):
         return 30_000
@@ -48,4 +48,4 @@ class Solver:
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    Solver().solve(snapshot_every=5000 if FIXED else 12)
+    Solver().solve(snapshot_every=5000 if FIXED else 6)
