@@ -8,7 +8,7 @@ from trainmon.report.charts import Chart, ChartName, charts_of
 from trainmon.report.colours import CHART_COLOURS
 from trainmon.tui.chart import braille_rows
 from trainmon.tui.panel import FIGURE, LABEL, Panel
-from trainmon.units import percent, size, speed
+from trainmon.units import number, percent, size, speed, timespan
 
 
 class Gauge(Panel):
@@ -41,7 +41,7 @@ class Gauge(Panel):
 def _facts(name: ChartName, report: Report) -> list[str]:
     gpu, cpu, io = report.main_gpu, report.cpu, report.io
     if name == "steps":
-        return [wording.STEP_SOURCES[report.steps.source] if report.steps else "no counter seen"]
+        return _pace(report)
     if name == "gpu" and gpu:
         tie = {True: [], False: ["not this job's"], None: ["whose is unknown"]}[gpu.used_by_job]
         memory = size(gpu.memory_used_bytes)
@@ -55,6 +55,20 @@ def _facts(name: ChartName, report: Report) -> list[str]:
             f"write {speed(io.disk_write_bytes_per_second)}",
         ]
     return [""]
+
+
+def _pace(report: Report) -> list[str]:
+    steps, epoch, loader = report.steps, report.epoch, report.loader
+    if steps is None:
+        return ["no counter seen"]
+    facts = []
+    if epoch and epoch.seconds_left is not None:
+        facts.append(f"epoch ends in {timespan(epoch.seconds_left)}")
+    if steps.samples_per_second is not None:
+        facts.append(f"{number(steps.samples_per_second)} samples/s")
+    if loader and loader.batch_size:
+        facts.append(f"batch {loader.batch_size}")
+    return [*facts, wording.STEP_SOURCES[steps.source]]
 
 
 def _packed(facts: list[str], width: int) -> list[str]:

@@ -71,7 +71,7 @@ def details(report: Report, width: int) -> Iterator[Content]:
     facts = [
         ("Job", report.job.command),
         ("Watched", wording.watched(report)),
-        ("Steps", wording.step_rate(report)),
+        *wording.progress(report),
         *wording.resources(report),
         *(("Not read", gap) for gap in wording.gaps(report)),
     ]

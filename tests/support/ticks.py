@@ -112,7 +112,6 @@ def job(
             chunk(TRAINER, time - 1, gil or {}, samples, gil_only=True),
             *(chunk(pid, time - 1, {WORKING: 1.0}) for pid in pids[:1]),
         ]
-        counter = LoopCounter("/work/run.py", "fit", "step", STEP_RATE * time)
         tick = t.Tick(
             time=float(time),
             wall_time=1.8e9 + time,
@@ -123,7 +122,7 @@ def job(
             ),
             chunks=tuple(chunks) if time else (),
             lines=LINES,
-            progress=Progress((CounterReading(time, (counter,)),)),
+            progress=_counted(time, None),
             waits=tuple(
                 t.Wait(pid, *wait, count)
                 for pid in pids or [TRAINER]
@@ -137,6 +136,35 @@ def job(
         )
         ticks.append(replace(tick, **fields))
     return ticks
+
+
+def scripted(stack_at, seconds, *, rate=20, steps_at=None, **options):
+    """A job whose trainer is in `stack_at(time)`, sampled `rate` times a second."""
+    ticks = job(COMPUTING, seconds=seconds, samples=rate, **options)
+    for time in range(1, seconds + 1):
+        seen = [stack_at(time - 1 + turn / rate) for turn in range(rate)]
+        stacks = tuple(dict.fromkeys(seen))
+        thread = t.ThreadStacks(TRAINER, "MainThread", stacks, tuple(map(stacks.index, seen)))
+        wall, *others = ticks[time].chunks
+        ticks[time] = replace(ticks[time], chunks=(replace(wall, threads=(thread,)), *others))
+    return [replace(tick, progress=_counted(tick.time, steps_at)) for tick in ticks]
+
+
+def _counted(time, steps_at):
+    step = int(steps_at(time) if steps_at else STEP_RATE * time)
+    counter = LoopCounter("/work/run.py", "fit", "step", step)
+    return Progress((CounterReading(time, (counter,)),))
+
+
+def training(time):
+    return FORWARD if time * STEP_RATE % 1 < 0.35 else BACKWARD
+
+
+def live_reports(ticks, window=30):
+    watch = Watch(window)
+    for tick in ticks:
+        watch.add(tick)
+        yield watch.report()
 
 
 def report_of(ticks, **options):

@@ -1,5 +1,6 @@
 """The pools of memory that the job can exhaust, and how fast it fills them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -38,8 +39,8 @@ class Pool:
     growth: Growth | None
 
     @property
-    def time_left(self) -> float | None:
-        return max(0, self.size - self.used) / self.growth.rate if self.growth else None
+    def time_left(self) -> float:
+        return max(0, self.size - self.used) / self.growth.rate if self.growth else math.inf
 
 
 def levels_of(ticks: Sequence[Tick]) -> list[Level]:

@@ -67,7 +67,9 @@ def _stall(pause: Pause, earlier: Stall | None, trainer: TrainerTime, began: flo
     if cycles and long and len(apart) > len(gaps) / 2:
         period = (cycles[-1] - cycles[0]) / (len(cycles) - 1)
 
-    if period and len(pause.episodes) < _FREQUENT:
+    if len(pause.episodes) >= _FREQUENT:
+        cost, margin = share, trainer.margin(share)
+    elif period:
         if now - episodes[-1].end > _OVERDUE * period:
             return None
         inside = [each for each in episodes if cycles[0] < (each.start + each.end) / 2 < cycles[-1]]
@@ -75,9 +77,8 @@ def _stall(pause: Pause, earlier: Stall | None, trainer: TrainerTime, began: flo
         # Each occurrence is timed to within a sample or two at either end.
         margin = min(trainer.margin(cost), 4 * spacing / period / len(inside) ** 0.5)
     else:
-        cost, margin = share, trainer.margin(share)
-        if len(episodes) == 1:  # It comes at most once in all the time watched.
-            cost = min(1.0, episodes[0].seconds / (now - min(began, opened)))
+        cost = min(1.0, sum(each.seconds for each in episodes) / (now - min(began, opened)))
+        margin = trainer.margin(cost)
     return Stall(
         episodes=tuple(episodes),
         share=share,
@@ -92,7 +93,7 @@ def _stall(pause: Pause, earlier: Stall | None, trainer: TrainerTime, began: flo
 
 def _joined(earlier: Sequence[Episode], seen: Sequence[Episode], opened: float) -> list[Episode]:
     """The window's own episodes, and those before it. One may reach across its edge."""
-    before = [each for each in earlier if each.start < opened]
+    before = [each for each in earlier if each.start <= opened]
     inside = list(seen)
     if before and inside and inside[0].start < before[-1].end:
         old, new = before.pop(), inside[0]

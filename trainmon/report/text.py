@@ -15,7 +15,7 @@ def render_text(report: Report) -> str:
     facts = [
         ("Job", f"{job.command} (PID {job.pid} on {job.host})"),
         ("Watched", wording.watched(report)),
-        ("Steps", wording.step_rate(report)),
+        *wording.progress(report),
         ("Phases", _phases(report)),
         *wording.resources(report),
         *(("Not read", gap) for gap in wording.gaps(report)),

@@ -1,8 +1,10 @@
 """Phrases that the text report, the HTML report and the screen share."""
 
-from trainmon.records.pace import StepSource
-from trainmon.records.report import Finding, GpuRow, Report, Verdict
-from trainmon.units import UNKNOWN, duration, number, percent, size, speed
+from msgspec.structs import asdict
+
+from trainmon.records.pace import Epoch, Steps, StepSource
+from trainmon.records.report import Event, Finding, GpuRow, Report, Verdict
+from trainmon.units import UNKNOWN, duration, number, percent, size, speed, timespan
 
 TITLES: dict[Verdict, str] = {
     "slow_workers": "Slow DataLoader workers",
@@ -41,17 +43,49 @@ STEP_SOURCES: dict[StepSource, str] = {
 
 def headline(report: Report) -> str:
     rate = f" {number(report.steps.per_second)} steps/s." if report.steps else ""
+    epoch = report.epoch
+    if report.steps and epoch and epoch.seconds:
+        rate = f"{rate[:-1]}, {timespan(epoch.seconds)} an epoch."
     return report.summary + rate
 
 
-def step_rate(report: Report) -> str:
-    steps = report.steps
-    if steps is None:
-        return "unknown"
-    return f"{number(steps.per_second)} a second, from the {STEP_SOURCES[steps.source]}"
+def progress(report: Report) -> list[tuple[str, str]]:
+    rows = [("Steps", _steps(report.steps) if report.steps else "unknown")]
+    if report.epoch:
+        rows.append(("Epoch", _epoch(report.epoch, report.findings)))
+    if report.loader:
+        known = (f"{k}={v}" for k, v in asdict(report.loader).items() if v is not None)
+        rows.append(("Loader", ", ".join(known) or "unknown"))
+    return rows + [("Recurs", _event(each)) for each in report.events]
+
+
+def _steps(steps: Steps) -> str:
+    samples = steps.samples_per_second
+    also = "" if samples is None else f" ({number(samples)} samples)"
+    return f"{number(steps.per_second)} a second{also}, from the {STEP_SOURCES[steps.source]}"
+
+
+def _epoch(epoch: Epoch, findings: list[Finding]) -> str:
+    text = f"{epoch.steps} steps" if epoch.step is None else f"step {epoch.step} of {epoch.steps}"
+    if epoch.seconds_left is not None:
+        text += f", {timespan(epoch.seconds_left)} left"
+    if epoch.seconds:
+        text += f"; {timespan(epoch.seconds)} an epoch"
+        if speedup := findings[0].speedup if findings else None:
+            best, worst = (timespan(epoch.seconds / by) for by in (speedup.high, speedup.low))
+            text += f", or {best} to {worst} after the first fix"
+    return text
+
+
+def _event(event: Event) -> str:
+    every, each = timespan(event.period_seconds), timespan(event.length_seconds)
+    at = f", at {event.location}" if event.location else ""
+    return f"{event.kind} every {every}, {each} each{at}"
 
 
 def worth(finding: Finding) -> str:
+    if not finding.cost:
+        return "a coming failure"
     cost = f"costs {percent(finding.cost)}"
     if finding.speedup is None:
         return cost

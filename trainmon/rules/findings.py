@@ -75,6 +75,7 @@ _EXPLAINS: _Explains = {
 # Python inside the model needs the synced values, so the sync can go only once it has.
 _LOOPS_IN_THE_MODEL: _Explains = {"host_bound": (("sync_point",), 1 / 2)}
 
+_IMMINENT = 3600.0
 _WORTH_KEEPING = 0.8 * WORTH_ACTING
 
 
@@ -100,7 +101,7 @@ def findings_of(claims: list[Claim], summary: Summary, shown: Sequence[Kind]) ->
 
     causes = sorted((c for c in supported if c.kind != "gpu_starved"), key=weight, reverse=True)
     symptoms = [claim for claim in supported if claim.kind == "gpu_starved"]
-    losses = [cause for cause in causes if not cause.ends_the_job]
+    losses = [cause for cause in causes if cause.fails_in is None]
     if any(cause.kind == "gpu_unused" for cause in causes):
         symptoms = []
     elif losses:
@@ -111,7 +112,7 @@ def findings_of(claims: list[Claim], summary: Summary, shown: Sequence[Kind]) ->
 
 def _weight(claim: Claim, claims: list[Claim], explains: _Explains) -> tuple[float, bool]:
     """Its cost or, if higher, that of what it explains. Other ties keep the order of the rules."""
-    if claim.ends_the_job:
+    if claim.fails_in is not None and claim.fails_in <= _IMMINENT:
         return math.inf, False
     kinds, part = explains.get(claim.kind, ((), 0.0))
     explained = [

@@ -81,5 +81,4 @@ def hang_claim(
         location=location,
         evidence=[*evidence, f"The trainer's stack: {stack_in_words(still.stack)}."],
         advice=advice,
-        ends_the_job=True,
     )

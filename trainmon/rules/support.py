@@ -23,12 +23,12 @@ class Claim:
     location: Location | None
     evidence: list[str]
     advice: list[str]
-    ends_the_job: bool = False
-    """A hang or a coming failure, which is reported whatever it costs now."""
+    fails_in: float | None = None
+    """Seconds to a coming failure, infinite if unknown. That is reported whatever it costs."""
 
     @property
     def supported(self) -> bool:
-        return self.ends_the_job or self.cost - self.margin >= WORTH_ACTING
+        return self.fails_in is not None or self.cost - self.margin >= WORTH_ACTING
 
 
 def capped_by_gpu(summary: Summary, share: float) -> float:

@@ -1,7 +1,5 @@
 """Memory is nearly full, fills steadily, or is being swapped."""
 
-import math
-
 from trainmon.analysis.memory import Pool, PoolName
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
@@ -35,10 +33,10 @@ def judge(summary: Summary) -> Claim | None:
     pressed = [each for each in pools if _runs_out(each) or _full(each) >= _NEARLY_FULL[each.name]]
     if not pressed:
         return None
-    pool = min(pressed, key=lambda each: math.inf if each.time_left is None else each.time_left)
+    pool = min(pressed, key=lambda each: each.time_left)
     sentence = f"{percent(_full(pool))} of {_NAMES[pool.name]} is in use."
     evidence, advice = [_level(pool)], _room(summary, pool)
-    if pool.growth and pool.time_left is not None and _runs_out(pool):
+    if pool.growth and _runs_out(pool):
         sentence = (
             f"Memory use grows by {speed(pool.growth.rate)}. If that goes on, "
             f"{_NAMES[pool.name]} is used up in {timespan(pool.time_left)}."
@@ -54,7 +52,7 @@ def judge(summary: Summary) -> Claim | None:
         location=None,
         evidence=evidence,
         advice=advice,
-        ends_the_job=True,
+        fails_in=pool.time_left,
     )
 
 
@@ -63,9 +61,8 @@ def _full(pool: Pool) -> float:
 
 
 def _runs_out(pool: Pool) -> bool:
-    if pool.growth is None or pool.time_left is None:
-        return False
-    return pool.time_left <= min(_FURTHEST, _FORESIGHT * pool.growth.seconds)
+    watched = pool.growth.seconds if pool.growth else 0.0
+    return pool.time_left <= min(_FURTHEST, _FORESIGHT * watched)
 
 
 def _level(pool: Pool) -> str:

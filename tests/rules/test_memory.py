@@ -1,0 +1,61 @@
+import pytest
+from msgspec.structs import replace
+
+from tests.support import ticks as t
+from tests.support.ticks import job, kinds, live_reports, report_of
+from trainmon.records.tick import Limits
+
+MB, GB = 10**6, 10**9
+
+
+def using(used_at, seconds=10, shares=t.COMPUTING, **options):
+    return [
+        replace(tick, limits=Limits(None, 8 * GB, None, "slurm", int(used_at(tick.time))))
+        for tick in job(shares, seconds=seconds, **options)
+    ]
+
+
+def test_a_leak_gives_the_time_left():
+    report = report_of(using(lambda time: 1.8 * GB + 20 * MB * time))
+    assert "grows by 20 MB/s" in report.summary
+    assert "is used up in 5 min" in report.summary
+    assert "--mem" in report.findings[0].advice[-1]
+
+
+@pytest.mark.parametrize(
+    "used_at",
+    [
+        lambda time: 4 * GB + 200 * MB * min(time, 6),
+        lambda time: 6 * GB - 2 * GB / (1 + time),
+        lambda time: 4 * GB + 500 * MB * (time % 3),
+        lambda time: 4 * GB + GB * (time > 5),
+        lambda time: 4 * GB + MB * time,
+    ],
+    ids=["filled", "warming up", "batches", "one jump", "too slow to project"],
+)
+def test_other_rises_are_no_leak(used_at):
+    assert report_of(using(used_at)).verdict == "healthy"
+
+
+def test_a_slow_leak_shows_in_the_long_window():
+    *_, report = live_reports(using(lambda time: 7 * GB + 0.1 * MB * time, 150, samples=20))
+    assert "is used up in 2 h 44 min" in report.summary
+
+
+def test_a_full_limit_is_reported_beside_a_loss():
+    report = report_of(using(lambda _: 7.6 * GB, shares=t.STARVED, workers=1))
+    assert kinds(report) == ["slow_workers", "memory_pressure"]
+    assert report.findings[1].summary == "95% of the job's memory limit is in use."
+
+
+@pytest.mark.parametrize(("workers", "found"), [(2, ["memory_pressure"]), (0, [])])
+def test_a_full_dev_shm_matters_only_to_workers(workers, found):
+    limits = Limits(None, None, 64 * MB, "container", shared_memory_used=62 * MB)
+    assert kinds(report_of(job(t.COMPUTING, workers=workers, limits=limits))) == found
+
+
+@pytest.mark.parametrize(("used", "found"), [(7 * GB, ["memory_pressure"]), (2 * GB, [])])
+def test_faults_count_as_swapping_only_where_memory_is_short(used, found):
+    report = report_of(using(lambda _: used, running=0.5, waits={("swap", None): 9}))
+    assert kinds(report) == found
+    assert all(finding.cost == 0.5 for finding in report.findings)
