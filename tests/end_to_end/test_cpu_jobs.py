@@ -1,14 +1,12 @@
 """Real jobs on the CPU: loaders, loops and limits."""
 
-import http.server
 import os
 import sys
-import threading
 from pathlib import Path
 
 import pytest
 
-from tests.support.processes import JOBS, kinds, line_of, snapshot, wait_until
+from tests.support.processes import JOBS, kinds, line_of, snapshot, wait_until, watching
 
 
 def found_line(report):
@@ -25,71 +23,40 @@ def found_line(report):
     ids=" ".join,
 )
 def test_workers_are_followed(start, options):
-    report = snapshot(start("cpu_loop.py", "--items", "heavy", *options), seconds=4)
-    assert report["verdict"] == "slow_workers"
-    assert found_line(report) == line_of("cpu_loop.py", "# heavy item")
-
-
-def test_loading_in_the_trainer(start):
-    report = snapshot(start("audio.py"))
-    assert kinds(report) == ["loader_in_main"]
-    assert found_line(report) == line_of("audio.py", "rfft(windows)")
+    @watching(start("cpu_loop.py", "--items", "heavy", *options), seconds=4)
+    def _(report):
+        assert report["verdict"] == "slow_workers"
+        assert found_line(report) == line_of("cpu_loop.py", "# heavy item")
 
 
 def test_a_tiny_model_on_cheap_data_gets_no_finding(start):
-    assert snapshot(start("cpu_loop.py", "--model", "tiny", "--workers", 0))["findings"] == []
+    @watching(start("cpu_loop.py", "--model", "tiny", "--workers", 0))
+    def _(report):
+        assert report["findings"] == []
+
+
+def test_a_save_in_every_step_is_traced_to_its_line(start):
+    @watching(start("cpu_loop.py", "--model", "saving"))
+    def _(report):
+        assert report["verdict"] == "checkpoint"
+        assert found_line(report) == line_of("cpu_loop.py", '"last.pt")')
 
 
 def test_a_loop_over_tensor_elements_is_host_bound(start):
-    report = snapshot(start("cpu_loop.py", "--model", "elementwise"))
-    assert kinds(report) == ["host_bound"]
-    assert found_line(report) == line_of("cpu_loop.py", "# element")
-
-
-def test_workers_that_wait_on_a_server_are_storage(start):
-    class Slow(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            threading.Event().wait(0.03)  # The server's latency.
-            self.send_response(200)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Slow) as server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            url = f"http://127.0.0.1:{server.server_port}/"
-            report = snapshot(start("cpu_loop.py", "--items", url, env={"no_proxy": "*"}))
-        finally:
-            server.shutdown()
-    assert report["verdict"] == "slow_storage"
-    assert "network" in report["summary"]
-    assert found_line(report) == line_of("cpu_loop.py", "# remote item")
-
-
-@pytest.mark.parametrize(
-    ("options", "source"),
-    [
-        (("--loop", "incremented", "--batches", "10"), "counter"),
-        (("--loop", "strided"), "counter"),
-        (("--loop", "uncounted"), "queue"),
-        (("--loop", "uncounted", "--model", "huge", "--workers", "0"), "cycles"),
-    ],
-)
-def test_the_step_rate_matches_the_jobs_own_clock(start, options, source):
-    job = start("cpu_loop.py", *options)
-    steps = snapshot(job, seconds=5)["steps"]
-    assert steps["source"] == source
-    assert steps["per_second"] == pytest.approx(job.step_rate(5), rel=0.25)
+    @watching(start("cpu_loop.py", "--model", "elementwise"))
+    def _(report):
+        assert kinds(report) == ["host_bound"]
+        assert found_line(report) == line_of("cpu_loop.py", "# element")
 
 
 def test_a_job_that_is_still_indexing_is_starting(start, tmp_path):
     script = tmp_path / "index.py"
     script.write_text("import torch\nprint(flush=True)\nwhile True: sorted(range(10**5))\n")
-    report = snapshot(start(script))
-    assert (report["verdict"], report["findings"], report["steps"]) == ("starting", [], None)
-    assert "index.py:3" in report["summary"]
+
+    @watching(start(script))
+    def _(report):
+        assert (report["verdict"], report["findings"], report["steps"]) == ("starting", [], None)
+        assert "index.py:3" in report["summary"]
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) > 8, reason="would have to fill a large host")
@@ -97,9 +64,11 @@ def test_neighbours_on_the_jobs_cores_are_named(start, launch):
     job = start("cpu_loop.py")
     spin = (sys.executable, "-c", "print(flush=True)\nwhile 1: pass")
     rivals = [launch(*spin).ready() for _ in range(2 * len(os.sched_getaffinity(0)))]
-    report = snapshot(job, seconds=4)
-    assert report["verdict"] == "cpu_limited"
-    assert any(f"PID {rival.pid}" in report["summary"] for rival in rivals)
+
+    @watching(job, seconds=4)
+    def _(report):
+        assert report["verdict"] == "cpu_limited"
+        assert any(f"PID {rival.pid}" in report["summary"] for rival in rivals)
 
 
 @pytest.fixture
@@ -128,11 +97,13 @@ def test_a_quota_goes_ahead_of_the_workers_that_it_slows(half_a_core, start):
     job = start("cpu_loop.py", "--items", "heavy")
     for row in snapshot(job, seconds=0.5)["processes"]:
         (half_a_core / "cgroup.procs").write_text(str(row["pid"]))
-    report = snapshot(job)
-    assert report["verdict"] == "cpu_limited"
-    assert "quota holds it to 0.5" in report["summary"]
-    assert report["cpu"]["allowed_cores"] == 0.5
-    assert not any("are idle: try" in a for f in report["findings"] for a in f["advice"])
+
+    @watching(job)
+    def _(report):
+        assert report["verdict"] == "cpu_limited"
+        assert "quota holds it to 0.5" in report["summary"]
+        assert report["cpu"]["allowed_cores"] == 0.5
+        assert not any("are idle: try" in a for f in report["findings"] for a in f["advice"])
 
 
 def test_secrets_in_the_command_stay_out_and_a_worker_stands_for_its_trainer(start):

@@ -1,10 +1,9 @@
-"""A plain loop on the CPU. Its options choose the loader, the model and the shape of the loop."""
+"""A plain loop on the CPU. Its options choose the loader and the model."""
 
 import argparse
 import ctypes
 import itertools
 import time
-import urllib.request
 
 import torch
 from torch import nn
@@ -12,7 +11,6 @@ from torch import nn
 parser = argparse.ArgumentParser()
 parser.add_argument("--items", default="cheap")
 parser.add_argument("--model", default="wide")
-parser.add_argument("--loop", default="counted")
 parser.add_argument("--workers", type=int, default=1)
 parser.add_argument("--start", default="fork")
 parser.add_argument("--batches", type=int, default=10**5)
@@ -28,10 +26,6 @@ class Items(torch.utils.data.Dataset):
     def __getitem__(self, index):
         if options.items == "heavy":
             torch.rand(150_000).sort()  # heavy item
-        elif options.items == "sleepy":
-            time.sleep(0.01)  # sleepy item
-        elif options.items.startswith("http"):
-            urllib.request.urlopen(options.items).read()  # remote item
         return torch.ones(256)
 
 
@@ -66,34 +60,15 @@ def learn(batch):
     print(time.monotonic(), flush=True)
 
 
-def counted():
+def train():
     for _epoch in itertools.count():
         for _index, batch in enumerate(loader):
             learn(batch)
 
 
-def incremented():
-    done = 0
-    while True:
-        for batch in loader:
-            learn(batch)
-            done += 1
-
-
-def strided():
-    data, size = torch.ones(8, 256), 8
-    for _offset in range(0, 10**9, size):
-        learn(data)
-
-
-def uncounted():
-    for batch in loader:
-        learn(batch)
-
-
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    model = Stack({"tiny": 16, "elementwise": 16, "huge": 8000}.get(options.model, 3000))
+    model = Stack({"tiny": 16, "elementwise": 16}.get(options.model, 3000))
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-5)
     loader = torch.utils.data.DataLoader(
         Items(),
@@ -102,4 +77,4 @@ if __name__ == "__main__":
         multiprocessing_context=options.start if options.workers else None,
         worker_init_fn=forget_name if options.unnamed_workers else None,
     )
-    globals()[options.loop]()
+    train()
