@@ -441,7 +441,7 @@ _HEALTHY = [
         arguments=FIXED,
         environment="frameworks",
         batch_size=8,
-        num_workers=1,
+        num_workers=0,
         epoch_steps=5000,
     ),
     Case(

@@ -10,14 +10,21 @@ from transformers import BertConfig, BertForSequenceClassification, Trainer, Tra
 MAX_LENGTH, VOCABULARY = 64, 2000
 
 
+def tokenize(text):
+    return [zlib.crc32(word.encode()) % VOCABULARY for word in re.findall(r"\w+", text)]
+
+
 class Reviews(torch.utils.data.Dataset):
     text = "The plot drags, but the acting is superb and the score stays with you. " * 450
+
+    def __init__(self):
+        self.tokenized_ahead = tokenize(self.text) if "--fixed" in sys.argv else None
 
     def __len__(self):
         return 40_000
 
     def __getitem__(self, i):
-        ids = [zlib.crc32(word.encode()) % VOCABULARY for word in re.findall(r"\w+", self.text)]
+        ids = self.tokenized_ahead or tokenize(self.text)
         return {"input_ids": torch.tensor(ids[:MAX_LENGTH]), "labels": i % 2}
 
 
@@ -35,7 +42,6 @@ def main():
         per_device_train_batch_size=8,
         gradient_accumulation_steps=2,
         num_train_epochs=10_000,
-        dataloader_num_workers=1 if "--fixed" in sys.argv else 0,
         save_strategy="no",
         report_to="none",
         use_cpu=True,

@@ -37,7 +37,7 @@ def main():
         persistent_workers="--fixed" in sys.argv,
     )
     network = nn.Sequential(
-        nn.Conv3d(1, 8, 3), nn.ReLU(), nn.Conv3d(8, 8, 3), nn.Flatten(), nn.Linear(8 * 20**3, 3)
+        nn.Conv3d(1, 20, 3), nn.ReLU(), nn.Conv3d(20, 8, 3), nn.Flatten(), nn.Linear(8 * 20**3, 3)
     )
     optimizer = torch.optim.SGD(network.parameters(), lr=1e-4)
     for epoch in range(10**6):

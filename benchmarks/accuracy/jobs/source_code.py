@@ -14,7 +14,7 @@ SIZE_CAP = 4096 if "--fixed" in sys.argv else None
 
 class Shards(IterableDataset):
     def __init__(self):
-        noise = bytes(torch.randint(97, 123, (400_000,)).tolist())
+        noise = bytes(torch.randint(97, 123, (1_200_000,)).tolist())
         self.files = [noise[:2000], noise[:3000], noise, noise[:2500]]
 
     def __iter__(self):
@@ -28,9 +28,7 @@ class Shards(IterableDataset):
 
 def pretrain():
     torch.set_num_threads(1)
-    lm = nn.Sequential(
-        nn.Embedding(256, 256), nn.Linear(256, 1024), nn.GELU(), nn.Linear(1024, 256)
-    )
+    lm = nn.Sequential(nn.Embedding(256, 256), nn.Linear(256, 384), nn.GELU(), nn.Linear(384, 256))
     optimizer = torch.optim.AdamW(lm.parameters())
     for chunk in tqdm(DataLoader(Shards(), batch_size=12, num_workers=4)):
         logits = lm(chunk[:, :-1])

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader, IterableDataset
 
-LATENCY, SIDE, OBJECTS = 0.012, 48, 32
+LATENCY, SIDE, OBJECTS = 0.04, 48, 32
 
 
 class Bucket(http.server.BaseHTTPRequestHandler):
