@@ -13,7 +13,7 @@ from torch import nn
 def act():
     while True:
         angle, speed = 1.0, 0.0
-        for _ in range(1_500_000):
+        for _ in range(4_000_000):
             angle, speed = angle + 1e-3 * speed, speed - 1e-2 * math.sin(angle)
         time.sleep(0.4)
 

@@ -27,7 +27,7 @@ class Solver:
         self.model = nn.Sequential(
             nn.Conv1d(1, 96, 9), nn.ReLU(), nn.Conv1d(96, 96, 9), nn.Flatten(), nn.LazyLinear(3)
         )
-        self.model.register_buffer("templates", torch.rand(40_000_000))
+        self.model.register_buffer("templates", torch.rand(60_000_000))
         self.model(torch.rand(1, 1, 2048))
         self.optim = torch.optim.SGD(self.model.parameters(), lr=1e-5)
         self.data = DataLoader(Traces(), batch_size=6, num_workers=1 if FIXED else 0)
