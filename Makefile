@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint pictures cost
+.PHONY: demo test lint pictures cost accuracy
 
 demo: $(INSTALLED)
 	$(BIN)/trainmon demo
@@ -22,6 +22,11 @@ pictures: $(INSTALLED)
 
 cost: $(INSTALLED)
 	$(BIN)/python benchmarks/cost.py
+
+accuracy: $(INSTALLED)
+	$(BIN)/python -m benchmarks.accuracy environments
+	$(BIN)/python -m benchmarks.accuracy capture
+	$(BIN)/python -m benchmarks.accuracy score
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,4 +1,4 @@
-"""Watches a case's job, then times its twin."""
+"""Watches a case's job, and times its twin."""
 
 import signal
 import time
@@ -18,7 +18,7 @@ from trainmon.probes.clock import now
 from trainmon.records.tick import Tick
 from trainmon.sources.live import LiveSource
 
-WATCH_SECONDS, TWIN_SECONDS = 10, 4
+WATCH_SECONDS, TWIN_SECONDS = 10, 3
 
 
 class Timing(NamedTuple):
@@ -34,18 +34,21 @@ def capture(case: Case, earlier: Truth | None = None) -> Capture:
     )
     gain, twin_phases = (earlier.gain, earlier.twin_phases) if earlier else (None, None)
     needs_twin = case.has_gain and gain is None
-    # The two start together, as imports take a third of a case's time. The twin then stands still.
+    # The two start together, as imports take a third of a case's time, and then take turns.
+    # The twin runs before and after the watch, so that a drift in the machine's speed cancels.
     with started(case, twin=True) if needs_twin else nullcontext() as twin:
         with started(case) as job:
             if twin:
                 twin.wait_for_training()
-                twin.send(signal.SIGSTOP)
+                job.send(signal.SIGSTOP)
+                before = _time_twin(twin)
+                job.send(signal.SIGCONT)
             ticks, faulty = _watch(job, case)
         outside_cores = faulty.outside_cores
         if twin:
-            fixed = _time_twin(twin)
-            gain, twin_phases = round(fixed.rate / faulty.rate, 3), fixed.phases
-            outside_cores = max(outside_cores, fixed.outside_cores)
+            after = _time_twin(twin)
+            gain, twin_phases = round((before.rate + after.rate) / 2 / faulty.rate, 3), after.phases
+            outside_cores = max(outside_cores, before.outside_cores, after.outside_cores)
     truth = Truth(
         name=case.name,
         script=f"/repo/{case.script.relative_to(REPOSITORY)}",
@@ -83,7 +86,9 @@ def _time_twin(twin: Job) -> Timing:
     start, load = now(), OutsideLoad(twin.process.pid)
     time.sleep(TWIN_SECONDS)
     twin.wait_for_step_after(start + TWIN_SECONDS)
-    return _timing(twin, start, start + TWIN_SECONDS, load)
+    timing = _timing(twin, start, start + TWIN_SECONDS, load)
+    twin.send(signal.SIGSTOP)
+    return timing
 
 
 def _timing(job: Job, start: float, end: float, load: OutsideLoad) -> Timing:
