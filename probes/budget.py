@@ -8,19 +8,27 @@ class Stage(NamedTuple):
     until: float
     cores: float
     chunk_seconds: int
+    polls_a_second: int
 
 
-STAGES = (Stage(4.0, 0.24, 1), Stage(12.0, 0.12, 2), Stage(math.inf, 0.05, 5))
+STAGES = (Stage(4.0, 0.24, 1, 15), Stage(12.0, 0.12, 2, 12), Stage(math.inf, 0.05, 5, 5))
 """A quick first answer, then a cost that can stay on for a week."""
 
 _START_COST = 0.02
 """CPU seconds that py-spy needs to find the interpreter, before its first sample."""
 _SLOWEST, _FASTEST = 3, 100
+_POLLING_PART = 0.14
 
 
 def first_guess(threads: int) -> float:
     """CPU seconds a sample. py-spy reads the state of every thread, Python's or not."""
     return 0.0009 + 0.00002 * threads
+
+
+def polling_rest(age: float, cost: float) -> float:
+    """The time between readings of the loop counters, if each costs this much CPU time."""
+    stage = _stage(age)
+    return max(1 / stage.polls_a_second, cost / (_POLLING_PART * stage.cores))
 
 
 class Allowance:

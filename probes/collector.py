@@ -14,6 +14,7 @@ from trainmon.probes.limits import LimitsProbe
 from trainmon.probes.mounts import mounts_holding
 from trainmon.probes.neighbours import NeighbourProbe
 from trainmon.probes.processes import Family, ProcessProbe
+from trainmon.probes.progress import ProgressProbe
 from trainmon.probes.runtime import RuntimeProbe
 from trainmon.probes.source import SourceReader
 from trainmon.probes.stacks import StackProbe
@@ -42,7 +43,8 @@ class Collector:
         self._runtime = RuntimeProbe(target.pid)
         self._gpus = GpuProbe(self._stop)
         self._waits = WaitProbe(self._stop)
-        self._stacks = StackProbe(target, self._source, self._stop)
+        self._stacks = StackProbe(target, self._stop)
+        self._progress = ProgressProbe(target, self._source, self._stop)
 
     def tick(self, last: bool = False) -> Tick:
         """The last tick, and the one that finds the job gone, include the unfinished chunks."""
@@ -57,7 +59,7 @@ class Collector:
             readings, self._missing = {}, []
         if last or ended:
             self._stop_sampling()
-        chunks, progress = self._stacks.take()
+        chunks, progress = self._stacks.take(), self._progress.take()
         stacks = [stack for chunk in chunks for thread in chunk.threads for stack in thread.stacks]
         lines = self._ask("source files", "stacks", lambda: self._source.describe(stacks), ())()
         return Tick(

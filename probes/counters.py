@@ -1,70 +1,115 @@
-"""Picks loop counters out of `py-spy dump --locals`.
+"""Reads the counters of the loops that a thread is in.
 
-Locals also hold tokens and data. Only the whole numbers chosen here leave this module.
+The job's memory also holds tokens and data. Only the numbers and flags chosen here leave it.
 """
 
-import re
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 
-import msgspec
+from msgspec.structs import replace
 
 from trainmon.origin import origin_of
-from trainmon.probes.speedscope import frame
-from trainmon.probes.syntax import Stride
-from trainmon.records.progress import STEP_NAMES, LoopCounter, WorkerReading
-from trainmon.records.tick import Frame
+from trainmon.probes.frames import Code, Frames, Scope
+from trainmon.probes.iterators import Iterators, start_of
+from trainmon.probes.loaders import Loaders
+from trainmon.probes.memory import Unreadable
+from trainmon.probes.source import SourceReader
+from trainmon.probes.syntax import Header
+from trainmon.records.progress import STEP_NAMES, LoopCounter
 
-_WHOLE_NUMBER = re.compile(r"\d{1,15}")
-
-
-class _Local(msgspec.Struct):
-    name: str
-    repr: str | None = None
-
-
-class _Frame(msgspec.Struct):
-    name: str
-    filename: str
-    line: int
-    locals: list[_Local] | None = None
-
-    def numbers(self) -> dict[str, int]:
-        shown = ((each.name, each.repr or "") for each in self.locals or ())
-        return {name: int(text) for name, text in shown if _WHOLE_NUMBER.fullmatch(text)}
+_LIGHTNING = "/loops/fit_loop.py"
+_FEEDS = {"transformers/trainer.py": ("epoch_iterator",)}
+"""Iterators that a framework's loop draws on with no `next` in sight."""
+_MOST_LOADERS = 3
+_LARGEST = 1 << 48
 
 
-class _Thread(msgspec.Struct):
-    frames: list[_Frame]
+class Counters:
+    def __init__(self, frames: Frames, source: SourceReader) -> None:
+        self._objects, self._source = frames.objects, source
+        self._iterators = Iterators(frames, source.headers_at)
+        self._loaders = Loaders(frames, self._iterators)
 
+    def of_stack(self, stack: list[tuple[int, Code]]) -> list[LoopCounter]:
+        """Outermost first. `data` is still an address here."""
+        found: dict[tuple[str, int, str, int], LoopCounter] = {}
+        for address, code in stack:
+            if "importlib._bootstrap" in code.file:
+                break
+            if origin_of(code.file) in ("user", "library"):
+                with suppress(Unreadable):
+                    for each in self._of_frame(Scope(self._objects, address, code)):
+                        if abs(each.value) < _LARGEST:
+                            found.setdefault((each.file, each.line, each.name, each.data), each)
+        return list(found.values())
 
-def loop_counters(
-    dump: bytes, counters_at: Callable[[Frame], Mapping[str, Stride]]
-) -> tuple[LoopCounter, ...]:
-    found = []
-    for raw in _frames(dump):
-        if origin_of(raw.filename) in ("python", "torch"):
-            continue
-        where, numbers = frame(raw.filename, raw.line, raw.name), raw.numbers()
-        strides: dict[str, Stride] = {**dict.fromkeys(STEP_NAMES, 1), **counters_at(where)}
-        for name, stride in strides.items():
-            step = numbers.get(stride) if isinstance(stride, str) else stride
-            if name in numbers and step:
-                found.append(LoopCounter(where.file, where.function, name, numbers[name] // step))
-    return tuple(found)
+    def _of_frame(self, scope: Scope) -> Iterator[LoopCounter]:
+        code = scope.code
+        if code.file.endswith(_LIGHTNING):
+            if code.name == "run":
+                yield from self._of_lightning(scope)
+            return
+        headers = self._source.headers_at(code.file, scope.line)
+        if headers is None:
+            yield from self._without_source(scope)
+            return
+        if code.name.endswith(("comp>", "<genexpr>", "<lambda>")):
+            headers = [each for each in headers[-1:] if each.is_expression]
+        iterators = scope.iterators(sum(each.iterators for each in headers))
+        for header in headers:
+            own, iterators = iterators[: header.iterators], iterators[header.iterators :]
+            yield from self._of_loop(scope, header, own)
 
+    def _of_loop(self, scope: Scope, header: Header, iterators: list[int]) -> Iterator[LoopCounter]:
+        counter = partial(LoopCounter, scope.code.file, scope.code.name, line=header.loop.line)
+        start = start_of(header, scope)
+        positions = [self._iterators.position(each, start) for each in iterators]
+        first = positions[0] if positions else None
+        if first:
+            lengths = [(each and each.length) or 0 for each in positions]
+            own = counter("", first.taken, kind="iterator", length=math.prod(lengths) or None)
+            yield self._with_loader(own, first.loader) if first.loader else own
+        for name in header.loop.tallies:
+            if (value := scope.number(name)) is not None:
+                yield counter(name, value)
+        if first and first.loader:
+            return
+        named = (names for file, names in _FEEDS.items() if scope.code.file.endswith(file))
+        feeds = [*iterators[:1], *map(scope.variable, next(named, header.feeds))]
+        loaders = set().union(*map(self._iterators.loaders_behind, filter(None, feeds)))
+        for at in filter(None, map(self._iterators.position, sorted(loaders)[:_MOST_LOADERS])):
+            yield self._with_loader(counter("<loader>", at.taken, kind="loader"), at.loader)
 
-def worker_reading(dump: bytes, time: float, pid: int) -> WorkerReading | None:
-    """An idle worker has deleted `idx`, so it tells nothing."""
-    loop = next((each for each in _frames(dump) if each.name == "_worker_loop"), None)
-    if loop is None or "idx" not in loop.numbers():
-        return None
-    return WorkerReading(time, pid, loop.numbers()["idx"])
+    def _of_lightning(self, scope: Scope) -> Iterator[LoopCounter]:
+        """Its loops are objects, which keep their progress in attributes."""
+        counter = partial(
+            LoopCounter, scope.code.file, scope.code.name, kind="framework", learns=True
+        )
+        total = scope.number("self.epoch_loop.batch_progress.total.ready")
+        current = scope.number("self.epoch_loop.batch_progress.current.ready")
+        if total is None or current is None:
+            return
+        yield counter("total", total)
+        in_epoch = counter("current", current, length=scope.number("self.max_batches") or None)
+        loaders = self._iterators.loaders_behind(scope.variable("self._data_fetcher"))
+        arguments = self._loaders.describe(*loaders).arguments if len(loaders) == 1 else None
+        yield replace(in_epoch, loader=arguments)
 
+    def _without_source(self, scope: Scope) -> Iterator[LoopCounter]:
+        if origin_of(scope.code.file) != "user":
+            return
+        counter = partial(LoopCounter, scope.code.file, scope.code.name)
+        for iterator in scope.iterators(4):
+            if (at := self._iterators.position(iterator)) and at.loader:
+                own = counter("", at.taken, kind="iterator", length=at.length)
+                yield self._with_loader(own, at.loader)
+        for name in STEP_NAMES:
+            in_scope = name in scope.code.slots or scope.code.name == "<module>"
+            if in_scope and (value := scope.number(name)) is not None:
+                yield counter(name, value)
 
-def _frames(dump: bytes) -> Iterator[_Frame]:
-    try:
-        threads = msgspec.json.decode(dump, type=list[_Thread])
-    except (msgspec.DecodeError, ValueError):
-        return  # A dump taken while the stack changes may fail. The next one will do.
-    for thread in threads:
-        yield from thread.frames
+    def _with_loader(self, counter: LoopCounter, loader: int) -> LoopCounter:
+        arguments, length, data_set = self._loaders.describe(loader)
+        return replace(counter, loader=arguments, length=length or counter.length, data=data_set)

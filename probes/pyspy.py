@@ -55,9 +55,6 @@ class PySpy:
         pace = ("--rate", str(rate), "--duration", str(seconds))
         return self._run(("record", which, *output, *pace), pid, 2 * seconds + _GRACE)
 
-    def dump(self, pid: int) -> Run:
-        return self._run(("dump", "--json", "--locals"), pid, _GRACE)
-
     def interrupt(self) -> None:
         """Ends the current run early. py-spy still writes what it has."""
         with self._lock:

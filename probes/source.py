@@ -2,15 +2,17 @@
 
 import os
 import stat
+import threading
 import time
 from collections.abc import Iterable
 from importlib.util import decode_source
 from typing import NamedTuple
 
 from trainmon.origin import origin_of
+from trainmon.probes.cells import cell_source, is_cell
 from trainmon.probes.clock import now
 from trainmon.probes.masking import mask_text
-from trainmon.probes.syntax import Stride, Syntax, read_syntax
+from trainmon.probes.syntax import Header, Syntax, read_syntax
 from trainmon.probes.target import Target
 from trainmon.records.tick import Frame, SourceLine, Stack
 
@@ -33,6 +35,7 @@ class SourceReader:
         self._started = time.time() - (now() - target.started) + _START_TIME_ERROR
         self._files: dict[str, _File | None] = {}
         self._lines: dict[tuple[str, int], SourceLine | None] = {}
+        self._loading = threading.Lock()
         self.edited: tuple[str, ...] = ()
 
     def describe(self, stacks: Iterable[Stack]) -> tuple[SourceLine, ...]:
@@ -45,17 +48,12 @@ class SourceReader:
                 self._lines[path, line] = self._describe(path, line)
         return tuple(found for place in places if (found := self._lines.get(place)))
 
-    def counters_at(self, frame: Frame) -> dict[str, Stride]:
-        """The counters of the loops around a frame's line."""
-        own = origin_of(frame.file) == "user"
-        file = self._file(frame.file) if own else self._files.get(frame.file)
-        if file is None:
-            return {}
-        return {
-            name: file.syntax.strides.get((loop.line, name), 1)
-            for loop in file.syntax.loops.get(frame.line, ())
-            for name in (*loop.counters, *loop.tallies)
-        }
+    def headers_at(self, path: str, line: int) -> list[Header] | None:
+        """The loops around a line, outermost first. None where the source cannot be read."""
+        file = self._file(path)
+        if file is None or not file.syntax.parsed:
+            return None
+        return list(file.syntax.headers.get(line, ()))
 
     def _describe(self, path: str, line: int) -> SourceLine | None:
         file = self._file(path)
@@ -63,15 +61,20 @@ class SourceReader:
             return None
         text = mask_text(file.lines[line - 1].strip()[: 10 * _LONGEST_LINE])[:_LONGEST_LINE]
         tag, call = file.syntax.operations.get(line, (None, None))
-        return SourceLine(path, line, text, tag, call, file.syntax.loops.get(line, ()))
+        return SourceLine(path, line, text, tag, call, file.syntax.loops_at(line))
 
     def _file(self, path: str) -> _File | None:
         if path not in self._files:
-            wanted = origin_of(path) in ("user", "library") and not path.startswith("<")
-            self._files[path] = self._load(path) if wanted else None
+            with self._loading:  # Two threads ask, and a large file is too dear to parse twice.
+                if path not in self._files:
+                    source = self._load(path) if origin_of(path) in ("user", "library") else None
+                    lines = source.split("\n") if source else []
+                    self._files[path] = _File(lines, read_syntax(source)) if source else None
         return self._files[path]
 
-    def _load(self, path: str) -> _File | None:
+    def _load(self, path: str) -> str | None:
+        if is_cell(path):
+            return cell_source(self._pid, path)
         seen_by_job = f"/proc/{self._pid}/{'root' if path.startswith('/') else 'cwd/'}{path}"
         try:
             status = os.stat(seen_by_job)
@@ -81,10 +84,9 @@ class SourceReader:
                 self.edited = (*self.edited, path)
                 return None
             with open(seen_by_job, "rb") as file:
-                source = decode_source(file.read())
+                return decode_source(file.read())
         except (OSError, SyntaxError, ValueError):
             return None
-        return _File(source.split("\n"), read_syntax(source))
 
 
 def _worth_reading(stack: Stack) -> Iterable[Frame]:

@@ -1,11 +1,10 @@
 """Samples the trainer and its workers with py-spy, in short chunks and within the budget.
 
-py-spy cannot stream, so each of four lanes starts it again and again: the trainer's threads,
-the trainer's GIL holder, one worker at a time, and dumps that show loop counters.
+py-spy cannot stream, so each of three lanes starts it again and again: the trainer's threads,
+the trainer's GIL holder, and one worker at a time.
 """
 
 import queue
-import random
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -13,15 +12,12 @@ from functools import partial
 from trainmon.probes import procfs
 from trainmon.probes.budget import Allowance, first_guess
 from trainmon.probes.clock import now
-from trainmon.probes.counters import loop_counters, worker_reading
 from trainmon.probes.guard import Repeated, Unavailable, drain
 from trainmon.probes.processes import Family
 from trainmon.probes.pyspy import PySpy
 from trainmon.probes.refusal import explain_failure
-from trainmon.probes.source import SourceReader
 from trainmon.probes.speedscope import parse_record
 from trainmon.probes.target import Target, runs_python
-from trainmon.records.progress import CounterReading, Progress, WorkerReading
 from trainmon.records.tick import Chunk
 
 _NOTHING_TO_DO = 0.1
@@ -29,25 +25,21 @@ _LAST_CHUNK_PATIENCE = 1.0
 
 
 class StackProbe:
-    def __init__(self, target: Target, source: SourceReader, stop: threading.Event) -> None:
+    def __init__(self, target: Target, stop: threading.Event) -> None:
         self.python_threads: frozenset[int] = frozenset()
         self.in_worker_loop: dict[int, bool] = {}
-        self._target, self._source, self._stop = target, source, stop
+        self._target, self._stop = target, stop
         self._began = now()
         self._family = Family()
         self._active: set[int] = set()
         self._visited: dict[int, float] = {}
-        self._dumps_until_worker = 2
         self._chunks: queue.SimpleQueue[Chunk] = queue.SimpleQueue()
-        self._counters: queue.SimpleQueue[CounterReading] = queue.SimpleQueue()
-        self._worker_readings: queue.SimpleQueue[WorkerReading] = queue.SimpleQueue()
         self._spies: list[PySpy] = []
         self._lanes: list[Repeated] = []
         threads = len(procfs.numbered(f"/proc/{target.pid}/task") or ())
         self._add_lane(self._sample_trainer, Allowance(0.42, first_guess(threads)))
         self._add_lane(self._sample_gil, Allowance(0.14, 0.0003))
         self._add_lane(self._sample_worker, Allowance(0.27, first_guess(3)))
-        self._add_lane(self._read_counters, Allowance(0.17, 0.0))
 
     @property
     def problem(self) -> str | None:
@@ -62,8 +54,8 @@ class StackProbe:
             for pid in set(record) - living:
                 record.pop(pid, None)
 
-    def take(self) -> tuple[tuple[Chunk, ...], Progress]:
-        return drain(self._chunks), Progress(drain(self._counters), drain(self._worker_readings))
+    def take(self) -> tuple[Chunk, ...]:
+        return drain(self._chunks)
 
     def finish(self) -> None:
         """Once `stop` is set, ends the running chunks so that their samples can be taken."""
@@ -139,22 +131,3 @@ class StackProbe:
         chunk = Chunk(process.pid, run.start, end, gil_only, attempts, failed, threads)
         self._chunks.put(chunk)
         return chunk, allowance.settle(run.end - self._began, run.cpu_time, elapsed, attempts)
-
-    def _read_counters(self, spy: PySpy, allowance: Allowance) -> float:
-        if (self._lanes and self.problem) or not self._target.alive():
-            return 1.0
-        workers = self._workers() if self._dumps_until_worker <= 0 else []
-        process = workers[0] if workers else self._target
-        run = spy.dump(process.pid)
-        # py-spy spends its time finding the interpreter, and reads the stacks last.
-        if workers:
-            self._dumps_until_worker = 5
-            if reading := worker_reading(run.output, run.end, process.pid):
-                self._worker_readings.put(reading)
-        else:
-            counters = loop_counters(run.output, self._source.counters_at)
-            self._dumps_until_worker -= 1 if counters else 5
-            self._counters.put(CounterReading(run.end, counters))
-        rest = allowance.settle(run.end - self._began, run.cpu_time, run.end - run.start)
-        # Uneven rests expose a counter that wraps between readings.
-        return rest * random.uniform(0.6, 1.4)

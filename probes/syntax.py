@@ -1,90 +1,155 @@
-"""What a source file's syntax says of each line: its loops, their counters, and telling calls."""
+"""What a source file's syntax says of each line: the loops around it, and telling calls."""
 
 import ast
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from trainmon.probes.calls import Operation, operation_of, precedence
 from trainmon.records.progress import Loop
 
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
-Stride = int | str
-"""How much a counter rises a turn: a number, or the local variable that holds it."""
+
+class Header(NamedTuple):
+    """A loop, with what it takes to find its counters in a running frame."""
+
+    loop: Loop
+    iterators: int
+    """How many it keeps on the frame's stack: none for a `while`."""
+    start: int | str | None = None
+    """Where its `range`, `count` or `enumerate` starts: a number, or the variable that has it."""
+    feeds: tuple[str, ...] = ()
+    """The variables that its body calls `next` on."""
+    yields: bool = False
+    """Exactly once a turn."""
+    is_expression: bool = False
 
 
 @dataclass
 class Syntax:
+    parsed: bool = False
     operations: dict[int, Operation] = field(default_factory=dict)
-    loops: dict[int, tuple[Loop, ...]] = field(default_factory=dict)
-    strides: dict[tuple[int, str], Stride] = field(default_factory=dict)
-    """By the loop's line and the counter's name."""
+    headers: dict[int, tuple[Header, ...]] = field(default_factory=dict)
+
+    def loops_at(self, line: int) -> tuple[Loop, ...]:
+        return tuple(each.loop for each in self.headers.get(line, ()))
 
 
 def read_syntax(source: str) -> Syntax:
     """Empty for source that this Python cannot parse, such as a newer version's."""
-    syntax = Syntax()
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # They would be printed over the screen.
             tree = ast.parse(source)
-        _visit(tree, (), syntax)
+        reader = _Reader(tree)
+        reader.visit(tree, ())
     except (SyntaxError, ValueError, RecursionError):
         return Syntax()
-    return syntax
+    return reader.syntax
 
 
-def _visit(node: ast.AST, loops: tuple[Loop, ...], syntax: Syntax) -> None:
-    if isinstance(node, _SCOPES) and loops:
-        loops = ()
-        syntax.loops.update(dict.fromkeys(_lines(node), loops))
-    elif isinstance(node, (ast.For, ast.While, *_COMPREHENSIONS)):
-        counters = dict(_counters(node.target, node.iter)) if isinstance(node, ast.For) else {}
-        syntax.strides.update({(node.lineno, name): each for name, each in counters.items()})
-        loops = (*loops, Loop(node.lineno, tuple(counters), tuple(_tallies(node)), _trains(node)))
-        syntax.loops.update(dict.fromkeys(_lines(node), loops))
-    elif isinstance(node, ast.Call) and (operation := operation_of(node)):
-        # Python versions differ in which line of a long call they report.
-        for line in {node.lineno, node.func.end_lineno or node.lineno}:
-            rivals = (syntax.operations.get(line, operation), operation)
-            syntax.operations[line] = min(rivals, key=precedence)
-    for child in ast.iter_child_nodes(node):
-        _visit(child, loops, syntax)
+class _Reader:
+    def __init__(self, tree: ast.Module) -> None:
+        self.syntax = Syntax(parsed=True)
+        self._functions: dict[str, ast.AST] = {}
+        for node in tree.body:
+            members, prefix = (
+                (node.body, "self.") if isinstance(node, ast.ClassDef) else ([node], "")
+            )
+            self._functions |= {prefix + f.name: f for f in members if isinstance(f, _FUNCTIONS)}
+        self._calls: dict[ast.AST, list[ast.Call]] = {}
+
+    def visit(self, node: ast.AST, around: tuple[Header, ...]) -> None:
+        syntax = self.syntax
+        if isinstance(node, (*_FUNCTIONS, ast.ClassDef)) and around:
+            around = ()
+            syntax.headers.update(dict.fromkeys(_lines(node), around))
+        elif isinstance(node, (ast.For, ast.While, *_COMPREHENSIONS)):
+            around = (*around, self._header(node))
+            syntax.headers.update(dict.fromkeys(_lines(node), around))
+        elif isinstance(node, ast.Call) and (operation := operation_of(node)):
+            # Python versions differ in which line of a long call they report.
+            for line in {node.lineno, node.func.end_lineno or node.lineno}:
+                rivals = (syntax.operations.get(line, operation), operation)
+                syntax.operations[line] = min(rivals, key=precedence)
+        for child in ast.iter_child_nodes(node):
+            self.visit(child, around)
+
+    def _header(self, node: ast.For | ast.While | _Comprehension) -> Header:
+        if isinstance(node, _COMPREHENSIONS):
+            starts = {_start(each.iter) for each in node.generators}
+            start = starts.pop() if len(starts) == 1 else None
+            yields = not any(each.ifs for each in node.generators)
+            loop = Loop(node.lineno, trains=self._trains(node))
+            return Header(loop, len(node.generators), start, (), yields, is_expression=True)
+        trains = self._trains(node)
+        inner = (n for each in node.body for n in ast.walk(each)) if trains else ()
+        nests = any(isinstance(n, ast.For | ast.While) and self._trains(n) for n in inner)
+        nests |= trains and not self._trains(node, 0) and self._calls_a_training_loop(node)
+        loop = Loop(node.lineno, tuple(_tallies(node.body)), trains, nests)
+        drawn = (c.args[0] for c in self._reached(node) if c.args and _path(c.func) == "next")
+        feeds = tuple(dict.fromkeys(filter(None, map(_path, drawn))))[:4]
+        yields = sum(isinstance(getattr(s, "value", None), ast.Yield) for s in node.body) == 1
+        if isinstance(node, ast.While):
+            return Header(loop, 0, None, feeds)
+        return Header(loop, 1, _start(node.iter), feeds, yields)
+
+    def _trains(self, node: ast.AST, depth: int = 2) -> bool:
+        calls = self._reached(node, depth)
+        return any(getattr(call.func, "attr", None) == "backward" for call in calls)
+
+    def _calls_a_training_loop(self, node: ast.AST) -> bool:
+        called = (self._functions.get(_path(call.func)) for call in self._reached(node, 1))
+        inside = (each for function in filter(None, called) for each in ast.walk(function))
+        return any(isinstance(n, ast.For | ast.While) and self._trains(n) for n in inside)
+
+    def _reached(self, node: ast.AST, depth: int = 2) -> Iterator[ast.Call]:
+        """The calls in a node, and in the functions of this file that those name."""
+        if node not in self._calls:
+            self._calls[node] = [each for each in ast.walk(node) if isinstance(each, ast.Call)]
+        yield from self._calls[node]
+        if depth:
+            for name in {_path(call.func) for call in self._calls[node]} & self._functions.keys():
+                yield from self._reached(self._functions[name], depth - 1)
 
 
 def _lines(node: ast.stmt | ast.expr) -> range:
     return range(node.lineno, (node.end_lineno or node.lineno) + 1)
 
 
-def _trains(loop: ast.AST) -> bool:
-    return any(getattr(node, "attr", None) == "backward" for node in ast.walk(loop))
+def _path(node: ast.expr) -> str:
+    """`a.b.c`, or nothing for any other expression."""
+    if isinstance(node, ast.Attribute):
+        return (owner := _path(node.value)) and f"{owner}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""
 
 
-def _tallies(loop: ast.AST) -> Iterator[str]:
-    if isinstance(loop, ast.For | ast.While):
-        for statement in loop.body:
-            match statement:
-                case ast.AugAssign(ast.Name(id=name), ast.Add(), ast.Constant(value=1)):
-                    yield name
+def _tallies(body: list[ast.stmt]) -> Iterator[str]:
+    for statement in body:
+        match statement:
+            case ast.AugAssign(target, ast.Add(), ast.Constant(value=1)) if _path(target):
+                yield _path(target)
+            case ast.Assign([target], ast.BinOp(same, ast.Add(), ast.Constant(value=1))):
+                if _path(target) and _path(target) == _path(same):
+                    yield _path(target)
+            case ast.With(body=inner) | ast.Try(body=inner):
+                yield from _tallies(inner)
 
 
-def _counters(target: ast.expr, source: ast.expr) -> Iterator[tuple[str, Stride]]:
+def _start(source: ast.expr) -> int | str | None:
     if not isinstance(source, ast.Call):
-        return
-    callee = getattr(source.func, "id", None) or getattr(source.func, "attr", None)
-    match callee, target, source.args:
-        case "enumerate", ast.Tuple(elts=[ast.Name(id=name), *_]), _:
-            yield name, 1
-        case "range" | "trange", ast.Name(id=name), [_, _, stride]:
-            match stride:
-                case ast.Constant(value=int(step)) | ast.Name(id=step):
-                    yield name, step
-        case "range" | "trange" | "count", ast.Name(id=name), _:
-            yield name, 1
-        case "zip", ast.Tuple(elts=targets), sources:
-            for pair in zip(targets, sources, strict=False):
-                yield from _counters(*pair)
-        case "tqdm" | "track", _, [wrapped, *_]:
-            yield from _counters(target, wrapped)
+        return None
+    arguments = [*source.args, *(each.value for each in source.keywords if each.arg == "start")]
+    match _path(source.func).rpartition(".")[2], arguments:
+        case ("range" | "trange", [_]) | ("count", []):
+            return 0
+        case ("range" | "trange" | "count", [first, *_]) | ("enumerate", [_, first]):
+            literal = isinstance(first, ast.Constant) and isinstance(first.value, int)
+            return getattr(first, "value", None) if literal else _path(first) or None
+        case "enumerate" | "tqdm" | "zip", [wrapped, *_]:
+            return _start(wrapped)
+    return None

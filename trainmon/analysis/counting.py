@@ -1,100 +1,119 @@
 """The rate of a counter that restarts now and then, from readings at uneven times."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from statistics import median_low
+from statistics import median
 from typing import NamedTuple
 
-_LARGEST_SHARED_INT = 256
-_FASTEST_READABLE = 1000.0
-_MOST_MUST_AGREE = 0.7
-_BURST, _SLACK, _LOOK_BACK = 3.0, 16, 4
+_BURST, _SLACK = 3.0, 2
+_STRAY = 10
+"""Times the usual rise, beyond which a number was misread or the job skipped ahead."""
+_LENGTH_TOLERANCE = 0.1
+_MOST_IN_DOUBT = 0.35
 
 
 class Reading(NamedTuple):
     time: float
-    value: int
-    epoch: Hashable = None
-    """Anything that changes when the counter restarts, where that can be seen."""
+    value: int | None
+    """None while the job is outside the loop."""
+    length: int | None = None
+    outer: int | None = None
+    """The enclosing loop's counter, which tells of passes that fell between readings."""
 
 
 class Count(NamedTuple):
-    rate: float
+    steps: float
     seconds: float
     restarts: int
 
+    @property
+    def rate(self) -> float:
+        return self.steps / self.seconds
 
-def count_of_local(readings: Sequence[Reading]) -> Count | None:
-    """For a local variable, read from a running job.
 
-    py-spy reads the variable's address first and its value later. By then Python may have freed
-    that number and put another in its place, unless it is one of the small ones that it shares.
+class _Pair(NamedTuple):
+    """Two readings in turn within the loop."""
+
+    rise: int
+    before: int
+    after: int
+    length: int | None
+    outer_rise: int | None
+    start: float
+    end: float
+    unseen: float
+    """For how much of the time between them the loop may have been turning."""
+
+
+def count_of(readings: Sequence[Reading], from_zero: bool = False) -> Count | None:
+    """Over all the readings' time, in the loop or not. None if it restarts too fast to follow.
+
+    A value is the number of turns begun or, with `from_zero`, perhaps the number done.
     """
-    if all(reading.value <= _LARGEST_SHARED_INT for reading in readings):
-        return count_of(readings)
-    agreeing = _agreeing(readings)
-    if len(agreeing) < max(3, _MOST_MUST_AGREE * len(readings)):
+    pairs = _pairs(readings)
+    if not pairs or (seconds := readings[-1].time - readings[0].time) <= 0:
         return None
-    count = count_of(agreeing)
-    return count if count and count.rate <= _FASTEST_READABLE else None
-
-
-def _agreeing(readings: Sequence[Reading]) -> list[Reading]:
-    """The longest run of readings that one counter could have shown."""
-    rises = [(b.value - a.value) / (b.time - a.time) for a, b in pairwise(readings)]
-    pace = median_low([rise for rise in rises if rise > 0] or [0.0])
-
-    def follows(before: Reading, after: Reading) -> bool:
-        reach = _BURST * pace * (after.time - before.time) + _SLACK
-        same_epoch = before.epoch == after.epoch
-        rose = same_epoch and 0 <= after.value - before.value <= reach
-        return rose or ((before.epoch is None or not same_epoch) and after.value <= reach)
-
-    # For each reading, the length of the best run that ends in it, and the reading before.
-    best: list[tuple[int, int]] = []
-    for index, reading in enumerate(readings):
-        earlier = range(max(0, index - _LOOK_BACK), index)
-        runs = ((best[i][0] + 1, i) for i in earlier if follows(readings[i], reading))
-        best.append(max(runs, default=(1, -1)))
-    run, index = [], max(range(len(best)), key=best.__getitem__)
-    while index >= 0:
-        run.append(readings[index])
-        index = best[index][1]
-    return run[::-1]
-
-
-def count_of(readings: Sequence[Reading]) -> Count | None:
-    """None where the counter restarts too often for the readings to follow it."""
-    steady: list[tuple[Reading, Reading]] = []
-    restarts: list[tuple[Reading, Reading]] = []
-    for before, after in pairwise(readings):
-        rose = after.value >= before.value and after.epoch == before.epoch
-        (steady if rose else restarts).append((before, after))
-    steady_time = sum(after.time - before.time for before, after in steady)
-    if steady_time <= 0 or len(restarts) > len(steady):
+    values = [each.value for each in readings if each.value is not None]
+    highest = max(values) + (from_zero and min(values) <= 0)
+    rises = [p.rise / p.unseen for p in pairs if p.rise > 0 and not p.outer_rise]
+    pace = median(rises) if rises else None
+    steps = [_steps(pair, pace, highest) for pair in pairs]
+    known = [(each, pair) for each, pair in zip(steps, pairs, strict=True) if each is not None]
+    doubted = sum(p.unseen for each, p in zip(steps, pairs, strict=True) if each is None)
+    unconfirmed = sum(pair.unseen for _, pair in known if pair.rise < 0 and not pair.outer_rise)
+    if doubted + unconfirmed > _MOST_IN_DOUBT * sum(pair.unseen for pair in pairs):
         return None
-    steps = float(sum(after.value - before.value for before, after in steady))
-    if restarts:
-        length = _epoch_length(readings, restarts, steps / steady_time)
-        steps += sum(length - before.value + after.value for before, after in restarts)
-    seconds = readings[-1].time - readings[0].time
-    return Count(steps / seconds, seconds, len(restarts))
+    if any(pair.length == 1 and pair.outer_rise is None for pair in pairs):
+        return None  # A loop of one turn looks the same whether it runs or hangs.
+    total = sum(each for each, _ in known)
+    total += doubted * total / sum(pair.unseen for _, pair in known)
+    moves = [(each, (pair.start + pair.end) / 2) for each, pair in known if each]
+    total += _part_steps(total, moves, readings[0].time, readings[-1].time)
+    return Count(total, seconds, sum(pair.rise < 0 or bool(pair.outer_rise) for pair in pairs))
 
 
-def _epoch_length(
-    readings: Sequence[Reading], restarts: Sequence[tuple[Reading, Reading]], rate: float
-) -> float:
-    """No reading falls exactly on an epoch's end, so its length is known only within bounds.
+def could_end_at(length: int, last_seen: int, steps_between_readings: float) -> bool:
+    """False for a loop that breaks off well before its iterator's end."""
+    reach = _BURST * steps_between_readings + _SLACK
+    return length - last_seen <= reach + _LENGTH_TOLERANCE * length
 
-    It is at least the highest value seen, and at most what an unbroken pace would have reached.
-    The pace overshoots by any pause between epochs; the more restarts were seen, the nearer
-    the highest value must be.
-    """
-    highest = max(reading.value for reading in readings) + 1
-    gaps = [rate * (after.time - before.time) for before, after in restarts]
-    at_pace = sum(
-        before.value + gap - after.value
-        for (before, after), gap in zip(restarts, gaps, strict=True)
-    ) / len(restarts)
-    unseen = sum(gaps) / len(gaps) * 2 / (len(restarts) + 1)
-    return max(highest, min(at_pace, highest + unseen))
+
+def _pairs(readings: Sequence[Reading]) -> list[_Pair]:
+    inside = [(i, each, each.value) for i, each in enumerate(readings) if each.value is not None]
+    pairs = []
+    for (i, a, before), (j, b, after) in pairwise(inside):
+        if b.time <= a.time:
+            continue
+        unseen = b.time - a.time
+        if j > i + 1:  # On average it left, and came back, half-way between two readings.
+            unseen -= (readings[j - 1].time - readings[i + 1].time + unseen) / 2
+        outer = None if a.outer is None or b.outer is None else b.outer - a.outer
+        pairs.append(_Pair(after - before, before, after, a.length, outer, a.time, b.time, unseen))
+    return pairs
+
+
+def _steps(pair: _Pair, pace: float | None, highest: int) -> float | None:
+    """None where the two readings do not tell."""
+    expected = (pace or 0.0) * pair.unseen
+    limit = _STRAY * (expected + _SLACK)
+    passes = max(pair.outer_rise or 0, pair.rise < 0)
+    if (pair.outer_rise or 0) < 0 and (pair.length or highest) < limit:
+        return None
+    if not passes:
+        return pair.rise if pair.rise <= limit else None
+    length = pair.length
+    if length is None or not could_end_at(length, highest, expected):
+        length = highest
+    rest = max(0, length - pair.before)
+    if pace and max(rest, pair.after) > limit:
+        return None
+    return rest + (passes - 1) * length + pair.after
+
+
+def _part_steps(total: float, moves: list[tuple[float, float]], start: float, end: float) -> float:
+    """The window cuts a step at each end, which matters where it holds only a few."""
+    if len(moves) < 2 or moves[0][0] > 1 or moves[-1][0] > 1:
+        return 0.0
+    first, last = moves[0][1], moves[-1][1]
+    period = (last - first) / (total - 1)
+    return min(1.0, (first - start) / period) + min(1.0, (end - last) / period) - 1

@@ -1,14 +1,21 @@
 """How fast the job advances, and whether it does."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from statistics import median_low
 
 from trainmon.analysis import patterns
-from trainmon.analysis.cycles import cycles_of
-from trainmon.analysis.steps import has_counted, steps_of
+from trainmon.analysis.cycles import Cycles, cycles_of
+from trainmon.analysis.epochs import epoch_of, loader_of
+from trainmon.analysis.series import Series, series_of
+from trainmon.analysis.step_loop import Level, levels_of
+from trainmon.analysis.steps import Counted, counted_steps, queue_count
 from trainmon.analysis.trainer import TrainerTime
 from trainmon.records.pace import Epoch, Loader, Steps
 from trainmon.records.tick import Tick
+
+_STALE = 3.0
+_FEWEST_FOR_TURNS = 5
 
 
 @dataclass(frozen=True)
@@ -19,13 +26,80 @@ class Pace:
     has_stepped: bool = False
     loader: Loader | None = None
     epoch: Epoch | None = None
+    still_since: float | None = None
+    """From this time to the window's end, no counter of the step loops moved."""
+    turns: dict[tuple[str, int], float] = field(default_factory=dict)
+    """For loops inside a step, by file and line: about how many turns one pass makes."""
 
 
 def pace_of(ticks: Sequence[Tick], trainer: TrainerTime, seconds: float) -> Pace:
-    cycles = cycles_of(trainer)
-    steps = steps_of(ticks, trainer, cycles)
+    cycles, series = cycles_of(trainer), series_of(ticks)
+    levels = levels_of(trainer, series)
+    loader = epoch = None
+    if counted := counted_steps(levels, series, trainer, cycles):
+        rate = counted.count.rate
+        loader, epoch = loader_of(levels, counted), epoch_of(levels, counted)
+        samples = round(rate * loader.batch_size, 2) if loader and loader.batch_size else None
+        steps: Steps | None = Steps(round(rate, 3), "counter", samples)
+    else:
+        steps = _without_counter(ticks, trainer, cycles)
     return Pace(
         steps=steps,
         seen=max(cycles.seen, steps.per_second * seconds if steps else 0.0),
-        has_stepped=trainer.share(*patterns.MODEL_PHASES) > 0 or has_counted(ticks, trainer),
+        has_stepped=trainer.share(*patterns.MODEL_PHASES) > 0 or _has_counted(levels),
+        loader=loader,
+        epoch=epoch,
+        still_since=_still_since(levels, counted, ticks[-1].time),
+        turns=_turns(series, trainer),
     )
+
+
+def _without_counter(ticks: Sequence[Tick], trainer: TrainerTime, cycles: Cycles) -> Steps | None:
+    count = queue_count(ticks, trainer)
+    if count and count.rate * 2.5 >= cycles.seen_per_second:
+        return Steps(round(count.rate, 3), "queue")
+    return Steps(round(cycles.per_second, 3), "cycles") if cycles.per_second else None
+
+
+def _has_counted(levels: list[Level]) -> bool:
+    """Whether a counter shows that the job stepped at some time, perhaps before we came."""
+    for level in levels:
+        if level.is_own or level is levels[-1]:
+            for each in (series.latest for series in (*level.counters, *level.loaders)):
+                # Without a length, a range's start is unknown. A loader may be one batch ahead.
+                first = 2 if each.kind == "loader" else 1
+                unsure = each.kind == "iterator" and level is not levels[-1] and not each.length
+                if each.ended_at or (each.value > first and not unsure):
+                    return True
+    return False
+
+
+def _still_since(levels: list[Level], counted: Counted | None, end: float) -> float | None:
+    series = [each for level in levels for each in (*level.counters, *level.loaders)]
+    series += [counted.loader] if counted and counted.loader else []
+    if not series or series[0].times[-1] < end - _STALE:
+        return None
+    return max(each.still_since() for each in series)
+
+
+def _turns(series: Sequence[Series], trainer: TrainerTime) -> dict[tuple[str, int], float]:
+    driving = {(at.file, at.loop.line) for at in trainer.step_loops}
+    found: dict[tuple[str, int], float] = {}
+    for each in sorted(series, key=lambda each: each.latest.kind != "iterator"):
+        place = each.latest.file, each.latest.line
+        if place[1] and place not in driving and (turns := _turns_of(each)):
+            found.setdefault(place, turns)
+    return found
+
+
+def _turns_of(series: Series) -> float | None:
+    """Medians, so that a misread number changes nothing."""
+    readings = list(series.readings.values())
+    if series.latest.kind == "loader":
+        return None
+    if lengths := [each.length for each in readings if each.length]:
+        return median_low(lengths)
+    # Readings fall evenly over a pass. A counter that never restarts tells nothing of one.
+    if len(readings) < _FEWEST_FOR_TURNS or not series.latest.ended_at:
+        return None
+    return min(2 * median_low(each.value for each in readings), series.latest.ended_at + 1)

@@ -1,108 +1,61 @@
-"""Steps a second, from the best counter that the job happens to expose."""
+"""Counts the steps, with the best counter that the job happens to expose."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from trainmon.analysis import patterns
-from trainmon.analysis.counting import Count, Reading, count_of, count_of_local
+from trainmon.analysis.counting import Count, Reading, count_of
 from trainmon.analysis.cycles import Cycles
+from trainmon.analysis.series import Series
+from trainmon.analysis.step_loop import Level
 from trainmon.analysis.trainer import TrainerTime
-from trainmon.records.pace import Steps, StepSource
-from trainmon.records.progress import STEP_NAMES
-from trainmon.records.tick import Stack, Tick
+from trainmon.records.tick import Tick
 
-_SHORTEST_SPAN = 1.0
+_SHORTEST_SPAN = 0.8
 _FEEDER = "QueueFeederThread"
+_AGREEMENT, _FETCHED_AHEAD = 0.15, 2
 
 
-class _Key(NamedTuple):
-    file: str
-    function: str
-    name: str
+@dataclass(frozen=True)
+class Counted:
+    count: Count
+    level: int
+    """The index of the loop that turns once a batch."""
+    loader: Series | None
+    """The loader whose batches those are."""
 
 
-def steps_of(ticks: Sequence[Tick], trainer: TrainerTime, cycles: Cycles) -> Steps | None:
-    for source, count in _counts(ticks, trainer):
-        # A counter that wraps unseen falls far behind the cycles that the samples show.
-        if count and count.seconds >= _SHORTEST_SPAN and count.rate * 2.5 >= cycles.seen_per_second:
-            return Steps(round(count.rate, 3), source)
-    return Steps(round(cycles.per_second, 3), "cycles") if cycles.per_second else None
+def counted_steps(
+    levels: list[Level], series: Sequence[Series], trainer: TrainerTime, cycles: Cycles
+) -> Counted | None:
+    if not levels:
+        return None
+    over_loader = [index for index, level in enumerate(levels) if level.takes_batches]
+    index = over_loader[-1] if over_loader else len(levels) - 1
+    level, count = levels[index], _count(levels, index)
+    if level.is_epochs and count and count.steps:
+        return None
+    for each in level.counters:
+        if count and any(reading.loader for reading in each.readings.values()):
+            return Counted(count, index, each)
+    feeds = [(each, each.count()) for each in _feeds(levels[: index + 1], series, trainer)]
+    if count is None:
+        return _by_loader(feeds, index, cycles) if not trainer.share("validation") else None
+    # An inner loop may split a batch, or draw one each turn. The loader's own count tells which.
+    for at, own in ((i, _count(levels, i)) for i in range(index, -1, -1)):
+        group = max((each.latest.length or 0 for each in levels[at].counters), default=0)
+        agreeing = [each for each, fed in feeds if own and fed and _agree(own, fed, group)]
+        if own and agreeing and (at == index or own.steps > _FETCHED_AHEAD):
+            same = len({(each.latest.loader, each.latest.length) for each in agreeing}) == 1
+            return Counted(own, at, agreeing[-1] if same else None)
+    # A counter that wraps unseen falls far behind the cycles that the samples show.
+    behind = cycles.seen > 2 and count.rate * 2.5 < cycles.seen_per_second
+    return None if behind and not level.takes_batches else Counted(count, index, None)
 
 
-def has_counted(ticks: Sequence[Tick], trainer: TrainerTime) -> bool:
-    """Whether a counter shows that the job stepped at some time, perhaps before we came."""
-    workers = max((len(tick.workers) for tick in ticks), default=0)
-    prefetched = 2 * workers
-    return any(
-        reading.batch_index >= prefetched for tick in ticks for reading in tick.progress.workers
-    ) or any(series[-1].value > 0 for series in _loop_counters(ticks, trainer))
-
-
-def _counts(
-    ticks: Sequence[Tick], trainer: TrainerTime
-) -> Iterator[tuple[StepSource, Count | None]]:
-    counts = filter(None, map(count_of_local, _loop_counters(ticks, trainer)))
-    yield "counter", min(counts, key=lambda count: count.restarts, default=None)
-    # The loader's own counts would take validation batches for steps.
-    if not trainer.share("validation"):
-        yield "queue", count_of(_queue_readings(ticks))
-        readings = [each for tick in ticks for each in tick.progress.workers]
-        yield "worker", count_of_local([Reading(each.time, each.batch_index) for each in readings])
-
-
-def _loop_counters(ticks: Sequence[Tick], trainer: TrainerTime) -> Iterator[list[Reading]]:
-    dumps = [
-        (reading.time, {_Key(c.file, c.function, c.name): c.value for c in reading.counters})
-        for tick in ticks
-        for reading in tick.progress.counters
-    ]
-    for counter, epoch in _step_counters(trainer):
-        series = [
-            Reading(time, values[counter], tuple(map(values.get, epoch)) or None)
-            for time, values in dumps
-            if counter in values
-        ]
-        if series:
-            yield series
-
-
-def _step_counters(trainer: TrainerTime) -> list[tuple[_Key, list[_Key]]]:
-    """The counters of the loop that turns once a batch, each with those that mark its restarts."""
-    stack = _step_stack(trainer)
-    loops = [each for each in trainer.code.loops(stack) if each in trainer.step_loops]
-    if not loops:
-        if not trainer.share("data", *patterns.MODEL_PHASES):
-            return []  # Any script may have a `step`.
-        return [(_Key(f.file, f.function, name), []) for f in stack[::-1] for name in STEP_NAMES]
-    fetching = {(frame.file, frame.line) for each in trainer.within("data") for frame in each}
-    over_loader = [i for i, each in enumerate(loops) if (each.file, each.loop.line) in fetching]
-    index = over_loader[-1] if over_loader else len(loops) - 1
-    file, function, loop = loops[index]
-    epoch = [
-        _Key(outer.file, outer.function, name)
-        for outer in loops[max(0, index - 1) : index]
-        for name in (*outer.loop.counters, *outer.loop.tallies)[:1]
-    ]
-    found: list[tuple[_Key, list[_Key]]] = [(_Key(file, function, n), []) for n in loop.tallies]
-    found += [(_Key(file, function, name), epoch) for name in loop.counters]
-    # Frameworks pass the batch's index down from a loop that keeps it in an attribute.
-    return found or [(_Key(f.file, f.function, STEP_NAMES[0]), []) for f in stack]
-
-
-def _step_stack(trainer: TrainerTime) -> Stack:
-    """The most usual call of backward or, if that is too brief to be caught, any other."""
-    for phase in ("backward", "data", "optimizer"):
-        totals: dict[Stack, float] = defaultdict(float)
-        for stack, share in trainer.within(phase).items():
-            totals[patterns.callers_of(phase, stack)] += share
-        if totals:
-            return max(totals, key=totals.__getitem__)
-    return max(trainer.shares, key=trainer.shares.__getitem__)
-
-
-def _queue_readings(ticks: Sequence[Tick]) -> list[Reading]:
+def queue_count(ticks: Sequence[Tick], trainer: TrainerTime) -> Count | None:
     """For each batch that it takes, the loader writes one new request to a worker's queue."""
+    if trainer.share("validation"):
+        return None  # Those batches would pass for steps.
     feeders = {
         thread.id
         for tick in ticks
@@ -116,6 +69,53 @@ def _queue_readings(ticks: Sequence[Tick]) -> list[Reading]:
         threads = [t for t in tick.trainer.threads if t.id in feeders] if tick.trainer else []
         # A feeder beyond one a worker serves some other queue.
         if threads and len(threads) == len(tick.workers):
-            writes = sum(thread.write_calls or 0 for thread in threads)
-            readings.append(Reading(tick.time, writes, frozenset(t.id for t in threads)))
-    return readings if any(reading.value for reading in readings) else []
+            readings.append(Reading(tick.time, sum(each.write_calls or 0 for each in threads)))
+    return _long_enough(count_of(readings)) if any(each.value for each in readings) else None
+
+
+def _count(levels: list[Level], index: int) -> Count | None:
+    outer = next(iter(levels[index - 1].counters), None) if index else None
+    counts = (
+        # A tally may run on across the outer loop's turns.
+        each.count(outer if each.latest.kind == "iterator" else None)
+        for each in levels[index].counters
+    )
+    return min(filter(None, map(_long_enough, counts)), key=lambda c: c.restarts, default=None)
+
+
+def _long_enough(count: Count | None) -> Count | None:
+    return count if count and count.seconds >= _SHORTEST_SPAN else None
+
+
+def _feeds(levels: list[Level], series: Sequence[Series], trainer: TrainerTime) -> Iterator[Series]:
+    """The loaders that these loops draw on or, failing those, that another thread runs."""
+    drawn_on = [each for level in levels for each in level.loaders]
+    yield from drawn_on
+    if not drawn_on:
+        running = {(f.file, f.name) for stack in trainer.shares for f in stack}
+        for each in series:
+            if each.latest.loader and (each.latest.file, each.latest.function) not in running:
+                yield each
+
+
+def _agree(steps: Count, batches: Count, group: int) -> bool:
+    """A loop that accumulates gradients may fetch a whole group of batches at once."""
+    ahead = _FETCHED_AHEAD + (group if steps.restarts or batches.steps <= group else 0)
+    if not batches.steps:
+        return steps.steps <= min(ahead, 4 * _FETCHED_AHEAD)
+    return abs(steps.steps - batches.steps) <= _AGREEMENT * steps.steps + min(ahead, batches.steps)
+
+
+def _by_loader(feeds: list[tuple[Series, Count | None]], at: int, cycles: Cycles) -> Counted | None:
+    """For a loop with no counter of its own."""
+    moving = [(each, count) for each, count in feeds if count and count.steps] or feeds
+    if len({(each.latest.loader, each.latest.length) for each, _ in moving}) != 1:
+        return None
+    series, count = max(moving, key=lambda pair: len(pair[0].readings))
+    if not (count := _long_enough(count)) or not series.latest.loader:
+        return None
+    if cycles.per_second:
+        one_for_one = count.rate < 1.5 * cycles.per_second
+    else:  # Single samples are often packed into batches further on.
+        one_for_one = (series.latest.loader.batch_size or 1) > 1
+    return Counted(count, at, series) if one_for_one or not count.steps else None

@@ -1,39 +1,49 @@
 """The part of a tick that tells how far the job has come."""
 
+from typing import Literal
+
 from msgspec import Struct
 
+from trainmon.records.pace import Loader
+
 STEP_NAMES = ("batch_idx", "step", "global_step", "iteration", "iter_num")
-"""Locals kept as counters on their name alone, for loops whose source cannot be read."""
+"""Variables kept as counters on their name alone, for loops whose source cannot be read."""
 
 
 class Loop(Struct, frozen=True):
     line: int
-    counters: tuple[str, ...] = ()
-    """Local variables that the loop's header counts up, afresh each time it is entered."""
     tallies: tuple[str, ...] = ()
-    """Local variables to which the loop's body adds one. They often run on across epochs."""
+    """Variables to which the loop's body adds one. They often run on across epochs."""
     trains: bool = False
-    """Its body calls backward."""
+    """Its body calls backward, itself or through a function of the same file."""
+    nests: bool = False
+    """It does so within a further loop, as an epoch's loop does."""
 
 
-class LoopCounter(Struct, frozen=True):
+class LoopCounter(Struct, frozen=True, omit_defaults=True):
     file: str
     function: str
     name: str
     value: int
+    line: int = 0
+    """The loop's, where the source shows it."""
+    kind: Literal["variable", "iterator", "loader", "framework"] = "variable"
+    """An `iterator` is the loop's own. A `loader` feeds the loop, perhaps not one for one."""
+    length: int | None = None
+    ended_at: int | None = None
+    """The highest value from which it was lately seen to start again."""
+    loader: Loader | None = None
+    data: int = 0
+    """Tells apart the things that one loop runs over, such as two loaders."""
+    learns: bool = False
+    """Backward or the optimizer has been seen in this loop, on this data."""
 
 
 class CounterReading(Struct, frozen=True):
     time: float
     counters: tuple[LoopCounter, ...]
-
-
-class WorkerReading(Struct, frozen=True):
-    time: float
-    pid: int
-    batch_index: int
+    """For each thread, outermost loop first."""
 
 
 class Progress(Struct, frozen=True):
     counters: tuple[CounterReading, ...] = ()
-    workers: tuple[WorkerReading, ...] = ()

@@ -1,0 +1,157 @@
+"""Reads a running job's frames. Unlike py-spy, it sees their globals and their value stacks,
+where each `for` loop keeps its iterator."""
+
+import struct
+from dataclasses import dataclass
+from dataclasses import field as default
+
+from trainmon.probes.linetable import line_of
+from trainmon.probes.masking import printable
+from trainmon.probes.memory import Unreadable, field
+from trainmon.probes.objects import Objects
+
+_DEEPEST = 400
+_MOST_SLOTS, _MOST_STACKED = 1024, 24
+_MOST_CODES = 4096
+_FIRST_NATIVE_OWNER = 3
+_METHODS = ("function", "method_descriptor")
+
+
+@dataclass(frozen=True)
+class Code:
+    address: int
+    file: str
+    name: str
+    first_line: int
+    line_table: int
+    stack_size: int
+    names: tuple[int, ...]
+    lines: dict[int, int] = default(default_factory=dict)
+    slots: list[str] = default(default_factory=list)
+
+
+class Scope:
+    """One frame at one moment."""
+
+    def __init__(self, objects: Objects, address: int, code: Code) -> None:
+        self.code, self._objects, self._address = code, objects, address
+        layout = objects.layout
+        if not code.slots:
+            names = [name for each in code.names for name in objects.items(each, _MOST_SLOTS)]
+            code.slots[:] = [objects.text(name) for name in names]
+        # One read, so that the line and the stack belong together.
+        count = len(code.slots) + min(code.stack_size, _MOST_STACKED)
+        self._data = objects.memory.read(address, layout.frame_slots + 8 * count)
+        if _untagged(field(self._data, layout.frame_code)) != code.address:
+            raise Unreadable
+        slots = struct.unpack_from(f"<{count}q", self._data, layout.frame_slots)
+        self.locals = [_untagged(each) for each in slots[: len(code.slots)]]
+        self._stack = slots[len(code.slots) :]
+        self.globals = field(self._data, layout.frame_globals)
+
+    @property
+    def line(self) -> int:
+        layout, memory, code = self._objects.layout, self._objects.memory, self.code
+        if layout.version >= 11:
+            start = code.address + layout.code_instructions
+            offset = field(self._data, layout.frame_instruction) - start
+        else:
+            unit = 2 if layout.version == 10 else 1
+            offset = unit * field(self._data, layout.frame_instruction, 4)
+        if offset not in code.lines:
+            table = memory.read(code.line_table + 32, memory.word(code.line_table + 16))
+            code.lines[offset] = line_of(layout.version, table, code.first_line, offset)
+        return code.lines[offset]
+
+    def variable(self, path: str) -> int:
+        """Read afresh, by a dotted path from a local or a global."""
+        objects, slots = self._objects, self.code.slots
+        name, _, rest = path.partition(".")
+        if name in slots:
+            # Before 3.11, an argument that a closure shares has a second slot, with its cell.
+            slot = len(slots) - 1 - slots[::-1].index(name)
+            at = self._address + objects.layout.frame_slots + 8 * slot
+            found = _untagged(objects.memory.word(at))
+            if objects.kind(found).name == "cell":
+                found = objects.memory.word(found + 16)
+        else:
+            found = objects.item(self.globals, name)
+        return objects.attribute(found, rest) if rest else found
+
+    def number(self, path: str) -> int | None:
+        return self._objects.number(lambda: self.variable(path))
+
+    def iterators(self, most: int) -> list[int]:
+        """Outermost loop first. A running frame does not record its stack's height, so any
+        beyond the number of loops around its line are temporaries or left over."""
+        found: list[int] = []
+        before = ""
+        for address in map(_untagged, self._stack):
+            if len(found) == most:
+                break
+            kind = self._objects.kind(address)
+            # From 3.14 a `with` keeps its object, perhaps a file, above its exit method.
+            if kind.is_iterator and before not in _METHODS:
+                found.append(address)
+            before = kind.name
+        return found
+
+
+class Frames:
+    def __init__(self, objects: Objects) -> None:
+        self.objects = objects
+        self._codes: dict[tuple[int, bytes], Code] = {}
+
+    def of_thread(self, thread: int) -> list[tuple[int, Code]]:
+        """Each frame's address and code, outermost first."""
+        memory, layout = self.objects.memory, self.objects.layout
+        address = memory.word(thread + layout.thread_frame)
+        if layout.cframe_frame is not None:
+            address = memory.word(address + layout.cframe_frame)
+        found: list[tuple[int, Code]] = []
+        for _ in range(_DEEPEST):
+            if not address:
+                return found[::-1]
+            data = memory.read(address, 80)
+            if layout.frame_owner is None or data[layout.frame_owner] < _FIRST_NATIVE_OWNER:
+                found.append((address, self._code(field(data, layout.frame_code))))
+            address = field(data, layout.frame_caller)
+        raise Unreadable
+
+    def of_generator(self, generator: int) -> Scope | None:
+        """None once it has ended."""
+        memory, layout = self.objects.memory, self.objects.layout
+        address = generator + layout.generator_frame
+        if layout.version < 11:
+            address = memory.word(address)
+        elif field(memory.read(address - 5, 1), 0, 1) > 0:  # gi_frame_state
+            return None
+        if not address:
+            return None
+        return Scope(self.objects, address, self._code(memory.word(address + layout.frame_code)))
+
+    def _code(self, tagged: int) -> Code:
+        objects, layout, address = self.objects, self.objects.layout, _untagged(tagged)
+        data = objects.memory.read(address, 144)
+        # A notebook frees each cell's code, and the next may get its address.
+        key = address, data[8:16] + data[layout.code_file : layout.code_line_table + 8]
+        if key not in self._codes:
+            if objects.kind(address).name != "code":
+                raise Unreadable
+            if len(self._codes) > _MOST_CODES:
+                self._codes.clear()
+            self._codes[key] = Code(
+                address=address,
+                file=printable(objects.text(field(data, layout.code_file))),
+                name=printable(objects.text(field(data, layout.code_file + 8))),
+                first_line=field(data, layout.code_first_line, 4),
+                line_table=field(data, layout.code_line_table),
+                stack_size=max(0, field(data, layout.code_stack_size, 4)),
+                names=tuple(field(data, each) for each in layout.code_names),
+            )
+        return self._codes[key]
+
+
+def _untagged(reference: int) -> int:
+    """From 3.14 the lowest bit marks a borrowed reference."""
+    return reference & ~1

@@ -1,0 +1,193 @@
+"""Reads Python objects, by their addresses, out of a process that goes on changing them.
+
+Any pointer may be stale by the time it is followed. So every object's type is checked, every
+length is bounded, and what does not add up raises Unreadable. The address 0 stands for "absent".
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from trainmon.probes.layouts import Layout
+from trainmon.probes.memory import Memory, Unreadable, field
+
+_INLINE_VALUES, _MANAGED_DICT, _HEAP_TYPE, _IS_TYPE = 1 << 2, 1 << 4, 1 << 9, 1 << 31
+_MOST_ENTRIES = 50_000
+_MOST_CACHED = 2048
+_ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
+
+
+class Kind(NamedTuple):
+    """A type."""
+
+    name: str
+    bases: frozenset[str] = frozenset()
+    is_iterator: bool = False
+    flags: int = 0
+    size: int = 0
+    dict_offset: int = 0
+    address: int = 0
+
+
+_GONE = Kind("")
+
+
+class Objects:
+    def __init__(self, memory: Memory, layout: Layout) -> None:
+        self.memory, self.layout = memory, layout
+        self._kinds: dict[int, Kind] = {}
+        self._indexes: dict[tuple[int, int], dict[str, tuple[int, int]]] = {}
+
+    def kind(self, address: int) -> Kind:
+        """Nameless where no living object is there."""
+        try:
+            references, kind = self.memory.words(address, 2)
+            if kind not in self._kinds:
+                if len(self._kinds) > _MOST_CACHED:
+                    self._kinds.clear()
+                self._kinds[kind] = self._read_kind(kind)
+        except Unreadable:
+            return _GONE
+        return self._kinds[kind] if references & 0xFFFFFFFF else _GONE
+
+    def number(self, find: Callable[[], int]) -> int | None:
+        """The int or bool that `find` leads to. A rising counter frees each old value, and
+        another number may take its place before we look, so two readings must agree."""
+        earlier = None
+        for _ in range(4):
+            value = self._integer(find())
+            if value is not None and earlier is not None and 0 <= value - earlier <= 1:
+                return value
+            earlier = value
+        return None
+
+    def text(self, address: int, longest: int = 4096) -> str:
+        _, kind, length, _, state = self.memory.words(address, 5)
+        width, compact, is_ascii = state >> 2 & 7, state >> 5 & 1, state >> 6 & 1
+        is_text = self.memory.word(kind + 168) >> 28 & 1
+        if not (is_text and compact and width in _ENCODINGS and 0 <= length <= longest):
+            raise Unreadable
+        start = self.layout.ascii_text if is_ascii else self.layout.other_text
+        data = self.memory.read(address + start, length * width)
+        return data.decode(_ENCODINGS[width], "replace")
+
+    def items(self, address: int, most: int) -> tuple[int, ...]:
+        """The first items of a list or tuple."""
+        name = self.kind(address).name
+        if name not in ("list", "tuple"):
+            raise Unreadable
+        count = min(self.memory.word(address + 16), most)
+        if name == "tuple":
+            return self.memory.words(address + (32 if self.layout.version >= 14 else 24), count)
+        return self.memory.words(self.memory.word(address + 24), count) if count else ()
+
+    def item(self, dictionary: int, name: str) -> int:
+        if self.kind(dictionary).name != "dict":
+            return 0
+        keys, values = self.memory.words(dictionary + 32, 2)
+        return self._value(keys, values, name)
+
+    def attribute(self, address: int, path: str) -> int:
+        """Follows a dotted path through instances and modules. Properties are not run."""
+        for name in path.split("."):
+            keys, values = self._storage(address)
+            address = self._value(keys, values, name) if keys else 0
+        return address
+
+    def number_at(self, address: int, path: str) -> int | None:
+        return self.number(lambda: self.attribute(address, path))
+
+    def attributes(self, address: int, most: int) -> list[int]:
+        keys, values = self._storage(address)
+        names = list(self._index(*self._entries(keys)))[:most] if keys else []
+        return [self._value(keys, values, name) for name in names]
+
+    def _integer(self, address: int) -> int | None:
+        if self.kind(address).name not in ("int", "bool"):
+            return None
+        size, digits = self.memory.words(address + 16, 2)
+        if self.layout.version >= 12:
+            size = (size >> 3) * (1 - (size & 3))
+        if abs(size) > 2:
+            return None
+        low, high = digits & 0x3FFFFFFF, digits >> 32 & 0x3FFFFFFF
+        return (0, low, low + (high << 30))[abs(size)] * (-1 if size < 0 else 1)
+
+    def _read_kind(self, address: int) -> Kind:
+        data = self.memory.read(address, 352)
+        if not self.memory.word(field(data, 8) + 168) & _IS_TYPE:
+            raise Unreadable
+        flags, order = field(data, 168), field(data, 344)
+        first = order + (32 if self.layout.version >= 14 else 24)
+        bases = self.memory.words(first, min(self.memory.word(order + 16), 32))
+        is_iterator = bool(field(data, 224))
+        if is_iterator and flags & _HEAP_TYPE:  # Every class fills the slot.
+            dicts = filter(None, (self.memory.word(base + 264) for base in bases))
+            is_iterator = any(self.item(each, "__next__") for each in dicts)
+        names = frozenset(map(self._name, bases))
+        size, dict_offset = field(data, 32), field(data, 288)
+        return Kind(self._name(address), names, is_iterator, flags, size, dict_offset, address)
+
+    def _name(self, kind: int) -> str:
+        name = self.memory.read(self.memory.word(kind + 24), 48).partition(b"\0")[0]
+        return name.decode(errors="replace")
+
+    def _storage(self, address: int) -> tuple[int, int]:
+        """An instance's keys and, if its class shares them, its own array of values."""
+        kind, version, word = self.kind(address), self.layout.version, self.memory.word
+        values = dictionary = 0
+        if version < 11 or not kind.flags & _MANAGED_DICT:
+            dictionary = word(address + kind.dict_offset) if kind.dict_offset > 0 else 0
+        elif version == 11:
+            values, dictionary = self.memory.words(address - 32, 2)
+        elif version == 12:
+            either = word(address - 24)
+            values, dictionary = (either + 1, 0) if either & 1 else (0, either)
+        elif kind.flags & _INLINE_VALUES and self.memory.read(address + kind.size, 4)[3]:
+            values = address + kind.size
+        else:
+            dictionary = word(address - 24)
+        if values:
+            return word(kind.address + self.layout.type_shared_keys), values
+        if self.kind(dictionary).name != "dict":
+            return 0, 0
+        keys, values = self.memory.words(dictionary + 32, 2)
+        return keys, values
+
+    def _entries(self, keys: int) -> tuple[int, int, int]:
+        """Where the first key lies, how many there are, and the words from one to the next."""
+        data = self.memory.read(keys, 40)
+        if self.layout.version < 11:
+            size = field(data, 8)
+            width = 1 if size <= 0xFF else 2 if size <= 0xFFFF else 4
+            return keys + 48 + size * width, field(data, 32), 3
+        first = keys + 32 + (1 << data[9])
+        return (first, field(data, 24), 2) if data[10] else (first + 8, field(data, 24), 3)
+
+    def _index(self, first: int, count: int, stride: int) -> dict[str, tuple[int, int]]:
+        """Each name's position and address. Entries are only ever added, so it can be kept."""
+        if (first, count) not in self._indexes:
+            if count > _MOST_ENTRIES:
+                raise Unreadable
+            if len(self._indexes) > _MOST_CACHED // 8:
+                self._indexes.clear()
+            keys = self.memory.words(first, max(0, count * stride - 1))[::stride]
+            index = {}
+            for position, key in enumerate(keys):
+                try:
+                    index[self.text(key)] = position, key
+                except Unreadable:
+                    continue  # Deleted, or not a string.
+            self._indexes[first, count] = index
+        return self._indexes[first, count]
+
+    def _value(self, keys: int, values: int, name: str) -> int:
+        first, count, stride = self._entries(keys)
+        position, key = self._index(first, count, stride).get(name, (0, 0))
+        if not key:
+            return 0
+        key_now, value = self.memory.words(first + 8 * stride * position, 2)
+        if key_now != key:  # Another table has taken this one's place.
+            del self._indexes[first, count]
+            raise Unreadable
+        header = 8 if self.layout.version >= 13 else 0
+        return self.memory.word(values + header + 8 * position) if values else value

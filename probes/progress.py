@@ -1,0 +1,162 @@
+"""Polls the job's loop counters in its memory, several times a second."""
+
+import queue
+import random
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from trainmon.origin import origin_of
+from trainmon.probes.budget import polling_rest
+from trainmon.probes.clock import now
+from trainmon.probes.counters import Counters
+from trainmon.probes.frames import Code, Frames
+from trainmon.probes.guard import Repeated, drain
+from trainmon.probes.interpreter import Interpreter, find_interpreter
+from trainmon.probes.memory import Unreadable
+from trainmon.probes.source import SourceReader
+from trainmon.probes.target import Target
+from trainmon.records.progress import CounterReading, LoopCounter, Progress
+
+_SURVEY_EVERY = 2.0
+_LOOK_AGAIN = 2.0
+_SLOWEST_READING = 0.05
+_TRIES = 6
+_MOST_THREADS, _MOST_COUNTERS, _MOST_REMEMBERED = 3, 16, 512
+_LEARNING = ("torch/autograd/__init__.py", "backward"), ("torch/optim/optimizer.py", "wrapper")
+
+
+@dataclass
+class _History:
+    """What later ticks must carry, as the ticks that showed it leave the window."""
+
+    serial: int
+    learns: bool = False
+    latest: int = 0
+    ends: deque[int] = field(default_factory=lambda: deque(maxlen=32))
+
+
+class ProgressProbe:
+    def __init__(self, target: Target, source: SourceReader, stop: threading.Event) -> None:
+        self._target, self._source = target, source
+        self._began = now()
+        self._poller: _Poller | None = None
+        self._costs: deque[float] = deque([0.0], maxlen=5)
+        self._readings: queue.SimpleQueue[CounterReading] = queue.SimpleQueue()
+        Repeated("progress", self._poll, stop)
+
+    def take(self) -> Progress:
+        readings = drain(self._readings)
+        # Of a run of equal readings, the first and the last say it all.
+        shown = [None, *(each.counters for each in readings), None]
+        changing = (not shown[i] == shown[i + 1] == shown[i + 2] for i in range(len(readings)))
+        return Progress(tuple(each for each, kept in zip(readings, changing, strict=True) if kept))
+
+    def _poll(self) -> float:
+        if self._poller is None:
+            interpreter = find_interpreter(self._target.pid)
+            # Checked after opening: by now the PID may belong to a stranger.
+            if interpreter is None or not self._target.alive():
+                return max(_LOOK_AGAIN, (now() - self._began) / 4)
+            self._poller = _Poller(interpreter, self._source)
+        started, cpu_time = now(), time.thread_time()
+        try:
+            counters = self._poller.read()
+        except Unreadable:
+            if not self._poller.has_threads():  # It has ended, or become another program.
+                self._poller = None
+        else:
+            if now() - started > _SLOWEST_READING:  # It parsed a file, or lost the core.
+                return self._rest(time.thread_time() - cpu_time) / 4
+            self._readings.put(CounterReading(round((started + now()) / 2, 4), counters))
+        return self._rest(time.thread_time() - cpu_time)
+
+    def _rest(self, cost: float) -> float:
+        # The median leaves out the parsing of a file, which is done once and for all probes.
+        self._costs.append(cost)
+        usual = sorted(self._costs)[(len(self._costs) - 1) // 2]
+        # Uneven rests expose a counter that wraps between readings.
+        return polling_rest(now() - self._began, usual) * random.uniform(0.6, 1.4)
+
+
+class _Poller:
+    def __init__(self, interpreter: Interpreter, source: SourceReader) -> None:
+        self._interpreter = interpreter
+        self._frames = Frames(interpreter.objects)
+        self._counters = Counters(self._frames, source)
+        self._followed: list[int] = []
+        self._roots: dict[int, Code | None] = {}
+        self._next_survey = 0.0
+        self._histories: dict[tuple[object, ...], _History] = {}
+        self._serial = 0
+
+    def has_threads(self) -> bool:
+        with suppress(Unreadable):
+            return bool(self._interpreter.threads())
+        return False
+
+    def read(self) -> tuple[LoopCounter, ...]:
+        if now() >= self._next_survey:
+            self._survey()
+        found: list[LoopCounter] = []
+        for thread in self._followed:
+            try:
+                stack = self._stack(thread)
+            except Unreadable:
+                self._next_survey = min(self._next_survey, now() + _SURVEY_EVERY / 8)
+                raise
+            learning = any(
+                code.name == name and code.file.endswith(file)
+                for _, code in stack
+                for file, name in _LEARNING
+            )
+            counters = self._counters.of_stack(stack)[:_MOST_COUNTERS]
+            found += (self._with_history(each, learning) for each in counters)
+        return tuple(found)
+
+    def _survey(self) -> None:
+        """Picks the threads to poll: the main one, and others that run the user's code."""
+        cpu_time = time.thread_time()
+        threads = self._interpreter.threads()
+        self._roots = {each: root for each, root in self._roots.items() if each in threads}
+        ranks = {}
+        for thread in threads[1:]:
+            with suppress(Unreadable):
+                files = [code.file for _, code in self._stack(thread)]
+                if any(origin_of(file) == "user" for file in files):
+                    ranks[thread] = any("/torch/nn/" in f or "/autograd/" in f for f in files)
+        # One that was once in the model keeps its place.
+        others = sorted(ranks, key=lambda each: (not ranks[each], each not in self._followed))
+        self._followed = [*threads[:1], *others][:_MOST_THREADS]
+        self._next_survey = now() + max(_SURVEY_EVERY, 500 * (time.thread_time() - cpu_time))
+
+    def _stack(self, thread: int) -> list[tuple[int, Code]]:
+        """A stack that changes as it is read may lose its outer frames, where the loops are."""
+        for _ in range(_TRIES):
+            with suppress(Unreadable):
+                stack = self._frames.of_thread(thread)
+                root, self._roots[thread] = self._roots.get(thread), stack[0][1] if stack else None
+                if root is self._roots[thread]:
+                    return stack
+        raise Unreadable
+
+    def _with_history(self, counter: LoopCounter, learning: bool) -> LoopCounter:
+        # Training and validation may share a loop, and even a data set, but hardly its length.
+        key = (counter.file, counter.line, counter.name, counter.data, counter.length)
+        history = self._histories.pop(key, None)
+        if history is None:
+            self._serial += 1
+            history = _History(self._serial)
+        self._histories[key] = history
+        if len(self._histories) > _MOST_REMEMBERED:
+            del self._histories[next(iter(self._histories))]
+        if counter.value < history.latest:
+            history.ends.append(history.latest)
+        history.latest = counter.value
+        history.learns |= learning or counter.learns
+        ended_at = max(history.ends, default=None)
+        return replace(counter, data=history.serial, learns=history.learns, ended_at=ended_at)

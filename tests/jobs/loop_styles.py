@@ -1,0 +1,182 @@
+"""The ways in which people write a training loop. It prints the time of each batch that it learns.
+
+It also runs on Python 3.8.
+"""
+
+import itertools
+import queue
+import sys
+import threading
+import time
+
+import torch
+from torch.utils.data import DataLoader, Dataset, IterableDataset
+
+STYLE = sys.argv[1]
+STEP_SECONDS = float(sys.argv[2]) if len(sys.argv) > 2 else 0.02
+BATCH, BATCHES = 4, 30
+
+
+class Items(Dataset):
+    def __init__(self, count=BATCH * BATCHES - 1):
+        self.count = count
+
+    def __len__(self):
+        return self.count
+
+    def __getitem__(self, index):
+        return torch.ones(8)
+
+
+class Stream(IterableDataset):
+    def __iter__(self):
+        for _ in range(BATCH * BATCHES):
+            yield torch.ones(8)
+
+
+class Wait(torch.autograd.Function):
+    """Takes time as a GPU would, and leaves the cores to the tests."""
+
+    @staticmethod
+    def forward(context, x):
+        time.sleep(STEP_SECONDS * 0.4)
+        return x.clone()
+
+    @staticmethod
+    def backward(context, gradient):
+        time.sleep(STEP_SECONDS * 0.6)
+        return gradient
+
+
+class Model(torch.nn.Linear):
+    def forward(self, x):
+        for _row in range(50):  # inner loop
+            time.sleep(STEP_SECONDS / 500)
+        return Wait.apply(super().forward(x)).mean()
+
+
+def learn(batch):
+    model(batch).backward()
+    print(time.monotonic(), flush=True)
+
+
+def update():
+    optimizer.step()
+    optimizer.zero_grad()
+
+
+def forever(source):
+    while True:
+        yield from source
+
+
+def counted():
+    loader = DataLoader(Items(), BATCH, shuffle=True, num_workers=1, prefetch_factor=3)
+    for _epoch in range(10**6):
+        for _index, batch in enumerate(loader, 1):
+            learn(batch)
+            update()
+
+
+def bar():
+    from tqdm import tqdm
+
+    while True:
+        for batch in tqdm(DataLoader(Items(), BATCH), file=sys.stderr, leave=False):
+            learn(batch)
+            update()
+
+
+def stream():
+    while True:
+        for batch in DataLoader(Stream(), BATCH):
+            learn(batch)
+            update()
+
+
+def accumulating():
+    batches, done = forever(DataLoader(Items(), BATCH)), 0
+    while True:
+        for _micro in range(1, 4):
+            learn(next(batches))
+        update()
+        done += 1
+
+
+def splitting():
+    batches = forever(DataLoader(Items(), BATCH))
+    for _step in range(10**9):
+        for half in next(batches).chunk(2):
+            model(half).backward()
+        update()
+        print(time.monotonic(), flush=True)
+
+
+def sliced():
+    data = torch.ones(BATCH * BATCHES, 8)
+    for _epoch in itertools.count():
+        for at in range(0, len(data), BATCH):
+            learn(data[at : at + BATCH])
+            update()
+
+
+def cut_short():
+    loader = DataLoader(Items(10**5), BATCH)
+    while True:
+        for index, batch in enumerate(loader):
+            if index == BATCHES:
+                break
+            learn(batch)
+            update()
+
+
+def shared():
+    loaders = {"fit": DataLoader(Items(), BATCH), "check": DataLoader(Items(400), 16)}
+    for _epoch in itertools.count():
+        for phase in loaders:
+            for batch in loaders[phase]:
+                if phase == "fit":
+                    learn(batch)
+                    update()
+                else:
+                    model(batch)
+
+
+def prefetching():
+    ready = queue.Queue(2)
+
+    def fill():
+        for batch in DataLoader(Items(10**7), BATCH):
+            ready.put(batch)
+
+    threading.Thread(target=fill, daemon=True).start()
+    while True:
+        learn(ready.get())
+        update()
+
+
+def threaded():
+    thread = threading.Thread(target=sliced)
+    thread.start()
+    thread.join()
+
+
+def hanging():
+    for index, batch in enumerate(DataLoader(Items(), BATCH)):
+        if index == 5:
+            print("stuck", flush=True)
+            sys.stdin.read()
+        model(batch).backward()
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    model = Model(8, 1)
+    optimizer = torch.optim.AdamW(model.parameters())
+    if STYLE != "module":
+        globals()[STYLE]()
+    loader = DataLoader(Items(), BATCH, drop_last=True, num_workers=1, persistent_workers=True)
+    while True:
+        for batch in loader:
+            learn(batch)
+            update()
