@@ -11,7 +11,7 @@ class Stage(NamedTuple):
     polls_a_second: int
 
 
-STAGES = (Stage(4.0, 0.24, 1, 15), Stage(12.0, 0.12, 2, 12), Stage(math.inf, 0.05, 5, 5))
+STAGES = (Stage(4.0, 0.24, 1, 15), Stage(12.0, 0.12, 2, 12), Stage(math.inf, 0.05, 5, 6))
 """A quick first answer, then a cost that can stay on for a week."""
 
 _START_COST = 0.02

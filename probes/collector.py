@@ -37,6 +37,7 @@ class Collector:
         self._guards: dict[str, Guarded[Any]] = {}
         self._missing: list[Missing] = []
         self._source = SourceReader(target)
+        self._progress = ProgressProbe(target, self._source, self._stop)
         self._processes = ProcessProbe(target)
         self._neighbours = NeighbourProbe()
         self._limits = LimitsProbe(target.pid)
@@ -44,7 +45,6 @@ class Collector:
         self._gpus = GpuProbe(self._stop)
         self._waits = WaitProbe(self._stop)
         self._stacks = StackProbe(target, self._stop)
-        self._progress = ProgressProbe(target, self._source, self._stop)
 
     def tick(self, last: bool = False) -> Tick:
         """The last tick, and the one that finds the job gone, include the unfinished chunks."""

@@ -20,8 +20,7 @@ from trainmon.probes.syntax import Header
 from trainmon.records.progress import STEP_NAMES, LoopCounter
 
 _LIGHTNING = "/loops/fit_loop.py"
-_FEEDS = {"transformers/trainer.py": ("epoch_iterator",)}
-"""Iterators that a framework's loop draws on with no `next` in sight."""
+_TRANSFORMERS = "transformers/trainer.py"
 _MOST_LOADERS = 3
 _LARGEST = 1 << 48
 
@@ -76,8 +75,10 @@ class Counters:
                 yield counter(name, value)
         if first and first.loader:
             return
-        named = (names for file, names in _FEEDS.items() if scope.code.file.endswith(file))
-        feeds = [*iterators[:1], *map(scope.variable, next(named, header.feeds))]
+        feeds = [*map(scope.variable, header.feeds)]
+        if scope.code.file.endswith(_TRANSFORMERS):
+            feeds = [scope.variable("epoch_iterator")]  # Its `next` is in another function.
+        feeds += iterators[:1]
         loaders = set().union(*map(self._iterators.loaders_behind, filter(None, feeds)))
         for at in filter(None, map(self._iterators.position, sorted(loaders)[:_MOST_LOADERS])):
             yield self._with_loader(counter("<loader>", at.taken, kind="loader"), at.loader)
@@ -87,8 +88,9 @@ class Counters:
         counter = partial(
             LoopCounter, scope.code.file, scope.code.name, kind="framework", learns=True
         )
-        total = scope.number("self.epoch_loop.batch_progress.total.ready")
-        current = scope.number("self.epoch_loop.batch_progress.current.ready")
+        progress = scope.variable("self.epoch_loop.batch_progress")
+        total = self._objects.number_at(progress, "total.ready")
+        current = self._objects.number_at(progress, "current.ready")
         if total is None or current is None:
             return
         yield counter("total", total)

@@ -79,7 +79,10 @@ class Scope:
         return objects.attribute(found, rest) if rest else found
 
     def number(self, path: str) -> int | None:
-        return self._objects.number(lambda: self.variable(path))
+        owner, _, name = path.rpartition(".")
+        if owner:
+            return self._objects.number_at(self.variable(owner), name)
+        return self._objects.number(lambda: self.variable(name))
 
     def iterators(self, most: int) -> list[int]:
         """Outermost loop first. A running frame does not record its stack's height, so any
@@ -101,6 +104,11 @@ class Frames:
     def __init__(self, objects: Objects) -> None:
         self.objects = objects
         self._codes: dict[tuple[int, bytes], Code] = {}
+        self._checked: dict[int, Code] = {}
+
+    def check_codes_again(self) -> None:
+        """A notebook frees each cell's code, and the next may get its address."""
+        self._checked.clear()
 
     def of_thread(self, thread: int) -> list[tuple[int, Code]]:
         """Each frame's address and code, outermost first."""
@@ -132,8 +140,9 @@ class Frames:
 
     def _code(self, tagged: int) -> Code:
         objects, layout, address = self.objects, self.objects.layout, _untagged(tagged)
+        if address in self._checked:
+            return self._checked[address]
         data = objects.memory.read(address, 144)
-        # A notebook frees each cell's code, and the next may get its address.
         key = address, data[8:16] + data[layout.code_file : layout.code_line_table + 8]
         if key not in self._codes:
             if objects.kind(address).name != "code":
@@ -149,6 +158,7 @@ class Frames:
                 stack_size=max(0, field(data, layout.code_stack_size, 4)),
                 names=tuple(field(data, each) for each in layout.code_names),
             )
+        self._checked[address] = self._codes[key]
         return self._codes[key]
 
 

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from trainmon.probes.clock import now
 from trainmon.probes.frames import Frames, Scope
 from trainmon.probes.syntax import Header
 
 LOADER_ITERATOR = "_BaseDataLoaderIter"
 _DEEPEST = 6
 _MOST_VISITED = 24
+_SEARCH_LASTS = {False: 0.3, True: 2.0}
 _SEQUENCES = ("list_iterator", "tuple_iterator")
 _DICTS = ("dict_keyiterator", "dict_valueiterator", "dict_itemiterator")
 _WRAPPED_AT = {
@@ -30,6 +32,7 @@ class Position(NamedTuple):
 class Iterators:
     def __init__(self, frames: Frames, headers_at: Callable[[str, int], list[Header] | None]):
         self._frames, self._objects, self._headers_at = frames, frames.objects, headers_at
+        self._searched: dict[int, tuple[float, set[int]]] = {}
 
     def position(self, address: int, start: int | None = None, depth: int = 0) -> Position | None:
         """`start` is the first argument of the loop's `range`, or the second of its `enumerate`."""
@@ -59,6 +62,15 @@ class Iterators:
 
     def loaders_behind(self, address: int) -> set[int]:
         """The DataLoader iterators that feed an iterator, whether or not one for one."""
+        until, found = self._searched.get(address, (0.0, set()))
+        if now() > until or not all(LOADER_ITERATOR in self._objects.kind(i).bases for i in found):
+            if len(self._searched) > _MOST_VISITED:
+                self._searched.clear()
+            found = self._search(address)
+            self._searched[address] = now() + _SEARCH_LASTS[bool(found)], found
+        return found
+
+    def _search(self, address: int) -> set[int]:
         found, seen, waiting = set(), {address}, [address]
         while waiting and len(seen) < _MOST_VISITED:
             address = waiting.pop()

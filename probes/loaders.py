@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
+from trainmon.probes.clock import now
 from trainmon.probes.frames import Frames, Scope
 from trainmon.probes.iterators import Iterators
 from trainmon.records.pace import Loader
 
 _ITERABLE_DATA_SET = 1
 _MOST_KEPT = 64
+_DESCRIPTION_LASTS = 2.0
 
 
 class Described(NamedTuple):
@@ -19,18 +21,24 @@ class Described(NamedTuple):
 class Loaders:
     def __init__(self, frames: Frames, iterators: Iterators) -> None:
         self._frames, self._objects, self._iterators = frames, frames.objects, iterators
-        self._known: dict[tuple[int, ...], Described] = {}
+        self._known: dict[tuple[int, int], tuple[float, Described]] = {}
 
     def describe(self, iterator: int) -> Described:
-        paths = ("_dataset", "_index_sampler", "_sampler_iter", "_base_seed")
-        key = tuple(self._objects.attribute(iterator, path) for path in paths)
-        known = self._known.get(key)
-        if known is None or known.length is None:
-            if len(self._known) > _MOST_KEPT:
-                self._known.clear()
-            arguments = known.arguments if known else self._arguments(iterator)
-            known = self._known[key] = Described(arguments, self._length(iterator), key[0])
-        return known
+        # Another loader's iterator may get this one's address, but not its sampler.
+        key = iterator, self._objects.attribute(iterator, "_index_sampler")
+        until, known = self._known.get(key, (0.0, None))
+        if known and now() < until:
+            return known
+        if len(self._known) > _MOST_KEPT:
+            self._known.clear()
+        iterable = self._objects.number_at(iterator, "_dataset_kind") == _ITERABLE_DATA_SET
+        length = None if iterable else self._length(iterator) or (known and known.length) or None
+        found = Described(
+            self._arguments(iterator), length, self._objects.attribute(iterator, "_dataset")
+        )
+        # A sampler that has not begun does not know its length yet.
+        self._known[key] = now() + (_DESCRIPTION_LASTS if length or iterable else 0.0), found
+        return found
 
     def _arguments(self, iterator: int) -> Loader:
         def number(path: str) -> int | None:
@@ -54,8 +62,6 @@ class Loaders:
     def _length(self, iterator: int) -> int | None:
         """We cannot call `len`, but the running sampler has done so."""
         objects = self._objects
-        if objects.number_at(iterator, "_dataset_kind") == _ITERABLE_DATA_SET:
-            return None
         sampler = objects.attribute(iterator, "_sampler_iter")
         if objects.kind(sampler).name == "generator" and not self._frames.of_generator(sampler):
             # It has run out, so the workers have been sent every batch.

@@ -11,6 +11,7 @@ from trainmon.probes.layouts import Layout
 from trainmon.probes.memory import Memory, Unreadable, field
 
 _INLINE_VALUES, _MANAGED_DICT, _HEAP_TYPE, _IS_TYPE = 1 << 2, 1 << 4, 1 << 9, 1 << 31
+_LARGEST_NEVER_FREED = 256
 _MOST_ENTRIES = 50_000
 _MOST_CACHED = 2048
 _ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
@@ -39,6 +40,8 @@ class Objects:
 
     def kind(self, address: int) -> Kind:
         """Nameless where no living object is there."""
+        if not address:
+            return _GONE
         try:
             references, kind = self.memory.words(address, 2)
             if kind not in self._kinds:
@@ -54,7 +57,11 @@ class Objects:
         another number may take its place before we look, so two readings must agree."""
         earlier = None
         for _ in range(4):
-            value = self._integer(find())
+            if not (address := find()):
+                return None
+            value = self._integer(address)
+            if value is not None and 0 < value <= _LARGEST_NEVER_FREED:
+                return value
             if value is not None and earlier is not None and 0 <= value - earlier <= 1:
                 return value
             earlier = value
@@ -94,7 +101,9 @@ class Objects:
         return address
 
     def number_at(self, address: int, path: str) -> int | None:
-        return self.number(lambda: self.attribute(address, path))
+        owner, _, name = path.rpartition(".")
+        keys, values = self._storage(self.attribute(address, owner) if owner else address)
+        return self.number(lambda: self._value(keys, values, name)) if keys else None
 
     def attributes(self, address: int, most: int) -> list[int]:
         keys, values = self._storage(address)

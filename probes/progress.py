@@ -6,9 +6,6 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass, field
-
-from msgspec.structs import replace
 
 from trainmon.origin import origin_of
 from trainmon.probes.budget import polling_rest
@@ -16,6 +13,7 @@ from trainmon.probes.clock import now
 from trainmon.probes.counters import Counters
 from trainmon.probes.frames import Code, Frames
 from trainmon.probes.guard import Repeated, drain
+from trainmon.probes.histories import Histories
 from trainmon.probes.interpreter import Interpreter, find_interpreter
 from trainmon.probes.memory import Unreadable
 from trainmon.probes.source import SourceReader
@@ -23,21 +21,11 @@ from trainmon.probes.target import Target
 from trainmon.records.progress import CounterReading, LoopCounter, Progress
 
 _SURVEY_EVERY = 2.0
-_LOOK_AGAIN = 2.0
-_SLOWEST_READING = 0.05
+_WARM_UP, _LOOK_AGAIN = 0.7, 2.0
+_SLOWEST_READING = 0.1
 _TRIES = 6
-_MOST_THREADS, _MOST_COUNTERS, _MOST_REMEMBERED = 3, 16, 512
+_MOST_THREADS, _MOST_COUNTERS = 3, 16
 _LEARNING = ("torch/autograd/__init__.py", "backward"), ("torch/optim/optimizer.py", "wrapper")
-
-
-@dataclass
-class _History:
-    """What later ticks must carry, as the ticks that showed it leave the window."""
-
-    serial: int
-    learns: bool = False
-    latest: int = 0
-    ends: deque[int] = field(default_factory=lambda: deque(maxlen=32))
 
 
 class ProgressProbe:
@@ -47,7 +35,10 @@ class ProgressProbe:
         self._poller: _Poller | None = None
         self._costs: deque[float] = deque([0.0], maxlen=5)
         self._readings: queue.SimpleQueue[CounterReading] = queue.SimpleQueue()
+        self._warm = threading.Event()
         Repeated("progress", self._poll, stop)
+        # The first reading parses the job's files. The window must not open without counters.
+        self._warm.wait(_WARM_UP)
 
     def take(self) -> Progress:
         readings = drain(self._readings)
@@ -57,6 +48,12 @@ class ProgressProbe:
         return Progress(tuple(each for each, kept in zip(readings, changing, strict=True) if kept))
 
     def _poll(self) -> float:
+        try:
+            return self._read()
+        finally:
+            self._warm.set()
+
+    def _read(self) -> float:
         if self._poller is None:
             interpreter = find_interpreter(self._target.pid)
             # Checked after opening: by now the PID may belong to a stranger.
@@ -91,8 +88,7 @@ class _Poller:
         self._followed: list[int] = []
         self._roots: dict[int, Code | None] = {}
         self._next_survey = 0.0
-        self._histories: dict[tuple[object, ...], _History] = {}
-        self._serial = 0
+        self._histories = Histories()
 
     def has_threads(self) -> bool:
         with suppress(Unreadable):
@@ -109,18 +105,17 @@ class _Poller:
             except Unreadable:
                 self._next_survey = min(self._next_survey, now() + _SURVEY_EVERY / 8)
                 raise
-            learning = any(
-                code.name == name and code.file.endswith(file)
-                for _, code in stack
-                for file, name in _LEARNING
-            )
             counters = self._counters.of_stack(stack)[:_MOST_COUNTERS]
-            found += (self._with_history(each, learning) for each in counters)
+            # Looked at twice, lest the job has gone on to validate while we read its counters.
+            news = _is_learning(stack) and not all(map(self._histories.knows_to_learn, counters))
+            learning = news and _is_learning(self._stack(thread))
+            found += (self._histories.add(each, learning) for each in counters)
         return tuple(found)
 
     def _survey(self) -> None:
         """Picks the threads to poll: the main one, and others that run the user's code."""
         cpu_time = time.thread_time()
+        self._frames.check_codes_again()
         threads = self._interpreter.threads()
         self._roots = {each: root for each, root in self._roots.items() if each in threads}
         ranks = {}
@@ -144,19 +139,8 @@ class _Poller:
                     return stack
         raise Unreadable
 
-    def _with_history(self, counter: LoopCounter, learning: bool) -> LoopCounter:
-        # Training and validation may share a loop, and even a data set, but hardly its length.
-        key = (counter.file, counter.line, counter.name, counter.data, counter.length)
-        history = self._histories.pop(key, None)
-        if history is None:
-            self._serial += 1
-            history = _History(self._serial)
-        self._histories[key] = history
-        if len(self._histories) > _MOST_REMEMBERED:
-            del self._histories[next(iter(self._histories))]
-        if counter.value < history.latest:
-            history.ends.append(history.latest)
-        history.latest = counter.value
-        history.learns |= learning or counter.learns
-        ended_at = max(history.ends, default=None)
-        return replace(counter, data=history.serial, learns=history.learns, ended_at=ended_at)
+
+def _is_learning(stack: list[tuple[int, Code]]) -> bool:
+    return any(
+        c.name == name and c.file.endswith(file) for _, c in stack for file, name in _LEARNING
+    )

@@ -81,7 +81,7 @@ class _Reader:
 
     def _header(self, node: ast.For | ast.While | _Comprehension) -> Header:
         if isinstance(node, _COMPREHENSIONS):
-            starts = {_start(each.iter) for each in node.generators}
+            starts = {_start(each.iter) for each in node.generators} - {None}
             start = starts.pop() if len(starts) == 1 else None
             yields = not any(each.ifs for each in node.generators)
             loop = Loop(node.lineno, trains=self._trains(node))

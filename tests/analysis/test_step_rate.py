@@ -1,3 +1,4 @@
+import functools
 import random
 
 import pytest
@@ -6,55 +7,120 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from tests.support import ticks as t
-from trainmon.analysis.counting import Reading, count_of, count_of_local
-from trainmon.records.progress import Loop, Progress, WorkerReading
+from trainmon.analysis.counting import Reading, count_of
+from trainmon.analysis.summary import summarise
+from trainmon.records.pace import Epoch, Loader
+from trainmon.records.progress import CounterReading, Loop, LoopCounter, Progress
 from trainmon.records.tick import Chunk, SourceLine, ThreadStacks
 
 
-@given(rate=st.floats(2, 200), epoch_seconds=st.floats(5, 100), seed=st.integers(0, 999))
-def test_a_counter_that_restarts_each_epoch_gives_the_rate(rate, epoch_seconds, seed):
-    rng, length = random.Random(seed), round(rate * epoch_seconds)
-    times = [50 + second + rng.uniform(-0.3, 0.3) for second in range(30)]
-    readings = [Reading(time, int(time * rate) % length) for time in times]
-    assert count_of_local(readings).rate == pytest.approx(rate, rel=0.06)
+def poll_times(seed, seconds=10):
+    rng = random.Random(seed)
+    return [50 + (index + rng.uniform(-0.3, 0.3)) / 10 for index in range(10 * seconds)]
 
 
-def test_a_pause_between_epochs_counts_against_the_rate():
-    values = [0, 10, 20, 30, 39, 39, 39, 0, 10, 20]
-    assert count_of([Reading(*each) for each in enumerate(values)]).rate == pytest.approx(
-        60 / 9, rel=0.2
+def pace_with(counters, shares=t.COMPUTING, **fields):
+    """`counters` gives those that the job shows at a time."""
+    ticks = []
+    for tick in t.job(shares, **fields):
+        times = (tick.time - tenths / 10 for tenths in range(9, -1, -1))
+        readings = tuple(CounterReading(time, tuple(counters(time))) for time in times)
+        ticks.append(replace(tick, progress=Progress(readings)))
+    return summarise(ticks).pace
+
+
+def iterator(value, line=10, **fields):
+    return LoopCounter("/work/run.py", "fit", "", int(value), line, "iterator", **fields)
+
+
+@given(st.floats(0.4, 3000), st.floats(1, 100), st.booleans(), st.integers(0, 999))
+def test_a_counter_that_restarts_each_epoch_gives_the_rate(rate, seconds, known, seed):
+    length = max(2, round(rate * seconds))
+    readings = [
+        Reading(time, int(time * rate) % length + 1, length if known else None)
+        for time in poll_times(seed)
+    ]
+    assert count_of(readings).rate == pytest.approx(rate, rel=0.05)
+
+
+@given(rate=st.floats(20, 3000), length=st.integers(1, 16), seed=st.integers(0, 999))
+def test_the_outer_counter_tells_of_passes_that_fell_between_readings(rate, length, seed):
+    steps = ((time, int(time * rate)) for time in poll_times(seed))
+    readings = [Reading(time, n % length + 1, length, n // length) for time, n in steps]
+    assert count_of(readings).rate == pytest.approx(rate, rel=0.05)
+
+
+@pytest.mark.parametrize("length", [1, 7, 50])
+def test_without_it_such_passes_give_no_rate(length):
+    readings = [Reading(time, int(time * 900) % length + 1, length) for time in poll_times(0)]
+    assert count_of(readings) is None
+
+
+def test_time_outside_the_loop_counts_against_the_rate():
+    readings = [
+        Reading(time, int(time % 5 * 20) + 1 if time % 5 < 3 else None, 60)
+        for time in poll_times(0)
+    ]
+    assert count_of(readings).rate == pytest.approx(12, rel=0.05)
+
+
+@pytest.mark.parametrize("stray", [3, 900_000])
+@pytest.mark.parametrize("position", [0, 1, 50, 99])
+def test_one_stray_number_is_ignored(position, stray):
+    readings = [Reading(time, 5000 + int(40 * time)) for time in poll_times(0)]
+    readings[position] = readings[position]._replace(value=stray)
+    assert count_of(readings).rate == pytest.approx(40, rel=0.02)
+
+
+def test_an_epoch_that_was_seen_to_end_gives_the_time_left():
+    pace = pace_with(lambda time: [iterator(10 * time, loader=Loader(8), ended_at=400)])
+    assert (pace.steps.samples_per_second, pace.loader) == (pytest.approx(80, 0.02), Loader(8))
+    near = functools.partial(pytest.approx, rel=0.02)
+    assert pace.epoch == Epoch(400, 100, near(40), near(30), "seen")
+
+
+def test_a_loop_that_is_not_repeated_has_no_epoch():
+    assert pace_with(lambda time: [iterator(10 * time, length=10**6)]).epoch is None
+
+
+def test_a_loader_that_was_never_seen_to_train_is_not_named():
+    pace = pace_with(
+        lambda time: [iterator(10 * time, loader=Loader(8), length=500)], {t.WAITING: 1}
     )
+    assert (pace.loader, pace.epoch) == (None, None)
 
 
-def test_epochs_shorter_than_the_readings_give_no_rate():
-    assert count_of([Reading(time, time + 1, epoch=time * 3) for time in range(8)]) is None
+@pytest.mark.parametrize(("lasting", "rate"), [(True, 5), (False, 10)])
+def test_a_look_alike_loader_trains_only_if_loaders_are_built_anew(lasting, rate):
+    def counters(time):
+        epoch, step = divmod(round(10 * time), 25)
+        data = epoch % 2 if lasting else epoch
+        return [iterator(step + 1, length=25, loader=Loader(8), data=data, learns=not data)]
+
+    assert pace_with(counters).steps.per_second == pytest.approx(rate, rel=0.05)
 
 
-@pytest.mark.parametrize("position", range(8))
-def test_one_stray_number_is_ignored(position):
-    readings = [Reading(time, 5000 + 40 * time, epoch=(0,)) for time in range(8)]
-    readings[position] = readings[position]._replace(value=90_000)
-    assert count_of_local(readings).rate == 40
+def test_a_counter_that_stops_gives_the_time_at_which_it_did():
+    pace = pace_with(lambda time: [iterator(10 * min(time, 4))])
+    assert (pace.still_since, pace.steps.per_second) == pytest.approx((4, 4), abs=0.11)
 
 
-def test_mostly_stray_numbers_give_no_rate():
-    """As read from a job whose true rate was 2,300 steps a second."""
-    seen = [(5.86, 66169), (7.01, 86264), (9.26, 15965), (9.61, 16794), (9.88, 139137)]
-    assert count_of_local([Reading(time, value, (0,)) for time, value in seen]) is None
+def test_with_no_counter_nothing_is_said_to_stand_still():
+    pace = pace_with(lambda _: [], {t.WAITING: 1})
+    assert (pace.steps, pace.still_since) == (None, None)
+
+
+def test_an_inner_loops_turns_survive_a_stray_number():
+    def counters(time):
+        value = 10**9 if time == 5 else round(time * 3770) % 1000
+        return [iterator(10 * time), iterator(value, line=30, ended_at=999)]
+
+    assert pace_with(counters).turns == {("/work/run.py", 30): pytest.approx(1000, rel=0.2)}
 
 
 def test_the_counter_is_found_although_backward_is_too_brief_to_sample():
     lines = (SourceLine("/work/run.py", 11, "...", loops=(Loop(10, ("step",), trains=True),)),)
     assert t.report_of(t.job({t.FORWARD: 1.0}, lines=lines)).steps.per_second == t.STEP_RATE
-
-
-def test_a_workers_index_stands_in_for_a_loop_counter():
-    ticks = [
-        replace(tick, progress=Progress(workers=(WorkerReading(tick.time, 101, 20 * i),)))
-        for i, tick in enumerate(t.job(t.STARVED, workers=1))
-    ]
-    steps = t.report_of(ticks).steps
-    assert (steps.per_second, steps.source) == (20, "worker")
 
 
 @pytest.mark.parametrize(("rate", "expected"), [(2.3, 2.3), (7.7, 7.7), (300, None)])

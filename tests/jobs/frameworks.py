@@ -61,7 +61,7 @@ def transformers():
 
     arguments = TrainingArguments(
         "out",
-        max_steps=10**6,
+        max_steps=5000,
         per_device_train_batch_size=BATCH,
         per_device_eval_batch_size=16,
         gradient_accumulation_steps=ACCUMULATED,

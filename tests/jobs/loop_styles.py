@@ -1,9 +1,10 @@
 """The ways in which people write a training loop. It prints the time of each batch that it learns.
 
-It also runs on Python 3.8.
+Importing torch is slow, so given no style it forks a job for each one named on its input.
 """
 
 import itertools
+import os
 import queue
 import sys
 import threading
@@ -12,7 +13,6 @@ import time
 import torch
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
-STYLE = sys.argv[1]
 STEP_SECONDS = float(sys.argv[2]) if len(sys.argv) > 2 else 0.02
 BATCH, BATCHES = 4, 30
 
@@ -165,16 +165,29 @@ def hanging():
     for index, batch in enumerate(DataLoader(Items(), BATCH)):
         if index == 5:
             print("stuck", flush=True)
-            sys.stdin.read()
+            threading.Event().wait()
         model(batch).backward()
+
+
+def next_style():
+    """Returns in the child, whose output goes to a file named by its PID."""
+    print("ready", flush=True)
+    for line in sys.stdin:
+        if child := os.fork():
+            print(child, flush=True)
+        else:
+            os.dup2(os.open(str(os.getpid()), os.O_WRONLY | os.O_CREAT), 1)
+            return line.strip()
+    sys.exit()
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
     model = Model(8, 1)
     optimizer = torch.optim.AdamW(model.parameters())
-    if STYLE != "module":
-        globals()[STYLE]()
+    style = sys.argv[1] if len(sys.argv) > 1 else next_style()
+    if style != "module":
+        globals()[style]()
     loader = DataLoader(Items(), BATCH, drop_last=True, num_workers=1, persistent_workers=True)
     while True:
         for batch in loader:

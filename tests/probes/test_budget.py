@@ -1,6 +1,6 @@
 import pytest
 
-from trainmon.probes.budget import STAGES, Allowance
+from trainmon.probes.budget import STAGES, Allowance, polling_rest
 
 
 @pytest.mark.parametrize("sample_cost", [0.0002, 0.001, 0.004, 0.05])
@@ -17,3 +17,8 @@ def test_a_lane_keeps_to_its_part_whatever_a_sample_costs(sample_cost, lifetime)
     steady = [(start, cpu_time) for start, cpu_time in spent if start >= 15]
     share = sum(cpu_time for _, cpu_time in steady) / (age - steady[0][0])
     assert 0.5 <= share / (0.4 * STAGES[-1].cores) <= 1.02
+
+
+@pytest.mark.parametrize("cost", [0.0001, 0.001, 0.05])
+def test_polling_keeps_below_a_hundredth_of_a_core_whatever_a_reading_costs(cost):
+    assert cost / polling_rest(600, cost) < 0.01

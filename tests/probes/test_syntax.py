@@ -28,30 +28,42 @@ def test_a_call_over_several_lines_is_tagged_where_python_reports_it():
 
 
 @pytest.mark.parametrize(
-    ("header", "strides"),
+    ("header", "start"),
     [
-        ("for i, (x, y) in enumerate(loader)", {"i": 1}),
-        ("for i, batch in tqdm.tqdm(enumerate(loader))", {"i": 1}),
-        ("for n, batch in zip(range(9), loader)", {"n": 1}),
-        ("for at in range(0, total, size)", {"at": "size"}),
-        ("for at in range(0, total, args.size)", {}),
-        ("for x, y in loader", {}),
+        ("for at in range(total)", 0),
+        ("for at in tqdm.tqdm(range(1, total, size))", 1),
+        ("for i, batch in enumerate(loader, start=args.done)", "args.done"),
+        ("for at in range(done + 1, total)", None),
+        ("for x, y in loader", None),
     ],
 )
-def test_loop_headers_give_their_counters(header, strides):
-    found = read_syntax(f"{header}:\n    pass").strides
-    assert {name: stride for (_, name), stride in found.items()} == strides
+def test_a_loops_header_gives_its_start(header, start):
+    assert read_syntax(f"{header}:\n    pass").headers[1][0].start == start
 
 
 def test_only_an_unconditional_increment_by_one_is_a_tally():
-    source = "while True:\n  n += 1\n  seen += 32\n  if ok:\n    hits += 1\n  def f():\n    pass"
-    loops = read_syntax(source).loops
-    assert loops[2][0].tallies == ("n",)
-    assert loops[7] == ()
+    body = "n += 1", "self.m = self.m + 1", "seen += 32", "if ok: hits += 1", "def f(): pass"
+    syntax = read_syntax("\n  ".join(("while True:", *body)))
+    assert syntax.loops_at(2)[0].tallies == ("n", "self.m")
+    assert syntax.loops_at(6) == ()
+
+
+def test_a_loop_trains_and_draws_batches_through_the_functions_that_it_calls():
+    syntax = read_syntax(
+        "def step(): net(next(batches)).backward()\n"
+        "def train():\n"
+        "  for i in steps: step()\n"
+        "for epoch in epochs: train()\n"
+        "for net in nets: net.train()\n"
+    )
+    [inner], [outer], [other] = (syntax.headers[line] for line in (3, 4, 5))
+    assert (inner.loop.trains, inner.loop.nests, inner.feeds) == (True, False, ("batches",))
+    assert (outer.loop.trains, outer.loop.nests) == (True, True)
+    assert not other.loop.trains
 
 
 @pytest.mark.parametrize(
     "source", ["def (", "\0", "x = " + "(" * 500, "x = " + "1+" * 5000 + "1"], ids=range(4)
 )
 def test_source_that_does_not_parse_gives_nothing(source):
-    assert read_syntax(source).loops == {}
+    assert not read_syntax(source).parsed

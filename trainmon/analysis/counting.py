@@ -102,7 +102,7 @@ def _steps(pair: _Pair, pace: float | None, highest: int) -> float | None:
     if not passes:
         return pair.rise if pair.rise <= limit else None
     length = pair.length
-    if length is None or not could_end_at(length, highest, expected):
+    if length is None or length + 1 < pair.before or not could_end_at(length, highest, expected):
         length = highest
     rest = max(0, length - pair.before)
     if pace and max(rest, pair.after) > limit:

@@ -45,6 +45,8 @@ def _pass_over_data(levels: list[Level], counted: Counted) -> Series | None:
         return None
     if counted.loader:
         return counted.loader
+    if level.loaders:
+        return None  # Its data comes from a loader that we could not match to it.
     own = next((each for each in level.counters if each.latest.kind != "variable"), None)
     # Alone, a loop's length is that of the whole run. Without the optimizer, of an accumulation.
     repeated = any(outer.is_own for outer in levels[: counted.level])

@@ -95,7 +95,7 @@ def _turns(series: Sequence[Series], trainer: TrainerTime) -> dict[tuple[str, in
 def _turns_of(series: Series) -> float | None:
     """Medians, so that a misread number changes nothing."""
     readings = list(series.readings.values())
-    if series.latest.kind == "loader":
+    if series.latest.loader:
         return None
     if lengths := [each.length for each in readings if each.length]:
         return median_low(lengths)

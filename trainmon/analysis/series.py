@@ -1,13 +1,16 @@
 """Each loop counter's readings over a window."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from trainmon.analysis.counting import Count, Reading, count_of
 from trainmon.records.progress import LoopCounter
 from trainmon.records.tick import Tick
 
 _MOST_SHARED = 2
+_LENGTHS_VARY = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +34,10 @@ class Series:
     def value(self, index: int) -> int | None:
         return each.value if (each := self.readings.get(index)) else None
 
-    def count(self, outer: "Series | None" = None) -> Count | None:
+    def count(self, outer: "Series | None" = None, length: int | None = None) -> Count | None:
+        """`length` is where a counter that has none of its own may restart."""
         readings = [
-            Reading(time, each.value, each.length, outer.value(index) if outer else None)
+            Reading(time, each.value, each.length or length, outer.value(index) if outer else None)
             if (each := self.readings.get(index))
             else Reading(time, None)
             for index, time in enumerate(self.times)
@@ -46,20 +50,31 @@ class Series:
             index -= 1
         return self.times[index]
 
-    def while_training(self) -> "Series":
-        """One loop may serve for validation too. Only the data that it learns from counts."""
-        learnt = {each.data for each in self.readings.values() if each.learns}
-        kinds = {each.data: each.loader for each in self.readings.values()}
-        # Without a loader, a new length is more likely a new shard than other data.
-        if not learnt or (len(kinds) > _MOST_SHARED and not any(kinds.values())):
-            return self
-        return Series(self.times, {i: r for i, r in self.readings.items() if r.data in learnt})
+    def while_training(self) -> "Series | None":
+        """One loop may serve for validation too. Only the data that it learns from counts.
 
-    @property
-    def is_mixed(self) -> bool:
-        """It ran over several loaders, and nothing shows which of them trains."""
-        loaders = {each.data for each in self.readings.values() if each.loader and each.length}
-        return len(loaders) > 1 and not self.learns
+        None if it ran over unlike loaders, and nothing shows which of them trains.
+        """
+        data = {each.data: each for each in self.readings.values()}
+        learnt = [each for each in data.values() if each.learns]
+        loaders = [each for each in data.values() if each.loader]
+        if not learnt:
+            return self if all(_alike(each, loaders[-1]) for each in loaders) else None
+        if len(data) > _MOST_SHARED and not loaders:
+            return self  # Each new length is a new shard's.
+        # Data that comes back is not built anew each epoch, so its look-alike is other data.
+        lasting = len(list(groupby(each.data for each in self.readings.values()))) > len(data)
+        kept = {
+            serial
+            for serial, each in data.items()
+            if each.learns or (not lasting and any(_alike(each, other) for other in learnt))
+        }
+        return Series(self.times, {i: r for i, r in self.readings.items() if r.data in kept})
+
+
+def _alike(one: LoopCounter, other: LoopCounter) -> bool:
+    lengths = one.length or other.length or 0, other.length or one.length or 0
+    return one.loader == other.loader and math.isclose(*lengths, rel_tol=_LENGTHS_VARY)
 
 
 def series_of(ticks: Sequence[Tick]) -> list[Series]:

@@ -14,6 +14,8 @@ from trainmon.records.progress import STEP_NAMES
 from trainmon.records.report import Phase
 from trainmon.records.tick import Stack
 
+_RARELY = 0.15
+
 
 @dataclass(frozen=True)
 class Level:
@@ -59,7 +61,7 @@ def levels_of(trainer: TrainerTime, series: Sequence[Series]) -> list[Level]:
         if not (loops := around[stack]):
             stack = _usual(trainer, "optimizer") or _usual(trainer, "data") or stack
             loops = [at for at in trainer.code.loops(stack) if at in trainer.step_loops]
-    fetching = {(frame.file, frame.line) for each in trainer.within("data") for frame in each}
+    fetching = _fetching(trainer)
     levels = []
     for at in loops:
         place = at.file, at.loop.line
@@ -75,7 +77,19 @@ def levels_of(trainer: TrainerTime, series: Sequence[Series]) -> list[Level]:
             is_epochs=at.loop.nests and at not in stepping and not takes_batches,
         )
         levels.append(level)
-    return [*levels, *_without_source(trainer, stack, series)]
+    if innermost := _without_source(trainer, stack, series):
+        return [*(level for level in levels if level.counters), *innermost]
+    return levels
+
+
+def _fetching(trainer: TrainerTime) -> set[tuple[str, int]]:
+    """The lines that call for data. A torn sample may put the call on any line, but rarely."""
+    shares: dict[tuple[str, int], float] = defaultdict(float)
+    for stack, share in trainer.within("data").items():
+        for frame in stack:
+            shares[frame.file, frame.line] += share
+    least = _RARELY * trainer.share("data")
+    return {line for line, share in shares.items() if share >= least}
 
 
 def _training(counters: list[Series]) -> list[Series]:
@@ -83,7 +97,7 @@ def _training(counters: list[Series]) -> list[Series]:
     if not counters or counters[0].latest.kind != "iterator":
         return counters
     own = counters[0].while_training()
-    if own.is_mixed:
+    if own is None:
         return []
     # If the loop also validates, its tallies may count those batches too.
     shared = own.latest.loader and len(own.readings) < len(counters[0].readings)

@@ -75,10 +75,12 @@ def queue_count(ticks: Sequence[Tick], trainer: TrainerTime) -> Count | None:
 
 def _count(levels: list[Level], index: int) -> Count | None:
     outer = next(iter(levels[index - 1].counters), None) if index else None
+    level = levels[index]
+    epoch = next(filter(None, (s.latest.length for s in (*level.loaders, *level.counters))), None)
     counts = (
         # A tally may run on across the outer loop's turns.
-        each.count(outer if each.latest.kind == "iterator" else None)
-        for each in levels[index].counters
+        each.count(outer) if each.latest.kind == "iterator" else each.count(length=epoch)
+        for each in level.counters
     )
     return min(filter(None, map(_long_enough, counts)), key=lambda c: c.restarts, default=None)
 

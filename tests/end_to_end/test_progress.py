@@ -1,0 +1,167 @@
+"""Steps, loaders and epochs of real jobs. TRAINMON_JOB_PYTHON runs the jobs on another Python.
+
+Each test watches until its claim holds of the last seconds, so a busy machine only delays it.
+"""
+
+import bisect
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import pytest
+
+from tests.support.processes import Job, line_of, script_path, wait_until
+from trainmon.analysis.summary import summarise
+from trainmon.demo.launch import job_environment
+from trainmon.probes.clock import now
+from trainmon.records.pace import Loader
+from trainmon.sources.live import LiveSource
+
+PYTHON = os.environ.get("TRAINMON_JOB_PYTHON", sys.executable)
+STYLES = "loop_styles.py"
+PATIENCE, SHORTEST, LONGEST = 90, 1.9, 15
+PLAIN = Loader(4, 0, False, False, None)
+
+
+def require(package):
+    find = f"import importlib.util as u, sys; sys.exit(not u.find_spec('{package}'))"
+    if subprocess.run([PYTHON, "-c", find]).returncode:
+        pytest.skip(f"{package} is not installed")
+
+
+def eventually(pid, check):
+    ticks, failure = [], AssertionError("The job ended")
+    with closing(iter(LiveSource(pid, PATIENCE))) as source:
+        for tick in source:
+            ticks = [*(each for each in ticks if each.time > tick.time - LONGEST), tick]
+            if (summary := summarise(ticks)).seconds >= SHORTEST:
+                try:
+                    return check(summary)
+                except AssertionError as error:
+                    failure = error
+    raise failure
+
+
+def check_pace(summary, log, loader, epoch):
+    pace = summary.pace
+    assert pace.steps
+    assert (pace.steps.source, pace.loader) == ("counter", loader)
+    assert (pace.epoch and (pace.epoch.steps, pace.epoch.source)) == epoch
+    shift = now() - time.monotonic()
+    times = [float(line) + shift for line in log.read_text().split("\n")[:-1]]
+    first, last = (bisect.bisect(times, summary.ticks[at].time) for at in (0, -1))
+    rate = (last - first) / summary.seconds
+    assert rate
+    assert pace.steps.per_second == pytest.approx(rate, rel=0.05)
+    assert pace.steps.samples_per_second == (loader and pytest.approx(4 * rate, rel=0.05))
+    assert pace.epoch.seconds == pytest.approx(pace.epoch.steps / rate, rel=0.05, abs=0.1)
+
+
+@pytest.fixture(scope="module")
+def parent(tmp_path_factory):
+    job = Job([PYTHON, script_path(STYLES)], tmp_path_factory.mktemp("styles"), {})
+    try:
+        yield job.ready()
+    finally:
+        job.end()
+
+
+@pytest.fixture
+def fork(parent, request):
+    def fork(style):
+        known = len(parent.output())
+        parent.process.stdin.write(f"{style}\n".encode())
+        parent.process.stdin.flush()
+        pid = int(wait_until(lambda: parent.output()[known:], "the fork")[0])
+        request.addfinalizer(lambda: os.kill(pid, signal.SIGKILL))
+        log = parent.folder / str(pid)
+        wait_until(lambda: log.exists() and log.read_text(), "the first step")
+        return pid, log
+
+    return fork
+
+
+@pytest.mark.parametrize(
+    ("style", "loader", "epoch"),
+    [
+        ("counted", Loader(4, 1, False, False, 3), (30, "read")),
+        ("module", Loader(4, 1, True, False, 2), (29, "read")),
+        ("bar", PLAIN, (30, "read")),
+        ("stream", PLAIN, (pytest.approx(30, abs=2), "seen")),
+        ("accumulating", PLAIN, (30, "read")),
+        ("splitting", PLAIN, (30, "read")),
+        ("cut_short", PLAIN, (pytest.approx(30, abs=2), "seen")),
+        ("shared", PLAIN, (30, "read")),
+        ("prefetching", PLAIN, (2_500_000, "read")),
+        ("threaded", None, (30, "read")),
+    ],
+)
+def test_plain_loops(fork, style, loader, epoch):
+    if style == "bar":
+        require("tqdm")
+    pid, log = fork(style)
+
+    def check(summary):
+        check_pace(summary, log, loader, epoch)
+        inner = str(script_path(STYLES)), line_of(STYLES, "# inner loop")
+        assert summary.pace.turns.get(inner) == 50
+
+    eventually(pid, check)
+
+
+def test_a_hung_job_stands_still(fork):
+    def check(summary):
+        pace = summary.pace
+        assert pace.steps
+        assert (pace.steps.per_second, pace.has_stepped, pace.loader) == (0, True, PLAIN)
+        assert (pace.epoch.step, pace.epoch.seconds_left) == (6, None)
+        assert pace.still_since < summary.ticks[-1].time - 1
+
+    eventually(fork("hanging")[0], check)
+
+
+@pytest.mark.parametrize("data", ["sized", "stream"])
+@pytest.mark.parametrize("framework", ["lightning", "transformers", "accelerate"])
+def test_frameworks(launch, framework, data):
+    require(framework)
+    job = launch(PYTHON, script_path("frameworks.py"), framework, data).ready()
+    epoch = (42, "read") if data == "sized" else (pytest.approx(42, abs=2), "seen")
+    loader = Loader(4, 1, False, False, 2)
+    eventually(job.pid, lambda summary: check_pace(summary, job.folder / "output", loader, epoch))
+
+
+CELL = """\
+import time, torch
+torch.set_num_threads(1)
+weight, log = torch.ones(8, requires_grad=True), open("log", "w", buffering=1)
+while True:
+    for batch in torch.utils.data.DataLoader(torch.ones(120, 8), batch_size=4):
+        (batch * weight).sum().backward()
+        time.sleep(0.03); api_key = "S3CRET"
+        log.write(f"{time.monotonic()}\\n")
+"""
+
+
+def test_a_notebook(tmp_path, request):
+    from jupyter_client import KernelManager
+
+    kernel = KernelManager(transport="ipc", ip=str(tmp_path / "k"))
+    kernel.connection_file = str(tmp_path / "kernel.json")
+    kernel.start_kernel(cwd=tmp_path, env={**job_environment(), "IPYTHONDIR": str(tmp_path)})
+    request.addfinalizer(lambda: kernel.shutdown_kernel(now=True))
+    client, log = kernel.client(), tmp_path / "log"
+    client.start_channels()
+    request.addfinalizer(client.stop_channels)
+    client.wait_for_ready(PATIENCE)
+    client.execute(CELL)
+    wait_until(lambda: log.exists() and log.read_text(), "the first step")
+
+    def check(summary):
+        check_pace(summary, log, PLAIN, (30, "read"))
+        texts = {line.text for tick in summary.ticks for line in tick.lines}
+        assert 'time.sleep(0.03); api_key = "***"' in texts
+
+    eventually(kernel.provisioner.pid, check)
