@@ -33,7 +33,7 @@ class Counters:
 
     def of_stack(self, stack: list[tuple[int, Code]]) -> list[LoopCounter]:
         """Outermost first. `data` is still an address here."""
-        found: dict[tuple[str, int, str, int], LoopCounter] = {}
+        found: dict[tuple[object, ...], LoopCounter] = {}
         for address, code in stack:
             if "importlib._bootstrap" in code.file:
                 break
@@ -41,7 +41,8 @@ class Counters:
                 with suppress(Unreadable):
                     for each in self._of_frame(Scope(self._objects, address, code)):
                         if abs(each.value) < _LARGEST:
-                            found.setdefault((each.file, each.line, each.name, each.data), each)
+                            key = each.file, each.line, each.name, each.data, each.loader
+                            found.setdefault(key, each)
         return list(found.values())
 
     def _of_frame(self, scope: Scope) -> Iterator[LoopCounter]:

@@ -55,7 +55,7 @@ def read_syntax(source: str) -> Syntax:
 class _Reader:
     def __init__(self, tree: ast.Module) -> None:
         self.syntax = Syntax(parsed=True)
-        self._functions: dict[str, ast.AST] = {}
+        self._functions: dict[str, ast.FunctionDef | ast.AsyncFunctionDef] = {}
         for node in tree.body:
             members, prefix = (
                 (node.body, "self.") if isinstance(node, ast.ClassDef) else ([node], "")
@@ -90,13 +90,29 @@ class _Reader:
         inner = (n for each in node.body for n in ast.walk(each)) if trains else ()
         nests = any(isinstance(n, ast.For | ast.While) and self._trains(n) for n in inner)
         nests |= trains and not self._trains(node, 0) and self._calls_a_training_loop(node)
-        loop = Loop(node.lineno, tuple(_tallies(node.body)), trains, nests)
+        loop = Loop(node.lineno, tuple(dict.fromkeys(self._tallies(node.body))), trains, nests)
         drawn = (c.args[0] for c in self._reached(node) if c.args and _path(c.func) == "next")
         feeds = tuple(dict.fromkeys(filter(None, map(_path, drawn))))[:4]
         yields = sum(isinstance(getattr(s, "value", None), ast.Yield) for s in node.body) == 1
         if isinstance(node, ast.While):
             return Header(loop, 0, None, feeds)
         return Header(loop, 1, _start(node.iter), feeds, yields)
+
+    def _tallies(self, body: list[ast.stmt], follow: bool = True) -> Iterator[str]:
+        for statement in body:
+            match statement:
+                case ast.AugAssign(target, ast.Add(), ast.Constant(value=1)) if _path(target):
+                    yield _path(target)
+                case ast.Assign([target], ast.BinOp(same, ast.Add(), ast.Constant(value=1))):
+                    if _path(target) and _path(target) == _path(same):
+                        yield _path(target)
+                case ast.With(body=inner) | ast.Try(body=inner):
+                    yield from self._tallies(inner, follow)
+                case ast.Expr(ast.Call(callee)) | ast.Assign(_, ast.Call(callee)) if follow:
+                    name = _path(callee)
+                    if name.startswith("self.") and (method := self._functions.get(name)):
+                        found = self._tallies(method.body, follow=False)
+                        yield from (each for each in found if each.startswith("self."))
 
     def _trains(self, node: ast.AST, depth: int = 2) -> bool:
         calls = self._reached(node, depth)
@@ -126,18 +142,6 @@ def _path(node: ast.expr) -> str:
     if isinstance(node, ast.Attribute):
         return (owner := _path(node.value)) and f"{owner}.{node.attr}"
     return node.id if isinstance(node, ast.Name) else ""
-
-
-def _tallies(body: list[ast.stmt]) -> Iterator[str]:
-    for statement in body:
-        match statement:
-            case ast.AugAssign(target, ast.Add(), ast.Constant(value=1)) if _path(target):
-                yield _path(target)
-            case ast.Assign([target], ast.BinOp(same, ast.Add(), ast.Constant(value=1))):
-                if _path(target) and _path(target) == _path(same):
-                    yield _path(target)
-            case ast.With(body=inner) | ast.Try(body=inner):
-                yield from _tallies(inner)
 
 
 def _start(source: ast.expr) -> int | str | None:

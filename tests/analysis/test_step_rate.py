@@ -90,14 +90,24 @@ def test_a_loader_that_was_never_seen_to_train_is_not_named():
     assert (pace.loader, pace.epoch) == (None, None)
 
 
-@pytest.mark.parametrize(("lasting", "rate"), [(True, 5), (False, 10)])
-def test_a_look_alike_loader_trains_only_if_loaders_are_built_anew(lasting, rate):
+@pytest.mark.parametrize(
+    ("data", "learning", "rate"),
+    [
+        ((0, 1, 0, 1, 0), {0}, 5),
+        ((0, 1, 2, 3, 4), {0, 1, 2, 3}, 10),
+        ((0, 1, 0, 1, 0), set(), None),
+    ],
+    ids=["validation", "built anew", "not shown"],
+)
+def test_of_two_like_loaders_in_one_loop_only_the_one_that_trains_counts(data, learning, rate):
     def counters(time):
-        epoch, step = divmod(round(10 * time), 25)
-        data = epoch % 2 if lasting else epoch
-        return [iterator(step + 1, length=25, loader=Loader(8), data=data, learns=not data)]
+        epoch, step = divmod(max(0, round(10 * time)), 25)
+        learns = data[epoch] in learning
+        return [iterator(step + 1, length=25, loader=Loader(8), data=data[epoch], learns=learns)]
 
-    assert pace_with(counters).steps.per_second == pytest.approx(rate, rel=0.05)
+    steps = pace_with(counters).steps
+    counted = steps.per_second if steps and steps.source == "counter" else None
+    assert counted == (rate and pytest.approx(rate, rel=0.05))
 
 
 def test_a_counter_that_stops_gives_the_time_at_which_it_did():

@@ -137,8 +137,9 @@ CELL = """\
 import time, torch
 torch.set_num_threads(1)
 weight, log = torch.ones(8, requires_grad=True), open("log", "w", buffering=1)
+loader = torch.utils.data.DataLoader(torch.ones(120, 8), batch_size=4)
 while True:
-    for batch in torch.utils.data.DataLoader(torch.ones(120, 8), batch_size=4):
+    for batch in loader:
         (batch * weight).sum().backward()
         time.sleep(0.03); api_key = "S3CRET"
         log.write(f"{time.monotonic()}\\n")

@@ -33,8 +33,8 @@ def epoch_of(levels: list[Level], counted: Counted) -> Epoch | None:
     return Epoch(
         steps=length,
         step=step,
-        seconds=round(length / rate, 1) if rate else None,
-        seconds_left=round((length - step) / rate, 1) if rate and step is not None else None,
+        seconds=round(length / rate, 3) if rate else None,
+        seconds_left=round((length - step) / rate, 3) if rate and step is not None else None,
         source=source,
     )
 

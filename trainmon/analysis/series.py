@@ -1,6 +1,7 @@
 """Each loop counter's readings over a window."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -11,6 +12,7 @@ from trainmon.records.tick import Tick
 
 _MOST_SHARED = 2
 _LENGTHS_VARY = 0.1
+_SURELY_CAUGHT, _MUCH = 4, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,25 +52,28 @@ class Series:
             index -= 1
         return self.times[index]
 
-    def while_training(self) -> "Series | None":
+    def while_training(self, learning: float) -> "Series | None":
         """One loop may serve for validation too. Only the data that it learns from counts.
 
-        None if it ran over unlike loaders, and nothing shows which of them trains.
+        `learning` is the share of time in backward and the optimizer. None where that is too
+        little to show which data trains.
         """
         data = {each.data: each for each in self.readings.values()}
+        if len(data) == 1 or (len(data) > _MOST_SHARED and not self.latest.loader):
+            return self  # Without a loader, each new length is a new shard's.
         learnt = [each for each in data.values() if each.learns]
-        loaders = [each for each in data.values() if each.loader]
-        if not learnt:
-            return self if all(_alike(each, loaders[-1]) for each in loaders) else None
-        if len(data) > _MOST_SHARED and not loaders:
-            return self  # Each new length is a new shard's.
-        # Data that comes back is not built anew each epoch, so its look-alike is other data.
-        lasting = len(list(groupby(each.data for each in self.readings.values()))) > len(data)
-        kept = {
-            serial
-            for serial, each in data.items()
-            if each.learns or (not lasting and any(_alike(each, other) for other in learnt))
-        }
+        order = [each.data for each in self.readings.values()]
+        comes_back = len(list(groupby(order))) > len(data)
+        kept = {each.data for each in learnt}
+        for serial, seen in Counter(order).items():
+            if serial in kept or (learnt and seen * learning >= _SURELY_CAUGHT):
+                continue
+            if learnt and not any(_alike(data[serial], each) for each in learnt):
+                continue
+            if not comes_back and _alike(data[serial], (learnt or [self.latest])[0]):
+                kept.add(serial)  # The same loader, built anew for this epoch.
+            elif not learnt or seen > _MUCH * len(order):
+                return None
         return Series(self.times, {i: r for i, r in self.readings.items() if r.data in kept})
 
 
@@ -84,7 +89,7 @@ def series_of(ticks: Sequence[Tick]) -> list[Series]:
     for index, poll in enumerate(polls):
         for each in poll.counters:
             # Several loaders may feed one loop at once.
-            feed = each.data if each.kind == "loader" else 0
+            feed = (each.data, each.loader) if each.kind == "loader" else None
             key = (each.file, each.function, each.line, each.name, feed)
             found.setdefault(key, {})[index] = each
     return [Series(times, readings) for readings in found.values()]

@@ -65,7 +65,9 @@ def levels_of(trainer: TrainerTime, series: Sequence[Series]) -> list[Level]:
     levels = []
     for at in loops:
         place = at.file, at.loop.line
-        counters = _training([each for each in at_loop[place] if each.latest.kind != "loader"])
+        counters = _training(
+            [each for each in at_loop[place] if each.latest.kind != "loader"], trainer
+        )
         takes_batches = place in fetching or any(each.latest.loader for each in counters)
         level = Level(
             counters=counters,
@@ -92,11 +94,11 @@ def _fetching(trainer: TrainerTime) -> set[tuple[str, int]]:
     return {line for line, share in shares.items() if share >= least}
 
 
-def _training(counters: list[Series]) -> list[Series]:
+def _training(counters: list[Series], trainer: TrainerTime) -> list[Series]:
     counters = sorted(counters, key=lambda each: each.latest.kind != "iterator")
     if not counters or counters[0].latest.kind != "iterator":
         return counters
-    own = counters[0].while_training()
+    own = counters[0].while_training(trainer.share("backward", "optimizer"))
     if own is None:
         return []
     # If the loop also validates, its tallies may count those batches too.
@@ -114,7 +116,7 @@ def _without_source(trainer: TrainerTime, stack: Stack, series: Sequence[Series]
             s for s in lineless if (s.latest.file, s.latest.function) == (frame.file, frame.name)
         ]
         trains = bool(trainer.share("backward", "optimizer"))
-        if loaders := _training([each for each in here if each.latest.loader]):
+        if loaders := _training([each for each in here if each.latest.loader], trainer):
             return [Level(loaders, [], trains or loaders[0].learns, takes_batches=True)]
         if named := [each for name in STEP_NAMES for each in here if each.latest.name == name]:
             return [Level(named[:1], [], trains)]
