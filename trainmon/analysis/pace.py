@@ -15,7 +15,7 @@ from trainmon.records.pace import Epoch, Loader, Steps
 from trainmon.records.tick import Tick
 
 _STALE = 3.0
-_FEWEST_FOR_TURNS = 5
+_FEWEST_FOR_TURNS, _BREAKS_OFF = 5, 10
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,12 @@ def pace_of(ticks: Sequence[Tick], trainer: TrainerTime, seconds: float) -> Pace
         loader=loader,
         epoch=epoch,
         still_since=_still_since(levels, counted, ticks[-1].time),
-        turns=_turns(series, trainer),
+        turns=_turns(series, levels),
     )
 
 
 def _without_counter(ticks: Sequence[Tick], trainer: TrainerTime, cycles: Cycles) -> Steps | None:
-    count = queue_count(ticks, trainer)
-    if count and count.rate * 2.5 >= cycles.seen_per_second:
+    if count := queue_count(ticks, trainer, cycles):
         return Steps(round(count.rate, 3), "queue")
     return Steps(round(cycles.per_second, 3), "cycles") if cycles.per_second else None
 
@@ -82,8 +81,8 @@ def _still_since(levels: list[Level], counted: Counted | None, end: float) -> fl
     return max(each.still_since() for each in series)
 
 
-def _turns(series: Sequence[Series], trainer: TrainerTime) -> dict[tuple[str, int], float]:
-    driving = {(at.file, at.loop.line) for at in trainer.step_loops}
+def _turns(series: Sequence[Series], levels: list[Level]) -> dict[tuple[str, int], float]:
+    driving = {(s.latest.file, s.latest.line) for level in levels for s in level.counters}
     found: dict[tuple[str, int], float] = {}
     for each in sorted(series, key=lambda each: each.latest.kind != "iterator"):
         place = each.latest.file, each.latest.line
@@ -97,9 +96,13 @@ def _turns_of(series: Series) -> float | None:
     readings = list(series.readings.values())
     if series.latest.loader:
         return None
-    if lengths := [each.length for each in readings if each.length]:
-        return median_low(lengths)
-    # Readings fall evenly over a pass. A counter that never restarts tells nothing of one.
+    lengths = [each.length for each in readings if each.length]
+    length = median_low(lengths) if lengths else None
+    # A counter that never restarts tells nothing of one pass.
     if len(readings) < _FEWEST_FOR_TURNS or not series.latest.ended_at:
-        return None
-    return min(2 * median_low(each.value for each in readings), series.latest.ended_at + 1)
+        return length
+    # Readings fall evenly over a pass. Far short of the length, they show that it breaks off.
+    seen = 2 * median_low(each.value for each in readings)
+    if length and _BREAKS_OFF * seen >= length:
+        return length
+    return min(seen, max(each.value for each in readings))

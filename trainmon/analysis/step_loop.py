@@ -44,7 +44,8 @@ def levels_of(trainer: TrainerTime, series: Sequence[Series]) -> list[Level]:
         at_loop[each.latest.file, each.latest.line].append(each)
 
     def learns(at: LoopAt) -> bool:
-        return at.loop.trains or any(each.learns for each in at_loop[at.file, at.loop.line])
+        seen = any(each.learns for each in at_loop[at.file, at.loop.line])
+        return seen or at.loop.trains or at in updating
 
     def loops_of(phase: Phase) -> set[LoopAt]:
         stacks = (patterns.callers_of(phase, each) for each in trainer.within(phase))
@@ -59,7 +60,7 @@ def levels_of(trainer: TrainerTime, series: Sequence[Series]) -> list[Level]:
         around = {each: list(filter(learns, trainer.code.loops(each))) for each in trainer.shares}
         stack = max(around, key=lambda each: (len(around[each]), trainer.shares[each]))
         if not (loops := around[stack]):
-            stack = _usual(trainer, "optimizer") or _usual(trainer, "data") or stack
+            stack = _usual(trainer, "data") or stack
             loops = [at for at in trainer.code.loops(stack) if at in trainer.step_loops]
     fetching = _fetching(trainer)
     levels = []
@@ -72,7 +73,7 @@ def levels_of(trainer: TrainerTime, series: Sequence[Series]) -> list[Level]:
         level = Level(
             counters=counters,
             loaders=[each for each in at_loop[place] if each.latest.kind == "loader"],
-            trains=learns(at) or at in stepping or at in updating,
+            trains=learns(at) or at in stepping,
             is_own=origin_of(at.file) == "user",
             takes_batches=takes_batches,
             updates=at in updating,

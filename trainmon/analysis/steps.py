@@ -47,12 +47,11 @@ def counted_steps(
         if own and agreeing and (at == index or own.steps > _FETCHED_AHEAD):
             same = len({(each.latest.loader, each.latest.length) for each in agreeing}) == 1
             return Counted(own, at, agreeing[-1] if same else None)
-    # A counter that wraps unseen falls far behind the cycles that the samples show.
-    behind = cycles.seen > 2 and count.rate * 2.5 < cycles.seen_per_second
-    return None if behind and not level.takes_batches else Counted(count, index, None)
+    doubted = _lags(count, cycles) and not level.takes_batches
+    return None if doubted else Counted(count, index, None)
 
 
-def queue_count(ticks: Sequence[Tick], trainer: TrainerTime) -> Count | None:
+def queue_count(ticks: Sequence[Tick], trainer: TrainerTime, cycles: Cycles) -> Count | None:
     """For each batch that it takes, the loader writes one new request to a worker's queue."""
     if trainer.share("validation"):
         return None  # Those batches would pass for steps.
@@ -70,7 +69,13 @@ def queue_count(ticks: Sequence[Tick], trainer: TrainerTime) -> Count | None:
         # A feeder beyond one a worker serves some other queue.
         if threads and len(threads) == len(tick.workers):
             readings.append(Reading(tick.time, sum(each.write_calls or 0 for each in threads)))
-    return _long_enough(count_of(readings)) if any(each.value for each in readings) else None
+    count = _long_enough(count_of(readings)) if any(each.value for each in readings) else None
+    return count if count and not _lags(count, cycles) else None
+
+
+def _lags(count: Count, cycles: Cycles) -> bool:
+    """A counter that wraps unseen, or the wrong one, falls far behind the cycles in the samples."""
+    return cycles.seen > 2 and count.rate * 2.5 < cycles.seen_per_second
 
 
 def _count(levels: list[Level], index: int) -> Count | None:
@@ -114,7 +119,7 @@ def _by_loader(feeds: list[tuple[Series, Count | None]], at: int, cycles: Cycles
     if len({(each.latest.loader, each.latest.length) for each, _ in moving}) != 1:
         return None
     series, count = max(moving, key=lambda pair: len(pair[0].readings))
-    if not (count := _long_enough(count)) or not series.latest.loader:
+    if not (count := _long_enough(count)) or not series.latest.loader or _lags(count, cycles):
         return None
     if cycles.per_second:
         one_for_one = count.rate < 1.5 * cycles.per_second
