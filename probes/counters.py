@@ -4,6 +4,7 @@ The job's memory also holds tokens and data. Only the numbers and flags chosen h
 """
 
 import math
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -21,6 +22,7 @@ from trainmon.records.progress import STEP_NAMES, LoopCounter
 
 _LIGHTNING = "/loops/fit_loop.py"
 _TRANSFORMERS = "transformers/trainer.py"
+_PARSE_TIME = 0.1
 _MOST_LOADERS = 3
 _LARGEST = 1 << 48
 
@@ -28,11 +30,17 @@ _LARGEST = 1 << 48
 class Counters:
     def __init__(self, frames: Frames, source: SourceReader) -> None:
         self._objects, self._source = frames.objects, source
-        self._iterators = Iterators(frames, source.headers_at)
+        self._iterators = Iterators(frames, self._headers_at)
+        self._parse_until = 0.0
         self._loaders = Loaders(frames, self._iterators)
 
-    def of_stack(self, stack: list[tuple[int, Code]]) -> list[LoopCounter]:
-        """Outermost first. `data` is still an address here."""
+    def of_stack(self, stack: list[tuple[int, Code]], thorough: bool) -> list[LoopCounter]:
+        """Outermost first. `data` is still an address here.
+
+        Parsing every library that the job passes through would leave no time to poll. So only
+        a `thorough` reading parses any, from the outside in, where the training loop is.
+        """
+        self._parse_until = time.thread_time() + _PARSE_TIME if thorough else 0.0
         found: dict[tuple[object, ...], LoopCounter] = {}
         for address, code in stack:
             if "importlib._bootstrap" in code.file:
@@ -45,13 +53,17 @@ class Counters:
                             found.setdefault(key, each)
         return list(found.values())
 
+    def _headers_at(self, path: str, line: int) -> list[Header] | None:
+        may_parse = self._parse_until > 0 and time.thread_time() < self._parse_until
+        return self._source.headers_at(path, line, may_parse)
+
     def _of_frame(self, scope: Scope) -> Iterator[LoopCounter]:
         code = scope.code
         if code.file.endswith(_LIGHTNING):
             if code.name == "run":
                 yield from self._of_lightning(scope)
             return
-        headers = self._source.headers_at(code.file, scope.line)
+        headers = self._headers_at(code.file, scope.line)
         if headers is None:
             yield from self._without_source(scope)
             return

@@ -21,8 +21,8 @@ from trainmon.probes.target import Target
 from trainmon.records.progress import CounterReading, LoopCounter, Progress
 
 _SURVEY_EVERY = 2.0
-_WARM_UP, _LOOK_AGAIN = 0.7, 2.0
-_SLOWEST_READING = 0.1
+_WARM_UP, _LOOK_AGAIN = 2.0, 2.0
+_SLOWEST_READING = 0.25
 _TRIES = 6
 _MOST_THREADS, _MOST_COUNTERS = 3, 16
 _LEARNING = ("torch/autograd/__init__.py", "backward"), ("torch/optim/optimizer.py", "wrapper")
@@ -33,7 +33,7 @@ class ProgressProbe:
         self._target, self._source = target, source
         self._began = now()
         self._poller: _Poller | None = None
-        self._costs: deque[float] = deque([0.0], maxlen=5)
+        self._costs: deque[float] = deque([0.0], maxlen=8)
         self._readings: queue.SimpleQueue[CounterReading] = queue.SimpleQueue()
         self._warm = threading.Event()
         Repeated("progress", self._poll, stop)
@@ -73,9 +73,9 @@ class ProgressProbe:
         return self._rest(time.thread_time() - cpu_time)
 
     def _rest(self, cost: float) -> float:
-        # The median leaves out the parsing of a file, which is done once and for all probes.
+        # Not the mean: the dear readings parsed a file, which is done once and for all probes.
         self._costs.append(cost)
-        usual = sorted(self._costs)[(len(self._costs) - 1) // 2]
+        usual = sorted(self._costs)[len(self._costs) // 3]
         # Uneven rests expose a counter that wraps between readings.
         return polling_rest(now() - self._began, usual) * random.uniform(0.6, 1.4)
 
@@ -96,6 +96,7 @@ class _Poller:
         return False
 
     def read(self) -> tuple[LoopCounter, ...]:
+        first = not self._next_survey
         if now() >= self._next_survey:
             self._survey()
         found: list[LoopCounter] = []
@@ -105,9 +106,10 @@ class _Poller:
             except Unreadable:
                 self._next_survey = min(self._next_survey, now() + _SURVEY_EVERY / 8)
                 raise
-            counters = self._counters.of_stack(stack)[:_MOST_COUNTERS]
+            learning = _is_learning(stack)
+            counters = self._counters.of_stack(stack, learning or first)[:_MOST_COUNTERS]
             # Looked at twice, lest the job has gone on to validate while we read its counters.
-            news = _is_learning(stack) and not all(map(self._histories.knows_to_learn, counters))
+            news = learning and not all(map(self._histories.knows_to_learn, counters))
             learning = news and _is_learning(self._stack(thread))
             found += (self._histories.add(each, learning) for each in counters)
         return tuple(found)

@@ -48,9 +48,10 @@ class SourceReader:
                 self._lines[path, line] = self._describe(path, line)
         return tuple(found for place in places if (found := self._lines.get(place)))
 
-    def headers_at(self, path: str, line: int) -> list[Header] | None:
+    def headers_at(self, path: str, line: int, may_parse: bool) -> list[Header] | None:
         """The loops around a line, outermost first. None where the source cannot be read."""
-        file = self._file(path)
+        wanted = may_parse or origin_of(path) == "user"
+        file = self._file(path) if wanted else self._files.get(path)
         if file is None or not file.syntax.parsed:
             return None
         return list(file.syntax.headers.get(line, ()))

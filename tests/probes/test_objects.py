@@ -80,7 +80,7 @@ def test_containers_and_text(module, frames):
 
 
 def test_each_loop_gives_its_position_and_nothing_else_leaves(job, frames, stack):
-    counters = Counters(frames, SourceReader(find_target(job.pid))).of_stack(stack)
+    counters = Counters(frames, SourceReader(find_target(job.pid))).of_stack(stack, True)
     expected = {
         ("module", ""): (2, 3),
         ("module", "steps"): (2, None),
