@@ -22,7 +22,7 @@ from trainmon.records.progress import STEP_NAMES, LoopCounter
 
 _LIGHTNING = "/loops/fit_loop.py"
 _TRANSFORMERS = "transformers/trainer.py"
-_PARSE_TIME = 0.1
+_PARSE_TIME = 0.4
 _MOST_LOADERS = 3
 _LARGEST = 1 << 48
 
