@@ -109,10 +109,11 @@ class _Reader:
                 case ast.With(body=inner) | ast.Try(body=inner):
                     yield from self._tallies(inner, follow)
                 case ast.Expr(ast.Call(callee)) | ast.Assign(_, ast.Call(callee)) if follow:
-                    name = _path(callee)
-                    if name.startswith("self.") and (method := self._functions.get(name)):
-                        found = self._tallies(method.body, follow=False)
-                        yield from (each for each in found if each.startswith("self."))
+                    owner, _, name = _path(callee).rpartition(".")
+                    if owner and (method := self._functions.get(f"self.{name}")):
+                        for tally in self._tallies(method.body, follow=False):
+                            if tally.startswith("self."):
+                                yield owner + tally.removeprefix("self")
 
     def _trains(self, node: ast.AST, depth: int = 2) -> bool:
         calls = self._reached(node, depth)

@@ -49,10 +49,8 @@ def test_only_an_unconditional_increment_by_one_is_a_tally():
 
 
 def test_a_method_that_the_loop_calls_may_keep_the_tally():
-    source = (
-        "class T:\n def step(self): self.n += 1; k += 1\n def fit(self):\n  while 1: self.step()"
-    )
-    assert read_syntax(source).loops_at(4)[0].tallies == ("self.n",)
+    source = "class T:\n def step(self): self.n += 1; k += 1\nwhile True: run.agent.step()"
+    assert read_syntax(source).loops_at(3)[0].tallies == ("run.agent.n",)
 
 
 def test_a_loop_trains_and_draws_batches_through_the_functions_that_it_calls():
