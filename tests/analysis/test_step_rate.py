@@ -110,6 +110,16 @@ def test_of_two_like_loaders_in_one_loop_only_the_one_that_trains_counts(data, l
     assert counted == (rate and pytest.approx(rate, rel=0.05))
 
 
+def test_a_loop_whose_length_alternates_still_counts():
+    def counters(time):
+        step = round(10 * time) % 30
+        first = step < 20
+        return [iterator(step % 20 + 1, length=20 if first else 10, data=int(first))]
+
+    steps = pace_with(counters).steps
+    assert (steps.per_second, steps.source) == (pytest.approx(10, rel=0.05), "counter")
+
+
 def test_a_counter_that_stops_gives_the_time_at_which_it_did():
     pace = pace_with(lambda time: [iterator(10 * min(time, 4))])
     assert (pace.still_since, pace.steps.per_second) == pytest.approx((4, 4), abs=0.11)

@@ -68,9 +68,11 @@ class Series:
         for serial, seen in Counter(order).items():
             if serial in kept or (learnt and seen * learning >= _SURELY_CAUGHT):
                 continue
-            if learnt and not any(_alike(data[serial], each) for each in learnt):
+            if not data[serial].loader:
+                kept.add(serial)  # Such as an epoch's last, shorter group of accumulated batches.
+            elif learnt and not any(_alike(data[serial], each) for each in learnt):
                 continue
-            if not comes_back and _alike(data[serial], (learnt or [self.latest])[0]):
+            elif not comes_back and _alike(data[serial], (learnt or [self.latest])[0]):
                 kept.add(serial)  # The same loader, built anew for this epoch.
             elif not learnt or seen > _MUCH * len(order):
                 return None
