@@ -57,7 +57,10 @@ def levels_of(trainer: TrainerTime, series: Sequence[Series]) -> list[Level]:
         loops = trainer.code.loops(stack)
     else:
         # On a GPU, backward may return too soon to be sampled. A job that hangs never gets there.
-        around = {each: list(filter(learns, trainer.code.loops(each))) for each in trainer.shares}
+        # The source is the better witness: the optimizer may be called from a further loop.
+        shown = any(at.loop.trains and not at.loop.nests for at in trainer.step_loops)
+        drives = (lambda at: at.loop.trains) if shown else learns
+        around = {each: list(filter(drives, trainer.code.loops(each))) for each in trainer.shares}
         stack = max(around, key=lambda each: (len(around[each]), trainer.shares[each]))
         if not (loops := around[stack]):
             stack = _usual(trainer, "data") or stack
