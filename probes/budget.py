@@ -11,7 +11,8 @@ class Stage(NamedTuple):
     polls_a_second: int
 
 
-STAGES = (Stage(4.0, 0.24, 1, 15), Stage(12.0, 0.12, 2, 12), Stage(math.inf, 0.05, 5, 6))
+FIRST_LOOK = 12.0
+STAGES = (Stage(4.0, 0.24, 1, 15), Stage(FIRST_LOOK, 0.12, 2, 12), Stage(math.inf, 0.05, 5, 6))
 """A quick first answer, then a cost that can stay on for a week."""
 
 _START_COST = 0.02
@@ -35,14 +36,14 @@ class Allowance:
     """One sampler's part of the budget. `age` is the time since attaching."""
 
     def __init__(self, part: float, sample_cost: float) -> None:
-        self._part = part
+        self.part = part
         self._sample_cost = sample_cost
         self._debt = 0.0
 
     def plan(self, age: float) -> tuple[int, int]:
         """The rate and the length of the next chunk."""
         stage = _stage(age)
-        spendable = self._part * stage.cores * stage.chunk_seconds - _START_COST - self._debt
+        spendable = self.part * stage.cores * stage.chunk_seconds - _START_COST - self._debt
         rate = spendable / self._sample_cost / stage.chunk_seconds
         return max(_SLOWEST, min(_FASTEST, round(rate))), stage.chunk_seconds
 
@@ -52,7 +53,7 @@ class Allowance:
             measured = max(cpu_time - _START_COST, cpu_time / 4) / samples
             self._sample_cost = (self._sample_cost + 3 * measured) / 4
         stage = _stage(age)
-        income = self._part * stage.cores
+        income = self.part * stage.cores
         self._debt = max(0.0, self._debt + cpu_time - income * seconds)
         # A small excess comes off the next chunk's rate, which leaves no gap in the samples.
         carried = min(self._debt, 0.2 * income * stage.chunk_seconds) if samples else 0.0

@@ -3,9 +3,9 @@
 import re
 from contextlib import suppress
 
-from trainmon.probes.frames import Frames, Scope
-from trainmon.probes.interpreter import Interpreter, find_interpreter
-from trainmon.probes.memory import Unreadable
+from trainmon.probes.cpython.frames import Frames, Scope
+from trainmon.probes.cpython.interpreter import Interpreter, find_interpreter
+from trainmon.probes.cpython.memory import Unreadable
 
 _CELL = re.compile(r"^<|/(ipykernel_\d+|xpython_\d+)/\d+\.py$|^/tmp/ipython-input-")
 _MOST_LINES, _LONGEST_LINE = 5000, 1 << 16

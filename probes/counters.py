@@ -12,10 +12,10 @@ from functools import partial
 from msgspec.structs import replace
 
 from trainmon.origin import origin_of
-from trainmon.probes.frames import Code, Frames, Scope
-from trainmon.probes.iterators import Iterators, start_of
-from trainmon.probes.loaders import Loaders
-from trainmon.probes.memory import Unreadable
+from trainmon.probes.cpython.frames import Code, Frames, Scope
+from trainmon.probes.cpython.iterators import Iterators, start_of
+from trainmon.probes.cpython.loaders import Loaders
+from trainmon.probes.cpython.memory import Unreadable
 from trainmon.probes.source import SourceReader
 from trainmon.probes.syntax import Header
 from trainmon.records.progress import STEP_NAMES, LoopCounter

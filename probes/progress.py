@@ -11,11 +11,11 @@ from trainmon.origin import origin_of
 from trainmon.probes.budget import polling_rest
 from trainmon.probes.clock import now
 from trainmon.probes.counters import Counters
-from trainmon.probes.frames import Code, Frames
+from trainmon.probes.cpython.frames import Code, Frames
+from trainmon.probes.cpython.interpreter import Interpreter, find_interpreter
+from trainmon.probes.cpython.memory import Unreadable
 from trainmon.probes.guard import Repeated, drain
 from trainmon.probes.histories import Histories
-from trainmon.probes.interpreter import Interpreter, find_interpreter
-from trainmon.probes.memory import Unreadable
 from trainmon.probes.source import SourceReader
 from trainmon.probes.target import Target
 from trainmon.records.progress import CounterReading, LoopCounter, Progress

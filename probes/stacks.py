@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 
 from trainmon.probes import procfs
-from trainmon.probes.budget import Allowance, first_guess
+from trainmon.probes.budget import FIRST_LOOK, Allowance, first_guess
 from trainmon.probes.clock import now
 from trainmon.probes.guard import Repeated, Unavailable, drain
 from trainmon.probes.processes import Family
@@ -18,8 +18,10 @@ from trainmon.probes.pyspy import PySpy
 from trainmon.probes.refusal import explain_failure
 from trainmon.probes.speedscope import parse_record
 from trainmon.probes.target import Target, runs_python
+from trainmon.probes.waits import HARDLY_RAN, awaits_a_pipe
 from trainmon.records.tick import Chunk
 
+_TRAINER_PART, _GIL_PART, _WORKER_PART = 0.42, 0.14, 0.27
 _NOTHING_TO_DO = 0.1
 _LAST_CHUNK_PATIENCE = 1.0
 
@@ -37,17 +39,21 @@ class StackProbe:
         self._spies: list[PySpy] = []
         self._lanes: list[Repeated] = []
         threads = len(procfs.numbered(f"/proc/{target.pid}/task") or ())
-        self._add_lane(self._sample_trainer, Allowance(0.42, first_guess(threads)))
-        self._add_lane(self._sample_gil, Allowance(0.14, 0.0003))
-        self._add_lane(self._sample_worker, Allowance(0.27, first_guess(3)))
+        self._add_lane(self._sample_trainer, Allowance(_TRAINER_PART, first_guess(threads)))
+        self._add_lane(self._sample_gil, Allowance(_GIL_PART, 0.0003))
+        self._add_lane(self._sample_worker, Allowance(_WORKER_PART, first_guess(3)))
 
     @property
     def problem(self) -> str | None:
         return self._lanes[0].problem
 
     def follow(self, family: Family) -> None:
-        before = {each.pid: each.threads for each in self._family.processes}
-        self._active = {p.pid for p in family.processes if p.threads != before.get(p.pid)}
+        before = {each.pid: each.main_thread_time for each in self._family.processes}
+        self._active = {
+            each.pid
+            for each in family.processes
+            if each.main_thread_time - before.get(each.pid, -1.0) > HARDLY_RAN
+        }
         self._family = family
         living = {each.pid for each in family.processes}
         for record in (self._visited, self.in_worker_loop):
@@ -72,6 +78,8 @@ class StackProbe:
         )
 
     def _sample_trainer(self, spy: PySpy, allowance: Allowance) -> float:
+        spare = 0.0 if self._family.candidates or self._workers() else _WORKER_PART
+        allowance.part = _TRAINER_PART + spare * (now() - self._began < FIRST_LOOK)
         chunk, rest = self._record(spy, allowance, self._target)
         if chunk:
             self.python_threads = frozenset(thread.id for thread in chunk.threads)
@@ -92,10 +100,14 @@ class StackProbe:
         return rest
 
     def _workers(self) -> list[Target]:
-        """Those that worked lately, if any: a validation loader's may idle for hours."""
+        """Those that worked lately, if any: a validation loader's may idle for hours.
+
+        In a hang none works, and the one that matters is not waiting for its next request.
+        """
         workers = [Target(p.pid, p.started) for p in self._family.processes if p.role == "worker"]
         living = [each for each in workers if each.alive()]
-        return [each for each in living if each.pid in self._active] or living
+        active = [each for each in living if each.pid in self._active]
+        return active or [each for each in living if not awaits_a_pipe(each.pid)] or living
 
     def _next_worker(self) -> Target | None:
         choices = self._workers() or [

@@ -1,6 +1,7 @@
 """What a source file's syntax says of each line: the loops around it, and telling calls."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from trainmon.records.progress import Loop
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_HELD_OUT = re.compile(r"(?i)(?<![a-z])(val|valid|validation|eval|test|dev)(loader|set)?(?![a-z])")
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
@@ -90,7 +92,9 @@ class _Reader:
         inner = (n for each in node.body for n in ast.walk(each)) if trains else ()
         nests = any(isinstance(n, ast.For | ast.While) and self._trains(n) for n in inner)
         nests |= trains and not self._trains(node, 0) and self._calls_a_training_loop(node)
-        loop = Loop(node.lineno, tuple(dict.fromkeys(self._tallies(node.body))), trains, nests)
+        tallies = tuple(dict.fromkeys(self._tallies(node.body)))
+        held_out = isinstance(node, ast.For) and bool(_HELD_OUT.search(ast.unparse(node.iter)))
+        loop = Loop(node.lineno, tallies, trains, nests, isinstance(node, ast.While), held_out)
         drawn = (c.args[0] for c in self._reached(node) if c.args and _path(c.func) == "next")
         feeds = tuple(dict.fromkeys(filter(None, map(_path, drawn))))[:4]
         yields = sum(isinstance(getattr(s, "value", None), ast.Yield) for s in node.body) == 1

@@ -36,7 +36,8 @@ _PLAIN_KINDS: dict[str, WaitKind] = {
 }
 _OTHER: _Blocked = ("other", None)
 _QUICK_LOOKS, _QUICK_REST, _STEADY_REST = 200, 0.03, 0.15
-_HARDLY_RAN = 0.001
+HARDLY_RAN = 0.001
+"""CPU seconds a tick. An idle worker's look at its queue takes less."""
 
 
 class WaitProbe:
@@ -53,10 +54,10 @@ class WaitProbe:
         self._trainers = [each.pid for each in processes if each.role == "trainer"]
         self._workers = [each.pid for each in processes if each.role == "worker"]
         before = self._ran
-        self._ran = {p.pid: p.threads[0].running or p.user_time for p in processes if p.threads}
+        self._ran = {each.pid: each.main_thread_time for each in processes}
         # Naming an obstacle is dearer, so it is done once a tick, for a thread that stands still.
         self._to_explain = {
-            pid for pid, ran in self._ran.items() if ran - before.get(pid, -1.0) < _HARDLY_RAN
+            pid for pid, ran in self._ran.items() if ran - before.get(pid, -1.0) < HARDLY_RAN
         }
 
     def take(self) -> tuple[Wait, ...]:
@@ -104,6 +105,10 @@ def blocked_on(pid: int, call: Call | None) -> _Blocked | None:
     if call.path.startswith(_TERMINALS):
         return "terminal", None
     return ("write", None) if call.action == "write" else _file(call.path)
+
+
+def awaits_a_pipe(pid: int) -> bool:
+    return blocked_on(pid, current_call(pid)) == ("pipe", None)
 
 
 def _from_state(pid: int) -> _Blocked | None:

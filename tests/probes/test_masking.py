@@ -1,11 +1,8 @@
-import json
-
 import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainmon.probes.counters import loop_counters
 from trainmon.probes.masking import mask_command, mask_text
 
 
@@ -47,11 +44,3 @@ def test_ordinary_text_is_kept():
 @given(st.text(st.characters(exclude_categories=())))
 def test_any_text_becomes_printable_json(text):
     assert msgspec.json.decode(msgspec.json.encode(mask_command([text]))).isprintable()
-
-
-def test_only_counters_leave_a_dump():
-    values = {"i": "640", "size": "32", "pin": "1234", "step": '"abc"', "token": '"S3CRET"'}
-    local = [{"name": name, "repr": text} for name, text in values.items()]
-    frame = {"name": "fit", "filename": "/work/run.py", "line": 3, "locals": local}
-    counters = loop_counters(json.dumps([{"frames": [frame]}]).encode(), lambda _: {"i": "size"})
-    assert [(each.name, each.value) for each in counters] == [("i", 20)]

@@ -54,7 +54,9 @@ class Roles:
             at
             for stack in above_model
             for at in code.loops(stack)
-            if self._training_loops and at in over_loader and at not in self._training_loops
+            if self._training_loops
+            and at not in self._training_loops
+            and (at in over_loader or at.loop.held_out)
         }
         self._saves = {frame for s in by_phase["checkpoint"] if (frame := code.site(s))}
 

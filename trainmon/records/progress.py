@@ -18,6 +18,10 @@ class Loop(Struct, frozen=True):
     """Its body calls backward, itself or through a function of the same file."""
     nests: bool = False
     """It does so within a further loop, as an epoch's loop does."""
+    conditional: bool = False
+    """It is a `while`."""
+    held_out: bool = False
+    """It runs over something named like validation or test data."""
 
 
 class LoopCounter(Struct, frozen=True, omit_defaults=True):

@@ -130,6 +130,11 @@ class Process(Struct, frozen=True):
     active_threads: int | None = None
     """Those that ran, or waited for a core, for a fair part of the time since the last tick."""
 
+    @property
+    def main_thread_time(self) -> float:
+        running = self.threads[0].running if self.threads else None
+        return self.user_time + self.system_time if running is None else running
+
 
 class Obstacle(Struct, frozen=True):
     """What a thread that stands still is waiting on."""

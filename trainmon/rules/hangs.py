@@ -28,8 +28,10 @@ _WAITS: dict[WaitKind | None, str] = {
 
 def overdue_standstill(summary: Summary) -> Standstill | None:
     """The trainer has stood on one line for too long, and no counter has moved meanwhile."""
-    still = summary.standstill
-    return still if still and still.overdue else None
+    still, moved = summary.standstill, summary.pace.still_since
+    if still is None or not still.overdue:
+        return None
+    return still if moved is None or moved <= still.began + 1 else None
 
 
 def awaits_workers(still: Standstill) -> bool:

@@ -76,7 +76,7 @@ def _may_end_by_itself(summary: Summary, still: Standstill) -> bool:
     if not (own_code or patterns.IMPORT.found_in(stack)):
         return True  # An idle notebook kernel or prompt.
     loops = summary.code.loops((still.site,))
-    polling = still.trainer.polls and bool(loops) and not loops[-1].loop.counters
+    polling = still.trainer.polls and bool(loops) and loops[-1].loop.conditional
     timed = still.trainer.kind == "sleep" and not polling
     return timed and still.seconds < _LONGER_THAN_A_PAUSE_AT_START
 

@@ -7,8 +7,8 @@ length is bounded, and what does not add up raises Unreadable. The address 0 sta
 from collections.abc import Callable
 from typing import NamedTuple
 
-from trainmon.probes.layouts import Layout
-from trainmon.probes.memory import Memory, Unreadable, field
+from trainmon.probes.cpython.layouts import Layout
+from trainmon.probes.cpython.memory import Memory, Unreadable, field
 
 _INLINE_VALUES, _MANAGED_DICT, _HEAP_TYPE, _IS_TYPE = 1 << 2, 1 << 4, 1 << 9, 1 << 31
 _LARGEST_NEVER_FREED = 256

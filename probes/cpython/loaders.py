@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from trainmon.probes.clock import now
-from trainmon.probes.frames import Frames, Scope
-from trainmon.probes.iterators import Iterators
+from trainmon.probes.cpython.frames import Frames, Scope
+from trainmon.probes.cpython.iterators import Iterators
 from trainmon.records.pace import Loader
 
 _ITERABLE_DATA_SET = 1

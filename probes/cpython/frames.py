@@ -5,10 +5,10 @@ import struct
 from dataclasses import dataclass
 from dataclasses import field as default
 
-from trainmon.probes.linetable import line_of
+from trainmon.probes.cpython.linetable import line_of
+from trainmon.probes.cpython.memory import Unreadable, field
+from trainmon.probes.cpython.objects import Objects
 from trainmon.probes.masking import printable
-from trainmon.probes.memory import Unreadable, field
-from trainmon.probes.objects import Objects
 
 _DEEPEST = 400
 _MOST_SLOTS, _MOST_STACKED = 1024, 24

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from trainmon.probes.clock import now
-from trainmon.probes.frames import Frames, Scope
+from trainmon.probes.cpython.frames import Frames, Scope
 from trainmon.probes.syntax import Header
 
 LOADER_ITERATOR = "_BaseDataLoaderIter"

@@ -1,0 +1,1 @@
+"""Reads frames and objects out of a running CPython, for what py-spy does not show."""
