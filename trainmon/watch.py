@@ -5,7 +5,6 @@ from collections import deque
 from itertools import islice, takewhile
 
 from trainmon.analysis.gpu import gpu_use
-from trainmon.analysis.past import Past
 from trainmon.analysis.summary import Summary, summarise
 from trainmon.analysis.traffic import traffic_of
 from trainmon.analysis.usage import ratio, total, usage_of
@@ -46,7 +45,7 @@ class Watch:
         return assemble(*(self._live or self._judge()), list(self._history))
 
     def _judge(self) -> tuple[Summary, Diagnosis]:
-        past, before = (self._live[0].remembered(), self._live[1]) if self._live else (Past(), None)
+        past, before = (self._live[0].remembered(), self._live[1]) if self._live else (None, None)
         summary = summarise(list(self._ticks), self._code_root, past)
         return summary, diagnose(summary, before)
 
@@ -66,7 +65,7 @@ class Watch:
     def _recent(self) -> Summary:
         since = self._ticks[-1].time - _STEP_CHART_WINDOW
         recent = takewhile(lambda tick: tick.time >= since, reversed(self._ticks))
-        return summarise(list(recent)[::-1], self._code_root, Past())
+        return summarise(list(recent)[::-1], self._code_root)
 
     def _point(self, age: float, steps: Steps | None) -> Point:
         pair = [self._ticks[-2], self._ticks[-1]]

@@ -14,7 +14,6 @@ from contextlib import closing
 import pytest
 
 from tests.support.processes import Job, line_of, script_path, wait_until
-from trainmon.analysis.past import Past
 from trainmon.analysis.summary import summarise
 from trainmon.demo.launch import job_environment
 from trainmon.probes.clock import now
@@ -38,7 +37,7 @@ def eventually(pid, check):
     with closing(iter(LiveSource(pid, PATIENCE))) as source:
         for tick in source:
             ticks = [*(each for each in ticks if each.time > tick.time - LONGEST), tick]
-            if (summary := summarise(ticks, None, Past())).seconds >= SHORTEST:
+            if (summary := summarise(ticks)).seconds >= SHORTEST:
                 try:
                     return check(summary)
                 except AssertionError as error:

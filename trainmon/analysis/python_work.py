@@ -1,11 +1,13 @@
 """Finds the places in a step where the interpreter, not native code, takes the time."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from trainmon.analysis.code import depth_of, function_name
 from trainmon.analysis.debugging import aid_in
+from trainmon.analysis.pace import Pace
 from trainmon.analysis.patterns import MODULE_CALL
 from trainmon.analysis.phases import is_importing
 from trainmon.analysis.profile import Hot, Shares, hot_lines, margin
@@ -19,7 +21,10 @@ from trainmon.records.tick import Stack
 # layers of a small, healthy model hold it for much of their time too.
 _GIL_IN_A_LOOP = 0.15
 _GIL_ELSEWHERE = 0.6
+# Where the loop's counter shows that a turn is this brief, its operations are tiny in any case.
+_TINY_TURN, _GIL_IN_TINY_TURNS = 0.0001, 0.05
 _WORTH_NAMING = 0.03
+_OVER_LAYERS = 0.1
 
 
 class _Place(NamedTuple):
@@ -37,9 +42,11 @@ class PythonWork:
     gil: float
     hottest: Hot
     in_model: bool
+    turns: float | None
+    """In one pass, with those of the loops around and within it."""
 
 
-def python_work(trainer: TrainerTime) -> list[PythonWork]:
+def python_work(trainer: TrainerTime, pace: Pace) -> list[PythonWork]:
     """Costliest first."""
     if trainer.gil is None:
         return []
@@ -51,17 +58,18 @@ def python_work(trainer: TrainerTime) -> list[PythonWork]:
     for place, shares in places.items():
         share = sum(shares.values())
         gil = min(share, sum(trainer.gil.get(stack, 0.0) for stack in shares))
-        over_layers = any(_calls_a_layer(stack, place) for stack in shares)
-        bar = _GIL_IN_A_LOOP if place.loop_line and not over_layers else _GIL_ELSEWHERE
-        surely_gil = gil - margin(gil, trainer.gil_samples)
-        if share >= _WORTH_NAMING and surely_gil >= bar * share:
+        usual = max(shares, key=shares.__getitem__)
+        turns = _turns(usual, place, trainer, pace)
+        in_layers = sum(part for stack, part in shares.items() if _calls_a_layer(stack, place))
+        bar = _GIL_ELSEWHERE
+        if place.loop_line and in_layers < _OVER_LAYERS * share:
+            tiny = turns and pace.steps and share <= _TINY_TURN * turns * pace.steps.per_second
+            bar = _GIL_IN_TINY_TURNS if tiny else _GIL_IN_A_LOOP
+        if share >= _WORTH_NAMING and gil - margin(gil, trainer.gil_samples) >= bar * share:
             hottest = hot_lines(shares, trainer.code)[0]
-            in_model = trainer.phase_of[max(shares, key=shares.__getitem__)] != "other"
-            found.append(
-                PythonWork(
-                    place.function, place.file, place.loop_line, share, gil, hottest, in_model
-                )
-            )
+            in_model = trainer.phase_of[usual] != "other"
+            where = place.function, place.file, place.loop_line
+            found.append(PythonWork(*where, share, gil, hottest, in_model, turns))
     return sorted(found, key=lambda work: -work.share)
 
 
@@ -84,6 +92,12 @@ def _place(stack: Stack, trainer: TrainerTime) -> _Place | None:
     if any((at.file, at.loop.line) == (site.file, site.line) for at in step_loops):
         return None  # The step loop's header gets batches, or is what a torn read left.
     return _Place(site.file, function_name(site), None)
+
+
+def _turns(stack: Stack, place: _Place, trainer: TrainerTime, pace: Pace) -> float | None:
+    inner = (at for at in trainer.code.loops(stack) if at not in trainer.step_loops)
+    known = {(at.file, at.loop.line) for at in inner} & pace.turns.keys()
+    return math.prod(pace.turns[each] for each in known) if known and place.loop_line else None
 
 
 def _calls_a_layer(stack: Stack, place: _Place) -> bool:

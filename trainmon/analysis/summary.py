@@ -117,7 +117,7 @@ class Summary:
 
     @cached_property
     def python_work(self) -> list[PythonWork]:
-        return python_work(self.trainer) if self.trainer else []
+        return python_work(self.trainer, self.pace) if self.trainer else []
 
     @cached_property
     def stalls(self) -> Mapping[EventKind, Stall]:
@@ -200,10 +200,13 @@ class Summary:
         return longest_waits(self.trainer, earlier) if self.trainer else earlier
 
 
-def summarise(ticks: Sequence[Tick], code_root: str | None, past: Past) -> Summary:
+def summarise(
+    ticks: Sequence[Tick], code_root: str | None = None, past: Past | None = None
+) -> Summary:
     """A start-up that ended within the window is left out."""
-    summary = Summary(ticks, code_root, past)
+    summary = Summary(ticks, code_root, past or Past())
     start = end_of_start_up(ticks, summary.trainer) if summary.trainer else None
     if start is None:
         return summary
-    return Summary([tick for tick in ticks if tick.time >= start] or ticks[-1:], code_root, past)
+    later = [tick for tick in ticks if tick.time >= start]
+    return replace(summary, ticks=later or ticks[-1:])

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-StepSource = Literal["counter", "queue", "worker", "cycles"]
+StepSource = Literal["counter", "queue", "cycles"]
 
 
 class Steps(Struct, frozen=True):

@@ -36,7 +36,6 @@ TITLES: dict[Verdict, str] = {
 STEP_SOURCES: dict[StepSource, str] = {
     "counter": "loop counter",
     "queue": "loader queue",
-    "worker": "worker counter",
     "cycles": "stack cycles",
 }
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from trainmon.analysis.cpu import CpuUse
 from trainmon.analysis.profile import Hot
 from trainmon.analysis.summary import Summary
 from trainmon.analysis.trainer import TrainerTime
@@ -34,6 +35,17 @@ class Claim:
 def capped_by_gpu(summary: Summary, share: float) -> float:
     """Host time costs nothing while the GPU works through its queue."""
     return min(share, 1 - (summary.gpu.own_load or 0.0))
+
+
+def waiting_for_cores(summary: Summary, cpu: CpuUse) -> float:
+    """The share of wall time in which the trainer, or a worker that it waits for, lacks a core."""
+    # Newer kernels take a throttled task off the run queue, so its wait shows only here.
+    throttled = cpu.throttled / (cpu.throttled + cpu.used) if cpu.throttled > 0 else 0.0
+    loading = summary.loading
+    waiting = loading.trainer_share if loading and loading.workers else 0.0
+    in_workers = max(loading.queued or 0.0, throttled) if loading and waiting else 0.0
+    stopped = cpu.trainer_running * throttled / (1 - throttled) if throttled < 1 else 1.0
+    return waiting * in_workers + min(max(cpu.trainer_queued or 0.0, stopped), 1 - waiting)
 
 
 def where(hot: Hot) -> str:

@@ -6,7 +6,14 @@ from trainmon.analysis.cpu import CpuUse
 from trainmon.analysis.profile import Hot
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
-from trainmon.rules.support import Claim, capped_by_gpu, cores, gpu_evidence, where
+from trainmon.rules.support import (
+    Claim,
+    capped_by_gpu,
+    cores,
+    gpu_evidence,
+    waiting_for_cores,
+    where,
+)
 from trainmon.units import core_list, percent
 
 _FULL = 0.8
@@ -31,7 +38,7 @@ def judge(summary: Summary) -> Claim | None:
     cpu = summary.cpu
     if cpu is None or cpu.host_cores is None:
         return None
-    held_up = _held_up(summary, cpu)
+    held_up = waiting_for_cores(summary, cpu)
     wanted = min(cpu.host_cores, round(cpu.used + max(cpu.queued or 0.0, cpu.throttled) + 0.5))
     scheduler = summary.limits.scheduler if summary.limits else None
     limits = filter(None, (_quota(cpu, scheduler), _affinity(cpu, scheduler), _rivals(cpu)))
@@ -59,17 +66,6 @@ def judge(summary: Summary) -> Claim | None:
         evidence=evidence + gpu_evidence(summary),
         advice=advice,
     )
-
-
-def _held_up(summary: Summary, cpu: CpuUse) -> float:
-    """The share of wall time in which the trainer, or a worker that it waits for, lacks a core."""
-    # Newer kernels take a throttled task off the run queue, so its wait shows only here.
-    throttled = cpu.throttled / (cpu.throttled + cpu.used) if cpu.throttled > 0 else 0.0
-    loading = summary.loading
-    waiting = loading.trainer_share if loading and loading.workers else 0.0
-    in_workers = max(loading.queued or 0.0, throttled) if loading and waiting else 0.0
-    stopped = cpu.trainer_running * throttled / (1 - throttled) if throttled < 1 else 1.0
-    return waiting * in_workers + min(max(cpu.trainer_queued or 0.0, stopped), 1 - waiting)
 
 
 def _quota(cpu: CpuUse, scheduler: str | None) -> _Limit | None:

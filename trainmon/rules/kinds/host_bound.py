@@ -37,6 +37,8 @@ def _python(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | Non
         f"{percent(work.gil / work.share)} of that."
         for work in works[:4]
     ]
+    if works[0].turns:
+        evidence.append(f"The loop in {_name(works[0])} turns {works[0].turns:.0f} times a pass.")
     for sync in trainer.hot("sync")[:1]:
         evidence.append(
             f"The {percent(sync.share)} on {sync.location} is a wait for earlier GPU work, "

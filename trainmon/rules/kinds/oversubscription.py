@@ -4,7 +4,7 @@ from statistics import median
 
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
-from trainmon.rules.support import Claim, capped_by_gpu, cores, gpu_evidence
+from trainmon.rules.support import Claim, capped_by_gpu, cores, gpu_evidence, waiting_for_cores
 from trainmon.units import number, percent
 
 _TOO_MANY = 2.0
@@ -23,7 +23,7 @@ def judge(summary: Summary) -> Claim | None:
         return None
     switches = sum(each.all_wakes or 0 for each in summary.usage) / summary.seconds
     in_kernel = sum(each.system for each in summary.usage) / summary.seconds / cpu.used
-    cost = capped_by_gpu(summary, cpu.trainer_queued or 0.0)
+    cost = capped_by_gpu(summary, waiting_for_cores(summary, cpu))
     each = max(1, int(cpu.capacity / processes))
     return Claim(
         kind="oversubscription",
