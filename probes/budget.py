@@ -15,8 +15,9 @@ FIRST_LOOK = 12.0
 STAGES = (Stage(4.0, 0.24, 1, 15), Stage(FIRST_LOOK, 0.12, 2, 12), Stage(math.inf, 0.05, 5, 6))
 """A quick first answer, then a cost that can stay on for a week."""
 
-_START_COST = 0.02
+_USUAL_START_COST = 0.025
 """CPU seconds that py-spy needs to find the interpreter, before its first sample."""
+_MOST_FOR_STARTING, _LONGEST_CHUNK = 0.5, 10
 _SLOWEST, _FASTEST = 3, 100
 _POLLING_PART = 0.14
 
@@ -38,19 +39,34 @@ class Allowance:
     def __init__(self, part: float, sample_cost: float) -> None:
         self.part = part
         self._sample_cost = sample_cost
+        self._start_cost: float | None = None
         self._debt = 0.0
 
     def plan(self, age: float) -> tuple[int, int]:
         """The rate and the length of the next chunk."""
         stage = _stage(age)
-        spendable = self.part * stage.cores * stage.chunk_seconds - _START_COST - self._debt
-        rate = spendable / self._sample_cost / stage.chunk_seconds
-        return max(_SLOWEST, min(_FASTEST, round(rate))), stage.chunk_seconds
+        income, seconds = self.part * stage.cores, stage.chunk_seconds
+        if self._start_cost is None:  # The first verdict waits for this chunk.
+            spendable = max(income * seconds - _USUAL_START_COST, income * seconds / 2)
+        else:
+            # A small lane would otherwise spend all that it has on starting py-spy.
+            worth_a_start = math.ceil(self._start_cost / (_MOST_FOR_STARTING * income))
+            seconds = min(_LONGEST_CHUNK, max(seconds, worth_a_start))
+            spendable = income * seconds - self._start_cost - self._debt
+        return max(_SLOWEST, min(_FASTEST, round(spendable / self._sample_cost / seconds))), seconds
 
-    def settle(self, age: float, cpu_time: float, seconds: float, samples: int = 0) -> float:
+    def settle(
+        self,
+        age: float,
+        cpu_time: float,
+        seconds: float,
+        samples: int = 0,
+        start_cost: float | None = None,
+    ) -> float:
         """Books a finished run, and returns the rest that pays for any excess."""
         if samples:
-            measured = max(cpu_time - _START_COST, cpu_time / 4) / samples
+            self._start_cost = start_cost or min(_USUAL_START_COST, 0.75 * cpu_time)
+            measured = max(0.0, cpu_time - self._start_cost) / samples
             self._sample_cost = (self._sample_cost + 3 * measured) / 4
         stage = _stage(age)
         income = self.part * stage.cores

@@ -8,7 +8,8 @@ import subprocess
 import sys
 import sysconfig
 import threading
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from trainmon.lifetime import die_with_parent
@@ -25,6 +26,8 @@ class Run(NamedTuple):
     start: float
     end: float
     cpu_time: float
+    start_cost: float | None
+    """The part of `cpu_time` that went to finding the interpreter. `start` is after that."""
 
 
 def find_binary() -> str:
@@ -62,7 +65,13 @@ class PySpy:
                 os.kill(self._pid, signal.SIGINT)
 
     def _run(self, arguments: Sequence[str], pid: int, patience: float) -> Run:
-        start = now()
+        start, start_cost = now(), None
+
+        def on_first_output() -> None:
+            """py-spy announces that it has begun to sample."""
+            nonlocal start, start_cost
+            start, start_cost = now(), _cpu_time(child.pid)
+
         with subprocess.Popen(
             [find_binary(), *arguments, "--nonblocking", "--full-filenames", "--pid", str(pid)],
             stdin=subprocess.DEVNULL,
@@ -76,7 +85,7 @@ class PySpy:
                 self._pid = child.pid
             if self._stop.is_set():
                 self.interrupt()
-            streams = _read_streams(child, start + patience)
+            streams = _read_streams(child, start + patience, on_first_output)
             # Forget the PID before reaping frees it, so that no stranger gets our signal.
             with self._lock:
                 self._pid = None
@@ -86,10 +95,19 @@ class PySpy:
             raise Unavailable("py-spy did not finish, so it was ended.")
         output, errors = streams
         cpu_time = usage.ru_utime + usage.ru_stime
-        return Run(output, errors.decode(errors="replace"), start, now(), cpu_time)
+        return Run(output, errors.decode(errors="replace"), start, now(), cpu_time, start_cost)
 
 
-def _read_streams(child: "subprocess.Popen[bytes]", deadline: float) -> tuple[bytes, bytes] | None:
+def _cpu_time(pid: int) -> float | None:
+    try:
+        return time.clock_gettime(~pid << 3 | 2)  # The id that clock_getcpuclockid gives.
+    except OSError:
+        return None
+
+
+def _read_streams(
+    child: "subprocess.Popen[bytes]", deadline: float, on_first_output: Callable[[], None]
+) -> tuple[bytes, bytes] | None:
     """`communicate` would reap the child, and with it the record of its CPU time."""
     output, errors = bytearray(), bytearray()
     with selectors.DefaultSelector() as selector:
@@ -102,6 +120,8 @@ def _read_streams(child: "subprocess.Popen[bytes]", deadline: float) -> tuple[by
                 return None
             for key, _ in ready:
                 if data := os.read(key.fd, 1 << 16):
+                    if key.data is output and not output:
+                        on_first_output()
                     key.data.extend(data)
                 else:
                     selector.unregister(key.fileobj)

@@ -40,7 +40,7 @@ class StackProbe:
         self._lanes: list[Repeated] = []
         threads = len(procfs.numbered(f"/proc/{target.pid}/task") or ())
         self._add_lane(self._sample_trainer, Allowance(_TRAINER_PART, first_guess(threads)))
-        self._add_lane(self._sample_gil, Allowance(_GIL_PART, 0.0003))
+        self._add_lane(self._sample_gil, Allowance(_GIL_PART, 0.0002))
         self._add_lane(self._sample_worker, Allowance(_WORKER_PART, first_guess(3)))
 
     @property
@@ -142,4 +142,5 @@ class StackProbe:
         end = min(run.end, run.start + 2 * seconds)
         chunk = Chunk(process.pid, run.start, end, gil_only, attempts, failed, threads)
         self._chunks.put(chunk)
-        return chunk, allowance.settle(run.end - self._began, run.cpu_time, elapsed, attempts)
+        age = run.end - self._began
+        return chunk, allowance.settle(age, run.cpu_time, elapsed, attempts, run.start_cost)

@@ -137,7 +137,7 @@ class Iterators:
             return None
         inner = self.position(iterators[-1], start_of(headers[-1], scope), depth)
         # Within another loop, this one's length is a shard's and not an epoch's.
-        return inner and (inner if count == 1 else inner._replace(length=None))
+        return inner and (inner if len(headers) == 1 else inner._replace(length=None))
 
     def _wrapped(self, address: int, name: str) -> tuple[int, ...]:
         if name in _SEVERAL_AT:

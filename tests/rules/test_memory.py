@@ -30,8 +30,16 @@ def test_a_leak_gives_the_time_left():
         lambda time: 4 * GB + 500 * MB * (time % 3),
         lambda time: 4 * GB + GB * (time > 5),
         lambda time: 4 * GB + MB * time,
+        lambda time: 4 * GB + 5 * MB * time + 8 * MB * (time % 2),
     ],
-    ids=["filled", "warming up", "batches", "one jump", "too slow to project"],
+    ids=[
+        "filled",
+        "warming up",
+        "batches",
+        "one jump",
+        "too slow to project",
+        "a heap that settles",
+    ],
 )
 def test_other_rises_are_no_leak(used_at):
     assert report_of(using(used_at)).verdict == "healthy"

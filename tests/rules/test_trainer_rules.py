@@ -85,7 +85,7 @@ def test_blocking_launches_lead_the_idleness_that_they_cause():
 
 @pytest.mark.parametrize(("turns", "verdict"), [(3000, "host_bound"), (12, "healthy")])
 def test_a_loop_of_tiny_operations_is_known_by_its_turns(turns, verdict):
-    """Each operation drops the GIL, so on some machines the loop holds it for little of its time."""
+    """Each operation drops the GIL, so the loop may hold it for little of its time."""
     lines = (*t.LINES, SourceLine("/work/net.py", 5, "total += x[i]", loops=(Loop(4),)))
     inner = LoopCounter("/work/net.py", "forward", "", 1, line=4, kind="iterator", length=turns)
     ticks = [

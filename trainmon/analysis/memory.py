@@ -13,7 +13,7 @@ PoolName = Literal["cgroup", "host", "shm"]
 _PARTS = 4
 _SHORTEST, _SHORTEST_FOR_OTHERS = 7.0, 120.0
 _SMALLEST_GAIN = 8 << 20
-_STEADY = 0.5
+_STEADY, _A_DIP = 0.5, 0.01
 _KEPT_EVERY, _KEPT_LEVELS = 10.0, 360
 
 
@@ -28,6 +28,8 @@ class Growth(NamedTuple):
     rate: float
     seconds: float
     """How long it was seen to go on."""
+    straight: bool
+    """It never fell back, as a heap that is still settling does."""
 
 
 @dataclass(frozen=True)
@@ -107,4 +109,5 @@ def steady_growth(series: Sequence[tuple[float, int]]) -> Growth | None:
     last_rise = series[-1][1] - floors[-1][1]
     still_rising = last_rise >= _STEADY**2 * rate * (series[-1][0] - floors[-1][0])
     steady = gained >= _SMALLEST_GAIN and min(rates) >= _STEADY * rate and still_rising
-    return Growth(rate, span) if steady else None
+    straight = all(b[1] - a[1] > -_A_DIP * gained for a, b in pairwise(series))
+    return Growth(rate, span, straight) if steady else None

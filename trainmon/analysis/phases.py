@@ -57,6 +57,8 @@ class PhaseReader:
             return hosted
         if any_found(patterns.QUEUE_GET, stack):
             return "data"
+        if self.roles.calls_the_model(stack[-1]):
+            return "forward"  # The line's own tensor operations, as in `model(x / 255)`.
         return "logging" if tag == "write" else "other"
 
     def _device_wait(self, leaf: Frame) -> Phase | None:

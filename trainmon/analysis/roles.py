@@ -44,6 +44,7 @@ class Roles:
             if patterns.MODULE_CALL.found_in(patterns.callers_of("data", stack))
         ]
         self._running_the_model = {_function(frame) for stack in above_model for frame in stack}
+        self._model_calls = {stack[-1] for stack in above_model if stack}
         over_loader = {
             at
             for stack in by_phase["data"]
@@ -97,6 +98,9 @@ class Roles:
             if seen[phase] and seen[phase] >= _A_FAIR_PART * seen.total() and not seen["forward"]:
                 return phase
         return None
+
+    def calls_the_model(self, frame: Frame) -> bool:
+        return frame in self._model_calls
 
     def beside_a_save(self, frame: Frame) -> bool:
         return any(

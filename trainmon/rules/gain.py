@@ -6,10 +6,11 @@ from trainmon.analysis.summary import Summary
 from trainmon.records.report import Speedup
 
 _LEAST_LEFT = 0.02
-_PART_REMOVED = 0.8
+_PART_REMOVED = 0.7
 """A fix seldom removes all of a cost."""
-_RELIEF = 1.15
-"""The rest of the job also gains, from the caches and cores that the cause had used."""
+_RELIEF, _RELIEF_BESIDE = 1.25, 1.6
+"""The rest of the job also gains, from the caches that the cause had used. It gains more if the
+cause ran beside it, where it may have shared a core's other hardware thread."""
 _WIDEST = 2.0
 
 
@@ -18,25 +19,33 @@ def gain(
     cost: float,
     margin: float,
     *,
+    beside: bool = False,
     workers_bound: bool = False,
     gpu_bound: bool = True,
-    left: float = 0.0,
 ) -> Speedup:
     """Amdahl's law over the cost's interval, up to whatever would limit the job next.
 
-    `left` is the share of today's time that the likeliest fix would still need.
+    `beside` is for a cause that works in a worker or a thread while the trainer does.
     """
+    relief = _RELIEF_BESIDE if beside else _RELIEF
     limits = [(summary.gpu.own_load or 0.0) * gpu_bound, _LEAST_LEFT]
     if workers_bound and summary.loading and summary.loading.workers:
-        limits.append(min(1.0, summary.loading.busy / summary.loading.workers) / _RELIEF)
-    least, most = max(0.0, cost - margin), cost + margin
-    expected = 1 / max(1 - cost, left, *limits)
-    low = 1 / max(1 - _PART_REMOVED * least, left * _RELIEF, *limits)
-    high = 1 / max((1 - most) / _RELIEF, *limits)
+        limits.append(min(1.0, summary.loading.busy / summary.loading.workers) / relief)
+
+    def without(share: float, relief: float = 1.0) -> float:
+        return 1 / max(min(1.0, 1 - share) / relief, *limits)
+
+    low, high = without(_PART_REMOVED * (cost - margin)), without(cost + margin, relief)
     # Only a lack of samples may make the range wider than anyone can plan with.
-    widest = max(_WIDEST, max(1 - least, *limits) / max(1 - most, *limits))
+    widest = max(_WIDEST, without(cost + margin / 2) / without(cost - margin / 2))
     if high > widest * low:
-        low = max(low, min(expected / math.sqrt(widest), high / widest))
+        likeliest = without(cost, math.sqrt(relief))
+        low = max(low, min(likeliest / math.sqrt(widest), high / widest))
         high = low * widest
-    low = math.ceil(100 * max(1.0, low)) / 100
+    return speedup(low, high)
+
+
+def speedup(low: float, high: float) -> Speedup:
+    """Rounded inwards, so that a limit still holds."""
+    low = math.ceil(100 * low) / 100
     return Speedup(low, max(low, math.floor(100 * high) / 100))

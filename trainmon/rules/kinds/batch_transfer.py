@@ -33,7 +33,7 @@ def judge(summary: Summary) -> Claim | None:
         + (f", at {location}." if location else "."),
         cost=cost,
         margin=margin,
-        speedup=gain(summary, cost, margin),
+        speedup=gain(summary, cost, margin, beside=True),
         location=location,
         evidence=evidence + gpu_evidence(summary),
         advice=[advice, "Keep images as uint8 until they are on the device."],

@@ -21,7 +21,8 @@ def judge(summary: Summary) -> Claim | None:
     data_parallel = replicas > 0 and threads.gil >= _REPLICAS_INTERPRET * replicas
     wanting = replicas if data_parallel else _asleep_in_plain_code(summary, trainer, usage)
     cost = capped_by_gpu(summary, min(threads.gil, wanting))
-    margin = margin_of(cost, trainer.gil_samples)
+    surely_held = threads.gil - margin_of(threads.gil, trainer.gil_samples)
+    margin = max(trainer.margin(cost), cost - surely_held)
     hottest = threads.holding[0] if threads.holding else None
     who = f"Thread {threads.holder}" if threads.holder else "Another thread"
     if data_parallel:
@@ -35,7 +36,7 @@ def judge(summary: Summary) -> Claim | None:
         + (f", in {where(hottest)}." if hottest else "."),
         cost=cost,
         margin=margin,
-        speedup=gain(summary, cost if data_parallel else max(cost, wanting), margin),
+        speedup=gain(summary, cost if data_parallel else max(cost, wanting), margin, beside=True),
         location=hottest.location if hottest else None,
         evidence=[
             f"The trainer sleeps {percent(wanting)} of the time on lines that wait for no I/O.",

@@ -8,7 +8,7 @@ from trainmon.units import counted, percent, size, speed, timespan
 
 _NEARLY_FULL: dict[PoolName, float] = {"cgroup": 0.9, "shm": 0.9, "host": 0.97}
 _TIGHT = 0.8
-_FORESIGHT, _FURTHEST = 180, 86400.0
+_FORESIGHT, _FORESIGHT_IF_UNEVEN, _FURTHEST = 180, 30, 86400.0
 """Growth is projected this many times as far as it was watched, and a day at most."""
 _NAMES: dict[PoolName, str] = {
     "cgroup": "the job's memory limit",
@@ -61,8 +61,10 @@ def _full(pool: Pool) -> float:
 
 
 def _runs_out(pool: Pool) -> bool:
-    watched = pool.growth.seconds if pool.growth else 0.0
-    return pool.time_left <= min(_FURTHEST, _FORESIGHT * watched)
+    if pool.growth is None:
+        return False
+    foresight = _FORESIGHT if pool.growth.straight else _FORESIGHT_IF_UNEVEN
+    return pool.time_left <= min(_FURTHEST, foresight * pool.growth.seconds)
 
 
 def _level(pool: Pool) -> str:
@@ -80,8 +82,8 @@ def _room(summary: Summary, pool: Pool) -> list[str]:
     advice = []
     if workers:
         advice.append(
-            f"Each of its {counted(workers, 'worker')} ends up copying the data set's Python "
-            "lists and dicts: keep those in flat arrays, or use fewer workers."
+            "Each worker ends up copying the data set's Python lists and dicts: keep those in "
+            "flat arrays, or use fewer workers."
         )
     scheduler = summary.limits.scheduler if summary.limits and pool.name == "cgroup" else None
     return [*advice, _MORE_ROOM.get(scheduler or "", "Hold less in memory, or give the job more.")]

@@ -1,45 +1,59 @@
 """The job runs far more native threads than it has cores, and they get in each other's way."""
 
+import math
 from statistics import median
 
 from trainmon.analysis.summary import Summary
-from trainmon.rules.gain import gain
+from trainmon.rules.gain import gain, speedup
 from trainmon.rules.support import Claim, capped_by_gpu, cores, gpu_evidence, waiting_for_cores
 from trainmon.units import number, percent
 
-_TOO_MANY = 2.0
+_TOO_MANY = 2
 _QUEUEING = 0.5
+_IN_POOLS = 0.3
+_SENDING_BATCHES = 0.1
+_SWITCH_COST = 6e-6
+"""Seconds in user space, for the barrier and the cold cache. The kernel's part is measured."""
+_SCHEDULER_ERROR = 0.03
 
 
 def judge(summary: Summary) -> Claim | None:
-    cpu = summary.cpu
+    cpu, usage = summary.cpu, summary.usage
     if cpu is None or cpu.queued is None or not cpu.used:
         return None
     counts = [[p.active_threads or 0 for p in tick.processes] for tick in summary.living[1:]]
     threads = median(sum(each) for each in counts)
     processes = median(sum(map(bool, each)) for each in counts)
-    # Many processes of one thread each just fill the host.
-    if threads < _TOO_MANY * max(cpu.capacity, processes) or cpu.queued < _QUEUEING * cpu.capacity:
+    if threads <= _TOO_MANY * math.ceil(cpu.capacity) or cpu.queued < _QUEUEING * cpu.capacity:
         return None
-    switches = sum(each.all_wakes or 0 for each in summary.usage) / summary.seconds
-    in_kernel = sum(each.system for each in summary.usage) / summary.seconds / cpu.used
-    cost = capped_by_gpu(summary, waiting_for_cores(summary, cpu))
-    each = max(1, int(cpu.capacity / processes))
+    # Many workers of one thread each just fill the host, and so do their feeder threads.
+    in_pools = 1 - sum(each.running for each in usage) / summary.seconds / cpu.used
+    if in_pools < _IN_POOLS or summary.workers.sending >= _SENDING_BATCHES:
+        return None
+    switches = sum(each.all_wakes or 0 for each in usage) / summary.seconds
+    in_kernel = sum(each.system for each in usage) / summary.seconds
+    # Threads that sleep at a barrier leave cores idle. Those that spin there look like work.
+    seen = min(0.95, (cpu.idle + in_kernel + _SWITCH_COST * switches) / (cpu.idle + cpu.used))
+    least = capped_by_gpu(summary, seen)
+    most = max(least, capped_by_gpu(summary, waiting_for_cores(summary, cpu)))
+    low, high = (gain(summary, each, _SCHEDULER_ERROR) for each in (least, most))
+    cap = max(1, int(cpu.capacity / processes))
     return Claim(
         kind="oversubscription",
         summary=f"{threads:.0f} threads compete for {cores(cpu.capacity)}.",
-        cost=cost,
-        margin=0.03,
-        speedup=gain(summary, cost, 0.1),
+        cost=(least + most) / 2,
+        margin=_SCHEDULER_ERROR,
+        speedup=speedup(low.low, high.high),
         location=None,
         evidence=[
-            f"On average {number(cpu.queued)} threads are waiting for a core.",
-            f"They are switched in {number(switches)} times a second, and {percent(in_kernel)} of "
-            "their CPU time is the kernel's.",
+            f"On average {number(cpu.queued)} threads are waiting for a core, and they are "
+            f"switched in {number(switches)} times a second.",
+            f"Switching and idling take {percent(seen)} of the cores. Spinning cannot be told "
+            "from work, so the loss may be far higher.",
             *gpu_evidence(summary),
         ],
         advice=[
-            f"Cap each process: torch.set_num_threads({each}), OMP_NUM_THREADS={each} and, if it "
+            f"Cap each process: torch.set_num_threads({cap}), OMP_NUM_THREADS={cap} and, if it "
             "uses OpenCV, cv2.setNumThreads(0).",
         ],
     )

@@ -89,7 +89,9 @@ def _claim(
         summary=f"{opening} {_source(storage)}{f', at {location}' if location else ''}.",
         cost=cost,
         margin=margin,
-        speedup=gain(summary, cost, margin),
+        speedup=gain(
+            summary, cost, margin, beside=bool(summary.loading and summary.loading.workers)
+        ),
         location=location,
         evidence=_reads(storage) + evidence + gpu_evidence(summary),
         advice=_advice(summary, storage) + last_advice,

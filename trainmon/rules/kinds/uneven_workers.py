@@ -24,7 +24,7 @@ def judge(summary: Summary) -> Claim | None:
         "workers idle." + (f" The time goes to {where(hottest)}." if hottest else ""),
         cost=cost,
         margin=margin,
-        speedup=gain(summary, cost, margin),
+        speedup=gain(summary, cost, margin, beside=True),
         location=hottest.location if hottest else None,
         evidence=[
             f"While the trainer waits, at least {percent(loading.idle_while_awaited)} of its "
