@@ -86,14 +86,16 @@ class _Reader:
             starts = {_start(each.iter) for each in node.generators} - {None}
             start = starts.pop() if len(starts) == 1 else None
             yields = not any(each.ifs for each in node.generators)
-            loop = Loop(node.lineno, trains=self._trains(node))
+            loop = Loop(
+                node.lineno, trains=self._trains(node), held_out=_held_out(node.generators[0].iter)
+            )
             return Header(loop, len(node.generators), start, (), yields, is_expression=True)
         trains = self._trains(node)
         inner = (n for each in node.body for n in ast.walk(each)) if trains else ()
         nests = any(isinstance(n, ast.For | ast.While) and self._trains(n) for n in inner)
         nests |= trains and not self._trains(node, 0) and self._calls_a_training_loop(node)
         tallies = tuple(dict.fromkeys(self._tallies(node.body)))
-        held_out = isinstance(node, ast.For) and bool(_HELD_OUT.search(ast.unparse(node.iter)))
+        held_out = isinstance(node, ast.For) and _held_out(node.iter)
         loop = Loop(node.lineno, tallies, trains, nests, isinstance(node, ast.While), held_out)
         drawn = (c.args[0] for c in self._reached(node) if c.args and _path(c.func) == "next")
         feeds = tuple(dict.fromkeys(filter(None, map(_path, drawn))))[:4]
@@ -136,6 +138,10 @@ class _Reader:
         if depth:
             for name in {_path(call.func) for call in self._calls[node]} & self._functions.keys():
                 yield from self._reached(self._functions[name], depth - 1)
+
+
+def _held_out(source: ast.expr) -> bool:
+    return _HELD_OUT.search(ast.unparse(source)) is not None
 
 
 def _lines(node: ast.stmt | ast.expr) -> range:

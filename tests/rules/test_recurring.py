@@ -98,3 +98,17 @@ def test_the_first_compilation_is_starting_and_a_later_one_is_not():
     in_pieces = pausing(t.FORWARD, 2, 0.2, otherwise=lambda _: COMPILING)
     assert report_of(scripted(in_pieces, 10, steps_at=lambda _: 0)).verdict == "starting"
     assert report_of(scripted(pausing(COMPILING, 2, 1), 10)).verdict == "recompile"
+
+
+@pytest.mark.parametrize(
+    ("first_wait", "found"), [(0.25, ["slow_workers"]), (1.2, ["worker_restart", "slow_workers"])]
+)
+def test_a_restart_is_not_blamed_for_the_time_that_any_batch_takes(first_wait, found):
+    forking = t.in_loop(10, "torch/utils/data/dataloader.py:1:_shutdown_workers")
+
+    def epochs(time):
+        if time % 2 < first_wait:
+            return forking if time % 2 < 0.03 else t.WAITING
+        return t.WAITING if time * 5 % 1 < 0.7 else t.BACKWARD
+
+    assert kinds(report_of(scripted(epochs, 10, rate=100, workers=1))) == found

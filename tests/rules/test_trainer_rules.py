@@ -29,6 +29,17 @@ def test_a_slow_prefetch_thread_is_a_slow_worker_and_not_a_rival_for_the_gil():
     assert (kinds(report), str(report.findings[0].location)) == (["slow_workers"], "data.py:30")
 
 
+def test_a_slow_producer_process_is_a_slow_worker():
+    mp = f"{t.PYTHON}/multiprocessing"
+    waiting = t.in_loop(10, f"{mp}/queues.py:1:get", f"{mp}/connection.py:1:recv_bytes")
+    producing = t.stack(f"{mp}/process.py:1:_bootstrap", "/work/data.py:30:produce")
+    ticks = [
+        replace(tick, chunks=(*tick.chunks, t.chunk(7, tick.time - 1, {producing: 1.0})))
+        for tick in job({waiting: 0.6, t.BACKWARD: 0.4}, running=0.4)
+    ]
+    assert report_of(ticks).summary.endswith("A process spends it in produce, at data.py:30.")
+
+
 @pytest.mark.parametrize(
     ("stack", "found"),
     [(PRODUCING, ["gil_contention"]), (t.stack("/work/net.py:9:hook"), [])],

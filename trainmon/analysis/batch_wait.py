@@ -21,10 +21,11 @@ _RECEIVING = (
 )
 
 
-def data_time(trainer: TrainerTime, restarting: Shares) -> dict[Doing, Shares]:
+def data_time(trainer: TrainerTime, restarting: Shares, part: float) -> dict[Doing, Shares]:
+    """`part` of the `restarting` shares is left out."""
     parts: dict[Doing, Shares] = defaultdict(dict)
     for stack, share in trainer.within("data").items():
-        share -= restarting.get(stack, 0.0)
+        share -= part * restarting.get(stack, 0.0)
         if share > 0 and not turns_workers_over(stack):
             parts[_doing(stack, trainer.beneath_loop(stack))][stack] = share
     return parts
@@ -37,7 +38,7 @@ def background_loader(stack: Stack) -> str | None:
 def _doing(stack: Stack, in_loader: Stack) -> Doing:
     if patterns.FETCH.found_in(stack):
         return "loading"
-    if any_found(_RECEIVING, stack):
+    if patterns.LOADER.found_in(stack) and any_found(_RECEIVING, stack):
         return "receiving"
     if patterns.AWAIT_WORKERS.found_in(stack):
         # Unpickling is native code, so it shows as `get` itself.

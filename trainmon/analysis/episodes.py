@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from statistics import fmean
 from typing import NamedTuple
 
 from trainmon.analysis import patterns
@@ -58,6 +59,15 @@ def pauses_of(trainer: TrainerTime, ticks: Sequence[Tick]) -> dict[EventKind, Pa
         episodes = list(_episodes(samples, kinds, kind))
         pauses[kind] = Pause(episodes, shares, hot_lines(_outside(shares, trainer), trainer.code))
     return pauses
+
+
+def beyond_a_batch(restarts: Pause, seconds_a_batch: float) -> float:
+    """The part of the restarts that workers which stayed would save, if they are slow anyway.
+
+    A wait runs on into the next where the step between is not sampled, so the short ones tell.
+    """
+    lengths = sorted(each.seconds for each in restarts.episodes)
+    return max(0.0, lengths[len(lengths) // 4] - seconds_a_batch) / fmean(lengths)
 
 
 def turns_workers_over(stack: Stack) -> bool:

@@ -140,6 +140,18 @@ _CONVENTIONS: Table = {
     "forward": (Pattern("", r"forward|training_step|criterion|(\w+_)?loss(es)?(_\w+)?"),),
 }
 
+_MATHS = "prob|softmax|likelihood|p$|det|sum|normal|dens|sigmoid|cosh|var|std|mel|spec|ratio"
+
+BY_NAME_ALONE: Table = {
+    "checkpoint": (Pattern("", r"(?!_?(load|resume|restore|find))\w*(checkpoint|ckpt)s?"),),
+    "logging": (
+        Pattern("", rf"_?log(_(?!{_MATHS})\w+)?|_?(report|upload)\w*|add_(scalar|histogram)s?"),
+        Pattern("", r"_?(write|send|push|record|track|save)_(metric|summar|log|stat)(?!e)\w*"),
+        Pattern("", r"\w*Logger\.\w+"),
+    ),
+}
+"""Too loose to own anything. They apply to the job's own code, where no other row does."""
+
 _TABLES = (
     *(_TORCH, _LIGHTNING, _HUGGING_FACE, _DEEPSPEED, _ULTRALYTICS, _MMENGINE),
     *(_LIBRARIES, _CONVENTIONS),

@@ -6,8 +6,9 @@ from functools import lru_cache
 from trainmon.analysis import patterns
 from trainmon.analysis.code import Code
 from trainmon.analysis.pattern import any_found, first_match
-from trainmon.analysis.phase_tables import INNERMOST, OWNING
+from trainmon.analysis.phase_tables import BY_NAME_ALONE, INNERMOST, OWNING
 from trainmon.analysis.roles import Roles
+from trainmon.origin import origin_of
 from trainmon.records.report import Phase
 from trainmon.records.tick import Frame, Stack
 
@@ -55,6 +56,9 @@ class PhaseReader:
             return "checkpoint"
         if hosted := self.roles.hosted(stack):
             return hosted
+        own = tuple(f for f in stack if origin_of(f.file) == "user" and not self.roles.trains(f))
+        if named := next((p for p, rows in BY_NAME_ALONE.items() if any_found(rows, own)), None):
+            return named
         if any_found(patterns.QUEUE_GET, stack):
             return "data"
         if self.roles.calls_the_model(stack[-1]):

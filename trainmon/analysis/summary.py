@@ -8,7 +8,7 @@ from trainmon.analysis import patterns
 from trainmon.analysis.batch_wait import Doing, data_time
 from trainmon.analysis.code import Code
 from trainmon.analysis.cpu import CpuUse, cpu_use
-from trainmon.analysis.episodes import Pause, pauses_of
+from trainmon.analysis.episodes import Pause, beyond_a_batch, pauses_of
 from trainmon.analysis.gpu import GpuUse, gpu_use
 from trainmon.analysis.loading import Loading, loading_of
 from trainmon.analysis.memory import Level, Pool, levels_of, pools_of, thinned
@@ -24,9 +24,11 @@ from trainmon.analysis.storage import Storage, storage_of
 from trainmon.analysis.threads import SideThreads, side_threads
 from trainmon.analysis.trainer import TrainerTime, trainer_time
 from trainmon.analysis.usage import Usage, usage_of
-from trainmon.analysis.workers import Workers, workers_of
+from trainmon.analysis.workers import Workers, helper_shares, workers_of
 from trainmon.records.report import EventKind
 from trainmon.records.tick import Chunk, Frame, Limits, Missing, Mount, Runtime, Tick
+
+_STARVED = 0.15
 
 
 @dataclass(frozen=True)
@@ -99,9 +101,27 @@ class Summary:
         return side_threads(self._chunks(of_trainer=True), self.trainer) if self.trainer else None
 
     @cached_property
+    def helpers(self) -> Shares:
+        """The work of child processes that are not DataLoader workers."""
+        return helper_shares(self._chunks(of_trainer=False))
+
+    @cached_property
     def data_time(self) -> Mapping[Doing, Shares]:
         restarts = self._pauses.get("worker_restart")
-        return data_time(self.trainer, restarts.shares if restarts else {}) if self.trainer else {}
+        shares = restarts.shares if restarts else {}
+        return data_time(self.trainer, shares, self.avoidable_restart) if self.trainer else {}
+
+    @cached_property
+    def avoidable_restart(self) -> float:
+        """The part of the waits at each epoch's start that persistent workers would save."""
+        restarts, steps = self._pauses.get("worker_restart"), self.pace.steps
+        if self.trainer is None or restarts is None:
+            return 1.0
+        if self.trainer.share("data") - sum(restarts.shares.values()) < _STARVED:
+            return 1.0
+        workers = max(len(tick.workers) for tick in self.ticks)
+        rate = steps.per_second if steps else 0.0
+        return beyond_a_batch(restarts, workers / rate) if rate else 0.0
 
     @cached_property
     def loading(self) -> Loading | None:

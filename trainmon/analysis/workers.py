@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trainmon.analysis import patterns
-from trainmon.analysis.pattern import Pattern, any_found
+from trainmon.analysis.pattern import Pattern, any_found, first_match
 from trainmon.analysis.profile import Shares, only, profile_of
 from trainmon.analysis.usage import Usage
 from trainmon.records.tick import Chunk, Stack, Tick
@@ -16,6 +16,7 @@ _SENDING = (
     Pattern("/multiprocessing/reduction.py"),
     Pattern("/multiprocessing/resource_sharer.py", "_serve"),
 )
+_PROCESS_START = Pattern("/multiprocessing/process.py", "_bootstrap")
 _AWAITING_A_PEER = Pattern("/socket.py", "accept")
 
 
@@ -69,6 +70,21 @@ def _main_threads(chunks: Sequence[Chunk]) -> Shares:
     ]
     profile = profile_of(threads, _from_worker_loop)
     return profile.with_lost_spread_over(only(profile.shares, patterns.FETCH.found_in))
+
+
+def helper_shares(chunks: Sequence[Chunk]) -> Shares:
+    def from_its_start(stack: Stack) -> Stack | None:
+        start = first_match((_PROCESS_START,), stack)
+        return None if start is None else stack[start:]
+
+    threads = [
+        (chunk, thread)
+        for chunk in chunks
+        for thread in chunk.threads
+        if any(map(_PROCESS_START.found_in, thread.stacks))
+    ]
+    shares = profile_of(threads, from_its_start).shares
+    return only(shares, lambda s: not (patterns.is_waiting(s) or patterns.WORKER_LOOP.found_in(s)))
 
 
 def _from_worker_loop(stack: Stack) -> Stack | None:

@@ -78,8 +78,11 @@ def _unexplained(summary: Summary, trainer: TrainerTime) -> str | None:
         "communication": trainer.within("communication"),
         "the loader's sampler": summary.data_time.get("sampling", {}),
         "waiting for batches": {
-            **summary.data_time.get("awaiting workers", {}),
-            **summary.data_time.get("awaiting another loader", {}),
+            stack: share
+            for doing, shares in summary.data_time.items()
+            if doing not in ("loading", "sampling")
+            and (summary.workers.group or doing != "receiving")
+            for stack, share in shares.items()
         },
     }
     cpu = summary.cpu

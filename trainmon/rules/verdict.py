@@ -103,7 +103,9 @@ def _not_stepping(summary: Summary, trainer: TrainerTime) -> Diagnosis:
                 f"No step was seen: the job is in its {phase} code.{time_goes(trainer)}"
             )
     blocked = sum(each.blocked_on("file", "network") for each in summary.usage) / summary.seconds
-    if (summary.cpu.used if summary.cpu else 0.0) + blocked < _WORKING:
+    still = summary.standstill
+    first_batch = still is not None and any(worker.works for worker in still.workers)
+    if (summary.cpu.used if summary.cpu else 0.0) + blocked < _WORKING and not first_batch:
         return _unknown(f"The job is idle, and no training step was seen.{time_goes(trainer)}")
     card = summary.gpu.card
     holding = ""

@@ -66,13 +66,18 @@ def _workers(summary: Summary, trainer: TrainerTime, loading: Loading) -> Claim 
 
 
 def _elsewhere(summary: Summary, trainer: TrainerTime) -> Claim | None:
-    """A prefetch thread, or a library that loads out of our sight."""
+    """A prefetch thread or process, or a library that loads out of our sight."""
     waits, threads = summary.data_time.get("awaiting another loader"), summary.side_threads
     if not waits or threads is None:
         return None
     wait = sum(waits.values())
-    library = background_loader(max(waits, key=waits.__getitem__))
-    lines = [] if library else hot_lines(threads.making_batches, trainer.code)
+    usual = max(waits, key=waits.__getitem__)
+    library = background_loader(usual)
+    between_processes = any("/multiprocessing/" in f.file for f in usual)
+    who = "process" if between_processes else "thread"
+    lines = hot_lines(
+        summary.helpers if between_processes else threads.making_batches, trainer.code
+    )
     if library:
         location = next((hot.location for hot in hot_lines(waits, trainer.code)), None)
         source = f"from {library} {percent(wait)} of the time."
@@ -82,12 +87,11 @@ def _elsewhere(summary: Summary, trainer: TrainerTime) -> Claim | None:
         advice = [f"Profile the pipeline with {library}'s own tools, or give it more parallelism."]
     elif sum(hot.share for hot in lines) >= _WORKING_WHILE_AWAITED * wait:
         location = lines[0].location
-        source = f"{percent(wait)} of the time. A thread spends it in {where(lines[0])}."
-        evidence = line_shares(lines, "a thread's time")
-        advice = [
-            f"Make {location} cheaper, or compute its result once and cache it.",
-            "Threads share one GIL: for Python code, use a DataLoader's worker processes.",
-        ]
+        source = f"{percent(wait)} of the time. A {who} spends it in {where(lines[0])}."
+        evidence = line_shares(lines, f"a {who}'s time")
+        advice = [f"Make {location} cheaper, or compute its result once and cache it."]
+        if not between_processes:
+            advice.append("Threads share one GIL: for Python code, use a DataLoader's workers.")
     else:
         return None
     cost, margin = capped_by_gpu(summary, wait), trainer.margin(wait)

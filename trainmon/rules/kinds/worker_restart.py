@@ -3,22 +3,13 @@
 from trainmon.analysis.profile import hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.rules.recurring import recurring, stall_claim
-from trainmon.rules.support import WORTH_ACTING, Claim, line_shares
+from trainmon.rules.support import Claim, line_shares
 
 
 def judge(summary: Summary) -> Claim | None:
-    stall, loading, steps = (
-        recurring(summary, "worker_restart"),
-        summary.loading,
-        summary.pace.steps,
-    )
+    stall = recurring(summary, "worker_restart")
     if stall is None:
         return None
-    cost = stall.cost
-    if loading and loading.workers and loading.trainer_share >= WORTH_ACTING:
-        # Slow workers would take as long over their first batch if they had stayed.
-        batch = loading.busy / steps.per_second if steps and steps.per_second else None
-        cost -= batch / stall.period if batch and stall.period else loading.trainer_share * cost
     pids = {each.pid for tick in summary.ticks for each in tick.workers}
     most = max(len(tick.workers) for tick in summary.ticks)
     in_workers = hot_lines(summary.workers.shares, summary.code)
@@ -27,7 +18,7 @@ def judge(summary: Summary) -> Claim | None:
         "worker_restart",
         stall,
         subject="Starting new DataLoader workers",
-        cost=max(0.0, cost),
+        cost=stall.cost * summary.avoidable_restart,
         evidence=(
             *([f"{len(pids)} worker PIDs came by, {most} at a time."] if len(pids) > most else []),
             *line_shares(in_workers, "a worker's time", most=1),
