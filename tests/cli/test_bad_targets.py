@@ -55,7 +55,7 @@ def test_a_shell_points_to_the_python_beneath_it(launch):
 def test_python_without_torch_gets_hot_lines_and_no_verdict(busy):
     report = snapshot(busy, seconds=2.5)
     assert (report["verdict"], report["steps"], report["phases"]) == ("unknown", None, None)
-    assert "has not loaded PyTorch" in report["summary"]
+    assert "not a PyTorch model" in report["summary"]
     assert report["hot_lines"][0]["location"]["text"] == "sum(range(1000))"
 
 

@@ -114,3 +114,12 @@ def test_another_framework_gets_hangs_and_hot_lines_but_no_phases():
     assert (report.verdict, report.phases, report.findings) == ("unknown", None, [])
     assert str(report.hot_lines[0].location) == "net.py:9"
     assert report_of(standing(loss, "lock", runtime=jax)).verdict == "blocked"
+
+
+def test_a_step_on_one_line_is_not_part_of_the_hang():
+    counted = scripted(t.training, 25, steps_at=lambda time: 5 * min(time, 13))
+    ticks = [
+        replace(tick, progress=other.progress)
+        for tick, other in zip(standing(t.BACKWARD, "lock", seconds=25), counted, strict=True)
+    ]
+    assert report_of(ticks).summary.startswith("No progress for 12 s")

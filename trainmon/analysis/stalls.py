@@ -34,6 +34,10 @@ class Stall:
     def length(self) -> float | None:
         return self.period and self.cost * self.period
 
+    def outlasts(self, window: float) -> bool:
+        """Its period is so long that a window of this length says little of its cost."""
+        return self.period is not None and self.period > window / 2
+
 
 def stalls_of(
     pauses: Mapping[EventKind, Pause],

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from trainmon.analysis.gpu import gpu_use
 from trainmon.analysis.trainer import Sample, TrainerTime
@@ -13,7 +13,7 @@ from trainmon.records.tick import Frame, Obstacle, Stack, Tick, WaitKind
 _PATIENCE = 8.0
 """What a snapshot of 10 s leaves once the workers have filled their queues."""
 _WORTH_REMEMBERING = 3.0
-_AT_WORK = 0.03
+_AT_WORK, _BUSY = 0.03, 0.3
 _MOVING_DATA = 2000.0
 _REAL_WORK_A_WAKE = 0.0005
 """A poll for a lock takes a small part of this."""
@@ -56,13 +56,11 @@ class Standstill:
     since: float
     seconds: float
     overdue: bool
-    """It has lasted well beyond any earlier wait on that line."""
+    """It has lasted well beyond any earlier wait on that line, and no counter has moved."""
     trainer: Sleeper
     workers: list[Sleeper]
     others: list[Sleeper]
     gpu_at_work: bool
-    began: float
-    """Of the stretch that the sleepers describe."""
 
 
 def longest_waits(trainer: TrainerTime, earlier: Mapping[Frame, float]) -> dict[Frame, float]:
@@ -82,12 +80,18 @@ def standstill_of(
     trainer: TrainerTime,
     longest: Mapping[Frame, float],
     earlier: Standstill | None,
+    counted: float | None,
 ) -> Standstill | None:
+    """`counted` is when a loop counter last moved, or when the window opened."""
     stay = _stay(trainer)
     stack = Counter(sample.stack for sample in stay).most_common(1)[0][0]
     site = trainer.site_of[stack]
-    since, now = stay[-1].start, ticks[-1].time
-    if earlier and earlier.site == site and since <= trainer.timeline[0].start + 1:
+    since, now = max(stay[-1].start, counted or 0.0, _fell_asleep(ticks)), ticks[-1].time
+    if (
+        earlier
+        and earlier.site == site
+        and since <= max(ticks[0].time, trainer.timeline[0].start) + 1
+    ):
         since = min(since, earlier.since)
     recent = [tick for tick in ticks if tick.time >= max(since, now - _PATIENCE) - 0.5]
     sleepers = [_sleeper(each, recent) for each in usage_of(recent, trainer.thread_id)]
@@ -104,8 +108,14 @@ def standstill_of(
         workers=[each for each in sleepers if each.usage.role == "worker"],
         others=[each for each in sleepers if each.usage.role == "other"],
         gpu_at_work=gpu_use(recent, ticks[-1].runtime).computing,
-        began=recent[0].time,
     )
+
+
+def _fell_asleep(ticks: Sequence[Tick]) -> float:
+    """A whole step may be written on one line. 0 if the trainer still runs, as in a GPU wait."""
+    ran = [(tick.time, tick.trainer.main_thread_time) for tick in ticks if tick.trainer]
+    busy = [end for (start, a), (end, b) in pairwise(ran) if b - a > _BUSY * (end - start)]
+    return busy[-1] if busy and busy[-1] < ran[-1][0] else 0.0
 
 
 def _stay(trainer: TrainerTime) -> list[Sample]:

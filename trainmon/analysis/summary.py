@@ -149,7 +149,8 @@ class Summary:
     def standstill(self) -> Standstill | None:
         if self.trainer is None:
             return None
-        return standstill_of(self.living, self.trainer, self._longest_waits, self.past.standstill)
+        known = self._longest_waits, self.past.standstill, self.pace.still_since
+        return standstill_of(self.living, self.trainer, *known)
 
     @cached_property
     def pools(self) -> list[Pool]:

@@ -44,6 +44,7 @@ Kind = Literal[
     "loader_hang",
     "blocked",
 ]
+HANGS: tuple[Kind, ...] = ("loader_hang", "blocked")
 Verdict = Kind | Literal["healthy", "starting", "unknown"]
 
 

@@ -3,7 +3,7 @@
 from msgspec.structs import asdict
 
 from trainmon.records.pace import Epoch, Steps, StepSource
-from trainmon.records.report import Event, Finding, GpuRow, Report, Verdict
+from trainmon.records.report import HANGS, Event, Finding, GpuRow, Report, Verdict
 from trainmon.units import UNKNOWN, duration, number, percent, size, speed, timespan
 
 TITLES: dict[Verdict, str] = {
@@ -41,6 +41,8 @@ STEP_SOURCES: dict[StepSource, str] = {
 
 
 def headline(report: Report) -> str:
+    if report.verdict in HANGS:  # The window's mean is from before it hung.
+        return report.summary
     rate = f" {number(report.steps.per_second)} steps/s." if report.steps else ""
     epoch = report.epoch
     if report.steps and epoch and epoch.seconds:
@@ -83,6 +85,8 @@ def _event(event: Event) -> str:
 
 
 def worth(finding: Finding) -> str:
+    if finding.kind in HANGS:
+        return "no progress"
     if not finding.cost:
         return "a coming failure"
     cost = f"costs {percent(finding.cost)}"

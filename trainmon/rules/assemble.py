@@ -3,11 +3,14 @@
 from datetime import datetime, timezone
 from typing import Literal, get_args
 
+from msgspec.structs import replace
+
 from trainmon.analysis.gpu import Card, Tie
 from trainmon.analysis.profile import Hot, hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.analysis.traffic import traffic_of
 from trainmon.analysis.usage import ratio
+from trainmon.records.pace import Epoch
 from trainmon.records.report import (
     CpuRow,
     Event,
@@ -22,6 +25,7 @@ from trainmon.records.report import (
 from trainmon.records.tick import Missing
 from trainmon.rules.verdict import Diagnosis
 
+_FEW_STEPS = 0.05
 _HOT_LINES = 12
 _THOUSANDTHS = 1000
 
@@ -34,7 +38,7 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
         summary=diagnosis.summary,
         steps=summary.pace.steps,
         loader=summary.pace.loader,
-        epoch=summary.pace.epoch,
+        epoch=_epoch(summary),
         phases=_rounded_to_one(trainer.phases) if trainer and not summary.other_framework else None,
         findings=diagnosis.findings,
         events=_events(summary),
@@ -69,6 +73,23 @@ def _rounded_to_one(phases: dict[Phase, float]) -> dict[Phase, float]:
     parts = {p: round(phases[p] * _THOUSANDTHS) for p in get_args(Phase) if p in phases}
     parts[max(parts, key=parts.__getitem__)] += _THOUSANDTHS - sum(parts.values())
     return {phase: part / _THOUSANDTHS for phase, part in parts.items() if part}
+
+
+def _epoch(summary: Summary) -> Epoch | None:
+    """Rare pauses count at their cost in the long run, whether or not the window holds one."""
+    epoch = summary.pace.epoch
+    if epoch is None:
+        return None
+    rare = [stall for stall in summary.stalls.values() if stall.outlasts(summary.seconds)]
+    stepping = 1 - sum(stall.share for stall in rare)
+    factor = stepping / max(_FEW_STEPS, 1 - sum(stall.cost for stall in rare))
+
+    def corrected(seconds: float | None) -> float | None:
+        return None if seconds is None or stepping < _FEW_STEPS else round(seconds * factor, 3)
+
+    return replace(
+        epoch, seconds=corrected(epoch.seconds), seconds_left=corrected(epoch.seconds_left)
+    )
 
 
 def _events(summary: Summary) -> list[Event]:

@@ -3,7 +3,6 @@
 from trainmon.analysis import patterns
 from trainmon.analysis.code import function_name
 from trainmon.analysis.standstill import Sleeper, Standstill
-from trainmon.analysis.summary import Summary
 from trainmon.origin import origin_of
 from trainmon.records.report import Kind, Location
 from trainmon.records.tick import Stack, WaitKind
@@ -24,14 +23,6 @@ _WAITS: dict[WaitKind | None, str] = {
     "child": "a child process",
     "swap": "swap",
 }
-
-
-def overdue_standstill(summary: Summary) -> Standstill | None:
-    """The trainer has stood on one line for too long, and no counter has moved meanwhile."""
-    still, moved = summary.standstill, summary.pace.still_since
-    if still is None or not still.overdue:
-        return None
-    return still if moved is None or moved <= still.began + 1 else None
 
 
 def awaits_workers(still: Standstill) -> bool:

@@ -35,8 +35,7 @@ def stall_claim(
     """`uses_gpu` is for a pause that keeps the GPU busy with something other than training."""
     cost = stall.cost if cost is None else cost
     # The window's GPU load says nothing of a pause that lies mostly outside it.
-    rare = stall.period is not None and stall.period > summary.seconds / 2
-    unbounded = uses_gpu or rare
+    unbounded = uses_gpu or stall.outlasts(summary.seconds)
     cost = cost if unbounded else capped_by_gpu(summary, cost)
     location = stall.lines[0].location if stall.lines else None
     span = stall.episodes[-1].end - stall.episodes[0].start

@@ -7,7 +7,7 @@ from trainmon.analysis.phases import is_importing
 from trainmon.analysis.profile import only
 from trainmon.analysis.summary import Summary
 from trainmon.analysis.trainer import TrainerTime
-from trainmon.records.report import EventKind, Finding, Verdict
+from trainmon.records.report import HANGS, EventKind, Finding, Verdict
 from trainmon.rules.doubts import doubt_of
 from trainmon.rules.findings import claims_of, findings_of, hang_of
 from trainmon.rules.support import WORTH_ACTING, cores, time_goes, where
@@ -16,7 +16,7 @@ from trainmon.units import percent, size
 _FEWEST_SECONDS, _FEWEST_SAMPLES = 2.0, 25
 _FEWEST_STEPS, _LONG_ENOUGH_WITHOUT_THEM = 2, 8.0
 _WORKING = 0.05
-_PASSING: tuple[Verdict, ...] = ("starting", "unknown", "blocked", "loader_hang")
+_PASSING: tuple[Verdict, ...] = ("starting", "unknown", *HANGS)
 _PAUSES: tuple[EventKind, ...] = ("checkpoint", "validation")
 
 

@@ -10,7 +10,6 @@ from trainmon.rules.hangs import (
     awaits_workers,
     hang_claim,
     is_stopped,
-    overdue_standstill,
     waits_on,
 )
 from trainmon.rules.support import Claim
@@ -40,11 +39,7 @@ def judge(summary: Summary) -> Claim | None:
         resume = f"Resume it with `kill -CONT {still.trainer.usage.latest.pid}`, or `fg`."
         reason = f"the job {waits_on(still.trainer)}, at {location}"
         return hang_claim("blocked", still, reason, location, [], [resume])
-    if (
-        not overdue_standstill(summary)
-        or awaits_workers(still)
-        or _may_end_by_itself(summary, still)
-    ):
+    if not still.overdue or awaits_workers(still) or _may_end_by_itself(summary, still):
         return None
     on_gpu = still.gpu_at_work and still.trainer.kind in ("running", "lock", "other", None)
     if on_gpu and summary.pace.has_stepped and still.seconds >= _LONGER_THAN_ANY_STEP:

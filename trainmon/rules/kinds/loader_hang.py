@@ -11,7 +11,6 @@ from trainmon.rules.hangs import (
     awaits_workers,
     hang_claim,
     is_stopped,
-    overdue_standstill,
     stack_in_words,
     waits_on,
 )
@@ -25,8 +24,8 @@ _TIMEOUT = "Pass timeout= to the DataLoader, so that the job fails where it now 
 
 
 def judge(summary: Summary) -> Claim | None:
-    still = overdue_standstill(summary)
-    if still is None or not awaits_workers(still) or is_stopped(still.trainer):
+    still = summary.standstill
+    if still is None or not (still.overdue and awaits_workers(still)) or is_stopped(still.trainer):
         return None
     if any(each.works for each in (still.trainer, *still.workers, *still.others)):
         return None
