@@ -154,3 +154,13 @@ def test_cycles_are_counted_only_when_slow_enough_to_see(rate, expected):
         ticks[index] = replace(tick, chunks=(chunk,))
     steps = t.report_of(ticks).steps
     assert (steps and steps.per_second) == (expected and pytest.approx(expected, rel=0.06))
+
+
+def test_samples_in_a_pause_do_not_make_cycles_countable():
+    saving = t.in_loop(14, "torch/serialization.py:1:save")
+
+    def stack_at(time):
+        return saving if time % 5 > 1 else t.FORWARD if time * 11 % 1 < 0.4 else t.BACKWARD
+
+    ticks = [replace(each, progress=t.NO_COUNTERS) for each in t.scripted(stack_at, 20, rate=40)]
+    assert t.report_of(ticks).steps is None

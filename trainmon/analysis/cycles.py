@@ -22,7 +22,9 @@ class Cycles(NamedTuple):
 
 
 def cycles_of(trainer: TrainerTime) -> Cycles:
-    landmark = min(_LANDMARKS, key=lambda phases: abs(trainer.share(*phases) - 0.5))
+    # Samples that fall in a pause do not help to catch a step.
+    stepping = 1 - trainer.share("validation", "checkpoint", "compile")
+    landmark = min(_LANDMARKS, key=lambda phases: abs(trainer.share(*phases) - stepping / 2))
     edges = pairs = 0
     seconds = 0.0
     for run in trainer.runs:
@@ -31,10 +33,12 @@ def cycles_of(trainer: TrainerTime) -> Cycles:
         if inside:
             pairs += len(inside) - 1
             seconds += (run.chunk.end - run.chunk.start) * (1 - 1 / len(inside))
-    if not seconds:
+    if not seconds or stepping <= 0:
         return Cycles(0, 0.0, None)
     seen = edges / 2
-    rate = _corrected(seen / seconds, pairs / seconds, trainer.share(*landmark))
+    rate = _corrected(
+        seen / seconds, stepping * pairs / seconds, trainer.share(*landmark) / stepping
+    )
     return Cycles(int(seen), seen / seconds, rate if seen >= _FEWEST else None)
 
 

@@ -39,7 +39,12 @@ def counted_steps(
             return Counted(count, index, each)
     feeds = [(each, each.count()) for each in _feeds(levels[: index + 1], series, trainer)]
     if count is None:
-        return _by_loader(feeds, index, cycles) if not trainer.share("validation") else None
+        # Of two loaders that advance, one may be validation's.
+        moving = sum(bool(fed and fed.steps) for _, fed in feeds)
+        its_own = moving == 1 and bool(level.loaders)
+        return (
+            _by_loader(feeds, index, cycles) if its_own or not trainer.share("validation") else None
+        )
     # An inner loop may split a batch, or draw one each turn. The loader's own count tells which.
     for at, own in ((i, _count(levels, i)) for i in range(index, -1, -1)):
         group = max((each.latest.length or 0 for each in levels[at].counters), default=0)
