@@ -14,6 +14,8 @@ _LISTENING = "0A"
 
 
 def obstacle_of(pid: int, call: Call) -> Obstacle | None:
+    if call.timer is not None:
+        return Obstacle("a timer", seconds_left=call.timer)
     if call.path is None:
         return None
     name = call.path

@@ -3,13 +3,25 @@
 import os
 import platform
 import sys
+import time
 from posixpath import join, normpath
 from typing import Literal, NamedTuple
 
 from trainmon.probes import procfs
 
 Group = Literal[
-    "read", "write", "path", "path_at", "poll", "select", "sleep", "flock", "fcntl", "futex", "wait"
+    "read",
+    "write",
+    "path",
+    "path_at",
+    "poll",
+    "select",
+    "sleep",
+    "clock_sleep",
+    "flock",
+    "fcntl",
+    "futex",
+    "wait",
 ]
 
 _NUMBERS: dict[str, dict[Group, tuple[int, ...]]] = {
@@ -20,7 +32,8 @@ _NUMBERS: dict[str, dict[Group, tuple[int, ...]]] = {
         "path_at": (257, 262, 267, 269, 332, 437, 439),
         "poll": (7, 271),
         "select": (23, 270),
-        "sleep": (35, 230),
+        "sleep": (35,),
+        "clock_sleep": (230,),
         "flock": (73,),
         "fcntl": (72,),
         "futex": (202,),
@@ -32,7 +45,8 @@ _NUMBERS: dict[str, dict[Group, tuple[int, ...]]] = {
         "path_at": (48, 56, 78, 79, 291, 437, 439),
         "poll": (73,),
         "select": (72,),
-        "sleep": (101, 115),
+        "sleep": (101,),
+        "clock_sleep": (115,),
         "flock": (32,),
         "fcntl": (25,),
         "futex": (98,),
@@ -46,7 +60,7 @@ _GROUPS = {
 }
 _AT_FDCWD = 0xFFFFFF9C
 _AWAIT_A_LOCK = (7, 38)  # F_SETLKW and F_OFD_SETLKW
-_POLLOUT = 4
+_POLLOUT, _UNTIL_A_TIME = 4, 1
 
 
 class Call(NamedTuple):
@@ -54,6 +68,8 @@ class Call(NamedTuple):
     descriptor: int | None = None
     path: str | None = None
     """Of the descriptor, as /proc shows it, or what the call was given."""
+    timer: float | None = None
+    """The seconds that a sleep may still last."""
 
 
 def current_call(pid: int) -> Call | None:
@@ -81,9 +97,12 @@ def current_call(pid: int) -> Call | None:
             descriptor = int.from_bytes(entry[:4], sys.byteorder)
             return Call("write" if writing else "read", *target(descriptor))
         case "sleep":
-            return Call("sleep")
+            return Call("sleep", timer=_timer(pid, first))
+        case "clock_sleep":
+            clock = first if second & _UNTIL_A_TIME else None
+            return Call("sleep", timer=_timer(pid, int(columns[3], 16), clock))
         case "select" if first == 0:  # time.sleep before Python 3.11
-            return Call("sleep")
+            return Call("sleep", timer=_timer(pid, int(columns[5], 16)))
         case "flock" | "fcntl" if group == "flock" or second in _AWAIT_A_LOCK:
             return Call("file_lock", *target(first))
         case "futex":
@@ -91,6 +110,15 @@ def current_call(pid: int) -> Call | None:
         case "wait":
             return Call("wait")
     return Call("other")
+
+
+def _timer(pid: int, address: int, clock: int | None = None) -> float | None:
+    """Whole seconds. With a `clock`, the call was given the time at which to wake."""
+    data = procfs.peek(pid, address, 8)
+    if not data or clock not in (None, time.CLOCK_MONOTONIC, time.CLOCK_REALTIME):
+        return None
+    seconds = int.from_bytes(data, sys.byteorder, signed=True)
+    return seconds if clock is None else max(0, round(seconds - time.clock_gettime(clock)))
 
 
 def _path(pid: int, folder_descriptor: int, address: int) -> str | None:

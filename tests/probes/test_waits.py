@@ -29,7 +29,7 @@ def blocked(launch):
 @pytest.mark.parametrize(
     ("setup", "wait", "kind", "name"),
     [
-        ("import time", "time.sleep(600)", "sleep", ""),
+        ("import time", "time.sleep(600)", "sleep", "a timer"),
         (f"{LISTEN}; c = socket.create_connection(a)", "c.recv(1)", "network", PEER),
         (f"{LISTEN}; c = socket.create_connection(a, 600)", "c.recv(1)", "network", PEER),
         ("import socket; a, b = socket.socketpair()", "a.recv(1)", "socket", r"socket:.* 3\)"),
@@ -45,6 +45,14 @@ def test_the_kind_of_wait_and_what_it_is_on(blocked, setup, wait, kind, name):
     obstacle = obstacle_of(job.pid, call)
     assert re.fullmatch(name, obstacle.name if obstacle else "")
     assert bool(obstacle and obstacle.writing) == ("write" in wait)
+
+
+@pytest.mark.parametrize(
+    "sleep", ["time.sleep(600)", "select.select([], [], [], 600)", "ctypes.CDLL(None).sleep(600)"]
+)
+def test_a_sleep_says_how_long_it_may_last(blocked, sleep):
+    _, call = blocked("import ctypes, select, time", sleep, "sleep")
+    assert 500 < call.timer <= 600
 
 
 @pytest.mark.parametrize("lock", ["flock", "lockf"])

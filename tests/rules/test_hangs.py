@@ -69,12 +69,16 @@ def test_a_download_that_trickles_is_no_hang(wakes, found):
 
 def test_a_sleep_before_the_first_step_ends_by_itself_but_a_lock_library_may_not():
     assert report_of(standing(AT_START, "sleep", step=0)).findings == []
+    an_hour = Obstacle("a timer", seconds_left=3600)
+    assert "1 h 0 min more" in report_of(standing(AT_START, "sleep", obstacle=an_hour)).summary
     baton = AT_START + t.stack("torch/utils/file_baton.py:4:wait")
     assert report_of(standing(baton, "sleep", wakes=10, step=0)).verdict == "blocked"
 
 
 def test_an_idle_notebook_kernel_is_no_hang():
     assert report_of(standing(IN_LIBRARY, "other", step=0)).findings == []
+    after_training = scripted(t.training, 10) + standing(IN_LIBRARY, "other", seconds=30)[11:]
+    assert not any(report.findings for report in live_reports(after_training))
 
 
 def test_a_collective_may_be_waiting_for_a_rank_that_works():

@@ -143,6 +143,7 @@ class Obstacle(Struct, frozen=True):
     writing: bool = False
     holder: int | None = None
     holder_cpu_time: float | None = None
+    seconds_left: float | None = None
 
 
 class Wait(Struct, frozen=True):

@@ -27,14 +27,14 @@ def doubt_of(
 ) -> str | None:
     """It takes more to unsettle a job that `was_healthy`, so that the verdict does not flicker."""
     gpu = summary.gpu
+    if once := _seen_once(summary):
+        return once
     if summary.pace.seen < 1:
         return f"No step finished in {summary.seconds:.0f} s.{time_goes(trainer)}"
     if trainer.samples < _FEWEST_SAMPLES:
         return "Too few samples so far to rule out a stall."
     if suspects := [claim for claim in claims if claim.cost >= _SUSPICIOUS and not was_healthy]:
         return f"Too few samples to be sure of {max(suspects, key=lambda c: c.cost).kind}."
-    if once := _seen_once(summary):
-        return once
     if (gpu.own_load or 0.0) >= _GPU_BUSY:
         return None  # Hot lines are then only where the wait lands.
     if crowded := _crowded(summary.cpu):

@@ -106,7 +106,8 @@ def findings_of(claims: list[Claim], summary: Summary, shown: Sequence[Kind]) ->
         symptoms = []
     elif losses:
         advice = [f"This follows from {losses[0].kind}: fix that first."]
-        symptoms = [replace(each, location=losses[0].location, advice=advice) for each in symptoms]
+        location, speedup = losses[0].location, losses[0].speedup
+        symptoms = [replace(s, location=location, speedup=speedup, advice=advice) for s in symptoms]
     return [_finding(claim, summary.rank) for claim in causes + symptoms]
 
 

@@ -7,14 +7,13 @@ from trainmon.origin import origin_of
 from trainmon.records.report import Kind, Location
 from trainmon.records.tick import Stack, WaitKind
 from trainmon.rules.support import Claim
-from trainmon.units import duration, place
+from trainmon.units import duration, place, timespan
 
 _FRAMES_SHOWN = 6
 _WAITS: dict[WaitKind | None, str] = {
     "file": "a file system call",
     "network": "a reply from",
     "write": "a write to",
-    "sleep": "a timer",
     "pipe": "input on",
     "socket": "the socket",
     "terminal": "input at the terminal",
@@ -39,7 +38,9 @@ def waits_on(sleeper: Sleeper) -> str:
     if is_stopped(sleeper):
         return "is stopped, by Ctrl-Z, SIGSTOP or a debugger"
     if kind == "sleep":
-        return "sleeps in a loop" if sleeper.polls else "sleeps"
+        left = obstacle.seconds_left if obstacle else None
+        how_long = f" for up to {timespan(left)} more" if left else ""
+        return "sleeps in a loop" if sleeper.polls else f"sleeps{how_long}"
     if obstacle is None:
         plain = kind in ("file", "terminal", "lock", "child", "swap")
         return f"waits for {_WAITS[kind]}" if plain else "is asleep"

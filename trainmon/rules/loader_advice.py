@@ -44,9 +44,11 @@ def worker_count(summary: Summary, loading: Loading) -> list[str]:
         full = f"All {allowed:g} allowed cores are" if allowed > 1 else "The allowed core is"
         return [f"{full} full: more workers will not help."]
     enough = math.ceil(loading.busy / max(0.05, 1 - loading.trainer_share))
-    suggested = min(loading.workers + room, max(loading.workers + 1, enough))
+    loader = summary.pace.loader
+    workers = (loader.num_workers if loader and loading.workers else None) or loading.workers
+    suggested = min(workers + room, max(workers + 1, enough))
     spare = f"{number(cpu.idle)} of {cpu.capacity:g} allowed cores are idle"
-    advice = [f"num_workers is {loading.workers} and {spare}: try {suggested}."]
+    advice = [f"num_workers is {workers} and {spare}: try {suggested}."]
     if not loading.by_dataloader:
         advice = [f"Load through a DataLoader with num_workers={suggested}: {spare}."]
     shared_memory = summary.limits.shared_memory if summary.limits else None

@@ -1,23 +1,18 @@
 """The trainer sleeps on one line, and nothing is working to end that."""
 
-from trainmon.analysis import patterns
-from trainmon.analysis.pattern import Pattern
+from trainmon.analysis.pattern import Pattern, any_found
 from trainmon.analysis.standstill import Standstill
 from trainmon.analysis.summary import Summary
 from trainmon.origin import origin_of
 from trainmon.records.tick import WaitKind
-from trainmon.rules.hangs import (
-    awaits_workers,
-    hang_claim,
-    is_stopped,
-    waits_on,
-)
+from trainmon.rules.hangs import awaits_workers, hang_claim, is_stopped, waits_on
 from trainmon.rules.support import Claim
 from trainmon.units import percent
 
 _LONGER_THAN_ANY_STEP = 300.0
 _LONGER_THAN_A_PAUSE_AT_START = 60.0
 _LOCK_LIBRARIES = (Pattern("torch/utils/file_baton.py"), Pattern("-packages/filelock/"))
+_PROMPTS = (Pattern("/ipykernel/"), Pattern("/IPython/"), Pattern("/_pyrepl/"))
 _ONLY_OUTSIDERS_END: tuple[WaitKind, ...] = ("terminal", "file_lock")
 _REMEDIES: dict[WaitKind | None, str] = {
     "file_lock": "End the process that holds the lock, or give this job a lock file of its own.",
@@ -60,20 +55,19 @@ def _may_end_by_itself(summary: Summary, still: Standstill) -> bool:
     phase = trainer.phase_of[stack] if trainer else "other"
     if phase == "communication" or (phase == "backward" and summary.rank is not None):
         return True  # Ranks that we do not see may be at work.
+    own_code = any(origin_of(frame.file) == "user" for frame in stack)
+    if not own_code and (any_found(_PROMPTS, stack) or still.trainer.kind in ("terminal", "other")):
+        return True  # It is idle until someone gives it work.
     in_training = summary.pace.has_stepped or any(
         at.loop.trains for at in summary.code.loops(stack)
     )
-    if in_training or still.trainer.kind == "file_lock":
+    if in_training or still.trainer.kind == "file_lock" or any_found(_LOCK_LIBRARIES, stack):
         return False
-    if any(row.found_in(stack) for row in _LOCK_LIBRARIES):
-        return False
-    own_code = any(origin_of(frame.file) == "user" for frame in stack)
-    if not (own_code or patterns.IMPORT.found_in(stack)):
-        return True  # An idle notebook kernel or prompt.
     loops = summary.code.loops((still.site,))
     polling = still.trainer.polls and bool(loops) and loops[-1].loop.conditional
+    left = still.trainer.obstacle.seconds_left if still.trainer.obstacle else None
     timed = still.trainer.kind == "sleep" and not polling
-    return timed and still.seconds < _LONGER_THAN_A_PAUSE_AT_START
+    return timed and still.seconds + (left or 0.0) < _LONGER_THAN_A_PAUSE_AT_START
 
 
 def _advice(still: Standstill) -> list[str]:
@@ -82,6 +76,8 @@ def _advice(still: Standstill) -> list[str]:
         if sleeper.obstacle.writing:
             return ["Drain the pipe: its reader has stalled. Or send the output to a file."]
         return ["Check the process at the pipe's other end: it has stopped writing."]
+    if sleeper.kind == "sleep" and not sleeper.polls:
+        return ["Take the sleep out, or shorten it."]
     return [
         _REMEDIES.get(sleeper.kind, "Check whatever that line waits for, and give it a timeout.")
     ]

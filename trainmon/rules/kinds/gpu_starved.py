@@ -1,6 +1,7 @@
 """The job's GPU idles for a large share of the time. A symptom, of whatever the trainer does."""
 
 from trainmon.analysis.summary import Summary
+from trainmon.rules.gain import gain
 from trainmon.rules.support import Claim, line_shares, where
 from trainmon.units import percent, size
 
@@ -32,7 +33,7 @@ def judge(summary: Summary) -> Claim | None:
         summary=f"{sentence}.",
         cost=idle,
         margin=gpu.margin,
-        speedup=None,
+        speedup=gain(summary, idle, gpu.margin),
         location=lines[0].location if lines else None,
         evidence=evidence,
         advice=[
