@@ -28,6 +28,7 @@ class Code:
 
     def __init__(self, lines: Iterable[SourceLine], root: str | None = None) -> None:
         self._lines = {(each.file, each.line): each for each in lines}
+        self._loops: dict[Frame, tuple[LoopAt, ...]] = {}
         self._root = None if root is None else root.rstrip("/") + "/"
 
     def line(self, frame: Frame) -> SourceLine | None:
@@ -49,15 +50,16 @@ class Code:
 
     def loops(self, stack: Stack) -> list[LoopAt]:
         """Every loop that a stack is inside, outermost first."""
-        return [
-            LoopAt(frame.file, frame.function, loop)
-            for frame in stack
-            if (line := self.line(frame))
-            for loop in line.loops
-        ]
+        return [at for frame in stack for at in self.loops_at(frame)]
+
+    def loops_at(self, frame: Frame) -> tuple[LoopAt, ...]:
+        if frame not in self._loops:
+            loops = line.loops if (line := self.line(frame)) else ()
+            self._loops[frame] = tuple(LoopAt(frame.file, frame.function, each) for each in loops)
+        return self._loops[frame]
 
     def loop_headed_by(self, frame: Frame) -> LoopAt | None:
-        return next((at for at in self.loops((frame,)) if at.loop.line == frame.line), None)
+        return next((at for at in self.loops_at(frame) if at.loop.line == frame.line), None)
 
     def _is_own(self, file: str) -> bool:
         if self._root and file.startswith("/"):

@@ -17,10 +17,13 @@ class PhaseReader:
     def __init__(self, samples: Mapping[Stack, int], code: Code, on_gpu: bool) -> None:
         self._code, self._on_gpu = code, on_gpu
         self.roles = Roles(samples, code, _by_frames)
+        self._known: dict[Stack, Phase] = {}
 
     def phase(self, stack: Stack, interpreting: bool = False) -> Phase:
         """`interpreting` says that the line mostly holds the GIL, which a wait never does."""
-        phase = self._on_the_host(stack)
+        if stack not in self._known:
+            self._known[stack] = self._on_the_host(stack)
+        phase = self._known[stack]
         # A logger that hosts the step's one sync is only where the wait lands.
         if self._on_gpu and (phase == "logging" or phase not in OWNING) and not interpreting:
             return self._device_wait(stack[-1]) or phase

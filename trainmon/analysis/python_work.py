@@ -83,7 +83,7 @@ def _place(stack: Stack, trainer: TrainerTime) -> _Place | None:
         if origin_of(frame.file) == "torch":
             break  # A loop over layers further out is not this code's loop.
         comprehension = frame.name.startswith("<") and frame.name != "<module>"
-        inner = [each for each in code.loops((frame,)) if each not in step_loops]
+        inner = [each for each in code.loops_at(frame) if each not in step_loops]
         if inner and not comprehension:  # Its function, one frame out, shows the same loop.
             return _Place(frame.file, function_name(frame), inner[0].loop.line)
     in_torch = any(origin_of(frame.file) == "torch" for frame in stack[depth:])

@@ -43,7 +43,11 @@ class Roles:
             for stack in samples
             if patterns.MODULE_CALL.found_in(patterns.callers_of("data", stack))
         ]
-        self._running_the_model = {_function(frame) for stack in above_model for frame in stack}
+        self._evaluation_functions = {
+            _function(frame)
+            for frame in {frame for stack in above_model for frame in stack}
+            if patterns.EVALUATION_BY_NAME.found_in((frame,)) and not self.trains(frame)
+        }
         self._model_calls = {stack[-1] for stack in above_model if stack}
         over_loader = {
             at
@@ -70,21 +74,20 @@ class Roles:
 
         A data set's `val_transform` and a layer's `_validate_input` do not count.
         """
-        for frame in patterns.above_model(stack):
-            if _function(frame) not in self._running_the_model:
-                continue
-            named = patterns.EVALUATION_BY_NAME.found_in((frame,)) and not self.trains(frame)
-            if named or not self._evaluation_loops.isdisjoint(self._code.loops((frame,))):
-                return True
-        return False
+        return any(
+            not self._evaluation_loops.isdisjoint(self._code.loops_at(frame))
+            or _function(frame) in self._evaluation_functions
+            for frame in patterns.above_model(stack)
+        )
 
     def fetch_depth(self, stack: Stack) -> int | None:
         """The first frame of an iterator of the job's own that the training loop draws from."""
         for depth, frame in enumerate(stack[:-1], 1):
-            loops = self._code.loops((frame,))
-            in_the_loop = bool(loops) and loops[-1] in self._training_loops
+            loops = self._code.loops_at(frame)
+            if not loops or loops[-1] not in self._training_loops:
+                continue
             draws = self._code.loop_headed_by(frame) or self._code.tag(frame) == "next"
-            if in_the_loop and draws and not self.trains(stack[depth]):
+            if draws and not self.trains(stack[depth]):
                 return depth
         return None
 

@@ -87,11 +87,10 @@ def standstill_of(
     stack = Counter(sample.stack for sample in stay).most_common(1)[0][0]
     site = trainer.site_of[stack]
     since, now = max(stay[-1].start, counted or 0.0, _fell_asleep(ticks)), ticks[-1].time
-    if (
-        earlier
-        and earlier.site == site
-        and since <= max(ticks[0].time, trainer.timeline[0].start) + 1
-    ):
+    if stay[0].start < since:
+        return None  # No sample shows where it has stood since.
+    all_the_window = since <= max(ticks[0].time, trainer.timeline[0].start) + 1
+    if earlier and earlier.site == site and all_the_window:
         since = min(since, earlier.since)
     recent = [tick for tick in ticks if tick.time >= max(since, now - _PATIENCE) - 0.5]
     sleepers = [_sleeper(each, recent) for each in usage_of(recent, trainer.thread_id)]

@@ -63,7 +63,7 @@ def _may_end_by_itself(summary: Summary, still: Standstill) -> bool:
     )
     if in_training or still.trainer.kind == "file_lock" or any_found(_LOCK_LIBRARIES, stack):
         return False
-    loops = summary.code.loops((still.site,))
+    loops = summary.code.loops_at(still.site)
     polling = still.trainer.polls and bool(loops) and loops[-1].loop.conditional
     left = still.trainer.obstacle.seconds_left if still.trainer.obstacle else None
     timed = still.trainer.kind == "sleep" and not polling
