@@ -64,12 +64,6 @@ class Job:
         assert self.output(), "The job ended before it was ready"
         return self
 
-    def step_rate(self, seconds):
-        """The truth over the last `seconds`, for a job that prints the time of each step."""
-        times = [float(line) for line in self.output()[:-1]]
-        recent = [each for each in times if each >= times[-1] - seconds]
-        return (len(recent) - 1) / (recent[-1] - recent[0])
-
     def end(self):
         if self.process.returncode is None:
             os.killpg(self.pid, signal.SIGKILL)
