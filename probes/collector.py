@@ -111,7 +111,7 @@ class Collector:
 
         family = self._ask("the job's processes", "io", read, Family())()
         self._stacks.follow(family)
-        self._waits.follow(family.processes)
+        self._waits.follow(family)
         if any(each.role == "trainer" and each.io is None for each in family.processes):
             self._missing.append(Missing("io", _IO_UNREADABLE))
         return family

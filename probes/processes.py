@@ -14,12 +14,16 @@ _RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
 _IO_FIELDS = ("syscr", "rchar", "read_bytes", "wchar")
 _HELPERS = ("resource_tracker", "compile_worker")
 _ACTIVE = 0.05
+_HARDLY_RAN = 0.001
+"""CPU seconds a tick. An idle worker's look at its queue takes less."""
 
 
 class Family(NamedTuple):
     processes: tuple[Process, ...] = ()
     candidates: tuple[Target, ...] = ()
     """Children that could be workers of a torch too old to name them. Their stacks will tell."""
+    still: frozenset[int] = frozenset()
+    """The PIDs whose main thread has hardly run since the last reading."""
 
 
 class _ThreadReading(NamedTuple):
@@ -83,6 +87,7 @@ class ProcessProbe:
         self._target = target
         self._tree = ProcessTree()
         self._members: dict[Target, _Member] = {}
+        self._ran: dict[int, float] = {}
         self._worker_commands: set[tuple[str, ...]] = set()
 
     def read(self, python_threads: Collection[int], in_worker_loop: Mapping[int, bool]) -> Family:
@@ -106,7 +111,12 @@ class ProcessProbe:
                 elif not any(helper in " ".join(member.arguments) for helper in _HELPERS):
                     candidates.append(identity)
             processes.append(_process(member, stat, role, python_threads))
-        return Family(tuple(processes), tuple(candidates))
+        return Family(tuple(processes), tuple(candidates), self._still(processes))
+
+    def _still(self, processes: list[Process]) -> frozenset[int]:
+        before, self._ran = self._ran, {each.pid: each.main_thread_time for each in processes}
+        gains = ((pid, ran - before.get(pid, -1.0)) for pid, ran in self._ran.items())
+        return frozenset(pid for pid, gain in gains if gain < _HARDLY_RAN)
 
     def _is_worker(self, member: _Member, name: str, in_worker_loop: bool | None) -> bool:
         if name == WORKER_NAME:

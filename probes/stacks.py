@@ -18,7 +18,7 @@ from trainmon.probes.pyspy import PySpy
 from trainmon.probes.refusal import explain_failure
 from trainmon.probes.speedscope import parse_record
 from trainmon.probes.target import Target, runs_python
-from trainmon.probes.waits import HARDLY_RAN, awaits_a_pipe
+from trainmon.probes.waits import awaits_a_pipe
 from trainmon.records.tick import Chunk
 
 _TRAINER_PART, _GIL_PART, _WORKER_PART = 0.42, 0.14, 0.27
@@ -33,7 +33,6 @@ class StackProbe:
         self._target, self._stop = target, stop
         self._began = now()
         self._family = Family()
-        self._active: set[int] = set()
         self._visited: dict[int, float] = {}
         self._chunks: queue.SimpleQueue[Chunk] = queue.SimpleQueue()
         self._spies: list[PySpy] = []
@@ -48,12 +47,6 @@ class StackProbe:
         return self._lanes[0].problem
 
     def follow(self, family: Family) -> None:
-        before = {each.pid: each.main_thread_time for each in self._family.processes}
-        self._active = {
-            each.pid
-            for each in family.processes
-            if each.main_thread_time - before.get(each.pid, -1.0) > HARDLY_RAN
-        }
         self._family = family
         living = {each.pid for each in family.processes}
         for record in (self._visited, self.in_worker_loop):
@@ -78,8 +71,9 @@ class StackProbe:
         )
 
     def _sample_trainer(self, spy: PySpy, allowance: Allowance) -> float:
-        spare = 0.0 if self._family.candidates or self._workers() else _WORKER_PART
-        allowance.part = _TRAINER_PART + spare * (now() - self._began < FIRST_LOOK)
+        first_look = now() - self._began < FIRST_LOOK
+        alone = first_look and not (self._family.candidates or self._workers())
+        allowance.part = _TRAINER_PART + (_WORKER_PART if alone else 0.0)
         chunk, rest = self._record(spy, allowance, self._target)
         if chunk:
             self.python_threads = frozenset(thread.id for thread in chunk.threads)
@@ -106,14 +100,15 @@ class StackProbe:
         """
         workers = [Target(p.pid, p.started) for p in self._family.processes if p.role == "worker"]
         living = [each for each in workers if each.alive()]
-        active = [each for each in living if each.pid in self._active]
+        active = [each for each in living if each.pid not in self._family.still]
         return active or [each for each in living if not awaits_a_pipe(each.pid)] or living
 
     def _next_worker(self) -> Target | None:
         choices = self._workers() or [
             each
             for each in self._family.candidates
-            if (each.pid in self._active or each.pid not in self._visited) and each.alive()
+            if (each.pid not in self._family.still or each.pid not in self._visited)
+            and each.alive()
         ]
         for choice in sorted(choices, key=lambda each: self._visited.get(each.pid, 0.0)):
             if self.in_worker_loop.get(choice.pid) or runs_python(choice.pid):

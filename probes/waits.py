@@ -19,8 +19,9 @@ from trainmon.probes import procfs
 from trainmon.probes.guard import Repeated, drain
 from trainmon.probes.masking import printable
 from trainmon.probes.obstacles import obstacle_of
+from trainmon.probes.processes import Family
 from trainmon.probes.syscalls import Call, current_call
-from trainmon.records.tick import Process, Wait, WaitKind
+from trainmon.records.tick import Wait, WaitKind
 
 _Blocked = tuple[WaitKind, str | None]
 
@@ -36,29 +37,23 @@ _PLAIN_KINDS: dict[str, WaitKind] = {
 }
 _OTHER: _Blocked = ("other", None)
 _QUICK_LOOKS, _QUICK_REST, _STEADY_REST = 200, 0.03, 0.15
-HARDLY_RAN = 0.001
-"""CPU seconds a tick. An idle worker's look at its queue takes less."""
 
 
 class WaitProbe:
     def __init__(self, stop: threading.Event) -> None:
         self._trainers: Sequence[int] = ()
         self._workers: Sequence[int] = ()
-        self._ran: dict[int, float] = {}
         self._to_explain: set[int] = set()
         self._looks = 0
         self._seen: queue.SimpleQueue[Wait] = queue.SimpleQueue()
         self._runner = Repeated("system calls", self._look, stop)
 
-    def follow(self, processes: Sequence[Process]) -> None:
+    def follow(self, family: Family) -> None:
+        processes = family.processes
         self._trainers = [each.pid for each in processes if each.role == "trainer"]
         self._workers = [each.pid for each in processes if each.role == "worker"]
-        before = self._ran
-        self._ran = {each.pid: each.main_thread_time for each in processes}
         # Naming an obstacle is dearer, so it is done once a tick, for a thread that stands still.
-        self._to_explain = {
-            pid for pid, ran in self._ran.items() if ran - before.get(pid, -1.0) < HARDLY_RAN
-        }
+        self._to_explain = set(family.still)
 
     def take(self) -> tuple[Wait, ...]:
         counts = Counter(drain(self._seen))

@@ -39,6 +39,7 @@ SYNCS = (
 """The few syncs that have a Python frame. They count only as the innermost one."""
 
 MODEL_PHASES: tuple[Phase, ...] = ("forward", "backward", "optimizer")
+BETWEEN_STEPS: tuple[Phase, ...] = ("data", "checkpoint", "validation", "logging", "compile")
 
 
 def callers_of(phase: Phase, stack: Stack) -> Stack:

@@ -27,7 +27,6 @@ class Stall:
     recurs: bool
     period: float | None
     """None where the samples cannot tell one occurrence from the next."""
-    under_way: bool
     lines: list[Hot]
 
     @property
@@ -61,8 +60,7 @@ def _stall(pause: Pause, earlier: Stall | None, trainer: TrainerTime, began: flo
     if not episodes:
         return None
     share = sum(pause.shares.values())
-    under_way = episodes[-1].end >= now
-    cycles = _whole_cycles(episodes, under_way)
+    cycles = _whole_cycles(episodes, under_way=episodes[-1].end >= now)
     gaps = [after.start - before.end for before, after in pairwise(episodes)]
     # A stray sample can split one pause in two.
     apart = [gap for gap in gaps if gap >= _DISTINCT_SAMPLES * spacing]
@@ -90,7 +88,6 @@ def _stall(pause: Pause, earlier: Stall | None, trainer: TrainerTime, began: flo
         margin=margin,
         recurs=bool(apart) or len(gaps) > _DISTINCT_SAMPLES,
         period=period,
-        under_way=under_way,
         lines=pause.lines or (earlier.lines if earlier else []),
     )
 

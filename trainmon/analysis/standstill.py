@@ -92,10 +92,12 @@ def standstill_of(
     all_the_window = since <= max(ticks[0].time, trainer.timeline[0].start) + 1
     if earlier and earlier.site == site and all_the_window:
         since = min(since, earlier.since)
+    if now - since < _WORTH_REMEMBERING:
+        return None
     recent = [tick for tick in ticks if tick.time >= max(since, now - _PATIENCE) - 0.5]
     sleepers = [_sleeper(each, recent) for each in usage_of(recent, trainer.thread_id)]
     main = next((each for each in sleepers if each.usage.role == "trainer"), None)
-    if main is None or now - since < _WORTH_REMEMBERING:
+    if main is None:
         return None
     return Standstill(
         site=site,

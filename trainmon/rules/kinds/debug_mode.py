@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from trainmon.analysis.debugging import Aid, aid_in
+from trainmon.analysis.patterns import BETWEEN_STEPS
 from trainmon.analysis.profile import Shares, hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.analysis.trainer import TrainerTime
@@ -56,7 +57,7 @@ def _launch_blocking(summary: Summary, trainer: TrainerTime) -> Claim | None:
     gpu, runtime = summary.gpu, summary.runtime
     if not (runtime and runtime.launch_blocking and gpu.computing) or gpu.idle is None:
         return None
-    cost = gpu.idle - trainer.share("data", "checkpoint", "validation", "logging", "compile")
+    cost = gpu.idle - trainer.share(*BETWEEN_STEPS)
     return Claim(
         kind="debug_mode",
         summary="CUDA_LAUNCH_BLOCKING=1 makes the host wait for every kernel, and the GPU idles "

@@ -3,6 +3,7 @@
 Time on a sync mostly measures earlier GPU work. Its cost is the idle time that overlap would fill.
 """
 
+from trainmon.analysis.patterns import BETWEEN_STEPS
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.support import WORTH_ACTING, Claim, gpu_evidence
@@ -21,7 +22,7 @@ def judge(summary: Summary) -> Claim | None:
     # A copy can wait for kernels only while some run. The rest of its time is the copy itself.
     copying = max(0.0, trainer.share("transfer") - (1 - gpu.idle))
     waiting = trainer.share("sync", "transfer") - copying
-    pauses = trainer.share("data", "checkpoint", "validation", "logging", "compile")
+    pauses = trainer.share(*BETWEEN_STEPS)
     fillable = gpu.idle - pauses - copying
     cost = min(waiting, fillable)
     if cost <= 0:
