@@ -1,17 +1,17 @@
-"""Calls that have no Python frame of their own, so that only the source shows them."""
+"""Operations that have no Python frame of their own, so that only the source shows them."""
 
 import ast
+import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from trainmon.records.tick import Tag
+from trainmon.probes.syncs import dotted, implicit_syncs, sync_in_call
+from trainmon.records.tick import NON_BLOCKING, Tag
 
-# In order of precedence, for a line with several.
+# In order of precedence, for a line with several. Syncs take more than a name to recognise.
 _TAGGED_CALLS: dict[Tag, tuple[str, ...]] = {
     "collect": ("gc.collect", ".empty_cache"),
-    "sync": (
-        *(".item", ".cpu", ".tolist", ".synchronize", ".nonzero", ".masked_select"),
-        *("float", "int", "bool"),
-    ),
+    "sync": (),
     "save": ("pickle.dump", "joblib.dump", "torch.save", ".savez", ".savez_compressed"),
     "copy": (".cuda", ".to"),
     "read": (
@@ -22,6 +22,7 @@ _TAGGED_CALLS: dict[Tag, tuple[str, ...]] = {
     "next": ("next",),
     "write": ("print", ".write", ".writelines", ".writerow", ".writerows", ".flush", ".fsync"),
 }
+_DTYPE = re.compile(r"torch\.(b?float\d*|u?int\d*|long|half|double|bool)|(.*[._])?dtype")
 _PRECEDENCE = list(_TAGGED_CALLS)
 _TAGS = {call: tag for tag, calls in _TAGGED_CALLS.items() for call in calls}
 
@@ -31,23 +32,38 @@ class Operation(NamedTuple):
     call: str
 
 
-def precedence(operation: Operation) -> tuple[int, bool]:
-    return _PRECEDENCE.index(operation.tag), not operation.call.startswith(".")
+def precedence(operation: Operation) -> tuple[bool, int, bool]:
+    """A call that is written out comes before a sync that is only possible."""
+    call = operation.call
+    return not call.endswith(")"), _PRECEDENCE.index(operation.tag), not call.startswith(".")
 
 
-def operation_of(call: ast.Call) -> Operation | None:
-    match call.func:
-        case ast.Attribute(value=ast.Name(id=module), attr=method) if f"{module}.{method}" in _TAGS:
-            name = f"{module}.{method}"
-        case ast.Attribute(attr=method):
-            name = f".{method}"
-        case ast.Name(id=function):
-            name = function
-        case _:
-            return None
+def operations_in(node: ast.AST) -> Iterator[tuple[int, Operation]]:
+    """Of this node alone, with their lines."""
+    if isinstance(node, ast.Call) and (operation := _operation_of(node)):
+        # Python versions differ in which line of a long call they report.
+        for line in {node.lineno, node.func.end_lineno or node.lineno}:
+            yield line, operation
+    for line, name in implicit_syncs(node):
+        yield line, Operation("sync", name)
+
+
+def _operation_of(call: ast.Call) -> Operation | None:
+    if sync := sync_in_call(call):
+        return Operation("sync", sync)
+    name = dotted(call.func)
+    if isinstance(call.func, ast.Attribute) and name not in _TAGS:
+        name = f".{call.func.attr}"
     tag = _TAGS.get(name)
-    if tag is None:
+    if tag == "copy":
+        return _copy(name, call)
+    return Operation(tag, f"{name}()") if tag else None
+
+
+def _copy(name: str, call: ast.Call) -> Operation | None:
+    keywords = {each.arg: each.value for each in call.keywords}
+    to_a_device = "device" in keywords or not all(_DTYPE.fullmatch(dotted(a)) for a in call.args)
+    if name == ".to" and not to_a_device:
         return None
-    if name == ".to" and any(getattr(each, "value", None) == "cpu" for each in call.args):
-        tag = "sync"
-    return Operation(tag, f"{name}()")
+    blocks = getattr(keywords.get("non_blocking", ast.Constant(False)), "value", True) is False
+    return Operation("copy", f"{name}({'' if blocks else NON_BLOCKING})")

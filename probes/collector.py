@@ -7,11 +7,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from trainmon.probes.clock import now
-from trainmon.probes.gpu import GpuProbe
+from trainmon.probes.gpu.probe import GpuProbe, Gpus
 from trainmon.probes.guard import Guarded, Unavailable
 from trainmon.probes.host import read_host
 from trainmon.probes.limits import LimitsProbe
 from trainmon.probes.mounts import mounts_holding
+from trainmon.probes.native import NativeProbe
 from trainmon.probes.neighbours import NeighbourProbe
 from trainmon.probes.processes import Family, ProcessProbe
 from trainmon.probes.progress import ProgressProbe
@@ -45,9 +46,13 @@ class Collector:
         self._gpus = GpuProbe(self._stop)
         self._waits = WaitProbe(self._stop)
         self._stacks = StackProbe(target, self._stop)
+        self.native = NativeProbe(target)
 
-    def tick(self, last: bool = False) -> Tick:
-        """The last tick, and the one that finds the job gone, include the unfinished chunks."""
+    def tick(self, last: bool = False, native: bool = False) -> Tick:
+        """The last tick, and the one that finds the job gone, include the unfinished chunks.
+
+        A `native` dump is taken after the readings, so that its pause distorts none of them.
+        """
         moment, wall_time, own_cpu_time = now(), time.time(), sum(os.times()[:4])
         self._missing = []
         readings = self._read_resources()
@@ -59,8 +64,13 @@ class Collector:
             readings, self._missing = {}, []
         if last or ended:
             self._stop_sampling()
+        if native:
+            self.native.request()
+            self.native.finish()
         chunks, progress = self._stacks.take(), self._progress.take()
         stacks = [stack for chunk in chunks for thread in chunk.threads for stack in thread.stacks]
+        if dump := self.native.take():
+            stacks += [each.stack for each in dump.stacks]
         lines = self._ask("source files", "stacks", lambda: self._source.describe(stacks), ())()
         return Tick(
             time=moment,
@@ -72,12 +82,14 @@ class Collector:
             lines=lines,
             edited_files=self._source.edited,
             progress=progress,
+            native=dump,
             missing=tuple(self._missing),
             **readings,
         )
 
     def close(self) -> None:
         self._stop_sampling()
+        self._gpus.close()
         for guard in self._guards.values():
             guard.close()
 
@@ -96,13 +108,15 @@ class Collector:
         folders = [wait.folder for wait in waits if wait.folder]
         asked: dict[str, Callable[[], Any]] = {
             "host": host,
-            "gpus": ask("the GPUs", "gpu", lambda: self._gpus.read(pids), ()),
+            "gpus": ask("the GPUs", "gpu", lambda: self._gpus.read(pids), Gpus()),
             "limits": ask("cgroups", "limits", self._limits.read, None),
             "runtime": ask("the job's libraries", "limits", self._runtime.read, None),
             "mounts": ask("mounts", "io", lambda: mounts_holding(self._target.pid, folders), ()),
             "neighbours": ask("neighbours", "limits", lambda: self._neighbours.read(processes), ()),
         }
         answers = {name: answer() for name, answer in asked.items()}
+        answers["gpus"], answers["gpu_links"], problems = answers["gpus"]
+        self._missing += [Missing("gpu", problem) for problem in problems]
         return {"processes": processes, "waits": waits, **answers}
 
     def _read_family(self) -> Family:

@@ -1,4 +1,4 @@
-"""Runs the py-spy binary. Every run is `--nonblocking`: its default mode stops the job."""
+"""Runs the py-spy binary. All sampling is `--nonblocking`: its default mode stops the job."""
 
 import os
 import selectors
@@ -15,6 +15,7 @@ from typing import NamedTuple
 from trainmon.lifetime import die_with_parent
 from trainmon.probes.clock import now
 from trainmon.probes.guard import Unavailable
+from trainmon.records.tick import NATIVE_LIMIT
 
 _GRACE = 5.0
 _MOST_OUTPUT = 64 << 20
@@ -56,7 +57,17 @@ class PySpy:
         which = "--gil" if gil_only else "--idle"
         output = ("--format", "speedscope", "--output", "/dev/stdout")
         pace = ("--rate", str(rate), "--duration", str(seconds))
-        return self._run(("record", which, *output, *pace), pid, 2 * seconds + _GRACE)
+        arguments = ("record", "--nonblocking", which, *output, *pace)
+        return self._run(arguments, pid, 2 * seconds + _GRACE)
+
+    def dump_native(self, pid: int) -> Run:
+        """Pauses the job. The kernel ends an overdue py-spy, even if we are suspended by then."""
+
+        def with_a_time_limit() -> None:
+            die_with_parent()
+            signal.alarm(NATIVE_LIMIT)
+
+        return self._run(("dump", "--native", "--json"), pid, NATIVE_LIMIT, with_a_time_limit)
 
     def interrupt(self) -> None:
         """Ends the current run early. py-spy still writes what it has."""
@@ -64,7 +75,13 @@ class PySpy:
             if self._pid is not None:
                 os.kill(self._pid, signal.SIGINT)
 
-    def _run(self, arguments: Sequence[str], pid: int, patience: float) -> Run:
+    def _run(
+        self,
+        arguments: Sequence[str],
+        pid: int,
+        patience: float,
+        before_exec: Callable[[], None] = die_with_parent,
+    ) -> Run:
         start, start_cost = now(), None
 
         def on_first_output() -> None:
@@ -73,13 +90,13 @@ class PySpy:
             start, start_cost = now(), _cpu_time(child.pid)
 
         with subprocess.Popen(
-            [find_binary(), *arguments, "--nonblocking", "--full-filenames", "--pid", str(pid)],
+            [find_binary(), *arguments, "--full-filenames", "--pid", str(pid)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env={**os.environ, "RUST_BACKTRACE": "0", "RUST_LOG": "off"},
             start_new_session=True,
-            preexec_fn=die_with_parent,
+            preexec_fn=before_exec,
         ) as child:
             with self._lock:
                 self._pid = child.pid

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from trainmon.probes.calls import Operation, operation_of, precedence
+from trainmon.probes.calls import Operation, operations_in, precedence
+from trainmon.probes.syncs import dotted
 from trainmon.records.progress import Loop
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -73,11 +74,9 @@ class _Reader:
         elif isinstance(node, (ast.For, ast.While, *_COMPREHENSIONS)):
             around = (*around, self._header(node))
             syntax.headers.update(dict.fromkeys(_lines(node), around))
-        elif isinstance(node, ast.Call) and (operation := operation_of(node)):
-            # Python versions differ in which line of a long call they report.
-            for line in {node.lineno, node.func.end_lineno or node.lineno}:
-                rivals = (syntax.operations.get(line, operation), operation)
-                syntax.operations[line] = min(rivals, key=precedence)
+        for line, operation in operations_in(node):
+            rivals = (syntax.operations.get(line, operation), operation)
+            syntax.operations[line] = min(rivals, key=precedence)
         for child in ast.iter_child_nodes(node):
             self.visit(child, around)
 
@@ -97,8 +96,8 @@ class _Reader:
         tallies = tuple(dict.fromkeys(self._tallies(node.body)))
         held_out = isinstance(node, ast.For) and _held_out(node.iter)
         loop = Loop(node.lineno, tallies, trains, nests, isinstance(node, ast.While), held_out)
-        drawn = (c.args[0] for c in self._reached(node) if c.args and _path(c.func) == "next")
-        feeds = tuple(dict.fromkeys(filter(None, map(_path, drawn))))[:4]
+        drawn = (c.args[0] for c in self._reached(node) if c.args and dotted(c.func) == "next")
+        feeds = tuple(dict.fromkeys(filter(None, map(dotted, drawn))))[:4]
         yields = sum(isinstance(getattr(s, "value", None), ast.Yield) for s in node.body) == 1
         if isinstance(node, ast.While):
             return Header(loop, 0, None, feeds)
@@ -107,15 +106,15 @@ class _Reader:
     def _tallies(self, body: list[ast.stmt], follow: bool = True) -> Iterator[str]:
         for statement in body:
             match statement:
-                case ast.AugAssign(target, ast.Add(), ast.Constant(value=1)) if _path(target):
-                    yield _path(target)
+                case ast.AugAssign(target, ast.Add(), ast.Constant(value=1)) if dotted(target):
+                    yield dotted(target)
                 case ast.Assign([target], ast.BinOp(same, ast.Add(), ast.Constant(value=1))):
-                    if _path(target) and _path(target) == _path(same):
-                        yield _path(target)
+                    if dotted(target) and dotted(target) == dotted(same):
+                        yield dotted(target)
                 case ast.With(body=inner) | ast.Try(body=inner):
                     yield from self._tallies(inner, follow)
                 case ast.Expr(ast.Call(callee)) | ast.Assign(_, ast.Call(callee)) if follow:
-                    owner, _, name = _path(callee).rpartition(".")
+                    owner, _, name = dotted(callee).rpartition(".")
                     if owner and (method := self._functions.get(f"self.{name}")):
                         for tally in self._tallies(method.body, follow=False):
                             if tally.startswith("self."):
@@ -126,7 +125,7 @@ class _Reader:
         return any(getattr(call.func, "attr", None) == "backward" for call in calls)
 
     def _calls_a_training_loop(self, node: ast.AST) -> bool:
-        called = (self._functions.get(_path(call.func)) for call in self._reached(node, 1))
+        called = (self._functions.get(dotted(call.func)) for call in self._reached(node, 1))
         inside = (each for function in filter(None, called) for each in ast.walk(function))
         return any(isinstance(n, ast.For | ast.While) and self._trains(n) for n in inside)
 
@@ -136,7 +135,7 @@ class _Reader:
             self._calls[node] = [each for each in ast.walk(node) if isinstance(each, ast.Call)]
         yield from self._calls[node]
         if depth:
-            for name in {_path(call.func) for call in self._calls[node]} & self._functions.keys():
+            for name in {dotted(call.func) for call in self._calls[node]} & self._functions.keys():
                 yield from self._reached(self._functions[name], depth - 1)
 
 
@@ -148,23 +147,16 @@ def _lines(node: ast.stmt | ast.expr) -> range:
     return range(node.lineno, (node.end_lineno or node.lineno) + 1)
 
 
-def _path(node: ast.expr) -> str:
-    """`a.b.c`, or nothing for any other expression."""
-    if isinstance(node, ast.Attribute):
-        return (owner := _path(node.value)) and f"{owner}.{node.attr}"
-    return node.id if isinstance(node, ast.Name) else ""
-
-
 def _start(source: ast.expr) -> int | str | None:
     if not isinstance(source, ast.Call):
         return None
     arguments = [*source.args, *(each.value for each in source.keywords if each.arg == "start")]
-    match _path(source.func).rpartition(".")[2], arguments:
+    match dotted(source.func).rpartition(".")[2], arguments:
         case ("range" | "trange", [_]) | ("count", []):
             return 0
         case ("range" | "trange" | "count", [first, *_]) | ("enumerate", [_, first]):
             literal = isinstance(first, ast.Constant) and isinstance(first.value, int)
-            return getattr(first, "value", None) if literal else _path(first) or None
+            return getattr(first, "value", None) if literal else dotted(first) or None
         case "enumerate" | "tqdm" | "zip", [wrapped, *_]:
             return _start(wrapped)
     return None

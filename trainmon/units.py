@@ -7,6 +7,11 @@ from posixpath import basename
 UNKNOWN = "-"
 
 
+def rounded(value: float | None) -> float | None:
+    """As JSON reports keep it."""
+    return None if value is None else round(value, 3)
+
+
 def percent(share: float | None) -> str:
     return UNKNOWN if share is None else f"{share:.0%}"
 

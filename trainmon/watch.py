@@ -4,7 +4,7 @@ import math
 from collections import deque
 from itertools import islice, takewhile
 
-from trainmon.analysis.gpu import gpu_use
+from trainmon.analysis.gpu.use import gpu_use
 from trainmon.analysis.summary import Summary, summarise
 from trainmon.analysis.traffic import traffic_of
 from trainmon.analysis.usage import ratio, total, usage_of

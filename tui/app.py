@@ -17,7 +17,8 @@ from trainmon.report.charts import ChartName
 from trainmon.report.formats import render
 from trainmon.report.save import save_here
 from trainmon.tui.gauges import Gauge
-from trainmon.tui.overlays import Overlay, help_lines
+from trainmon.tui.gpus import gpu_details
+from trainmon.tui.overlays import Overlay, help_lines, native_question
 from trainmon.tui.panel import Panel
 from trainmon.tui.phases import PhaseBar
 from trainmon.tui.status import GapLine, JobLine, KeyLine
@@ -25,6 +26,7 @@ from trainmon.tui.tables import HotLines, WorkerTable
 from trainmon.tui.verdict import VerdictPanel, details
 
 _SAVE_PATIENCE = 10.0
+_NATIVE = "Native dump"
 
 
 class News(Message):
@@ -40,17 +42,23 @@ class TrainmonApp(App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("s", "save", priority=True),
         Binding("d", "details", priority=True),
+        Binding("g", "gpus", priority=True),
+        Binding("n", "ask_native", priority=True),
+        Binding("y", "take_native", priority=True),
         Binding("question_mark", "help", priority=True),
         Binding("q,ctrl+c", "quit", priority=True),
     ]
 
     def __init__(
-        self, latest: Callable[[], Report | None], failure: Callable[[], Exception | None]
+        self,
+        latest: Callable[[], Report | None],
+        failure: Callable[[], Exception | None],
+        take_native: Callable[[], None],
     ) -> None:
         super().__init__()
         self.animation_level = "none"
         self.saved: list[Path] = []
-        self._latest, self._failure = latest, failure
+        self._latest, self._failure, self._take_native = latest, failure, take_native
         self._shown: Report | None = None
         self._panels: list[Panel] = []
         self._saving: list[threading.Thread] = []
@@ -76,8 +84,10 @@ class TrainmonApp(App[None]):
     def on_news(self) -> None:
         if self._failure():
             self.exit()
-        self._shown = self._latest()
+        before, self._shown = self._shown, self._latest()
         if self._shown:
+            if (native := self._shown.native) and native != (before and before.native):
+                self.notify("The native dump is done: see g.")
             for panel in self._panels:
                 panel.show(self._shown)
         if isinstance(self.screen, Overlay):
@@ -88,6 +98,17 @@ class TrainmonApp(App[None]):
 
     def action_details(self) -> None:
         self._toggle("Details", lambda width: details(self._shown, width) if self._shown else ())
+
+    def action_gpus(self) -> None:
+        self._toggle("GPUs", lambda width: gpu_details(self._shown, width) if self._shown else ())
+
+    def action_ask_native(self) -> None:
+        self._toggle(_NATIVE, native_question)
+
+    def action_take_native(self) -> None:
+        if self.screen.name == _NATIVE:
+            self._take_native()
+            self.action_gpus()
 
     def _toggle(self, title: str, lines: Callable[[int], Iterable[Content]]) -> None:
         open_title = self.screen.name if isinstance(self.screen, Overlay) else None

@@ -3,7 +3,7 @@
 from textual.content import Content
 
 from trainmon.records.report import Report
-from trainmon.report import wording
+from trainmon.report import gpu_wording, wording
 from trainmon.report.charts import Chart, ChartName, charts_of
 from trainmon.report.colours import CHART_COLOURS
 from trainmon.tui.chart import braille_rows
@@ -43,9 +43,9 @@ def _facts(name: ChartName, report: Report) -> list[str]:
     if name == "steps":
         return _pace(report)
     if name == "gpu" and gpu:
-        tie = {True: [], False: ["not this job's"], None: ["whose is unknown"]}[gpu.used_by_job]
-        memory = size(gpu.memory_used_bytes)
-        return [*tie, memory, wording.power(gpu), wording.clock(gpu), gpu.name]
+        readings = (gpu_wording.power(gpu), gpu_wording.temperature(gpu), gpu_wording.clock(gpu))
+        facts = (gpu_wording.tie(gpu), size(gpu.memory_used_bytes), *readings, gpu.name)
+        return list(filter(None, facts))
     if name == "cpu" and cpu:
         return [f"host has {cpu.host_cores}"] if cpu.host_cores else [""]
     if name == "disk":

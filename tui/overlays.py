@@ -10,14 +10,17 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
+from trainmon.report.gpu_wording import NATIVE_WARNING
 from trainmon.tui.panel import FIGURE
 from trainmon.tui.verdict import wrapped
 
 _HELP = (
     ("s", "Save an HTML report in the current folder."),
     ("d", "Show every finding in full, and what could not be read."),
+    ("g", "Show the GPUs in full, and the sync points."),
+    ("n", "Take one native dump, to confirm a sync. It asks first, as that pauses the job."),
     ("?", "Show or close this help."),
-    ("q", "Quit. The job runs on: trainmon only ever reads it."),
+    ("q", "Quit. The job runs on."),
     ("", ""),
     ("Verdict", "The costliest cause that the samples support, over the time shown top right."),
     ("Cost", "The share of wall time lost. The gain is the speed-up that a fix should bring."),
@@ -33,6 +36,12 @@ def help_lines(width: int) -> Iterable[Content]:
     for term, meaning in _HELP:
         for line in wrapped(meaning, width, f"{term:<11}"):
             yield line.stylize(FIGURE, 0, 11)
+
+
+def native_question(width: int) -> Iterable[Content]:
+    yield from wrapped(NATIVE_WARNING, width, style=FIGURE)
+    yield Content()
+    yield from wrapped("Press y to take it, or Esc to leave the job alone.", width)
 
 
 class Overlay(ModalScreen[None]):

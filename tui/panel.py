@@ -11,6 +11,7 @@ LABEL = "#98a0ac"
 FIGURE = "bold #f0f3f7"
 CODE = "#e8d9a8"
 ADVICE = "#9fdcc8"
+WARNING = "#d8c860"
 
 
 class Panel(Widget):

@@ -11,6 +11,10 @@ from trainmon.units import percent
 
 
 class PhaseBar(Panel):
+    def show(self, report: Report) -> None:
+        self.set_class(report.gpu_idle is not None, "with-gpu")
+        super().show(report)
+
     def lines(self, report: Report, width: int, height: int) -> list[Content]:
         if not report.phases:
             return [Content.styled("The trainer's phases are not known.", LABEL)]
@@ -30,7 +34,7 @@ class PhaseBar(Panel):
             )
             if share > 0.005 and len(legend) + len(entry) - 2 <= width:
                 legend += entry
-        return [bar, legend.rstrip()]
+        return [bar, legend.rstrip(), Content.styled(str(report.gpu_idle or ""), LABEL)]
 
 
 def _label(phase: str, width: int) -> str:

@@ -6,11 +6,11 @@ from textual.content import Content
 
 from trainmon.records.report import Report
 from trainmon.report import wording
-from trainmon.tui.panel import FIGURE, LABEL, Panel
+from trainmon.tui.panel import FIGURE, LABEL, WARNING, Panel
 from trainmon.units import duration, percent
 
-_WARNING = "#d8c860"
-_KEYS = (("s", "save report"), ("d", "details"), ("?", "help"), ("q", "quit"))
+_KEYS = (("s", "save"), ("d", "details"), ("?", "help"), ("q", "quit"))
+_GPU_KEYS = (("g", "GPU"), ("n", "native"))
 
 
 class JobLine(Panel):
@@ -18,7 +18,7 @@ class JobLine(Panel):
         job = report.job
         state = Content.styled(f" last {duration(report.window.seconds)}", LABEL)
         if report.window.job_ended:
-            state = Content.assemble(" ", (" JOB ENDED ", f"bold #14171c on {_WARNING}"))
+            state = Content.assemble(" ", (" JOB ENDED ", f"bold #14171c on {WARNING}"))
         # The folders of the interpreter and the script would crowd out the rest.
         command = re.sub(r"(?<!\S)/\S*/(?=python\S*|\S+\.py\b)", "", job.command)
         name = Content.assemble(
@@ -33,13 +33,14 @@ class GapLine(Panel):
         super().show(report)
 
     def lines(self, report: Report, width: int, height: int) -> list[Content]:
-        return [Content.styled("  ".join(wording.gaps(report)), _WARNING)]
+        return [Content.styled("  ".join(wording.gaps(report)), WARNING)]
 
 
 class KeyLine(Panel):
     def lines(self, report: Report, width: int, height: int) -> list[Content]:
+        shown = (*_KEYS[:2], *(_GPU_KEYS if report.gpus else ()), *_KEYS[2:])
         keys = Content("  ").join(
-            Content.assemble((key, FIGURE), (f" {action}", LABEL)) for key, action in _KEYS
+            Content.assemble((key, FIGURE), (f" {action}", LABEL)) for key, action in shown
         )
         cost = f"own cost {percent(report.window.own_cpu)} of a core"
         room = width - keys.cell_length

@@ -75,6 +75,10 @@ def details(report: Report, width: int) -> Iterator[Content]:
         *wording.resources(report),
         *(("Not read", gap) for gap in wording.gaps(report)),
     ]
+    yield from labelled(facts, width)
+
+
+def labelled(facts: list[tuple[str, str]], width: int) -> Iterator[Content]:
     for name, value in facts:
         for line in wrapped(value, width, f"{name:<10}"):
             yield line.stylize(LABEL, 0, 10)

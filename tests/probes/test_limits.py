@@ -4,7 +4,7 @@ import pytest
 
 from trainmon.probes.guard import Unavailable
 from trainmon.probes.limits import LimitsProbe
-from trainmon.probes.runtime import hides_all
+from trainmon.probes.runtime import visible_devices
 
 
 def limits(root, files):
@@ -64,4 +64,4 @@ def test_a_group_outside_our_namespace_is_unknown_not_unlimited(tmp_path):
     [(None, False), ("1,0", False), ("GPU-ab", False), ("", True), ("-1", True)],
 )
 def test_hidden_gpus(value, hidden):
-    assert hides_all(value) is hidden
+    assert (visible_devices(value) == ()) is hidden

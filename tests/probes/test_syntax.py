@@ -10,6 +10,17 @@ from trainmon.probes.syntax import read_syntax
         ("total += float(loss.item())", "sync", ".item()"),
         ("y = x.to('cpu')", "sync", ".to()"),
         ("x = x.to(device)", "copy", ".to()"),
+        ("x = x.cuda(non_blocking=True)", "copy", ".cuda(non_blocking=True)"),
+        ("n = torch.tensor(sizes, device=x.device)", "sync", "torch.tensor()"),
+        ("rows, = torch.where(scores > 0)", "sync", "torch.where()"),
+        ("y = x.repeat_interleave(counts)", "sync", ".repeat_interleave()"),
+        ("ok = math.isfinite(loss)", "sync", "math.isfinite()"),
+        ("if not torch.isnan(grad).any(): pass", "sync", "if on a tensor"),
+        ("if args.check and loss > 2 * best: pass", "sync", "if on a tensor"),
+        ("assert (labels >= 0).all()", "sync", "assert on a tensor"),
+        ("y = x[labels == 3]", "sync", "indexing by a mask"),
+        ("x[:, ~padding_mask] = 0", "sync", "indexing by a mask"),
+        ("x = x.to(device) if cuda else x", "copy", ".to()"),
         ("item = pickle.load(open(path, 'rb'))", "read", ".load()"),
         ("gc.collect()", "collect", "gc.collect()"),
     ],
@@ -18,13 +29,36 @@ def test_calls_are_tagged(line, tag, call):
     assert read_syntax(line).operations[1] == (tag, call)
 
 
-@pytest.mark.parametrize("line", ["repr('x.item()')  # y.cpu()", "d.items()", "df.collect()"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "repr('x.item()')  # y.cpu()",
+        "d.items()",
+        "df.collect()",
+        "x.to(torch.float16)",
+        "x.to(y.dtype)",
+        "x.to(dtype=kind)",
+        "torch.where(a > 0, a, b)",
+        "x.repeat_interleave(2)",
+        "np.unique(labels)",
+        "x[indices]",
+        "torch.tensor(sizes)",
+        "if step % 10 == 0: pass",
+        "if x is None or mode == 'a': pass",
+        "if np.isnan(x).size in sizes: pass",
+        "if ready(): pass",
+    ],
+)
 def test_look_alikes_are_not(line):
     assert read_syntax(line).operations == {}
 
 
 def test_a_call_over_several_lines_is_tagged_where_python_reports_it():
     assert set(read_syntax("v = (loss\n  .mean()\n  .item())").operations) == {1, 3}
+
+
+def test_a_condition_over_several_lines_is_tagged_where_python_reports_it():
+    assert set(read_syntax("if (\n  name is None\n  or bad.any()\n): pass").operations) == {1, 3}
 
 
 @pytest.mark.parametrize(

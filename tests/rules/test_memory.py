@@ -22,6 +22,15 @@ def test_a_leak_gives_the_time_left():
     assert "--mem" in report.findings[0].advice[-1]
 
 
+def test_a_slow_rise_is_warm_up_in_a_new_process_and_follows_a_measured_loss_in_an_old_one():
+    ticks = using(lambda time: GB + 5 * MB * time, shares=t.STARVED, workers=1)
+    assert kinds(report_of(ticks)) == ["slow_workers", "memory_pressure"]
+    new = [
+        replace(k, processes=tuple(replace(p, started=-5.0) for p in k.processes)) for k in ticks
+    ]
+    assert kinds(report_of(new)) == ["slow_workers"]
+
+
 @pytest.mark.parametrize(
     "used_at",
     [

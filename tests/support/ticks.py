@@ -5,6 +5,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from trainmon.records import tick as t
+from trainmon.records.gpu import Gpu, GpuProcess
 from trainmon.records.progress import CounterReading, Loop, LoopCounter, Progress
 from trainmon.watch import Watch
 
@@ -37,6 +38,8 @@ FORWARD = in_loop(11, CALL, "/work/net.py:5:forward")
 BACKWARD = in_loop(12, "torch/_tensor.py:1:backward")
 SYNC = in_loop(13)
 OTHER = in_loop(14)
+COPY = in_loop(9)
+SAVING = in_loop(14, "torch/serialization.py:1:save")
 IMPORTING = stack("/work/run.py:1:<module>", "<frozen importlib._bootstrap>:1:_find_and_load")
 WORKING = stack(WORKER_LOOP, FETCH, "/work/data.py:7:__getitem__")
 COMPUTING = {FORWARD: 0.35, BACKWARD: 0.65}
@@ -47,6 +50,7 @@ _LOOP = (Loop(10, ("step",)),)
 LINES = (
     *(t.SourceLine("/work/run.py", line, "...", loops=_LOOP) for line in (10, 11, 12, 14)),
     t.SourceLine("/work/run.py", 13, "loss.item()", "sync", ".item()", _LOOP),
+    t.SourceLine("/work/run.py", 9, "batch.cuda()", "copy", ".cuda()", _LOOP),
 )
 
 
@@ -75,10 +79,10 @@ def process(pid, time, running, queued=0.0, cores=range(8)):
     )
 
 
-def gpu(load, pid=TRAINER, visible=True, index=0):
-    processes = (t.GpuProcess(pid, 1 << 30, visible),) if pid else ()
+def gpu(load, pid=TRAINER, visible=True, index=0, **fields):
+    processes = (GpuProcess(pid, 1 << 30, visible),) if pid else ()
     loads = () if load is None else (load,) * 5
-    return t.Gpu(index, f"GPU-{index}", "Card", loads, *[None] * 6, processes)
+    return Gpu(index, f"GPU-{index}", "Card", loads, processes=processes, **fields)
 
 
 def job(

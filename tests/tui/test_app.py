@@ -8,9 +8,9 @@ from trainmon.tui.app import TrainmonApp
 from trainmon.tui.chart import braille_rows
 
 
-def screen_of(report, size=(80, 24), keys=()):
+def screen_of(report, size=(80, 24), keys=(), take_native=None):
     async def run():
-        app = TrainmonApp(lambda: report, lambda: None)
+        app = TrainmonApp(lambda: report, lambda: None, take_native)
         async with app.run_test(size=size) as pilot:
             await pilot.press(*keys)
             await pilot.pause()
@@ -71,3 +71,18 @@ def test_any_size_draws(size, report):
 
 def test_a_chart_tells_full_from_zero_from_unknown():
     assert braille_rows([None, None, 0, 0, 1, 1], top=1, width=3, height=2) == ["  ⣿", " ⣀⣿"]
+
+
+def test_the_gpu_view_has_the_sync_table_and_the_idle_split():
+    report = t.report_of(t.job({t.SYNC: 0.6, t.OTHER: 0.3, t.BACKWARD: 0.1}, gpus=(t.gpu(0.6),)))
+    assert "GPU idle 40%, by estimate: 30 other host code" in screen_of(report)
+    assert "60%  costs  run.py:13  .item()  loss.item()" in screen_of(report, keys="g")
+
+
+@pytest.mark.parametrize(
+    ("keys", "dumps"), [("y", 0), ("n", 0), (("n", "escape", "y"), 0), ("nyy", 1)]
+)
+def test_a_native_dump_needs_a_yes_to_its_warning(keys, dumps):
+    taken = []
+    screen = screen_of(starved(), keys=keys, take_native=lambda: taken.append(1))
+    assert (len(taken), "pauses the job" in screen) == (dumps, keys == "n")

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from trainmon.analysis.gpu.card import Card
+from trainmon.records.gpu import Gpu
 from trainmon.records.tick import Tick
 
-PoolName = Literal["cgroup", "host", "shm"]
+PoolName = Literal["cgroup", "host", "shm", "gpu"]
 
 _PARTS = 4
 _SHORTEST, _SHORTEST_FOR_OTHERS = 7.0, 120.0
@@ -22,6 +24,7 @@ class Level(NamedTuple):
     used: dict[PoolName, int]
     job: int
     """Summed over forks, which share most of it: only its rise means anything."""
+    job_on_gpu: int | None = None
 
 
 class Growth(NamedTuple):
@@ -45,12 +48,13 @@ class Pool:
         return max(0, self.size - self.used) / self.growth.rate if self.growth else math.inf
 
 
-def levels_of(ticks: Sequence[Tick]) -> list[Level]:
+def levels_of(ticks: Sequence[Tick], card: Card | None) -> list[Level]:
     return [
         Level(
             tick.time,
-            {name: used for name, (used, _) in _pools(tick).items()},
+            {name: used for name, (used, _) in _pools(tick, card).items()},
             sum(each.private_memory or 0 for each in tick.processes),
+            _job_on_gpu(tick, card) if card else None,
         )
         for tick in ticks
         if tick.processes
@@ -63,16 +67,28 @@ def thinned(kept: Sequence[Level], latest: Sequence[Level]) -> tuple[Level, ...]
     return (*kept, latest[-1])[-_KEPT_LEVELS:] if due else tuple(kept)
 
 
-def pools_of(ticks: Sequence[Tick], levels: Sequence[Level], kept: Sequence[Level]) -> list[Pool]:
+def pools_of(
+    ticks: Sequence[Tick], levels: Sequence[Level], kept: Sequence[Level], card: Card | None
+) -> list[Pool]:
     pools = []
-    for name, (latest, size) in _pools(ticks[-1]).items():
+    for name, (latest, size) in _pools(ticks[-1], card).items():
         growth = _growth_of(name, kept) or _growth_of(name, levels)
         recent = (level.used[name] for level in levels[-3:] if name in level.used)
         pools.append(Pool(name, size, latest if growth else min(recent, default=latest), growth))
     return pools
 
 
-def _pools(tick: Tick) -> dict[PoolName, tuple[int, int]]:
+def _reading(tick: Tick, card: Card) -> Gpu | None:
+    return next((gpu for gpu in tick.gpus if gpu.uuid == card.latest.uuid), None)
+
+
+def _job_on_gpu(tick: Tick, card: Card) -> int | None:
+    if (gpu := _reading(tick, card)) is None:
+        return None
+    return card.job_memory_in(gpu) if card.shared else gpu.memory_used
+
+
+def _pools(tick: Tick, card: Card | None) -> dict[PoolName, tuple[int, int]]:
     host, limits = tick.host, tick.limits
     pools: dict[PoolName, tuple[int | None, int | None]] = {}
     if limits:
@@ -80,10 +96,14 @@ def _pools(tick: Tick) -> dict[PoolName, tuple[int, int]]:
         pools["shm"] = limits.shared_memory_used, limits.shared_memory
     if host and host.memory_total:
         pools["host"] = host.memory_total - host.memory_available, host.memory_total
+    if card and (gpu := _reading(tick, card)):
+        pools["gpu"] = gpu.memory_used, gpu.memory_total
     return {name: (used, size) for name, (used, size) in pools.items() if size and used is not None}
 
 
 def _growth_of(name: PoolName, levels: Sequence[Level]) -> Growth | None:
+    if name == "gpu":
+        return steady_growth([(each.time, each.job_on_gpu) for each in levels if each.job_on_gpu])
     pool = steady_growth([(each.time, each.used[name]) for each in levels if name in each.used])
     if name != "host":
         return pool

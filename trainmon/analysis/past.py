@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from trainmon.analysis.memory import Level
 from trainmon.analysis.stalls import Stall
 from trainmon.analysis.standstill import Standstill
-from trainmon.records.report import EventKind
+from trainmon.records.report import EventKind, NativeCheck
 from trainmon.records.tick import Frame
 
 
@@ -19,3 +19,4 @@ class Past:
     levels: tuple[Level, ...] = ()
     longest_waits: Mapping[Frame, float] = field(default_factory=dict)
     standstill: Standstill | None = None
+    native: NativeCheck | None = None

@@ -12,6 +12,7 @@ LOADER = Pattern("torch/utils/data/dataloader.py")
 MODULE_CALL = Pattern("torch/nn/modules/module.py", "_call_impl|_wrapped_call_impl")
 AUTOGRAD = Pattern("torch/autograd/__init__.py", "backward|grad")
 PARALLEL_APPLY = Pattern("torch/nn/parallel/parallel_apply.py", "parallel_apply")
+REPLICATION = Pattern("torch/nn/parallel/")
 IMPORT = Pattern("importlib._bootstrap", "_find_and_load")
 QUEUE_GET = (Pattern("/queue.py", "get"), Pattern("/multiprocessing/queues.py", "get"))
 EVALUATION_BY_NAME = Pattern(

@@ -37,6 +37,8 @@ _TORCH: Table = {
         Pattern("torch/nn/parallel/distributed.py", "_sync_buffers"),
         Pattern("torch/nn/parallel/scatter_gather.py"),
         Pattern("torch/nn/parallel/replicate.py"),
+        Pattern("torch/nn/parallel/comm.py"),
+        Pattern("torch/nn/parallel/_functions.py"),
     ),
     "backward": (
         Pattern("torch/autograd/__init__.py", "backward|grad"),

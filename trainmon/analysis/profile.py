@@ -23,6 +23,11 @@ class Hot:
     callee: str | None
     operation: str | None
 
+    @property
+    def sync(self) -> str:
+        """The name of what waits, on a line that waits for the GPU."""
+        return self.callee or self.operation or "a sync"
+
 
 @dataclass(frozen=True)
 class Profile:

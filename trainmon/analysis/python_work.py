@@ -44,6 +44,7 @@ class PythonWork:
     in_model: bool
     turns: float | None
     """In one pass, with those of the loops around and within it."""
+    stacks: frozenset[Stack]
 
 
 def python_work(trainer: TrainerTime, pace: Pace) -> list[PythonWork]:
@@ -69,7 +70,9 @@ def python_work(trainer: TrainerTime, pace: Pace) -> list[PythonWork]:
             hottest = hot_lines(shares, trainer.code)[0]
             in_model = trainer.phase_of[usual] != "other"
             where = place.function, place.file, place.loop_line
-            found.append(PythonWork(*where, share, gil, hottest, in_model, turns))
+            found.append(
+                PythonWork(*where, share, gil, hottest, in_model, turns, frozenset(shares))
+            )
     return sorted(found, key=lambda work: -work.share)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from trainmon.analysis.gpu import gpu_use
+from trainmon.analysis.gpu.use import gpu_use
 from trainmon.analysis.trainer import Sample, TrainerTime
 from trainmon.analysis.usage import Usage, usage_of
 from trainmon.records.tick import Frame, Obstacle, Stack, Tick, WaitKind

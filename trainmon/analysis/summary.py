@@ -9,7 +9,11 @@ from trainmon.analysis.batch_wait import Doing, data_time
 from trainmon.analysis.code import Code
 from trainmon.analysis.cpu import CpuUse, cpu_use
 from trainmon.analysis.episodes import Pause, beyond_a_batch, pauses_of
-from trainmon.analysis.gpu import GpuUse, gpu_use
+from trainmon.analysis.gpu.idle import idle_of
+from trainmon.analysis.gpu.native import native_check
+from trainmon.analysis.gpu.pcie import Link, link_of
+from trainmon.analysis.gpu.use import GpuUse, gpu_use
+from trainmon.analysis.gpu.waiting import Waiting, waiting_of
 from trainmon.analysis.loading import Loading, loading_of
 from trainmon.analysis.memory import Level, Pool, levels_of, pools_of, thinned
 from trainmon.analysis.pace import Pace, pace_of
@@ -25,7 +29,7 @@ from trainmon.analysis.threads import SideThreads, side_threads
 from trainmon.analysis.trainer import TrainerTime, trainer_time
 from trainmon.analysis.usage import Usage, usage_of
 from trainmon.analysis.workers import Workers, helper_shares, workers_of
-from trainmon.records.report import EventKind
+from trainmon.records.report import EventKind, GpuIdle, NativeCheck
 from trainmon.records.tick import Chunk, Frame, Limits, Missing, Mount, Runtime, Tick
 
 _STARVED = 0.15
@@ -70,6 +74,28 @@ class Summary:
     @cached_property
     def gpu(self) -> GpuUse:
         return gpu_use(self.living, self.runtime)
+
+    @cached_property
+    def link(self) -> Link | None:
+        return link_of(self.gpu.card) if self.gpu.card else None
+
+    @cached_property
+    def waiting(self) -> Waiting | None:
+        return waiting_of(self.trainer, self.gpu, self.link) if self.trainer else None
+
+    @cached_property
+    def gpu_idle(self) -> GpuIdle | None:
+        card, idle = self.gpu.card, self.gpu.idle
+        if card is None or idle is None or self.trainer is None or self.other_framework:
+            return None
+        copying = self.waiting.copying if self.waiting else 0.0
+        return idle_of(idle, card, self.trainer, self.python_work, copying)
+
+    @cached_property
+    def native(self) -> NativeCheck | None:
+        dump = next((tick.native for tick in reversed(self.ticks) if tick.native), None)
+        thread = self.trainer.thread_id if self.trainer else None
+        return native_check(dump, thread, self.code) if dump else self.past.native
 
     @cached_property
     def trainer(self) -> TrainerTime | None:
@@ -154,7 +180,7 @@ class Summary:
 
     @cached_property
     def pools(self) -> list[Pool]:
-        return pools_of(self.living, self._levels, self.past.levels)
+        return pools_of(self.living, self._levels, self.past.levels, self.gpu.fullest)
 
     @property
     def rank(self) -> int | None:
@@ -191,6 +217,7 @@ class Summary:
             levels=thinned(self.past.levels, self._levels),
             longest_waits=self._longest_waits,
             standstill=self.standstill,
+            native=self.native,
         )
 
     def _chunks(self, of_trainer: bool) -> list[Chunk]:
@@ -213,7 +240,7 @@ class Summary:
 
     @cached_property
     def _levels(self) -> list[Level]:
-        return levels_of(self.ticks)
+        return levels_of(self.ticks, self.gpu.fullest)
 
     @cached_property
     def _longest_waits(self) -> Mapping[Frame, float]:

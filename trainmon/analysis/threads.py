@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from trainmon.analysis import patterns
+from trainmon.analysis.pattern import any_found
+from trainmon.analysis.phase_tables import INNERMOST
 from trainmon.analysis.profile import Hot, Shares, hot_lines, only, profile_of
 from trainmon.analysis.trainer import TrainerTime
 from trainmon.origin import origin_of
@@ -21,6 +23,8 @@ class SideThreads:
     holding: list[Hot]
     at_work: Shares
     """Summed over threads, without their waits."""
+    exchanging: float
+    """The share of wall time in which autograd's threads move gradients between GPUs."""
 
     @property
     def making_batches(self) -> Shares:
@@ -52,7 +56,18 @@ def side_threads(chunks: Sequence[Chunk], trainer: TrainerTime) -> SideThreads:
         holder=max(by_name, key=by_name.__getitem__, default=None) or None,
         holding=hot_lines(gil, trainer.code),
         at_work=only(at_work, lambda stack: not patterns.is_waiting(stack)),
+        exchanging=_exchanging([chunk for chunk in chunks if not chunk.gil_only], trainer),
     )
+
+
+def _exchanging(chunks: Sequence[Chunk], trainer: TrainerTime) -> float:
+    def samples(thread: ThreadStacks) -> int:
+        exchanges = [any_found(INNERMOST["communication"], stack) for stack in thread.stacks]
+        return sum(exchanges[index] for index in thread.order)
+
+    others = ([each for each in c.threads if each.id != trainer.thread_id] for c in chunks)
+    seen = sum(max(map(samples, threads), default=0) for threads in others)
+    return seen / max(1, sum(chunk.attempts for chunk in chunks))
 
 
 def _shares(chunk: Chunk, thread: ThreadStacks) -> Shares:

@@ -10,7 +10,7 @@ import click
 
 from trainmon.errors import UserError
 from trainmon.records.report import Report
-from trainmon.report import wording
+from trainmon.report import gpu_wording, wording
 from trainmon.report.text import render_line, render_text
 from trainmon.sources.live import LiveSource
 from trainmon.watch import LIVE_WINDOW, Watch
@@ -23,9 +23,11 @@ def has_terminal() -> bool:
     return all(each and each.isatty() for each in streams) and os.environ.get("TERM") != "dumb"
 
 
-def watch_live(pid: int, code_root: str | None) -> None:
+def watch_live(pid: int, code_root: str | None, native: bool = False) -> None:
     source = LiveSource(pid)
-    reports = _reports(source, code_root)
+    if native:
+        click.echo(gpu_wording.NATIVE_WARNING, err=True)
+    reports = _reports(source, code_root, native)
     if has_terminal():
         _show_screen(source, reports)
     else:
@@ -48,9 +50,12 @@ def stop_on_interrupt(source: LiveSource) -> None:
     signal.signal(signal.SIGINT, stop)
 
 
-def _reports(source: LiveSource, code_root: str | None) -> Iterator[Report]:
+def _reports(source: LiveSource, code_root: str | None, native: bool) -> Iterator[Report]:
     watch = Watch(LIVE_WINDOW, code_root)
     for tick in source:
+        if native:
+            source.take_native()
+            native = False
         watch.add(tick)
         yield watch.report()
 
@@ -59,10 +64,11 @@ def _print_lines(reports: Iterator[Report]) -> None:
     report, verdict, unsaid = None, None, 0
     told: set[str] = set()
     for report in reports:
-        for gap in wording.gaps(report):
-            if gap not in told:
-                told.add(gap)
-                click.echo(f"{report.window.end} not read: {gap}")
+        news = [f"not read: {gap}" for gap in wording.gaps(report)]
+        for line in news + ([gpu_wording.native(report.native)] if report.native else []):
+            if line not in told:
+                told.add(line)
+                click.echo(f"{report.window.end} {line}")
         unsaid += 1
         if report.verdict != verdict or unsaid >= _REPEAT_AFTER:
             verdict, unsaid = report.verdict, 0
@@ -94,7 +100,7 @@ def _show_screen(source: LiveSource, reports: Iterator[Report]) -> None:
     # Imported only now, so that the first samples are taken while Textual loads.
     from trainmon.tui.app import TrainmonApp
 
-    app = TrainmonApp(lambda: feed.latest, lambda: feed.failure)
+    app = TrainmonApp(lambda: feed.latest, lambda: feed.failure, source.take_native)
     feed.listener = app.announce
     try:
         app.run()

@@ -22,6 +22,11 @@ def pid(text: str) -> int:
 
 
 pid_argument = click.argument("pid", type=pid)
+native_option = click.option(
+    "--native",
+    is_flag=True,
+    help="Take one native dump, to confirm a sync. It pauses the job for a moment.",
+)
 code_root_option = click.option(
     "--code-root",
     metavar="DIR",

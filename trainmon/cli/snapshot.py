@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from trainmon.cli.options import code_root_option, duration, pid_argument
+from trainmon.cli.options import code_root_option, duration, native_option, pid_argument
 from trainmon.errors import UserError
 
 if TYPE_CHECKING:
@@ -34,28 +34,42 @@ if TYPE_CHECKING:
     help="Write the report here, not to standard output.",
 )
 @code_root_option
+@native_option
 def snapshot(
-    pid: int, duration: float, format: "Format | None", output: str, code_root: str | None
+    pid: int,
+    duration: float,
+    format: "Format | None",
+    output: str,
+    code_root: str | None,
+    native: bool,
 ) -> None:
     """Watch a running job for a while, then write one report."""
-    take_snapshot(pid, duration, format, None if output == "-" else Path(output), code_root)
+    take_snapshot(pid, duration, format, None if output == "-" else Path(output), code_root, native)
 
 
 def take_snapshot(
-    pid: int, duration: float, format: "Format | None", output: Path | None, code_root: str | None
+    pid: int,
+    duration: float,
+    format: "Format | None",
+    output: Path | None,
+    code_root: str | None,
+    native: bool = False,
 ) -> None:
     from trainmon.cli.live import stop_on_interrupt
     from trainmon.report.formats import format_for, render
+    from trainmon.report.gpu_wording import NATIVE_WARNING
     from trainmon.report.save import check_writable
     from trainmon.sources.live import LiveSource
     from trainmon.watch import Watch
 
-    source = LiveSource(pid, duration)
+    source = LiveSource(pid, duration, native)
     if output:
         check_writable(output)
     format = format or format_for(output)
     stop_on_interrupt(source)
     click.echo(f"Watching PID {source.pid} for {duration:g} s; Ctrl-C reports early.", err=True)
+    if native:
+        click.echo(f"{NATIVE_WARNING} It is taken at the end.", err=True)
     watch = Watch(code_root=code_root)
     for tick in source:
         watch.add(tick)

@@ -2,11 +2,12 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from trainmon.records.gpu_rows import GpuLinkRow, GpuRow
 from trainmon.records.pace import Epoch, Loader, Steps
 from trainmon.records.tick import Job, Missing
-from trainmon.units import place
+from trainmon.units import percent, place
 
 SCHEMA = 1
 
@@ -43,9 +44,20 @@ Kind = Literal[
     "debug_mode",
     "loader_hang",
     "blocked",
+    "gpu_degraded",
+    "comm_bound",
 ]
 HANGS: tuple[Kind, ...] = ("loader_hang", "blocked")
 Verdict = Kind | Literal["healthy", "starting", "unknown"]
+Judgement = Literal["costs", "waits", "copies", "unknown"]
+IdleDuring = Phase | Literal["python"]
+_IDLE_WORDS: dict[IdleDuring, str] = {
+    "data": "waiting for data",
+    "python": "Python",
+    "transfer": "copying",
+    "sync": "in syncs",
+    "other": "other host code",
+}
 
 
 class Location(Struct, frozen=True):
@@ -116,18 +128,36 @@ class CpuRow(Struct, frozen=True):
     memory_limit_bytes: int | None
 
 
-class GpuRow(Struct, frozen=True):
-    index: int
-    uuid: str
-    name: str
-    used_by_job: bool | None
-    load: float | None
-    memory_used_bytes: int | None
-    memory_total_bytes: int | None
-    power_watts: float | None
-    power_limit_watts: float | None
-    clock_mhz: int | None
-    clock_max_mhz: int | None
+class GpuIdle(Struct, frozen=True):
+    """An estimate. The parts are shares of wall time, largest first, and add up to `share`."""
+
+    share: float
+    during: dict[IdleDuring, float]
+
+    def __str__(self) -> str:
+        named = (
+            (round(100 * part), _IDLE_WORDS.get(what, what)) for what, part in self.during.items()
+        )
+        parts = ", ".join(f"{points} {words}" for points, words in named if points)
+        return f"GPU idle {percent(self.share)}" + (f", by estimate: {parts}" if parts else "")
+
+
+class SyncRow(Struct, frozen=True):
+    location: Location
+    operation: str
+    share: float
+    judgement: Judgement
+    confirmed: bool
+
+
+class NativeCheck(Struct, frozen=True):
+    """Where one native dump caught the training thread."""
+
+    seconds: float
+    location: Location | None
+    call: str | None
+    waits_for_gpu: bool | None
+    problem: str | None
 
 
 class IoRow(Struct, frozen=True):
@@ -169,6 +199,11 @@ class Report(Struct, frozen=True, kw_only=True):
     gpus: list[GpuRow]
     io: IoRow
     history: list[Point]
+    gpu_idle: GpuIdle | None = None
+    gpu_links: list[GpuLinkRow] = field(default_factory=list)
+    gpu_imbalance: float | None = None
+    syncs: list[SyncRow] = field(default_factory=list)
+    native: NativeCheck | None = None
 
     @property
     def main_gpu(self) -> GpuRow | None:

@@ -10,11 +10,16 @@ from typing import Literal
 
 from msgspec import Struct
 
+from trainmon.records.gpu import Gpu, GpuLink
 from trainmon.records.progress import Loop, Progress
 
 Source = Literal["stacks", "gpu", "io", "limits"]
 Role = Literal["trainer", "worker", "other"]
 Tag = Literal["sync", "copy", "read", "decode", "collect", "save", "write", "next"]
+NON_BLOCKING = "non_blocking=True"
+"""In the operation of a copy that does not wait for earlier kernels."""
+NATIVE_LIMIT = 5
+"""The seconds after which a native dump is given up."""
 WaitKind = Literal[
     "running",
     "file",
@@ -218,28 +223,27 @@ class Runtime(Struct, frozen=True):
     gpus_hidden: bool | None
     other_framework: str | None = None
     launch_blocking: bool | None = None
+    gpu_context: bool | None = None
+    """Asking whether CUDA is available opens the GPUs. Only using one creates a context."""
+    gpu_minors: tuple[int, ...] = ()
+    visible_devices: tuple[str, ...] | None = None
+    """CUDA_VISIBLE_DEVICES as the job was started with it."""
+    pci_order: bool = False
 
 
-class GpuProcess(Struct, frozen=True):
-    pid: int
-    memory: int | None
-    visible: bool
-    """False where the PID names no process here, as when NVML reports from another namespace."""
+class NativeStack(Struct, frozen=True):
+    thread: int
+    stack: Stack
+    calls: tuple[str, ...]
+    """The native functions beneath `stack`, outermost first."""
 
 
-class Gpu(Struct, frozen=True):
-    index: int
-    uuid: str
-    name: str
-    loads: tuple[float, ...]
-    """Each utilisation reading since the last tick, from 0 to 1."""
-    memory_used: int | None
-    memory_total: int | None
-    power: float | None
-    power_limit: float | None
-    clock: int | None
-    clock_max: int | None
-    processes: tuple[GpuProcess, ...] | None
+class NativeDump(Struct, frozen=True):
+    time: float
+    seconds: float
+    """All that it took. The job was paused for a part of that."""
+    stacks: tuple[NativeStack, ...]
+    problem: str | None
 
 
 class Tick(Struct, frozen=True):
@@ -261,6 +265,8 @@ class Tick(Struct, frozen=True):
     limits: Limits | None = None
     runtime: Runtime | None = None
     gpus: tuple[Gpu, ...] = ()
+    gpu_links: tuple[GpuLink, ...] = ()
+    native: NativeDump | None = None
     missing: tuple[Missing, ...] = ()
 
     @property

@@ -38,7 +38,7 @@ def charts_of(report: Report) -> dict[ChartName, Chart]:
     }
     if gpu:
         loads = [point.gpu_load for point in history]
-        charts["gpu"] = Chart(f"GPU {gpu.index}", loads, 1, "100%", f"{percent(gpu.load)} load")
+        charts["gpu"] = Chart(gpu.label, loads, 1, "100%", f"{percent(gpu.load)} load")
     charts["cpu"] = Chart(
         "CPU",
         [point.used_cores for point in history],

@@ -3,7 +3,7 @@
 import textwrap
 
 from trainmon.records.report import Finding, Report
-from trainmon.report import wording
+from trainmon.report import gpu_wording, wording
 from trainmon.units import percent
 
 _WIDTH = 88
@@ -23,6 +23,7 @@ def render_text(report: Report) -> str:
     blocks = [
         _wrap(f"{report.verdict}: {wording.headline(report)}"),
         *(_finding(rank, finding) for rank, finding in enumerate(report.findings, 1)),
+        _syncs(report),
         _hot_lines(report),
         "\n".join(_wrap(value, f"{name:<10}") for name, value in facts),
     ]
@@ -64,6 +65,12 @@ def _phases(report: Report) -> str:
         return "unknown"
     ranked = sorted(report.phases.items(), key=lambda item: -item[1])
     return ", ".join(f"{phase} {percent(share)}" for phase, share in ranked if share > 0.005)
+
+
+def _syncs(report: Report) -> str:
+    rows = zip(report.syncs, gpu_wording.sync_columns(report), strict=True)
+    lines = [f"  {percent(sync.share):>4}  {'  '.join(cells)}".rstrip() for sync, cells in rows]
+    return "\n".join(["Sync points", *lines]) if lines else ""
 
 
 def _hot_lines(report: Report) -> str:

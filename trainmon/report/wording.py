@@ -3,8 +3,9 @@
 from msgspec.structs import asdict
 
 from trainmon.records.pace import Epoch, Steps, StepSource
-from trainmon.records.report import HANGS, Event, Finding, GpuRow, Report, Verdict
-from trainmon.units import UNKNOWN, duration, number, percent, size, speed, timespan
+from trainmon.records.report import HANGS, Event, Finding, Report, Verdict
+from trainmon.report import gpu_wording
+from trainmon.units import duration, number, percent, speed, timespan
 
 TITLES: dict[Verdict, str] = {
     "slow_workers": "Slow DataLoader workers",
@@ -15,6 +16,8 @@ TITLES: dict[Verdict, str] = {
     "sync_point": "Costly GPU sync",
     "gpu_starved": "GPU starved",
     "gpu_unused": "GPU not used",
+    "gpu_degraded": "The GPU underperforms",
+    "comm_bound": "Slow exchange between GPUs",
     "worker_restart": "Workers restart each epoch",
     "uneven_workers": "One slow batch holds up the rest",
     "batch_transfer": "Slow hand-over of batches",
@@ -115,7 +118,7 @@ def gaps(report: Report) -> list[str]:
 
 def resources(report: Report) -> list[tuple[str, str]]:
     cpu, io = report.cpu, report.io
-    rows = [(f"GPU {gpu.index}", _gpu(gpu)) for gpu in report.gpus]
+    rows = gpu_wording.rows(report)
     if cpu:
         host = f" (the host has {cpu.host_cores})" if cpu.host_cores else ""
         rows.append(
@@ -130,20 +133,3 @@ def resources(report: Report) -> list[tuple[str, str]]:
         f"in {speed(io.network_in_bytes_per_second)}, out {speed(io.network_out_bytes_per_second)}"
     )
     return [*rows, ("Disk", disk), ("Network", network)]
-
-
-def power(gpu: GpuRow) -> str:
-    return UNKNOWN if gpu.power_watts is None else f"{gpu.power_watts:.0f} W"
-
-
-def clock(gpu: GpuRow) -> str:
-    return UNKNOWN if gpu.clock_mhz is None else f"{gpu.clock_mhz} MHz"
-
-
-def _gpu(gpu: GpuRow) -> str:
-    tie = {True: "", False: " (not used by this job)", None: " (may not be this job's)"}
-    return (
-        f"{gpu.name}{tie[gpu.used_by_job]}: load {percent(gpu.load)}, memory "
-        f"{size(gpu.memory_used_bytes)} of {size(gpu.memory_total_bytes)}, "
-        f"power {power(gpu)}, clock {clock(gpu)}"
-    )

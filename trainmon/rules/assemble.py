@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from msgspec.structs import replace
 
-from trainmon.analysis.gpu import Card, Tie
+from trainmon.analysis.gpu.topology import link_rows
 from trainmon.analysis.profile import Hot, hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.analysis.traffic import traffic_of
@@ -14,7 +14,6 @@ from trainmon.records.pace import Epoch
 from trainmon.records.report import (
     CpuRow,
     Event,
-    GpuRow,
     HotLine,
     Phase,
     Point,
@@ -23,7 +22,9 @@ from trainmon.records.report import (
     Window,
 )
 from trainmon.records.tick import Missing
+from trainmon.rules.gpu_tables import gpu_row, imbalance, sync_rows
 from trainmon.rules.verdict import Diagnosis
+from trainmon.units import rounded
 
 _FEW_STEPS = 0.05
 _HOT_LINES = 12
@@ -43,30 +44,28 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
         findings=diagnosis.findings,
         events=_events(summary),
         missing=_missing(summary),
-        notes=[
-            f"{file} changed after the job started, so its text is not used."
-            for file in last.edited_files
-        ],
+        notes=_notes(summary),
         job=last.job,
         window=Window(
             end=datetime.fromtimestamp(last.wall_time, timezone.utc).isoformat(timespec="seconds"),
             seconds=round(summary.seconds, 1),
             samples=sum(len(run.stacks) for run in trainer.runs) if trainer else None,
             job_ended=last.ended,
-            own_cpu=_rounded(own_cpu),
+            own_cpu=rounded(own_cpu),
         ),
         hot_lines=_hot("trainer", trainer.hot() if trainer else [])
         + _hot("worker", hot_lines(summary.workers.shares, summary.code)),
         processes=_processes(summary),
         cpu=_cpu(summary),
-        gpus=[_gpu(card, summary.gpu.tie) for card in summary.gpu.cards],
+        gpus=[gpu_row(card, summary.gpu.tie) for card in summary.gpu.cards],
         io=traffic_of(summary.ticks, summary.usage, summary.seconds),
         history=history,
+        gpu_idle=summary.gpu_idle,
+        gpu_links=link_rows(summary.gpu, summary.gpu.own),
+        gpu_imbalance=imbalance(summary.gpu),
+        syncs=sync_rows(summary, diagnosis.findings),
+        native=summary.native,
     )
-
-
-def _rounded(value: float | None) -> float | None:
-    return None if value is None else round(value, 3)
 
 
 def _rounded_to_one(phases: dict[Phase, float]) -> dict[Phase, float]:
@@ -113,9 +112,22 @@ def _missing(summary: Summary) -> list[Missing]:
     if gpu.cards and gpu.tie == "unclear":
         reason = "NVML lists no process of this job, as in some containers, so its GPU is unknown."
         missing.append(Missing("gpu", reason))
-    elif gpu.tie == "listed" and gpu.load is None:
+    elif gpu.own and gpu.load is None and not any(card.latest.trouble for card in gpu.own):
         missing.append(Missing("gpu", "The job's GPU does not report its load, as under MIG."))
     return missing
+
+
+def _notes(summary: Summary) -> list[str]:
+    notes = [
+        f"{file} changed after the job started, so its text is not used."
+        for file in summary.ticks[-1].edited_files
+    ]
+    if summary.gpu.tie == "guessed":
+        notes.append(
+            f"That the job is on {summary.gpu.own[0].name} is a guess: NVML does not list its PID, "
+            "but it has a CUDA context and no other GPU fits."
+        )
+    return notes
 
 
 def _hot(process: Literal["trainer", "worker"], lines: list[Hot]) -> list[HotLine]:
@@ -129,11 +141,11 @@ def _processes(summary: Summary) -> list[ProcessRow]:
             pid=each.latest.pid,
             role=role,
             state=each.latest.state,
-            cpu=_rounded(each.cpu / each.seconds),
-            queued=_rounded(ratio(each.queued, each.seconds)),
+            cpu=rounded(each.cpu / each.seconds),
+            queued=rounded(ratio(each.queued, each.seconds)),
             memory_bytes=each.latest.memory,
-            read_bytes_per_second=_rounded(ratio(each.read_bytes, each.seconds)),
-            write_bytes_per_second=_rounded(ratio(each.written_bytes, each.seconds)),
+            read_bytes_per_second=rounded(ratio(each.read_bytes, each.seconds)),
+            write_bytes_per_second=rounded(ratio(each.written_bytes, each.seconds)),
         )
         for each in summary.usage
         if each.alive and (role := each.role) != "other"
@@ -146,20 +158,3 @@ def _cpu(summary: Summary) -> CpuRow | None:
         return None
     memory_limit = summary.limits.memory if summary.limits else None
     return CpuRow(round(cpu.used, 2), cpu.capacity, cpu.host_cores, memory_limit)
-
-
-def _gpu(card: Card, tie: Tie) -> GpuRow:
-    gpu = card.latest
-    return GpuRow(
-        index=gpu.index,
-        uuid=gpu.uuid,
-        name=gpu.name,
-        used_by_job=None if tie == "unclear" else card.own,
-        load=_rounded(card.load),
-        memory_used_bytes=gpu.memory_used,
-        memory_total_bytes=gpu.memory_total,
-        power_watts=gpu.power,
-        power_limit_watts=gpu.power_limit,
-        clock_mhz=gpu.clock,
-        clock_max_mhz=gpu.clock_max,
-    )

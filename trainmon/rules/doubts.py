@@ -35,6 +35,8 @@ def doubt_of(
         return "Too few samples so far to rule out a stall."
     if suspects := [claim for claim in claims if claim.cost >= _SUSPICIOUS and not was_healthy]:
         return f"Too few samples to be sure of {max(suspects, key=lambda c: c.cost).kind}."
+    if silent := next((card for card in gpu.own if card.latest.trouble), None):
+        return f"No cause was found on the host, but {silent.name} does not answer."
     if (gpu.own_load or 0.0) >= _GPU_BUSY:
         return None  # Hot lines are then only where the wait lands.
     if crowded := _crowded(summary.cpu):

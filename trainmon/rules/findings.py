@@ -10,10 +10,12 @@ from trainmon.rules.kinds import (
     batch_transfer,
     blocked,
     checkpoint,
+    comm_bound,
     cpu_limited,
     debug_mode,
     gc,
     gil_contention,
+    gpu_degraded,
     gpu_starved,
     gpu_unused,
     host_bound,
@@ -34,7 +36,7 @@ from trainmon.rules.support import WORTH_ACTING, Claim
 
 _Rule = Callable[[Summary], Claim | None]
 
-_HANGS: tuple[_Rule, ...] = (loader_hang.judge, blocked.judge)
+_HANGS: tuple[_Rule, ...] = (gpu_degraded.judge_lost, loader_hang.judge, blocked.judge)
 _RULES: tuple[_Rule, ...] = (
     memory_pressure.judge,
     cpu_limited.judge,
@@ -52,6 +54,8 @@ _RULES: tuple[_Rule, ...] = (
     logging.judge,
     gc.judge,
     recompile.judge,
+    gpu_degraded.judge,
+    comm_bound.judge,
     gpu_unused.judge,
     sync_point.judge,
     host_bound.judge,
@@ -70,6 +74,8 @@ _EXPLAINS: _Explains = {
     "oversubscription": (_SLOWED_WITH_EVERYTHING, 1 / 3),
     "gil_contention": (("batch_transfer", "loader_in_main", "host_bound", "sync_point"), 1 / 3),
     "debug_mode": (("host_bound", "sync_point"), 1 / 3),
+    "gpu_degraded": (("batch_transfer",), 1 / 2),
+    "comm_bound": (("batch_transfer", "host_bound", "sync_point"), 1 / 2),
     "slow_storage": (("loader_in_main", "uneven_workers"), 1 / 2),
 }
 # Python inside the model needs the synced values, so the sync can go only once it has.

@@ -12,6 +12,8 @@ _RELIEF, _RELIEF_BESIDE = 1.25, 1.6
 """The rest of the job also gains, from the caches that the cause had used. It gains more if the
 cause ran beside it, where it may have shared a core's other hardware thread."""
 _WIDEST = 2.0
+_LOAD_ROUNDING = 0.005
+"""NVML gives whole percents."""
 
 
 def gain(
@@ -28,7 +30,7 @@ def gain(
     `beside` is for a cause that works in a worker or a thread while the trainer does.
     """
     relief = _RELIEF_BESIDE if beside else _RELIEF
-    limits = [(summary.gpu.own_load or 0.0) * gpu_bound, _LEAST_LEFT]
+    limits = [((summary.gpu.own_load or 0.0) - _LOAD_ROUNDING) * gpu_bound, _LEAST_LEFT]
     if workers_bound and summary.loading and summary.loading.workers:
         limits.append(min(1.0, summary.loading.busy / summary.loading.workers) / relief)
 

@@ -7,7 +7,7 @@ from trainmon.analysis.profile import Hot
 from trainmon.analysis.summary import Summary
 from trainmon.analysis.trainer import TrainerTime
 from trainmon.records.report import Kind, Location, Speedup
-from trainmon.units import counted, percent
+from trainmon.units import counted, percent, speed
 
 WORTH_ACTING = 0.10
 
@@ -72,8 +72,21 @@ def cores(amount: float) -> str:
     return counted(round(amount, 1) if amount >= 0.95 else amount, "core")
 
 
+def workers_set_the_pace(summary: Summary) -> bool:
+    loading = summary.loading
+    return bool(loading and loading.workers and loading.trainer_share >= WORTH_ACTING)
+
+
 def gpu_evidence(summary: Summary) -> list[str]:
-    card = summary.gpu.card
-    if card is None:
-        return []
-    return [f"GPU {card.latest.index} is idle {percent(summary.gpu.idle)} of the time."]
+    gpu = summary.gpu
+    return [f"{gpu.name} is idle {percent(gpu.idle)} of the time."] if gpu.card else []
+
+
+def link_evidence(summary: Summary) -> list[str]:
+    link = summary.link
+    if link is None or link.busy is None:
+        return ["The card does not report the traffic on its link."]
+    return [
+        f"The link carries {speed(link.pcie.received)} in and {speed(link.pcie.sent)} out, of "
+        f"about {speed(link.capacity)} each way."
+    ]

@@ -110,7 +110,7 @@ def _not_stepping(summary: Summary, trainer: TrainerTime) -> Diagnosis:
     card = summary.gpu.card
     holding = ""
     if card and card.job_memory and not summary.gpu.computing:
-        holding = f" It holds {size(card.job_memory)} on GPU {card.latest.index}, which is idle."
+        holding = f" It holds {size(card.job_memory)} on {card.name}, which is idle."
     doing = " It is importing modules." if importing else time_goes(trainer)
     if trainer.share("compile") > 0.5:
         doing = " It is compiling the model."
@@ -127,9 +127,13 @@ def _bound(summary: Summary, trainer: TrainerTime) -> str:
     gpu = summary.gpu
     if gpu.computing:
         sentence = f"No stall found: the GPU is busy {percent(gpu.load)} of the time."
+        if gpu.in_turns:
+            loads = ", ".join(percent(card.load) for card in gpu.active)
+            sentence = f"No stall found on the host: the job's GPUs are busy {loads} of the time."
         for sync in trainer.hot("sync", "transfer")[:1]:
             if sync.share >= WORTH_ACTING:
-                sentence += f" The {percent(sync.share)} at {sync.location} only waits for it."
+                sentence += f" The {percent(sync.share)} at {sync.location} only waits for "
+                sentence += "them." if gpu.in_turns else "it."
         return sentence
     on = f", on {cores(summary.cpu.used)}" if summary.cpu else ""
     in_model = percent(trainer.share(*patterns.MODEL_PHASES))

@@ -1,15 +1,56 @@
-"""Finished batches are slow to reach the trainer: to pack, send, receive or pin."""
+"""Finished batches are slow to reach the trainer: to pack, send, receive, pin or copy."""
 
 from trainmon.analysis.profile import hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
-from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence
+from trainmon.rules.support import (
+    Claim,
+    capped_by_gpu,
+    gpu_evidence,
+    link_evidence,
+    workers_set_the_pace,
+)
 from trainmon.units import percent, size
 
 _MUCH_THROUGH_THE_PIPE = 1 << 20
+_FILLS_THE_LINK = 0.7
 
 
 def judge(summary: Summary) -> Claim | None:
+    claims = filter(None, (_handover(summary), _copies(summary)))
+    return max(claims, key=lambda claim: claim.cost, default=None)
+
+
+def _copies(summary: Summary) -> Claim | None:
+    trainer, waiting, link = summary.trainer, summary.waiting, summary.link
+    if trainer is None or waiting is None or not waiting.copying or workers_set_the_pace(summary):
+        return None
+    cost, margin = waiting.copying, waiting.copying_margin
+    lines = trainer.hot("transfer")
+    # While it copies, a link runs far below its speed only from pageable memory or in tiny pieces.
+    fills = link is not None and (link.busy or 0.0) >= _FILLS_THE_LINK * cost
+    what = "saturate its PCIe link for" if fills else "take"
+    advice = [
+        "Send fewer bytes: keep images as uint8, and convert them on the GPU.",
+        "Copy the next batch on a second stream while the model runs, or keep the data on the GPU.",
+    ]
+    if not fills:
+        advice.insert(0, "Copy a few large tensors, from pinned memory (pin_memory=True).")
+    within_idle = cost <= (summary.gpu.idle or 0.0) + margin
+    return Claim(
+        kind="batch_transfer",
+        summary=f"Copies to and from the GPU {what} {percent(cost)} of the time"
+        + (f", at {lines[0].location}." if lines else "."),
+        cost=cost,
+        margin=margin,
+        speedup=gain(summary, cost, margin, workers_bound=True, gpu_bound=within_idle),
+        location=lines[0].location if lines else None,
+        evidence=link_evidence(summary) + gpu_evidence(summary),
+        advice=advice,
+    )
+
+
+def _handover(summary: Summary) -> Claim | None:
     trainer, loading = summary.trainer, summary.loading
     if trainer is None or loading is None or not loading.handover:
         return None

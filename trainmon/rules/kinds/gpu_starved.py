@@ -15,8 +15,8 @@ def judge(summary: Summary) -> Claim | None:
         return None
     if trainer is None and not gpu.computing:
         return None  # Without stacks, a GPU that never ran anything may just be starting.
-    sentence = f"GPU {card.latest.index} is idle {percent(idle)} of the time"
-    evidence = []
+    sentence = f"{gpu.name} is idle {percent(idle)} of the time"
+    evidence = [f"{summary.gpu_idle}."] if summary.gpu_idle else []
     if card.job_memory:
         evidence.append(f"The job holds {size(card.job_memory)} on the {card.latest.name}.")
     lines = []

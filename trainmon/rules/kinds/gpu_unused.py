@@ -1,6 +1,6 @@
 """The model computes on the CPU although a GPU is there."""
 
-from trainmon.analysis.gpu import NO_LOAD
+from trainmon.analysis.gpu.tie import NO_LOAD, allowed
 from trainmon.analysis.patterns import MODEL_PHASES
 from trainmon.analysis.summary import Summary
 from trainmon.rules.support import Claim, cores, line_shares, where
@@ -13,8 +13,9 @@ def judge(summary: Summary) -> Claim | None:
     trainer, gpu, cpu = summary.trainer, summary.gpu, summary.cpu
     if trainer is None or cpu is None or gpu.computing or gpu.hidden:
         return None
-    idle = (card for card in gpu.cards if card.load is not None and card.load <= NO_LOAD)
-    card = gpu.card or next(idle, None)
+    usable = allowed([card.latest for card in gpu.cards], summary.runtime)
+    idle = (c for c in gpu.cards if c.latest in usable and c.load is not None and c.load <= NO_LOAD)
+    card = gpu.card or min(idle, key=lambda each: len(each.latest.processes or ()), default=None)
     in_model, interpreted = trainer.share(*MODEL_PHASES), trainer.gil_share(*MODEL_PHASES)
     # Python loops leave a GPU idle too. Only native work shows that the tensors are on the CPU.
     if card is None or interpreted is None or in_model - interpreted < _REAL_COMPUTE:
@@ -22,7 +23,7 @@ def judge(summary: Summary) -> Claim | None:
     if cpu.trainer_running + (cpu.trainer_queued or 0.0) < 0.5 * in_model:
         return None
     lines = trainer.hot("forward") or trainer.hot(*MODEL_PHASES)
-    name = f"GPU {card.latest.index}"
+    name = card.name
     held = f", though the job holds {size(card.job_memory)} of it" if card.job_memory else ""
     advice = ['Move the model and each batch to the GPU, with .to("cuda").']
     if not card.own:

@@ -1,20 +1,26 @@
 """Memory is nearly full, fills steadily, or is being swapped."""
 
+import math
+
 from trainmon.analysis.memory import Pool, PoolName
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.support import Claim, capped_by_gpu
 from trainmon.units import counted, percent, size, speed, timespan
 
-_NEARLY_FULL: dict[PoolName, float] = {"cgroup": 0.9, "shm": 0.9, "host": 0.97}
+_NEARLY_FULL: dict[PoolName, float] = {"cgroup": 0.9, "shm": 0.9, "host": 0.97, "gpu": 0.97}
 _TIGHT = 0.8
-_FORESIGHT, _FORESIGHT_IF_UNEVEN, _FURTHEST = 180, 30, 86400.0
+_FORESIGHT, _FORESIGHT_IF_YOUNG, _FORESIGHT_IF_UNEVEN, _FURTHEST = 180, 60, 30, 86400.0
 """Growth is projected this many times as far as it was watched, and a day at most."""
+_YOUNG = 60.0
+"""A new process's heap can grow in a straight line for many seconds before it settles."""
 _NAMES: dict[PoolName, str] = {
     "cgroup": "the job's memory limit",
     "host": "the host's memory",
     "shm": "/dev/shm",
+    "gpu": "the GPU's memory",
 }
+_CACHES: dict[PoolName, str] = {"shm": "", "gpu": ", with the blocks that torch keeps for reuse"}
 _MORE_ROOM = {
     "slurm": "Ask Slurm for more, with --mem.",
     "kubernetes": "Raise the pod's memory limit.",
@@ -30,13 +36,18 @@ def judge(summary: Summary) -> Claim | None:
     pools = [each for each in summary.pools if each.name != "shm" or summary.workers.group]
     if swapping := _swapping(summary, pools):
         return swapping
-    pressed = [each for each in pools if _runs_out(each) or _full(each) >= _NEARLY_FULL[each.name]]
+    pressed = [
+        each for each in pools if _runs_out(summary, each) or _full(each) >= _NEARLY_FULL[each.name]
+    ]
     if not pressed:
         return None
     pool = min(pressed, key=lambda each: each.time_left)
     sentence = f"{percent(_full(pool))} of {_NAMES[pool.name]} is in use."
     evidence, advice = [_level(pool)], _room(summary, pool)
-    if pool.growth and _runs_out(pool):
+    if pool.name == "gpu" and (card := summary.gpu.fullest):
+        held = f"The job holds {size(card.job_memory)} of {card.name}."
+        evidence.append(held if card.job_memory else f"That is {card.name}.")
+    if pool.growth and _runs_out(summary, pool):
         sentence = (
             f"Memory use grows by {speed(pool.growth.rate)}. If that goes on, "
             f"{_NAMES[pool.name]} is used up in {timespan(pool.time_left)}."
@@ -52,7 +63,8 @@ def judge(summary: Summary) -> Claim | None:
         location=None,
         evidence=evidence,
         advice=advice,
-        fails_in=pool.time_left,
+        # A long extrapolation is too weak to go ahead of a loss that was measured.
+        fails_in=pool.time_left if _within(pool, _FORESIGHT_IF_UNEVEN) else math.inf,
     )
 
 
@@ -60,20 +72,30 @@ def _full(pool: Pool) -> float:
     return pool.used / pool.size
 
 
-def _runs_out(pool: Pool) -> bool:
-    if pool.growth is None:
-        return False
-    foresight = _FORESIGHT if pool.growth.straight else _FORESIGHT_IF_UNEVEN
-    return pool.time_left <= min(_FURTHEST, foresight * pool.growth.seconds)
+def _runs_out(summary: Summary, pool: Pool) -> bool:
+    if not (pool.growth and pool.growth.straight):
+        return _within(pool, _FORESIGHT_IF_UNEVEN)
+    tick = summary.living[-1]
+    young = any(tick.time - p.started < _YOUNG for p in tick.processes if p.role != "other")
+    return _within(pool, _FORESIGHT_IF_YOUNG if young else _FORESIGHT)
+
+
+def _within(pool: Pool, foresight: float) -> bool:
+    return bool(pool.growth and pool.time_left <= min(_FURTHEST, foresight * pool.growth.seconds))
 
 
 def _level(pool: Pool) -> str:
-    cache = "" if pool.name == "shm" else ", not counting the page cache"
+    cache = _CACHES.get(pool.name, ", not counting the page cache")
     return f"{size(pool.used)} of {size(pool.size)} is in use{cache}."
 
 
 def _room(summary: Summary, pool: Pool) -> list[str]:
     workers = len(summary.living[-1].workers)
+    if pool.name == "gpu":
+        return [
+            "torch.cuda.max_memory_allocated() in the job says how much of that it needs.",
+            "If it needs it, use mixed precision, activation checkpointing or a smaller batch.",
+        ]
     if pool.name == "shm":
         return [
             "Enlarge it (docker --shm-size, or a memory-backed emptyDir), or delete stale files.",
@@ -91,7 +113,9 @@ def _room(summary: Summary, pool: Pool) -> list[str]:
 
 def _swapping(summary: Summary, pools: list[Pool]) -> Claim | None:
     # Without a shortage, the faults of a process with a few swapped pages are on mapped files.
-    pool = next((each for each in pools if each.name != "shm" and _full(each) >= _TIGHT), None)
+    pool = next(
+        (each for each in pools if each.name in ("cgroup", "host") and _full(each) >= _TIGHT), None
+    )
     own, group = summary.trainer_usage, summary.workers.group
     if pool is None or own is None:
         return None

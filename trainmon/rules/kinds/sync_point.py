@@ -1,37 +1,33 @@
-"""A line makes the host wait for the GPU, and the GPU then waits for the host.
+"""A line makes the host wait for the GPU, and the GPU then waits for the host."""
 
-Time on a sync mostly measures earlier GPU work. Its cost is the idle time that overlap would fill.
-"""
-
-from trainmon.analysis.patterns import BETWEEN_STEPS
+from trainmon.analysis.profile import Hot
 from trainmon.analysis.summary import Summary
-from trainmon.rules.gain import gain
-from trainmon.rules.support import WORTH_ACTING, Claim, gpu_evidence
+from trainmon.rules.gain import gain, speedup
+from trainmon.rules.support import Claim, gpu_evidence, workers_set_the_pace
 from trainmon.units import percent, place
+
+_READ_LATER = (
+    "Keep the value on the GPU and read it once a logging interval, never in an inner loop."
+)
+_FIXES = {
+    "on a tensor": "Combine the checks into one tensor and test it once, or use torch.where.",
+    "mask": "Multiply by the mask, or use torch.where: selecting must first count the elements.",
+    "tensor()": "Create the tensor once, outside the loop.",
+    ".synchronize": "Remove the call. To time the GPU, record CUDA events and read them later.",
+}
 
 
 def judge(summary: Summary) -> Claim | None:
-    trainer, gpu, loading = summary.trainer, summary.gpu, summary.loading
-    if trainer is None or gpu.idle is None or not gpu.computing:
+    trainer, gpu, waiting = summary.trainer, summary.gpu, summary.waiting
+    if trainer is None or waiting is None or not waiting.cost or workers_set_the_pace(summary):
         return None
-    if loading and loading.workers and loading.trainer_share >= WORTH_ACTING:
-        return None  # The workers set the pace, with or without the sync.
     lines = trainer.hot("sync", "transfer")
     if not lines:
         return None
-    # A copy can wait for kernels only while some run. The rest of its time is the copy itself.
-    copying = max(0.0, trainer.share("transfer") - (1 - gpu.idle))
-    waiting = trainer.share("sync", "transfer") - copying
-    pauses = trainer.share(*BETWEEN_STEPS)
-    fillable = gpu.idle - pauses - copying
-    cost = min(waiting, fillable)
-    if cost <= 0:
-        return None
-    margin = trainer.margin(waiting) if waiting < fillable else max(gpu.margin, 0.02)
-    first = lines[0]
+    cost, first = waiting.cost, lines[0]
+    margin = trainer.margin(cost) if cost < waiting.fillable else max(gpu.margin, 0.02)
     evidence = [
-        f"{percent(hot.share)} of the time is spent in {hot.callee or hot.operation} "
-        f"at {hot.location}."
+        f"{percent(hot.share)} of the time is spent in {hot.sync} at {hot.location}."
         for hot in lines[:3]
     ]
     evidence += [
@@ -40,19 +36,26 @@ def judge(summary: Summary) -> Claim | None:
         f"{percent(work.share)} of the time."
         for work in summary.python_work[:2]
     ]
+    expected = gain(summary, cost, margin, workers_bound=True)
+    # Overlap makes no code faster, so it gains no more than the idle time that it fills.
+    most = 1 / max(gpu.load or 0.0, 1 - cost - margin)
+    copies = trainer.share("transfer") > trainer.share("sync")
     return Claim(
         kind="sync_point",
-        summary=f"{first.callee or first.operation} at {first.location} makes the host and the GPU "
-        f"take turns, which leaves the GPU idle {percent(fillable)} of the time.",
+        summary=f"{first.sync} at {first.location} makes the host and the GPU take turns, which "
+        f"leaves the GPU idle {percent(waiting.fillable)} of the time.",
         cost=cost,
         margin=margin,
-        speedup=gain(summary, cost, margin, workers_bound=True),
+        speedup=speedup(min(expected.low, most - 0.01), min(expected.high, most)),
         location=first.location,
         evidence=evidence + gpu_evidence(summary),
         advice=[
-            "Keep the value on the GPU and read it once a logging interval, never in an inner loop."
-            if trainer.share("sync") >= trainer.share("transfer")
-            else "Copy from pinned memory with non_blocking=True.",
+            "Copy from pinned memory with non_blocking=True." if copies else _fix(first),
             "If the host needs the result, queue the next GPU work before reading it.",
+            "The wait moves to the step's next sync, if it has one: remove that too.",
         ],
     )
+
+
+def _fix(hot: Hot) -> str:
+    return next((fix for mark, fix in _FIXES.items() if mark in hot.sync), _READ_LATER)

@@ -1,0 +1,68 @@
+"""One dump with native frames. It is the only reading that pauses the job, so it is on request."""
+
+import json
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from trainmon.probes.clock import now
+from trainmon.probes.guard import explain
+from trainmon.probes.masking import printable
+from trainmon.probes.pyspy import PySpy
+from trainmon.probes.refusal import explain_failure
+from trainmon.probes.target import Target
+from trainmon.records.tick import Frame, NativeDump, NativeStack
+
+_LONGEST_NAME, _MOST_CALLS = 120, 60
+
+
+class NativeProbe:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._thread: threading.Thread | None = None
+        self._dump: NativeDump | None = None
+
+    def request(self) -> None:
+        """Ignored while a dump is being taken."""
+        if not (self._thread and self._thread.is_alive()):
+            self._thread = threading.Thread(target=self._take_dump, name="native", daemon=True)
+            self._thread.start()
+
+    def finish(self) -> None:
+        if self._thread:
+            self._thread.join()
+
+    def take(self) -> NativeDump | None:
+        dump = self._dump
+        if dump:
+            self._dump = None
+        return dump
+
+    def _take_dump(self) -> None:
+        pid, began = self._target.pid, now()
+        stacks: tuple[NativeStack, ...] = ()
+        problem = None
+        try:
+            if not self._target.alive():
+                return
+            run = PySpy(threading.Event()).dump_native(pid)
+            stacks = tuple(_stacks(json.loads(run.output or b"[]")))
+            problem = None if stacks else explain_failure(pid, run.errors)
+        except Exception as error:
+            problem = explain("native stacks", error)
+        self._dump = NativeDump(began, round(now() - began, 3), stacks, problem)
+
+
+def _stacks(threads: list[dict[str, Any]]) -> Iterator[NativeStack]:
+    """py-spy lists the innermost frame first, and gives only native frames a module."""
+    for thread in threads:
+        frames = thread["frames"]
+        depth = next((n for n, frame in enumerate(frames) if not frame["module"]), len(frames))
+        calls = (printable(frame["name"][:_LONGEST_NAME]) for frame in reversed(frames[:depth]))
+        python = (
+            Frame(printable(frame["filename"]), frame["line"], printable(frame["name"]))
+            for frame in reversed(frames)
+            if not frame["module"]
+        )
+        identifier = thread["os_thread_id"] or thread["thread_id"]
+        yield NativeStack(identifier, tuple(python), tuple(calls)[-_MOST_CALLS:])

@@ -1,0 +1,1 @@
+"""What the ticks say of the GPUs."""

@@ -1,0 +1,102 @@
+"""One GPU over a window."""
+
+import math
+import statistics
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from trainmon.records.gpu import Gpu, GpuProcess
+
+_IDLE_NEIGHBOUR = 0.02
+
+
+def mean_of(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.fmean(known) if known else None
+
+
+def margin_of(values: Sequence[float]) -> float:
+    """Half a 95% interval of their mean."""
+    spread = statistics.stdev(values) if len(values) > 1 else 1.0
+    return 2 * spread / math.sqrt(len(values) or 1)
+
+
+@dataclass(frozen=True)
+class Card:
+    times: list[float]
+    readings: list[Gpu]
+    own: bool
+    pids: Collection[int] | None
+    """The job's, or None where NVML's PIDs are not ours to compare."""
+
+    @property
+    def latest(self) -> Gpu:
+        return self.readings[-1]
+
+    @property
+    def name(self) -> str:
+        return self.latest.label
+
+    @cached_property
+    def load(self) -> float | None:
+        return mean_of(self._loads)
+
+    @cached_property
+    def load_margin(self) -> float:
+        return margin_of(self._loads)
+
+    @property
+    def others(self) -> list[GpuProcess]:
+        return self._select(self.latest, ours=False)
+
+    @property
+    def shared(self) -> bool:
+        listed = self.latest.processes
+        return len(listed or ()) != 1 if self.pids is None else bool(self.others)
+
+    @property
+    def job_memory(self) -> int | None:
+        return self.job_memory_in(self.latest)
+
+    def job_memory_in(self, gpu: Gpu) -> int | None:
+        held = [each.memory for each in self._select(gpu, ours=True) if each.memory is not None]
+        return sum(held) if held else None
+
+    @cached_property
+    def job_load(self) -> float | None:
+        """On a card that others use too, the load alone is only an upper bound for the job's."""
+        if not (self.own and self.shared and self.load):
+            return self.load if self.own else None
+        others = self.load_of(lambda pid: pid not in (self.pids or ()))
+        if others is None:
+            return None
+        return self.load if others < _IDLE_NEIGHBOUR else self.load - others
+
+    def load_of(self, wanted: Callable[[int], bool]) -> float | None:
+        """The driver samples processes sparsely, so their figures only divide the card's load."""
+        lists = [
+            g.processes for g in self.readings if g.processes and g.processes[0].load is not None
+        ]
+        total = sum(each.load or 0.0 for listed in lists for each in listed)
+        if self.pids is None or self.load is None or total <= 0.25 * self.load * len(self.readings):
+            return None
+        part = sum(each.load or 0.0 for listed in lists for each in listed if wanted(each.pid))
+        return self.load * part / total
+
+    def rate(self, counter: Callable[[Gpu], int | None]) -> float | None:
+        pairs = zip(self.times, map(counter, self.readings), strict=True)
+        known = [(time, count) for time, count in pairs if count is not None]
+        if len(known) < 2 or known[-1][1] < known[0][1]:
+            return None
+        return (known[-1][1] - known[0][1]) / (known[-1][0] - known[0][0])
+
+    @cached_property
+    def _loads(self) -> list[float]:
+        """Those of the first reading lie before the window."""
+        return [load for gpu in self.readings[1:] or self.readings for load in gpu.loads]
+
+    def _select(self, gpu: Gpu, ours: bool) -> list[GpuProcess]:
+        if self.pids is None:
+            return []
+        return [each for each in gpu.processes or () if (each.pid in self.pids) == ours]

@@ -1,0 +1,48 @@
+"""A card's link to the host, and how much of the time copies fill it."""
+
+from typing import NamedTuple
+
+from trainmon.analysis.gpu.card import Card, margin_of, mean_of
+from trainmon.records.gpu import Pcie
+
+_BYTES_A_LANE = {1: 0.25e9, 2: 0.5e9, 3: 0.985e9, 4: 1.969e9, 5: 3.938e9, 6: 7.563e9}
+_REACHED = 0.8
+"""The part of the nominal rate that large pinned copies get."""
+_AWAKE = 0.2
+"""An idle card drops its link to generation 1, so the link is judged only above this load."""
+
+
+class Link(NamedTuple):
+    pcie: Pcie
+    """The fastest state seen, with the mean traffic."""
+    capacity: float | None
+    busy: float | None
+    margin: float
+    narrowed: float | None
+    """The part of its full speed that it lacks under load."""
+
+
+def link_of(card: Card) -> Link | None:
+    seen = [gpu.pcie for gpu in card.readings if gpu.pcie]
+    if not seen:
+        return None
+    best = max(seen, key=lambda each: _capacity(each.generation, each.width) or 0.0)
+    capacity = _capacity(best.generation, best.width)
+    full = _capacity(best.generation_max, best.width_max)
+    rates = [max(each.received, each.sent or 0.0) for each in seen if each.received is not None]
+    shares = [min(1.0, rate / capacity) for rate in rates] if capacity else []
+    busy = mean_of(shares)
+    awake = max(card.load or 0.0, busy or 0.0) >= _AWAKE
+    received, sent = mean_of(each.received for each in seen), mean_of(each.sent for each in seen)
+    return Link(
+        Pcie(best.generation, best.width, best.generation_max, best.width_max, received, sent),
+        capacity,
+        busy,
+        margin_of(shares),
+        narrowed=max(0.0, 1 - capacity / full) if capacity and full and awake else None,
+    )
+
+
+def _capacity(generation: int | None, width: int | None) -> float | None:
+    lane = _BYTES_A_LANE.get(generation or 0)
+    return _REACHED * lane * width if lane and width else None

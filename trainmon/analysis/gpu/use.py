@@ -1,0 +1,100 @@
+"""The job's GPUs, and how busy they are."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from trainmon.analysis import patterns
+from trainmon.analysis.gpu.card import Card
+from trainmon.analysis.gpu.tie import NO_LOAD, Tie, tie_of
+from trainmon.records.gpu import Gpu, GpuLink
+from trainmon.records.tick import Runtime, Tick
+
+
+@dataclass(frozen=True)
+class GpuUse:
+    cards: list[Card]
+    tie: Tie
+    hidden: bool
+    links: Sequence[GpuLink]
+    in_turns: bool
+    """The job's GPUs may work one after another, as the parts of a split model do."""
+
+    @cached_property
+    def own(self) -> list[Card]:
+        return [card for card in self.cards if card.own]
+
+    @property
+    def active(self) -> list[Card]:
+        return [card for card in self.own if (card.load or 0.0) > NO_LOAD]
+
+    @cached_property
+    def card(self) -> Card | None:
+        """The job's busiest GPU. A stray context on another card says nothing of its speed."""
+        known = [card for card in self.own if card.load is not None]
+        return max(known, key=lambda card: card.load or 0.0, default=None)
+
+    @cached_property
+    def fullest(self) -> Card | None:
+        sized = [card for card in self.own if card.latest.memory_total]
+        return min(sized, key=_free_memory, default=None)
+
+    @property
+    def name(self) -> str:
+        """Of whatever `idle` is about, to begin a sentence."""
+        return "Every GPU of the job" if self.in_turns or not self.card else self.card.name
+
+    @property
+    def load(self) -> float | None:
+        if self.in_turns:
+            return min(1.0, sum(card.load or 0.0 for card in self.active))
+        return self.card.load if self.card else None
+
+    @property
+    def idle(self) -> float | None:
+        return None if self.load is None else 1 - self.load
+
+    @property
+    def own_load(self) -> float | None:
+        return self.card.job_load if self.card else None
+
+    @property
+    def margin(self) -> float:
+        return self.card.load_margin if self.card else 0.0
+
+    @property
+    def computing(self) -> bool:
+        """Whether the job may have work on a GPU, so that its lines may wait for one."""
+        return self.tie != "absent" and (self.load is None or self.load > NO_LOAD)
+
+
+def gpu_use(ticks: Sequence[Tick], runtime: Runtime | None) -> GpuUse:
+    pids = {p.pid for tick in ticks for p in tick.processes if p.role != "other"}
+    times: dict[str, list[float]] = defaultdict(list)
+    readings: dict[str, list[Gpu]] = defaultdict(list)
+    for tick in ticks:
+        for gpu in tick.gpus:
+            times[gpu.uuid].append(tick.time)
+            readings[gpu.uuid].append(gpu)
+    all_read = not any(each.source == "gpu" for each in ticks[-1].missing)
+    tie, own = tie_of([each[-1] for each in readings.values()], pids, runtime, all_read)
+    known = pids if tie == "listed" else None
+    cards = [Card(times[uuid], seen, seen[-1] in own, known) for uuid, seen in readings.items()]
+    several = sum(card.own and (card.load or 0.0) > NO_LOAD for card in cards) > 1
+    return GpuUse(
+        cards,
+        tie,
+        hidden=bool(runtime and runtime.gpus_hidden),
+        links=next((tick.gpu_links for tick in reversed(ticks) if tick.gpu_links), ()),
+        in_turns=several and not _replicates(ticks),
+    )
+
+
+def _free_memory(card: Card) -> int:
+    return (card.latest.memory_total or 0) - (card.latest.memory_used or 0)
+
+
+def _replicates(ticks: Sequence[Tick]) -> bool:
+    threads = (thread for tick in ticks for chunk in tick.chunks for thread in chunk.threads)
+    return any(patterns.REPLICATION.found_in(stack) for each in threads for stack in each.stacks)

@@ -1,0 +1,47 @@
+"""Divides the trainer's time at syncs and copies into waiting, copying and loss.
+
+Time on a sync mostly measures earlier GPU work. Its cost is the idle time that overlap would fill.
+"""
+
+from typing import NamedTuple
+
+from trainmon.analysis.gpu.pcie import Link
+from trainmon.analysis.gpu.use import GpuUse
+from trainmon.analysis.patterns import BETWEEN_STEPS
+from trainmon.analysis.trainer import TrainerTime
+from trainmon.records.tick import NON_BLOCKING
+
+SATURATED = 0.8
+
+
+class Waiting(NamedTuple):
+    """Shares of wall time."""
+
+    copying: float
+    copying_margin: float
+    for_kernels: float
+    fillable: float
+    """The GPU idles while the trainer runs the step's own code."""
+
+    @property
+    def cost(self) -> float:
+        return max(0.0, min(self.for_kernels, self.fillable))
+
+
+def waiting_of(trainer: TrainerTime, gpu: GpuUse, link: Link | None) -> Waiting | None:
+    if gpu.idle is None or not gpu.computing:
+        return None
+    in_step = gpu.idle - trainer.share(*BETWEEN_STEPS)
+    at_copies, at_either = trainer.share("transfer"), trainer.share("sync", "transfer")
+    # A copy can wait for kernels only while some run. The rest of its time is the copy itself.
+    copying, margin = max(0.0, at_copies - (1 - gpu.idle)), trainer.margin(at_copies)
+    if link and link.busy and gpu.card and not gpu.card.shared:
+        blocking = (
+            h.share for h in trainer.hot("transfer") if NON_BLOCKING not in (h.operation or "")
+        )
+        # Copies on another stream are free while they overlap kernels, until they fill the link.
+        on_the_link = min(link.busy, max(sum(blocking), min(in_step, at_either)))
+        on_the_link = link.busy if link.busy >= SATURATED else on_the_link
+        if on_the_link > copying:
+            copying, margin = on_the_link, link.margin
+    return Waiting(copying, margin, max(0.0, at_either - copying), in_step - copying)
