@@ -151,7 +151,9 @@ def test_a_notebook(tmp_path, request):
 
     kernel = KernelManager(transport="ipc", ip=str(tmp_path / "k"))
     kernel.connection_file = str(tmp_path / "kernel.json")
-    kernel.start_kernel(cwd=tmp_path, env={**job_environment(), "IPYTHONDIR": str(tmp_path)})
+    kernel.start_kernel(
+        cwd=tmp_path, env={**job_environment(gpus=False), "IPYTHONDIR": str(tmp_path)}
+    )
     request.addfinalizer(lambda: kernel.shutdown_kernel(now=True))
     client, log = kernel.client(), tmp_path / "log"
     client.start_channels()

@@ -19,14 +19,20 @@ _ON_DISK = "/var/tmp"
 """/tmp is often in memory, where no read is slow."""
 
 
-def job_environment() -> dict[str, str]:
+def job_environment(gpus: bool) -> dict[str, str]:
+    """A job that computes on the CPU beside a GPU that it can see is rightly called gpu_unused."""
     return {
         **os.environ,
-        # The jobs are sized for a CPU, and would rightly be called gpu_unused beside a GPU.
-        "CUDA_VISIBLE_DEVICES": "",
+        **({} if gpus else {"CUDA_VISIBLE_DEVICES": ""}),
         "PYTHONPATH": str(Path(__file__).resolve().parent / "admit"),
         "TRAINMON_DEMO_PID": str(os.getpid()),
     }
+
+
+def _torch_has_cuda() -> bool:
+    """Judged by its files: importing torch would double the wait."""
+    spec = importlib.util.find_spec("torch")
+    return bool(spec and spec.origin and any(Path(spec.origin).parent.glob("lib/libtorch_cuda.*")))
 
 
 @contextlib.contextmanager
@@ -47,7 +53,7 @@ def running(scenario: Scenario, fixed: bool) -> Iterator[int]:
         subprocess.Popen(
             command,
             cwd=folder,
-            env={**job_environment(), "TMPDIR": folder},
+            env={**job_environment(gpus=_torch_has_cuda()), "TMPDIR": folder},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=errors,

@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import torch
+from placement import DEVICE, WORKERS, placed
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
@@ -28,18 +29,20 @@ class Recordings(Dataset[tuple[torch.Tensor, int]]):
 
 def train() -> None:
     torch.set_num_threads(1)
-    model = nn.Sequential(
-        nn.Conv1d(BINS, 160, 5),
-        nn.ReLU(),
-        nn.Conv1d(160, 8, 5),
-        nn.AdaptiveAvgPool1d(1),
-        nn.Flatten(),
+    model = placed(
+        nn.Sequential(
+            nn.Conv1d(BINS, 160, 5),
+            nn.ReLU(),
+            nn.Conv1d(160, 8, 5),
+            nn.AdaptiveAvgPool1d(1),
+            nn.Flatten(),
+        )
     )
     optimizer = torch.optim.Adam(model.parameters())
-    loader = DataLoader(Recordings(), batch_size=16, num_workers=1 if FIXED else 0)
+    loader = DataLoader(Recordings(), batch_size=16, num_workers=WORKERS if FIXED else 0)
     for epoch in itertools.count():
         for step, (spectrograms, labels) in enumerate(loader):
-            loss = nn.functional.cross_entropy(model(spectrograms), labels)
+            loss = nn.functional.cross_entropy(model(spectrograms.to(DEVICE)), labels.to(DEVICE))
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

@@ -4,6 +4,7 @@ import itertools
 import sys
 
 import torch
+from placement import DEVICE, placed
 from torch import nn
 
 FIXED = "--fixed" in sys.argv
@@ -19,7 +20,7 @@ def pair_tokens(affinity: torch.Tensor) -> torch.Tensor:
         for other in range(TOKENS):
             if scores[image, token, other] > scores[image, token, partners[image][token]]:
                 partners[image][token] = other
-    return torch.tensor(partners)
+    return torch.tensor(partners, device=DEVICE)
 
 
 def matching_loss(predicted: torch.Tensor, boxes: torch.Tensor) -> torch.Tensor:
@@ -32,7 +33,7 @@ def matching_loss(predicted: torch.Tensor, boxes: torch.Tensor) -> torch.Tensor:
         for token in range(TOKENS):
             if costs[image, box, token] < costs[image, box, matches[image][box]]:
                 matches[image][box] = token
-    return distances.gather(2, torch.tensor(matches).unsqueeze(2)).mean()
+    return distances.gather(2, torch.tensor(matches, device=DEVICE).unsqueeze(2)).mean()
 
 
 class Detector(nn.Module):
@@ -52,9 +53,9 @@ class Detector(nn.Module):
 
 def train() -> None:
     torch.set_num_threads(1)
-    model = Detector()
+    model = placed(Detector())
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-    images, boxes = torch.rand(BATCH, 3, 96, 96), torch.rand(BATCH, BOXES, 4)
+    images, boxes = torch.rand(BATCH, 3, 96, 96).to(DEVICE), torch.rand(BATCH, BOXES, 4).to(DEVICE)
     for step in itertools.count():
         loss = matching_loss(model(images), boxes)
         optimizer.zero_grad()

@@ -5,6 +5,7 @@ import os
 import sys
 
 import torch
+from placement import DEVICE, WORKERS, placed
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
@@ -30,14 +31,16 @@ def train() -> None:
     if not FIXED:  # What a scheduler does to a job that asked for one CPU.
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     torch.set_num_threads(1)
-    model = nn.Sequential(
-        nn.Linear(3 * NEIGHBOURS, WIDTH), nn.Linear(WIDTH, WIDTH), nn.Linear(WIDTH, 3)
+    model = placed(
+        nn.Sequential(
+            nn.Linear(3 * NEIGHBOURS, WIDTH), nn.Linear(WIDTH, WIDTH), nn.Linear(WIDTH, 3)
+        )
     )
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
-    loader = DataLoader(Clouds(), batch_size=1, num_workers=1, collate_fn=link_neighbours)
+    loader = DataLoader(Clouds(), batch_size=1, num_workers=WORKERS, collate_fn=link_neighbours)
     for epoch in itertools.count():
         for step, (neighbours, points) in enumerate(loader):
-            loss = nn.functional.mse_loss(model(neighbours), points)
+            loss = nn.functional.mse_loss(model(neighbours.to(DEVICE)), points.to(DEVICE))
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

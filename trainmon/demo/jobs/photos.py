@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import torch
 from PIL import Image, ImageFilter
+from placement import DEVICE, placed
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
@@ -35,20 +36,22 @@ class Photos(Dataset[tuple[torch.Tensor, int]]):
 
 def train() -> None:
     torch.set_num_threads(1)
-    model = nn.Sequential(
-        nn.Conv2d(3, 64, 3),
-        nn.ReLU(),
-        nn.Conv2d(64, 96, 3),
-        nn.ReLU(),
-        nn.AdaptiveAvgPool2d(1),
-        nn.Flatten(),
-        nn.Linear(96, 2),
+    model = placed(
+        nn.Sequential(
+            nn.Conv2d(3, 64, 3),
+            nn.ReLU(),
+            nn.Conv2d(64, 96, 3),
+            nn.ReLU(),
+            nn.AdaptiveAvgPool2d(1),
+            nn.Flatten(),
+            nn.Linear(96, 2),
+        )
     )
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     loader = DataLoader(Photos(), batch_size=2, shuffle=True, num_workers=1)
     for epoch in itertools.count():
         for step, (images, labels) in enumerate(loader):
-            loss = nn.functional.cross_entropy(model(images), labels)
+            loss = nn.functional.cross_entropy(model(images.to(DEVICE)), labels.to(DEVICE))
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import torch
+from placement import DEVICE, placed
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
@@ -54,12 +55,13 @@ class Clips(Dataset[tuple[torch.Tensor, int]]):
 
 def train() -> None:
     torch.set_num_threads(1)
-    model = nn.Sequential(nn.Linear(FEATURES, 96), nn.ReLU(), nn.Linear(96, CLIPS))
+    model = placed(nn.Sequential(nn.Linear(FEATURES, 96), nn.ReLU(), nn.Linear(96, CLIPS)))
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     clips = Clips(write_frames(Path("frames").resolve()))
     loader = DataLoader(clips, batch_size=32, shuffle=True, num_workers=1)
     for epoch in itertools.count():
         for step, (frames, labels) in enumerate(loader):
+            frames, labels = frames.to(DEVICE), labels.to(DEVICE)
             loss = nn.functional.cross_entropy(model(frames / 255).mean(dim=1), labels)
             optimizer.zero_grad()
             loss.backward()
