@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint pictures cost accuracy
+.PHONY: demo test lint pictures cost accuracy test-gpu
 
 demo: $(INSTALLED)
 	$(BIN)/trainmon demo
@@ -10,6 +10,11 @@ demo: $(INSTALLED)
 test: lint
 	@command -v cc >/dev/null && command -v tmux >/dev/null || .ci/system-packages
 	$(BIN)/pytest
+
+# It installs nothing: PYTHON must already have a CUDA build of torch, and trainmon's dependencies.
+test-gpu:
+	$(PYTHON) -m benchmarks.accuracy capture --strict 'cuda-*'
+	$(PYTHON) -m benchmarks.accuracy score --strict 'cuda-*'
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

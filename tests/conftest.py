@@ -1,5 +1,4 @@
 import contextlib
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -7,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.nvml.build import build
 from tests.support.processes import Job, script_path
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -39,11 +39,7 @@ def start(launch):
 
 @pytest.fixture(scope="session")
 def nvml_folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("nvml")
-    source = Path(__file__).parent / "nvml" / "nvml.c"
-    flags = ["-shared", "-fPIC", "-O2", "-Wall", "-Werror"]
-    subprocess.run(["cc", *flags, "-o", folder / "libnvidia-ml.so.1", source], check=True)
-    return folder
+    return build(tmp_path_factory.mktemp("nvml")).parent
 
 
 @pytest.fixture

@@ -9,12 +9,18 @@ import pytest
 from benchmarks.accuracy import storage
 from benchmarks.accuracy.cases import CASES
 from benchmarks.accuracy.score import Score
-from benchmarks.accuracy.tables import case_table, summary_table
+from benchmarks.accuracy.tables import tables
 from trainmon.records.report import Kind
 from trainmon.report.formats import render
 from trainmon.watch import LIVE_WINDOW, Watch
 
-NAMES = [case.name for case in CASES]
+# The CUDA cases are replayed once `make test-gpu` has captured them.
+CAPTURED = [
+    c
+    for c in CASES
+    if c.device != "cuda" or storage.capture_path(storage.DEFAULT_FOLDER, c.name).exists()
+]
+NAMES = [case.name for case in CAPTURED]
 
 
 @cache
@@ -29,7 +35,7 @@ def test_the_planted_causes_are_found_and_healthy_jobs_get_none(name):
     assert all(render(score.report, format) for format in ("text", "html", "json"))
 
 
-@pytest.mark.parametrize("name", [case.name for case in CASES if not case.faults])
+@pytest.mark.parametrize("name", [case.name for case in CAPTURED if not case.faults])
 def test_the_live_view_never_alarms_on_a_healthy_job(name):
     watch = Watch(LIVE_WINDOW)
     for tick in storage.load(storage.capture_path(storage.DEFAULT_FOLDER, name)).ticks:
@@ -40,11 +46,21 @@ def test_the_live_view_never_alarms_on_a_healthy_job(name):
 def test_the_docs_hold_the_results_of_todays_rules():
     scores = list(map(score_of, NAMES))
     page = (Path(__file__).parents[1] / "docs" / "accuracy.md").read_text()
-    assert summary_table(scores) in page
-    assert case_table(scores, {}) in page
+    assert "\n\n".join(tables(scores)) in page
 
 
-def test_every_kind_without_a_gpu_has_two_jobs():
-    planted = [next(iter(case.faults)) for case in CASES if len(case.faults) == 1]
-    few = {kind for kind in get_args(Kind) if planted.count(kind) < 2}
-    assert few == {"sync_point", "gpu_starved", "gpu_unused"}
+@pytest.mark.parametrize("name", [case.name for case in CAPTURED if case.device != "cpu"])
+def test_gpu_jobs_get_their_verdict_line_and_gain(name):
+    assert score_of(name).misses == []
+
+
+def test_the_idle_split_matches_the_timers_where_each_step_ends_in_a_sync():
+    score = score_of("simulated-checkpoint-and-data")
+    for phase in ("data", "checkpoint"):
+        timed = pytest.approx(score.truth.phases[phase], abs=0.05)
+        assert score.report.gpu_idle.during[phase] == timed
+
+
+def test_every_kind_has_two_jobs():
+    planted = [next(iter(case.faults)) for case in CAPTURED if len(case.faults) == 1]
+    assert [kind for kind in get_args(Kind) if planted.count(kind) < 2] == []

@@ -15,7 +15,7 @@ from benchmarks.accuracy.environments import create_missing
 from benchmarks.accuracy.outside_load import DISTURBING_CORES
 from benchmarks.accuracy.running import JobFailed
 from benchmarks.accuracy.score import Score
-from benchmarks.accuracy.tables import case_table, summary_table
+from benchmarks.accuracy.tables import tables
 
 _names = click.argument("names", nargs=-1)
 _folder = click.option(
@@ -48,8 +48,9 @@ def list_cases(names: tuple[str, ...]) -> None:
 @main.command("capture")
 @_names
 @_folder
+@click.option("--strict", is_flag=True, help="Fail on a case that this machine cannot run.")
 @click.option("--keep-gain", is_flag=True, help="Run no twin whose gain is already captured.")
-def capture_cases(names: tuple[str, ...], folder: Path, keep_gain: bool) -> None:
+def capture_cases(names: tuple[str, ...], folder: Path, strict: bool, keep_gain: bool) -> None:
     """Run each job, and save its ticks with the truth."""
     # An exit unwinds, and so ends the job and removes its cgroup.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -64,7 +65,10 @@ def capture_cases(names: tuple[str, ...], folder: Path, keep_gain: bool) -> None
         try:
             captured = capture(case, earlier)
         except Skipped as reason:
-            note.write_text(f"{reason}\n")
+            if strict:
+                raise click.ClickException(f"{case.name} cannot run: {reason}.") from reason
+            if not path.exists():
+                note.write_text(f"{reason}\n")
             click.echo(f"{case.name}: skipped, {reason}", err=True)
         except JobFailed as error:
             failed.append(case.name)
@@ -80,7 +84,8 @@ def capture_cases(names: tuple[str, ...], folder: Path, keep_gain: bool) -> None
 @main.command("score")
 @_names
 @_folder
-def score_cases(names: tuple[str, ...], folder: Path) -> None:
+@click.option("--strict", is_flag=True, help="Fail on a wrong verdict, line or gain, or a skip.")
+def score_cases(names: tuple[str, ...], folder: Path, strict: bool) -> None:
     """Replay the captures, and print the results as Markdown."""
     scores, skipped = [], {}
     for case in _chosen(names):
@@ -97,7 +102,12 @@ def score_cases(names: tuple[str, ...], folder: Path) -> None:
     click.echo(f"{len(scores)} cases scored, {len(skipped)} skipped.\n")
     if disturbed := [s.truth.name for s in scores if s.truth.outside_cores > DISTURBING_CORES]:
         click.echo(f"Captured while other programs used the CPU: {', '.join(disturbed)}.\n")
-    click.echo(f"{summary_table(scores)}\n\n{case_table(scores, skipped)}")
+    click.echo("\n\n".join(tables(scores)))
+    for name, reason in skipped.items():
+        click.echo(f"Skipped {name}: {reason}")
+    misses = [f"{s.truth.name} ({', '.join(s.misses)})" for s in scores if s.misses]
+    if strict and (misses or skipped):
+        raise click.ClickException(f"These cases failed: {', '.join([*misses, *skipped])}")
 
 
 def _chosen(names: tuple[str, ...]) -> list[Case]:

@@ -1,14 +1,17 @@
 """Watches a case's job, and times its twin."""
 
 import signal
+import statistics
 import time
-from contextlib import nullcontext
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.accuracy import cgroups
 from benchmarks.accuracy.case import REPOSITORY, Case
 from benchmarks.accuracy.environments import FOLDER, prefixes
+from benchmarks.accuracy.gpu_hosts import host_for
 from benchmarks.accuracy.neutral import neutral
 from benchmarks.accuracy.outside_load import OutsideLoad
 from benchmarks.accuracy.planted import planted_lines
@@ -34,21 +37,11 @@ def capture(case: Case, earlier: Truth | None = None) -> Capture:
     )
     gain, twin_phases = (earlier.gain, earlier.twin_phases) if earlier else (None, None)
     needs_twin = case.has_gain and gain is None
-    # The two start together, as imports take a third of a case's time, and then take turns.
-    # The twin runs before and after the watch, so that a drift in the machine's speed cancels.
-    with started(case, twin=True) if needs_twin else nullcontext() as twin:
-        with started(case) as job:
-            if twin:
-                twin.wait_for_training()
-                job.send(signal.SIGSTOP)
-                before = _time_twin(twin)
-                job.send(signal.SIGCONT)
-            ticks, faulty = _watch(job, case)
-        outside_cores = faulty.outside_cores
-        if twin:
-            after = _time_twin(twin)
-            gain, twin_phases = round((before.rate + after.rate) / 2 / faulty.rate, 3), after.phases
-            outside_cores = max(outside_cores, before.outside_cores, after.outside_cores)
+    with host_for(case):
+        job, ticks, faulty, fixed = _run(case, needs_twin)
+    if fixed:
+        gain = round(statistics.fmean(each.rate for each in fixed) / faulty.rate, 3)
+        twin_phases = fixed[-1].phases
     truth = Truth(
         name=case.name,
         script=f"/repo/{case.script.relative_to(REPOSITORY)}",
@@ -58,7 +51,8 @@ def capture(case: Case, earlier: Truth | None = None) -> Capture:
         phases=faulty.phases,
         gain=gain,
         twin_phases=twin_phases,
-        outside_cores=outside_cores,
+        outside_cores=max(each.outside_cores for each in (faulty, *fixed)),
+        device=case.device,
         batch_size=case.batch_size,
         num_workers=case.num_workers,
         epoch_steps=case.epoch_steps,
@@ -66,9 +60,35 @@ def capture(case: Case, earlier: Truth | None = None) -> Capture:
     return Capture(truth, neutral(ticks, _stand_ins(case, job)))
 
 
-def _watch(job: Job, case: Case) -> tuple[list[Tick], Timing]:
+def _run(case: Case, with_twin: bool) -> tuple[Job, list[Tick], Timing, list[Timing]]:
+    """The job and its twin start together, as imports take a third of a case's time."""
+    with ExitStack() as stack:
+        twin = stack.enter_context(started(case, twin=True)) if with_twin else None
+        job, fixed = stack.enter_context(started(case)), []
+        if twin:
+            twin.wait_for_training()
+            job.send(signal.SIGSTOP)
+            fixed.append(_time_twin(twin))
+            if case.device != "cpu":
+                twin.end()  # Even stopped, it would hold a context on the card.
+            job.send(signal.SIGCONT)
+        neighbours = []
+        if case.neighbour:
+            script, *arguments = case.neighbour
+            beside = replace(case, script=script, arguments=tuple(arguments))
+            neighbours.append(stack.enter_context(started(beside)))
+            neighbours[0].wait_for_training()
+        ticks, faulty = _watch(job, case, neighbours)
+        if twin and case.device == "cpu":
+            job.end()
+            # Timed before and after, so that a drift in the machine's speed cancels.
+            fixed.append(_time_twin(twin))
+    return job, ticks, faulty, fixed
+
+
+def _watch(job: Job, case: Case, neighbours: list[Job]) -> tuple[list[Tick], Timing]:
     settle(job, case)
-    load = OutsideLoad(job.process.pid)
+    load = OutsideLoad(*(each.process.pid for each in (job, *neighbours)))
     ticks = list(LiveSource(job.process.pid, WATCH_SECONDS))
     if ticks[-1].ended:
         raise JobFailed("The job ended while it was watched.")

@@ -7,10 +7,11 @@ from typing import Literal
 REPOSITORY = Path(__file__).resolve().parents[2]
 
 Environment = Literal["plain", "frameworks", "old-python", "new-python"]
+Device = Literal["cpu", "simulated", "cuda"]
 
 
 class Skipped(Exception):
-    """This machine lacks the rights or the interpreter for a case."""
+    """This machine lacks the rights, the interpreter or the GPU for a case."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,14 @@ class Case:
     """In cores. The twin runs without it."""
     memory_headroom: int | None = None
     """Once the job is steady, its cgroup's limit is set this many bytes above its use."""
+    device: Device = "cpu"
+    variables: dict[str, str] = field(default_factory=dict)
+    """For the job, and for the simulated driver."""
+    twin_variables: dict[str, str] | None = None
+    """In their place, where they hold the fault."""
+    neighbour: tuple[Path | str, ...] = ()
+    """A script, with its arguments, that runs beside the job but not beside the twin."""
+    has_twin: bool = True
 
     @property
     def hangs(self) -> bool:
@@ -38,4 +47,6 @@ class Case:
 
     @property
     def has_gain(self) -> bool:
-        return bool(self.faults) and not self.hangs and "memory_pressure" not in self.faults
+        """trainmon predicts none for a hang, a coming failure or a move to the GPU."""
+        without = self.hangs or self.faults.keys() & {"memory_pressure", "gpu_unused"}
+        return bool(self.faults) and self.has_twin and not without

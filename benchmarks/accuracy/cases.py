@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from benchmarks.accuracy.case import Case
+from benchmarks.accuracy.cuda_cases import CUDA
+from benchmarks.accuracy.simulated_cases import SIMULATED
 from trainmon.demo.scenarios import JOBS_FOLDER as DEMO
 
 JOBS = Path(__file__).resolve().parent / "jobs"
@@ -455,4 +457,4 @@ _HEALTHY = [
     ),
 ]
 
-CASES = [*_LOADING, *_RESOURCES, *_TRAINER, *_HANGS, *_TWO_FAULTS, *_HEALTHY]
+CASES = [*_LOADING, *_RESOURCES, *_TRAINER, *_HANGS, *_TWO_FAULTS, *_HEALTHY, *SIMULATED, *CUDA]

@@ -11,8 +11,8 @@ DISTURBING_CORES = 0.3
 
 
 class OutsideLoad:
-    def __init__(self, job_pid: int) -> None:
-        self._job = psutil.Process(job_pid)
+    def __init__(self, *job_pids: int) -> None:
+        self._jobs = [psutil.Process(pid) for pid in job_pids]
         self._began, self._seconds = now(), self._outside_seconds()
 
     def cores(self) -> float:
@@ -22,7 +22,7 @@ class OutsideLoad:
     def _outside_seconds(self) -> float:
         # The first four times are user and system, of the process and of its reaped children.
         ours = sum(os.times()[:4])
-        for process in (self._job, *self._job.children(recursive=True)):
+        for process in (p for job in self._jobs for p in (job, *job.children(recursive=True))):
             with contextlib.suppress(psutil.NoSuchProcess):
                 ours += sum(process.cpu_times()[:4])
         host = psutil.cpu_times()

@@ -55,6 +55,10 @@ class Job:
     def wait_for_training(self) -> None:
         self.wait_until(lambda steps: len(steps) >= _WARM_STEPS, "begin to train")
 
+    def end(self) -> None:
+        self.send(signal.SIGKILL)
+        os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOWAIT)
+
     def send(self, number: signal.Signals) -> None:
         os.killpg(self.process.pid, number)
 
@@ -99,7 +103,7 @@ def _process(case: Case, twin: bool, groups: dict[str, Path]) -> Iterator[Job]:
         subprocess.Popen(
             [interpreter(case.environment), case.script, *case.arguments, *["--fixed"] * twin],
             cwd=folder,
-            env=_variables(case, folder, timeline),
+            env=_variables(case, twin, folder, timeline),
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
@@ -114,11 +118,12 @@ def _process(case: Case, twin: bool, groups: dict[str, Path]) -> Iterator[Job]:
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def _variables(case: Case, folder: str, timeline: Timeline) -> dict[str, str]:
-    demo = job_environment()
+def _variables(case: Case, twin: bool, folder: str, timeline: Timeline) -> dict[str, str]:
+    demo = job_environment(gpus=case.device != "cpu")
     timers = {"descriptor": timeline.descriptor, "phases": case.phases, "compiles": case.compiles}
     return {
         **demo,
+        **(case.twin_variables if twin and case.twin_variables is not None else case.variables),
         "TMPDIR": folder,
         "HF_HUB_OFFLINE": "1",
         "PYTHONPATH": str(_TIMERS),

@@ -12,8 +12,10 @@ Mark = Literal["right", "wrong", "null"]
 
 RATE_TOLERANCE = 0.05
 WIDEST_RANGE = 2.0
+_TWIN_NOISE = 0.05
+"""A gain often lies at the very top of its range, which the GPU's load caps."""
 _SMALLEST_PHASE = 0.01
-_TIMED_AS = {"transfer": "data", "sync": "other", "communication": "other"}
+_TIMED_AS = {"transfer": "other", "sync": "other", "communication": "other"}
 """The timers do not tell these phases apart."""
 
 
@@ -28,7 +30,17 @@ class Score:
 
     @property
     def found_kinds(self) -> list[str]:
-        return [finding.kind for finding in self.report.findings]
+        """Without the symptom that follows any cause of an idle GPU."""
+        kinds = [finding.kind for finding in self.report.findings]
+        return kinds[:1] + [kind for kind in kinds[1:] if kind != "gpu_starved"]
+
+    @property
+    def misses(self) -> list[str]:
+        """What `make test-gpu` fails on."""
+        faults, found = self.planted_kinds, self.found_kinds
+        right = found[: len(faults)] == faults if faults else self.report.verdict == "healthy"
+        marks = {"verdict": _mark(right), "line": self.line, "gain": self._gain(_TWIN_NOISE)}
+        return [name for name, mark in marks.items() if mark in ("wrong", "null")]
 
     @property
     def first(self) -> Finding | None:
@@ -82,12 +94,15 @@ class Score:
 
     @property
     def gain(self) -> Mark | None:
+        return self._gain(tolerance=0.0)
+
+    def _gain(self, tolerance: float) -> Mark | None:
         """With two faults the twin fixes both, and no one finding predicts that."""
         if self.truth.gain is None or len(self.truth.faults) > 1:
             return None
         if not (self.first and (speedup := self.first.speedup)):
             return "null"
-        inside = speedup.low <= self.truth.gain <= speedup.high
+        inside = (1 - tolerance) * speedup.low <= self.truth.gain <= (1 + tolerance) * speedup.high
         narrow = speedup.high <= WIDEST_RANGE * speedup.low
         return _mark(self.cause == "right" and inside and narrow)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from benchmarks.accuracy.case import Device
 from trainmon.records.report import Report
 from trainmon.records.tick import Tick
 from trainmon.watch import Watch
@@ -35,6 +36,7 @@ class Truth(Struct, frozen=True, kw_only=True):
     batch_size: int | None
     num_workers: int | None
     epoch_steps: int | None
+    device: Device = "cpu"
 
 
 class Capture(Struct, frozen=True):

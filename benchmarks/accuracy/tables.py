@@ -1,14 +1,22 @@
 """The scores as Markdown. Misses are in bold."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from benchmarks.accuracy.score import Mark, Score, rms
 
 _MOST_PHASE_ERROR = 3.0
+_TITLES = {"cpu": "On the CPU", "cuda": "On a real GPU", "simulated": "On a simulated GPU"}
 
 
-def summary_table(scores: list[Score]) -> str:
+def tables(scores: list[Score]) -> Iterator[str]:
+    """Each kind of device is scored apart, so that no simulated result passes for a real one."""
+    for device, title in _TITLES.items():
+        if chosen := [score for score in scores if score.truth.device == device]:
+            yield f"### {title}\n\n{_summary_table(chosen)}\n\n{_case_table(chosen)}"
+
+
+def _summary_table(scores: list[Score]) -> str:
     healthy = [score for score in scores if not score.truth.faults]
     alarms = sum(len(score.found_kinds) for score in healthy)
     doubted = sum(not s.found_kinds and s.report.verdict != "healthy" for s in healthy)
@@ -31,7 +39,7 @@ def summary_table(scores: list[Score]) -> str:
     return _table(("Measure", "Target", "Result"), rows)
 
 
-def case_table(scores: list[Score], skipped: dict[str, str]) -> str:
+def _case_table(scores: list[Score]) -> str:
     header = (
         "Case",
         "Found",
@@ -41,9 +49,7 @@ def case_table(scores: list[Score], skipped: dict[str, str]) -> str:
         "Gain (predicted)",
         "Batch, workers, epoch",
     )
-    rows = [_case_row(score) for score in scores]
-    rows += [(name, f"**skipped**: {reason}", *[""] * 5) for name, reason in skipped.items()]
-    return _table(header, rows)
+    return _table(header, map(_case_row, scores))
 
 
 def _case_row(score: Score) -> tuple[str, ...]:

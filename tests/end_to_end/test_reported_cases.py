@@ -63,7 +63,7 @@ def test_slow_augmentation_is_traced_to_its_line_in_the_worker(start):
 
 
 def test_a_starved_gpu_follows_its_cause_and_its_sync_is_not_blamed(start, gpu):
-    @watching(start("gpu_loop.py", "starved", env=gpu), env=gpu)
+    @watching(start("gpu_loop.py", "starved", "sync", env=gpu), env=gpu)
     def _(report):
         assert kinds(report) == ["slow_workers", "gpu_starved"]
         assert line(report["findings"][0]) == planted("gpu_loop.py", "# preparation")
@@ -93,11 +93,11 @@ def test_a_heavy_collate_on_one_core_is_too_few_cores(start):
         assert not any("are idle: try" in a for f in report["findings"] for a in f["advice"])
 
 
-@pytest.mark.parametrize("variant", ["on_cpu", "never_opened"])
+@pytest.mark.parametrize("variant", ["with_a_context", "never_opened"])
 def test_an_idle_gpu_beside_cpu_compute_is_unused(start, gpu, variant):
-    @watching(start("gpu_loop.py", variant, env=gpu), env=gpu)
+    @watching(start("gpu_loop.py", "on_cpu", variant, env=gpu), env=gpu)
     def _(report):
         assert report["verdict"] == "gpu_unused"
         assert "gpu_starved" not in kinds(report)
         assert line(report["findings"][0]) == planted("gpu_loop.py", "# model")
-        assert ("holds 6.4 GB" in report["summary"]) == (variant == "on_cpu")
+        assert ("holds 6.4 GB" in report["summary"]) == (variant == "with_a_context")

@@ -6,7 +6,7 @@
 import sys
 
 import torch
-from simulated_gpu import Layer, OnDevice, create_context
+from simulated_gpu import Layer, OnDevice, allocate
 
 TOKENS = 4 if "--fixed" in sys.argv else 420
 
@@ -42,7 +42,7 @@ class Detector(torch.nn.Module):
 
 def main():
     torch.set_num_threads(1)
-    create_context()
+    allocate()
     model = Detector()
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     for step in range(10**6):

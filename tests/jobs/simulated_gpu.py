@@ -1,16 +1,29 @@
-"""A job's side of the NVML stand-in: real CPU layers that also queue time on the device."""
+"""A job's side of the NVML stand-in: real CPU layers that also queue time on a device."""
 
 import ctypes
+import functools
+import os
 
 import torch
 
+# As NVML numbers them; 8 and 9 are the MIG instances.
+DEVICES = [int(each) for each in os.environ.get("SIM_DEVICES", "0").split(",")]
+
 _library = ctypes.CDLL("libnvidia-ml.so.1")
-launch = _library.sim_launch
-launch.argtypes = [ctypes.c_double]
+_library.sim_allocate.argtypes = [ctypes.c_int, ctypes.c_uint64]
+_library.sim_launch.argtypes = _library.sim_copy.argtypes = [ctypes.c_int, ctypes.c_double]
+_library.sim_exchange.argtypes = [ctypes.c_uint, ctypes.c_double, *[ctypes.py_object] * 3]
+launch, raise_xid = _library.sim_launch, functools.partial(_library.sim_raise_xid, DEVICES[0])
 
 
-def create_context(memory=6 << 30):
-    assert _library.sim_create_context(ctypes.c_uint64(memory)) == 0
+def allocate(memory=6 << 30):
+    for device in DEVICES:
+        assert _library.sim_allocate(device, memory) == 0
+
+
+def broadcasting(size):
+    """A C function that sends `size` bytes to every device, and ignores its three arguments."""
+    return functools.partial(_library.sim_exchange, sum(1 << each for each in DEVICES), size)
 
 
 class OnDevice:
@@ -21,6 +34,13 @@ class OnDevice:
         self.item = _waiting_for(tensor.item)
 
 
+class OnHost:
+    """A batch of `size` bytes, whose `.cuda()` spins in C for as long as the link needs."""
+
+    def __init__(self, size):
+        self.cuda = functools.partial(_library.sim_copy, DEVICES[0], size)
+
+
 def _waiting_for(result):
     call = _library["sim_synchronize"]
     call.errcheck = lambda *_: result()
@@ -28,16 +48,18 @@ def _waiting_for(result):
 
 
 class Layer(torch.nn.Linear):
-    """Queues `seconds` in forward and twice that in backward."""
+    """Queues `seconds` on each of `devices` in forward, and twice that in backward."""
 
-    def __init__(self, width, seconds):
+    def __init__(self, width, seconds, devices=DEVICES[:1]):
         super().__init__(width, width)
-        self.seconds = seconds
+        self.seconds, self.devices = seconds, devices
         self.weight.register_hook(self.launch_backward)
 
     def launch_backward(self, _gradient):
-        launch(2 * self.seconds)
+        for device in self.devices:
+            launch(device, 2 * self.seconds)
 
     def forward(self, inputs):
-        launch(self.seconds)
+        for device in self.devices:
+            launch(device, self.seconds)
         return super().forward(inputs)

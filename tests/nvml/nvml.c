@@ -1,170 +1,266 @@
-/* A stand-in for libnvidia-ml.so.1, for tests only.
- *
- * One device lives in the file that SIM_GPU_STATE names. Jobs queue work on it through the
- * sim_* calls, and the nvml* calls report the load that follows from that work.
- *
- * SIM_GPU_FAULT picks a misbehaviour of the monitor's side: "hang", "unsupported" (load, power
- * and clocks), "mismatch" (of driver and library) or "host_pids" (PIDs from another namespace).
- */
-#include <fcntl.h>
-#include <signal.h>
-#include <stdint.h>
+/* NVML's answers about the simulated host, with its documented errors and size probes. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { SUCCESS = 0, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, INSUFFICIENT_SIZE = 7,
-       DRIVER_NOT_LOADED = 9, VERSION_MISMATCH = 18 };
-enum { SPANS = 16384, CONTEXTS = 8, LAUNCH_QUEUE = 64, OTHER_NAMESPACE = 1 << 23 };
-static const double LOAD_WINDOW = 1.0 / 6;
+#include "host.h"
+
+enum { OTHER_NAMESPACE = 1 << 23, BUFFERED = 100, MAX_CLOCK = 1410 };
+static const double PERIOD = 1.0 / 6, TRAFFIC_PERIOD = 0.02;
 static const uint64_t MEMORY = 40ull << 30;
 
-typedef struct { double start, end; } Span;
-typedef struct { unsigned pid; uint64_t memory; unsigned instance, compute_instance; } Context;
-typedef struct { uint64_t launched; Span spans[SPANS]; Context contexts[CONTEXTS]; } Device;
+typedef struct { uint64_t stamp, value; } Sample;
+typedef struct { unsigned pid; uint64_t stamp; unsigned sm, memory, encoder, decoder; } Share;
+typedef struct { unsigned id, scope; int64_t stamp, latency; int type, status; uint64_t value; } Field;
+typedef struct { Device *device; unsigned delivered; } EventSet;
+typedef struct { Device *device; uint64_t type, data; unsigned instance, compute_instance; } Event;
+typedef struct { Device *device; double time; } GpmSample;
+typedef struct { unsigned id; int status; double value; char *names[3]; } Metric;
+typedef struct { unsigned version, count; GpmSample *first, *second; Metric metrics[]; } Metrics;
 
-static Device *device;
+static int index_of(const Device *device) { return device - devices; }
+static int is_instance(const Device *device) { return index_of(device) >= CARDS; }
+static int in_mig(const Device *d) { return has("mig") && (!index_of(d) || is_instance(d)); }
+static Work lately(const Device *device) { return work_between(device, now() - PERIOD, now(), ANY_PID); }
+static int loaded(const Device *device) { return lately(device).busy + lately(device).bytes > 0; }
 
-static double now(void) {
+/* A zombie has given up its context, and its executable. */
+static int living(const Context *context) {
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%u/exe", context->pid);
+    return !access(path, F_OK);
+}
+
+static double to_epoch(void) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + time.tv_nsec / 1e9;
+    clock_gettime(CLOCK_REALTIME, &time);
+    return time.tv_sec + time.tv_nsec / 1e9 - now();
 }
 
-static int fault(const char *name) {
-    const char *chosen = getenv("SIM_GPU_FAULT");
-    return chosen && !strcmp(chosen, name);
+/* The status of any call about a device, given whether this kind of device supports it. */
+static int status(const Device *device, int supported) {
+    return device->lost ? GPU_IS_LOST : supported ? SUCCESS : NOT_SUPPORTED;
 }
 
-static int open_device(void) {
-    const char *path = getenv("SIM_GPU_STATE");
-    int file = path ? open(path, O_RDWR | O_CREAT, 0600) : -1;
-    if (file < 0 || ftruncate(file, sizeof(Device))) return DRIVER_NOT_LOADED;
-    device = mmap(NULL, sizeof(Device), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    close(file);
-    return device == MAP_FAILED ? DRIVER_NOT_LOADED : SUCCESS;
+static int answer(const Device *device, int supported, unsigned *field, double value) {
+    if (!status(device, supported)) *field = value + 0.5;
+    return status(device, supported);
 }
 
-/* The kernel launched `age` launches before the newest. */
-static Span span(uint64_t age) {
-    uint64_t launched = __atomic_load_n(&device->launched, __ATOMIC_ACQUIRE);
-    return age < launched ? device->spans[(launched - 1 - age) % SPANS] : (Span){0, 0};
+static int reading(const Device *device, int supported, unsigned *field, double value) {
+    while (setting("hang", -1) == index_of(device)) pause();
+    return answer(device, supported && !has("unsupported") && !is_instance(device), field, value);
 }
 
-/* As CUDA does, a wait spins. Called through ctypes it drops the GIL and has no Python frame. */
-static void spin_until(double time) {
-    while (now() < time) {}
-}
-
-int sim_create_context(uint64_t memory) {
-    if (open_device()) return -1;
-    for (int slot = 0; slot < CONTEXTS; slot++) {
-        if (device->contexts[slot].pid) continue;
-        device->contexts[slot] = (Context){.pid = getpid(), .memory = memory};
-        return 0;
-    }
-    return -1;
-}
-
-/* Returns at once, unless the launch queue is full. Only one process may launch. */
-int sim_launch(double seconds) {
-    spin_until(span(LAUNCH_QUEUE).end);
-    double start = span(0).end > now() ? span(0).end : now();
-    device->spans[device->launched % SPANS] = (Span){start, start + seconds};
-    __atomic_add_fetch(&device->launched, 1, __ATOMIC_RELEASE);
-    return 0;
-}
-
-int sim_synchronize(void) {
-    spin_until(span(0).end);
-    return 0;
-}
-
-static double load(void) {
-    double end = now(), start = end - LOAD_WINDOW, busy = 0;
-    for (uint64_t age = 0; age < SPANS && span(age).end > start; age++) {
-        Span kernel = span(age);
-        double from = kernel.start > start ? kernel.start : start;
-        double to = kernel.end < end ? kernel.end : end;
-        if (to > from) busy += to - from;
-    }
-    return busy < LOAD_WINDOW ? busy / LOAD_WINDOW : 1;
-}
-
-static int living(const Context *context) { return context->pid && !kill(context->pid, 0); }
-
-static int answer(unsigned *field, double value) {
-    *field = value + 0.5;
-    return fault("unsupported") ? NOT_SUPPORTED : SUCCESS;
-}
-
-int nvmlInitWithFlags(unsigned flags) { return fault("mismatch") ? VERSION_MISMATCH : open_device(); }
+int nvmlInitWithFlags(unsigned flags) { return has("mismatch") ? VERSION_MISMATCH : open_host(); }
 int nvmlShutdown(void) { return SUCCESS; }
 const char *nvmlErrorString(int error) { return "Error from the stand-in"; }
 
 int nvmlDeviceGetCount_v2(unsigned *count) {
-    *count = 1;
+    *count = setting("cards", 1);
     return SUCCESS;
 }
 
-int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **handle) {
-    *handle = device;
-    return index ? INVALID_ARGUMENT : SUCCESS;
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, Device **device) {
+    if (index >= setting("cards", 1)) return INVALID_ARGUMENT;
+    *device = &devices[index];
+    return setting("refuse", -1) == index ? NO_PERMISSION : status(*device, 1);
 }
 
-int nvmlDeviceGetName(void *handle, char *name, unsigned length) {
-    snprintf(name, length, "Simulated GPU");
-    return SUCCESS;
+int nvmlDeviceGetName(Device *device, char *name, unsigned length) {
+    snprintf(name, length, "Simulated %s", is_instance(device) ? "MIG" : has("k80") ? "K80" : "GPU");
+    return status(device, 1);
 }
 
-int nvmlDeviceGetUUID(void *handle, char *uuid, unsigned length) {
-    snprintf(uuid, length, "GPU-00000000-0000-0000-0000-000000000000");
-    return SUCCESS;
+int nvmlDeviceGetUUID(Device *device, char *uuid, unsigned length) {
+    snprintf(uuid, length, "%s-%08x-0000-0000-0000-000000000000",
+             is_instance(device) ? "MIG" : "GPU", 0x11111111 * index_of(device));
+    return status(device, 1);
 }
 
-int nvmlDeviceGetUtilizationRates(void *handle, unsigned rates[2]) {
-    while (fault("hang")) pause();
+/* Minor numbers run the other way, so that nothing passes by taking one for an index. */
+int nvmlDeviceGetMinorNumber(Device *d, unsigned *minor) { return answer(d, 1, minor, CARDS - 1 - index_of(d)); }
+
+int nvmlDeviceGetMigMode(Device *device, unsigned *current, unsigned *pending) {
+    *pending = in_mig(device);
+    return answer(device, !has("k80"), current, in_mig(device));
+}
+
+int nvmlDeviceGetMaxMigDeviceCount(Device *d, unsigned *count) { return answer(d, 1, count, 7); }
+int nvmlDeviceGetGpuInstanceId(Device *d, unsigned *id) { return answer(d, is_instance(d), id, index_of(d) - CARDS + 1); }
+
+int nvmlDeviceGetMigDeviceHandleByIndex(Device *device, unsigned index, Device **instance) {
+    *instance = &devices[CARDS + index % INSTANCES];
+    return !in_mig(device) ? NOT_SUPPORTED : index < INSTANCES ? SUCCESS : NOT_FOUND;
+}
+
+int nvmlDeviceGetUtilizationRates(Device *device, unsigned rates[2]) {
     rates[1] = 0;
-    return answer(&rates[0], 100 * load());
+    return reading(device, !in_mig(device), &rates[0], 100 * lately(device).busy);
 }
 
-int nvmlDeviceGetPowerUsage(void *handle, unsigned *milliwatts) {
-    return answer(milliwatts, 50e3 + 250e3 * load());
+/* A size probe gets SUCCESS. */
+int nvmlDeviceGetSamples(Device *device, int kind, uint64_t seen, int *type, unsigned *count, Sample *samples) {
+    unsigned room = *count, unused;
+    int failure = reading(device, !in_mig(device) && !has("gb10"), &unused, 0);
+    *type = 1, *count = samples ? 0 : BUFFERED;
+    if (failure || !samples) return failure;
+    for (int age = BUFFERED - 1; age >= 0 && *count < room; age--) {
+        double end = ((uint64_t)(now() / PERIOD) - age) * PERIOD;
+        uint64_t stamp = (end + to_epoch()) * 1e6;
+        if (stamp < seen + 1000) continue;
+        samples[(*count)++] = (Sample){stamp, 100 * work_between(device, end - PERIOD, end, ANY_PID).busy + 0.5};
+    }
+    return *count ? SUCCESS : NOT_FOUND;
 }
 
-int nvmlDeviceGetEnforcedPowerLimit(void *handle, unsigned *milliwatts) {
-    return answer(milliwatts, 300e3);
+int nvmlDeviceGetPowerUsage(Device *device, unsigned *milliwatts) {
+    Work work = work_between(device, now() - 1, now(), ANY_PID);
+    double top = has("capped") ? 250e3 : has("hot") ? 130e3 : 220e3;
+    return reading(device, 1, milliwatts, 50e3 + top * (work.busy - 0.9 * work.spinning));
 }
 
-int nvmlDeviceGetClockInfo(void *handle, int clock, unsigned *mhz) {
-    return answer(mhz, load() > 0 ? 1410 : 210);
+int nvmlDeviceGetEnforcedPowerLimit(Device *d, unsigned *limit) { return reading(d, !has("gb10"), limit, 300e3); }
+int nvmlDeviceGetTemperature(Device *d, int sensor, unsigned *celsius) { return reading(d, 1, celsius, has("hot") ? 91 : 58); }
+int nvmlDeviceGetMaxClockInfo(Device *d, int clock, unsigned *mhz) { return answer(d, !has("unsupported"), mhz, MAX_CLOCK); }
+
+int nvmlDeviceGetClockInfo(Device *device, int clock, unsigned *mhz) {
+    double part = has("hot") ? 0.5 : has("capped") ? 0.8 : 1;
+    return reading(device, 1, mhz, loaded(device) ? part * MAX_CLOCK : 210);
 }
 
-int nvmlDeviceGetMaxClockInfo(void *handle, int clock, unsigned *mhz) { return answer(mhz, 1410); }
+int nvmlDeviceGetCurrentClocksThrottleReasons(Device *device, uint64_t *reasons) {
+    *reasons = !loaded(device) ? 0x1 : has("hot") ? 0x48 : has("capped") ? 0x4 : 0;
+    return status(device, !has("unsupported"));
+}
 
-int nvmlDeviceGetMemoryInfo(void *handle, uint64_t total_free_used[3]) {
-    uint64_t used = 0;
+int nvmlDeviceGetCurrentClocksEventReasons(Device *device, uint64_t *reasons) {
+    return has("k80") ? FUNCTION_NOT_FOUND : nvmlDeviceGetCurrentClocksThrottleReasons(device, reasons);
+}
+
+int nvmlDeviceGetMemoryInfo(Device *device, uint64_t total_free_used[3]) {
+    uint64_t used = 0, total = is_instance(device) ? MEMORY / INSTANCES : MEMORY;
     for (int slot = 0; slot < CONTEXTS; slot++)
         if (living(&device->contexts[slot])) used += device->contexts[slot].memory;
-    total_free_used[0] = MEMORY;
-    total_free_used[1] = MEMORY - used;
-    total_free_used[2] = used;
-    return SUCCESS;
+    total_free_used[0] = total, total_free_used[1] = total - used, total_free_used[2] = used;
+    return in_mig(device) && !is_instance(device) ? NO_PERMISSION : status(device, !has("gb10"));
 }
 
 /* A size probe gets INSUFFICIENT_SIZE, and SUCCESS only when the list is empty. */
-int nvmlDeviceGetComputeRunningProcesses_v3(void *handle, unsigned *count, Context *list) {
+int nvmlDeviceGetComputeRunningProcesses_v2(Device *device, unsigned *count, Context *list) {
+    if (device->lost) return GPU_IS_LOST;
+    if (in_mig(device) && !is_instance(device)) return NO_PERMISSION;
     unsigned room = *count;
     *count = 0;
     for (int slot = 0; slot < CONTEXTS; slot++) {
         Context context = device->contexts[slot];
         if (!living(&context)) continue;
-        if (fault("host_pids")) context.pid += OTHER_NAMESPACE;
+        if (has("host_pids")) context.pid += OTHER_NAMESPACE;
+        if (has("gb10")) context.memory = UINT64_MAX;
         if (*count < room) list[*count] = context;
         ++*count;
     }
     return *count > room ? INSUFFICIENT_SIZE : SUCCESS;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(Device *device, unsigned *count, Context *list) {
+    return has("k80") ? FUNCTION_NOT_FOUND : nvmlDeviceGetComputeRunningProcesses_v2(device, count, list);
+}
+
+/* A size probe gets INSUFFICIENT_SIZE. Processes that ran nothing are left out. */
+int nvmlDeviceGetProcessUtilization(Device *device, Share *shares, unsigned *count, uint64_t seen) {
+    int failure = status(device, !has("k80") && !has("unsupported") && !in_mig(device));
+    double since = seen / 1e6 - to_epoch(), start = since > now() - 2 ? since : now() - 2;
+    *count = shares ? 0 : CONTEXTS;
+    if (failure || !shares) return failure ? failure : INSUFFICIENT_SIZE;
+    for (int slot = 0; slot < CONTEXTS; slot++) {
+        unsigned pid = device->contexts[slot].pid;
+        unsigned load = pid ? 100 * work_between(device, start, now(), pid).busy + 0.5 : 0;
+        if (has("host_pids") || has("mixed_pids")) pid += OTHER_NAMESPACE;
+        if (load) shares[(*count)++] = (Share){pid, (now() + to_epoch()) * 1e6, load};
+    }
+    return *count ? SUCCESS : NOT_FOUND;
+}
+
+static int top_generation(void) { return has("k80") ? 3 : 4; }
+int nvmlDeviceGetMaxPcieLinkGeneration(Device *d, unsigned *n) { return answer(d, !has("gb10"), n, top_generation()); }
+int nvmlDeviceGetMaxPcieLinkWidth(Device *d, unsigned *lanes) { return answer(d, !has("gb10"), lanes, 16); }
+int nvmlDeviceGetCurrPcieLinkGeneration(Device *d, unsigned *n) { return answer(d, !has("gb10"), n, loaded(d) ? top_generation() : 1); }
+int nvmlDeviceGetCurrPcieLinkWidth(Device *d, unsigned *lanes) { return answer(d, !has("gb10"), lanes, has("narrow") ? 2 : 16); }
+
+int nvmlDeviceGetPcieThroughput(Device *device, int received, unsigned *kib_a_second) {
+    if (has("k80") || has("gb10")) return NOT_SUPPORTED;
+    usleep(TRAFFIC_PERIOD * 1e6);
+    double bytes = work_between(device, now() - TRAFFIC_PERIOD, now(), ANY_PID).bytes;
+    return answer(device, 1, kib_a_second, received * bytes / TRAFFIC_PERIOD / 1024);
+}
+
+/* The call succeeds, and each field has a status of its own. NVLink carries 1 MiB a second. */
+int nvmlDeviceGetFieldValues(Device *device, int count, Field *fields) {
+    for (Field *field = fields; field < fields + count; field++) {
+        int known = has("nvlink") && (field->id == 138 || field->id == 139) && field->scope == UINT32_MAX;
+        field->type = 3, field->status = known ? SUCCESS : NOT_SUPPORTED, field->value = 1024 * now();
+    }
+    return status(device, 1);
+}
+
+int nvmlDeviceOnSameBoard(Device *one, Device *other, unsigned *same) {
+    return answer(one, 1, same, has("k80") && index_of(one) / 2 == index_of(other) / 2);
+}
+
+int nvmlDeviceGetTopologyCommonAncestor(Device *one, Device *other, unsigned *level) {
+    int a = index_of(one), b = index_of(other);
+    return answer(one, 1, level, a / 2 == b / 2 ? 10 : a / 4 == b / 4 ? 30 : 50);
+}
+
+int nvmlDeviceGetP2PStatus(Device *one, Device *other, int capability, unsigned *state) {
+    int possible = has("nvlink") || (capability != 2 && index_of(one) / 4 == index_of(other) / 4);
+    return answer(one, 1, state, possible ? 0 : capability == 2 ? 5 : 3);
+}
+
+int nvmlEventSetCreate(EventSet **set) { return !(*set = calloc(1, sizeof(EventSet))); }
+
+int nvmlDeviceRegisterEvents(Device *device, uint64_t types, EventSet *set) {
+    if (types & 0x8) *set = (EventSet){device, device->xid_count};
+    return status(device, 1);
+}
+
+int nvmlEventSetWait_v2(EventSet *set, Event *event, unsigned milliseconds) {
+    if (!set->device || set->delivered == set->device->xid_count) return TIMEOUT;
+    *event = (Event){set->device, 0x8, set->device->xids[set->delivered++ % XIDS], UINT32_MAX, UINT32_MAX};
+    return SUCCESS;
+}
+
+int nvmlGpmQueryDeviceSupport(Device *device, unsigned version_supported[2]) {
+    return has("k80") ? FUNCTION_NOT_FOUND : answer(device, 1, &version_supported[1], has("h100"));
+}
+
+int nvmlGpmSampleAlloc(GpmSample **sample) { return !(*sample = calloc(1, sizeof(GpmSample))); }
+
+int nvmlGpmSampleGet(Device *device, GpmSample *sample) {
+    *sample = (GpmSample){device, now()};
+    return status(device, has("h100"));
+}
+
+int nvmlGpmMigSampleGet(Device *device, unsigned instance, GpmSample *sample) {
+    return nvmlGpmSampleGet(&devices[CARDS + instance - 1], sample);
+}
+
+int nvmlGpmMetricsGet(Metrics *request) {
+    double start = request->first->time, end = request->second->time;
+    if (end - start < 0.1) return INVALID_ARGUMENT;
+    Work work = work_between(request->first->device, start, end, ANY_PID);
+    for (Metric *metric = request->metrics; metric < request->metrics + request->count; metric++) {
+        metric->status = SUCCESS;
+        switch (metric->id) {
+        case 1: metric->value = 100 * work.busy; break;
+        case 2: metric->value = 80 * (work.busy - work.spinning); break;
+        case 5: metric->value = 40 * (work.busy - work.spinning); break;
+        case 20: metric->value = 0; break;
+        case 21: metric->value = work.bytes / (end - start) / (1 << 20); break;
+        default: metric->status = NOT_SUPPORTED;
+        }
+    }
+    return SUCCESS;
 }

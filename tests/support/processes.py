@@ -42,9 +42,7 @@ class Job:
     def __init__(self, command, folder, env):
         self.folder = folder
         self._log = folder / "output"
-        environment = {**job_environment(), "TMPDIR": str(folder), **env}
-        if "SIM_GPU_STATE" in env and "CUDA_VISIBLE_DEVICES" not in env:
-            del environment["CUDA_VISIBLE_DEVICES"]
+        environment = {**job_environment("SIM_GPU_STATE" in env), "TMPDIR": str(folder), **env}
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
                 command,

@@ -1,0 +1,25 @@
+"""A deep, narrow transformer on tiny batches. Its twin replays CUDA graphs."""
+
+import sys
+
+import torch
+from networks import transformer
+from torch.nn import functional
+
+FIXED = "--fixed" in sys.argv
+
+
+def train():
+    model = transformer(128, 16, 256).cuda()
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
+    tokens = torch.randint(256, (4, 32), device="cuda")
+    if FIXED:
+        model = torch.cuda.make_graphed_callables(model, (tokens,))
+    for _step in range(10**8):
+        loss = functional.cross_entropy(model(tokens).flatten(0, 1), tokens.flatten())
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+
+
+train()

@@ -1,0 +1,44 @@
+/* A simulated GPU host, for tests and the benchmark only. It builds as libnvidia-ml.so.1.
+ *
+ * The cards live in the file that SIM_GPU_STATE names. Jobs queue work on them through the sim_*
+ * calls of work.c, and the nvml* calls report what follows from that work.
+ *
+ * SIM_GPU holds words that describe the host. By default it has one card, like an A100.
+ *   cards=N      N cards: two a board or switch, four a socket
+ *   h100         cards with GPM            k80      K80s, on driver 470
+ *   gb10         unified memory            mig      card 0 is split into two instances
+ *   nvlink       all cards on NVLink       narrow   the PCIe link has 2 of its 16 lanes
+ *   hot          thermal slowdown          capped   at the power limit, as under a healthy load
+ *   host_pids    PIDs from an outer namespace    mixed_pids   in the utilisation list alone
+ *   hang=N       card N never answers      refuse=N card N gives no handle
+ *   unsupported  no load, power or clocks  mismatch of driver and library
+ */
+#include <stdint.h>
+
+enum { SUCCESS = 0, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, NO_PERMISSION = 4, NOT_FOUND = 6,
+       INSUFFICIENT_SIZE = 7, DRIVER_NOT_LOADED = 9, TIMEOUT = 10, FUNCTION_NOT_FOUND = 13,
+       GPU_IS_LOST = 15, VERSION_MISMATCH = 18 };
+enum { CARDS = 8, INSTANCES = 2, SPANS = 16384, CONTEXTS = 8, XIDS = 16, ANY_PID = 0 };
+
+/* A stretch of a card's time. `bytes` are copied in it; `spins` waits for a peer, at low power. */
+typedef struct { double start, end, bytes; unsigned pid, spins; } Span;
+typedef struct { unsigned pid; uint64_t memory; unsigned instance, compute_instance; } Context;
+/* The first CARDS devices are cards, and the rest are the MIG instances of card 0. */
+typedef struct {
+    uint64_t launched;
+    double busy_until;
+    Span spans[SPANS];
+    Context contexts[CONTEXTS];
+    unsigned lost, xid_count, xids[XIDS];
+} Device;
+
+extern Device *devices;
+
+typedef struct { double busy, spinning, bytes; } Work;
+
+int open_host(void);
+double now(void);
+int has(const char *word);
+int setting(const char *name, int otherwise);
+double link_rate(void);
+Work work_between(const Device *device, double start, double end, unsigned pid);

@@ -1,0 +1,145 @@
+/* The simulated host, and a job's side of it. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "host.h"
+
+enum { LAUNCH_QUEUE = 64, DEVICES = CARDS + INSTANCES };
+static const double HOT_SLOWDOWN = 2, ACROSS_SOCKETS = 40;
+
+Device *devices;
+static double queued[DEVICES][LAUNCH_QUEUE];
+static uint64_t launches[DEVICES];
+
+double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec / 1e9;
+}
+
+static const char *after(const char *word) {
+    const char *words = getenv("SIM_GPU"), *found = words ? strstr(words, word) : NULL;
+    return found ? found + strlen(word) : NULL;
+}
+
+int has(const char *word) { return after(word) != NULL; }
+
+int setting(const char *name, int otherwise) {
+    return has(name) ? atoi(after(name) + strlen("=")) : otherwise;
+}
+
+/* What copies reach in practice: four fifths of the link's nominal rate. */
+double link_rate(void) { return (has("k80") ? 12.6e9 : 25.2e9) / (has("narrow") ? 8 : 1); }
+
+int open_host(void) {
+    const char *path = getenv("SIM_GPU_STATE");
+    int file = path ? open(path, O_RDWR | O_CREAT, 0600) : -1;
+    if (file < 0 || ftruncate(file, DEVICES * sizeof(Device))) return DRIVER_NOT_LOADED;
+    devices = mmap(NULL, DEVICES * sizeof(Device), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    close(file);
+    return devices == MAP_FAILED ? DRIVER_NOT_LOADED : SUCCESS;
+}
+
+Work work_between(const Device *device, double start, double end, unsigned pid) {
+    uint64_t launched = __atomic_load_n(&device->launched, __ATOMIC_ACQUIRE);
+    Work work = {0};
+    for (uint64_t age = 0; age < SPANS && age < launched; age++) {
+        Span span = device->spans[(launched - 1 - age) % SPANS];
+        if (span.end <= start && age > 1) break; /* The newest may be half written. */
+        double seconds = (span.end < end ? span.end : end) - (span.start > start ? span.start : start);
+        if (seconds <= 0 || (pid != ANY_PID && pid != span.pid)) continue;
+        work.busy += (span.spins || !span.bytes) * seconds / (end - start); /* Load counts kernels. */
+        work.spinning += span.spins * seconds / (end - start);
+        work.bytes += span.bytes * seconds / (span.end - span.start);
+    }
+    return work;
+}
+
+/* As CUDA does, a wait spins. Called through ctypes it drops the GIL and has no Python frame. */
+static void spin_until(double time) {
+    while (now() < time) {}
+}
+
+static void enqueue(int index, Span span, double seconds) {
+    Device *device = &devices[index];
+    double *slot = &queued[index][launches[index]++ % LAUNCH_QUEUE], free_from = device->busy_until;
+    spin_until(*slot);
+    do {
+        span.start = free_from > now() ? free_from : now();
+        span.end = span.start + seconds;
+    } while (!__atomic_compare_exchange(&device->busy_until, &free_from, &span.end, 0,
+                                        __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
+    span.pid = getpid();
+    device->spans[__atomic_fetch_add(&device->launched, 1, __ATOMIC_SEQ_CST) % SPANS] = span;
+    *slot = span.end;
+}
+
+/* A context maps the driver's device files. Here they lie in a dev folder beside the state. */
+static void map_device_file(const char *name, int minor) {
+    char path[4096];
+    int length = snprintf(path, 4000, "%s-root", getenv("SIM_GPU_STATE"));
+    mkdir(path, 0700);
+    length += sprintf(path + length, "/dev");
+    mkdir(path, 0700);
+    sprintf(path + length, name, minor);
+    int file = open(path, O_RDONLY | O_CREAT, 0600);
+    mmap(NULL, 4096, PROT_NONE, MAP_SHARED, file, 0);
+    close(file);
+}
+
+/* Creates this process's context on a device, or adds to its memory. */
+int sim_allocate(int index, uint64_t memory) {
+    if (!devices && open_host()) return -1;
+    for (Context *each = devices[index].contexts; each < devices[index].contexts + CONTEXTS; each++) {
+        if (__sync_bool_compare_and_swap(&each->pid, 0, getpid())) {
+            map_device_file("/nvidia-uvm", 0);
+            map_device_file("/nvidia%d", CARDS - 1 - (index < CARDS ? index : 0));
+        }
+        if (each->pid != getpid()) continue;
+        each->memory += memory;
+        return 0;
+    }
+    return -1;
+}
+
+/* Returns at once, unless the launch queue is full. */
+int sim_launch(int index, double seconds) {
+    enqueue(index, (Span){0}, seconds * (has("hot") ? HOT_SLOWDOWN : 1));
+    return 0;
+}
+
+int sim_synchronize(void) {
+    for (int index = 0; index < DEVICES; index++)
+        spin_until(queued[index][(launches[index] - 1) % LAUNCH_QUEUE]);
+    return 0;
+}
+
+/* A blocking copy from the host. */
+int sim_copy(int index, double bytes) {
+    enqueue(index, (Span){.bytes = bytes}, bytes / link_rate());
+    return sim_synchronize();
+}
+
+/* A blocking copy among the cards whose bits are set. All spin meanwhile, as in an NCCL kernel. */
+int sim_exchange(unsigned cards, double bytes) {
+    double seconds = bytes / link_rate() * (cards & 0x0f && cards & 0xf0 ? ACROSS_SOCKETS : 1);
+    sim_synchronize();
+    for (int index = 0; index < CARDS; index++)
+        if (cards >> index & 1) enqueue(index, (Span){.bytes = bytes, .spins = 1}, seconds);
+    return sim_synchronize();
+}
+
+/* Xid 79 means that the card has fallen off the bus. */
+int sim_raise_xid(int index, unsigned code) {
+    if (!devices && open_host()) return -1;
+    devices[index].xids[devices[index].xid_count % XIDS] = code;
+    devices[index].xid_count++;
+    devices[index].lost |= code == 79;
+    return 0;
+}
