@@ -1,6 +1,7 @@
 """One dump with native frames. It is the only reading that pauses the job, so it is on request."""
 
 import json
+import re
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -53,12 +54,19 @@ class NativeProbe:
         self._dump = NativeDump(began, round(now() - began, 3), stacks, problem)
 
 
+def _plain(name: str) -> str:
+    """Without the template and argument lists that make a C++ name run for lines."""
+    return printable(
+        re.split("[<(]", name.replace("(anonymous namespace)::", ""))[0][:_LONGEST_NAME]
+    )
+
+
 def _stacks(threads: list[dict[str, Any]]) -> Iterator[NativeStack]:
     """py-spy lists the innermost frame first, and gives only native frames a module."""
     for thread in threads:
         frames = thread["frames"]
         depth = next((n for n, frame in enumerate(frames) if not frame["module"]), len(frames))
-        calls = (printable(frame["name"][:_LONGEST_NAME]) for frame in reversed(frames[:depth]))
+        calls = (_plain(frame["name"]) for frame in reversed(frames[:depth]))
         python = (
             Frame(printable(frame["filename"]), frame["line"], printable(frame["name"]))
             for frame in reversed(frames)

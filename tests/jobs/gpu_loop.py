@@ -13,6 +13,7 @@ HABITS = set(sys.argv[1 + ("--fixed" in sys.argv) :])
 GB = 1 << 30
 NOISE = torch.rand(300_000)
 SORTED = NOISE.clone(), NOISE.long()
+WEIGHTS = list(range(1_600_000 * ("saving" in HABITS)))
 
 
 class Tiles(torch.utils.data.Dataset):
@@ -59,7 +60,7 @@ def main():
         if "silent" in HABITS and step > 3:
             time.sleep(10**6)
         if "saving" in HABITS and step % 16 == 15:
-            torch.save(list(range(1_300_000)), "/dev/null")  # checkpoint
+            torch.save(WEIGHTS, "/dev/null")  # checkpoint
         if "leaking" in HABITS:
             allocate(8 << 20)
         if "ecc_errors" in HABITS and step % 50 == 49:

@@ -21,7 +21,7 @@ _TROUBLES = {"lost": "lost by the driver", "hung": "does not answer"}
 def rows(report: Report) -> list[tuple[str, str]]:
     """The job's own GPUs come first, and in full."""
     own = [gpu for gpu in report.gpus if gpu.used_by_job]
-    facts = [(gpu.label, _in_full(gpu)) for gpu in own]
+    facts = [(gpu.label * (not n), line) for gpu in own for n, line in enumerate(_in_full(gpu))]
     if report.gpu_idle:
         facts.append(("Idle", str(report.gpu_idle)))
     if report.gpu_links:
@@ -83,14 +83,14 @@ def _in_brief(gpu: GpuRow) -> str:
     return f"{name}: load {percent(gpu.load)}, memory {memory}"
 
 
-def _in_full(gpu: GpuRow) -> str:
+def _in_full(gpu: GpuRow) -> list[str]:
     parts = [_in_brief(gpu)]
     if not gpu.trouble:
         reasons = ", ".join(gpu.clock_reasons or ()).replace("_", " ")
         parts += [
-            f"the job's part {percent(gpu.job_load)} and {size(gpu.job_memory_bytes)}",
+            f"the job's part {percent(gpu.job_load)} and {size(gpu.job_memory_bytes)}; "
             f"SMs {percent(gpu.sm_activity)}, tensor cores {percent(gpu.tensor_activity)}",
-            f"power {power(gpu)} of {_with_unit(gpu.power_limit_watts, ' W')}, {temperature(gpu)}",
+            f"power {power(gpu)} of {_with_unit(gpu.power_limit_watts, ' W')}, {temperature(gpu)}, "
             f"clock {clock(gpu)} of {_with_unit(gpu.clock_max_mhz, ' MHz')}"
             + (f" ({reasons})" if reasons else ""),
             _pcie(gpu),
@@ -100,7 +100,7 @@ def _in_full(gpu: GpuRow) -> str:
         parts.append("NVLink in {}, out {}".format(*map(speed, traffic)))
     if gpu.xids:
         parts.append(f"Xid {', '.join(map(str, gpu.xids))}")
-    return "; ".join(parts)
+    return parts
 
 
 def _pcie(gpu: GpuRow) -> str:
