@@ -35,6 +35,14 @@ class Roles:
         stepping = [s for s in samples if patterns.AUTOGRAD.found_in(s)]
         stepping += by_phase["backward"] + by_phase["optimizer"]
         self._training = {_function(frame) for stack in stepping for frame in stack}
+        # On a GPU, backward may return too soon to be sampled, so the source counts too.
+        self._training |= {
+            _function(frame)
+            for stack in samples
+            for depth, inner in enumerate(stack, 1)
+            if any(at.loop.trains for at in code.loops_at(inner))
+            for frame in stack[:depth]
+        }
         self._training_loops = {
             at for stack in stepping for at in code.loops(patterns.callers_of("backward", stack))
         } | {at for stack in samples for at in code.loops(stack) if at.loop.trains}
