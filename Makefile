@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint pictures cost accuracy test-gpu
+.PHONY: demo test lint pictures cost accuracy recording-cost test-gpu
 
 demo: $(INSTALLED)
 	$(BIN)/trainmon demo
@@ -27,6 +27,9 @@ pictures: $(INSTALLED)
 
 cost: $(INSTALLED)
 	$(BIN)/python benchmarks/cost.py
+
+recording-cost: $(INSTALLED)
+	$(BIN)/python -m benchmarks.recording
 
 accuracy: $(INSTALLED)
 	$(BIN)/python -m benchmarks.accuracy environments

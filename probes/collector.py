@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from trainmon.probes.clock import now
+from trainmon.probes.ending import EndingProbe
 from trainmon.probes.gpu.probe import GpuProbe, Gpus
 from trainmon.probes.guard import Guarded, Unavailable
 from trainmon.probes.host import read_host
@@ -46,6 +47,7 @@ class Collector:
         self._gpus = GpuProbe(self._stop)
         self._waits = WaitProbe(self._stop)
         self._stacks = StackProbe(target, self._stop)
+        self._ending = EndingProbe(target)
         self.native = NativeProbe(target)
 
     def tick(self, last: bool = False, native: bool = False) -> Tick:
@@ -53,15 +55,20 @@ class Collector:
 
         A `native` dump is taken after the readings, so that its pause distorts none of them.
         """
-        moment, wall_time, own_cpu_time = now(), time.time(), sum(os.times()[:4])
+        moment, wall_time, own_cpu_time = (
+            now(),
+            round(time.time(), 3),
+            round(sum(os.times()[:4]), 2),
+        )
         self._missing = []
         readings = self._read_resources()
         # Checked after reading: by now the PID may belong to a stranger.
         ended = not self._target.alive()
         if self._stacks.problem:
             self._missing.append(Missing("stacks", self._stacks.problem))
+        exit = None
         if ended:
-            readings, self._missing = {}, []
+            readings, self._missing, exit = {}, [], self._ending.exit()
         if last or ended:
             self._stop_sampling()
         if native:
@@ -83,6 +90,7 @@ class Collector:
             edited_files=self._source.edited,
             progress=progress,
             native=dump,
+            exit=exit,
             missing=tuple(self._missing),
             **readings,
         )
@@ -106,6 +114,7 @@ class Collector:
         pids = {each.pid for each in processes}
         waits = self._waits.take()
         folders = [wait.folder for wait in waits if wait.folder]
+        self._ending.watch()
         asked: dict[str, Callable[[], Any]] = {
             "host": host,
             "gpus": ask("the GPUs", "gpu", lambda: self._gpus.read(pids), Gpus()),

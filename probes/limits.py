@@ -57,6 +57,11 @@ class LimitsProbe:
         return "container" if in_docker or "docker" in membership else None
 
 
+def memory_cgroup(pid: int) -> PurePosixPath | None:
+    mounts = parse_mounts(procfs.read("/proc/self/mountinfo") or "")
+    return next(_groups("memory", procfs.read(f"/proc/{pid}/cgroup") or "", mounts), None)
+
+
 def _groups(controller: str, membership: str, mounts: list[MountEntry]) -> Iterator[PurePosixPath]:
     """The folder of the target's cgroup, then those of its ancestors, which limit it too."""
     rows = (line.split(":", 2) for line in membership.splitlines())

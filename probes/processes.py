@@ -4,6 +4,8 @@ import os
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from trainmon.probes import procfs
 from trainmon.probes.clock import now
 from trainmon.probes.target import WORKER_NAME, Target, is_fork_server
@@ -132,7 +134,7 @@ def _process(
     member: _Member, stat: procfs.Stat, role: Role, python_threads: Collection[int]
 ) -> Process:
     threads = [
-        thread
+        _coarse(thread)
         for thread, _ in member.threads.values()
         if thread.id == member.pid
         or (role == "trainer" and (thread.write_calls or thread.id in python_threads))
@@ -145,7 +147,7 @@ def _process(
         state=stat.state,
         user_time=stat.user_time,
         system_time=stat.system_time,
-        queued=member.queued,
+        queued=None if member.queued is None else round(member.queued, 4),
         memory=stat.memory,
         io=Io(*member.io) if member.io else None,
         cores=_affinity(member.pid),
@@ -154,6 +156,12 @@ def _process(
         wakes=member.wakes,
         active_threads=member.active_threads,
     )
+
+
+def _coarse(thread: Thread) -> Thread:
+    if thread.running is None or thread.queued is None:
+        return thread
+    return replace(thread, running=round(thread.running, 4), queued=round(thread.queued, 4))
 
 
 def _gains(old: Thread | None, new: Thread) -> list[float]:

@@ -1,6 +1,7 @@
 """Numbers and places as people read them. Unknown is a dash, never 0."""
 
 from collections.abc import Iterable
+from datetime import datetime, timezone
 from itertools import groupby
 from posixpath import basename
 
@@ -52,6 +53,18 @@ def timespan(seconds: float) -> str:
         return f"{number(seconds) if seconds < 10 else round(seconds)} s"
     minutes = round(seconds / 60)
     return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def offset(seconds: float) -> str:
+    """A place in a recording, as --from takes it: 2h05m09s."""
+    minutes, rest = divmod(max(0, round(seconds)), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h{minutes % 60:02}m{rest:02}s"
+    return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
+
+
+def timestamp(unix_time: float) -> str:
+    return datetime.fromtimestamp(unix_time, timezone.utc).isoformat(timespec="seconds")
 
 
 def counted(count: float, noun: str) -> str:

@@ -4,7 +4,10 @@ import math
 from collections import deque
 from itertools import islice, takewhile
 
+from msgspec.structs import replace
+
 from trainmon.analysis.gpu.use import gpu_use
+from trainmon.analysis.pace import with_margin
 from trainmon.analysis.summary import Summary, summarise
 from trainmon.analysis.traffic import traffic_of
 from trainmon.analysis.usage import ratio, total, usage_of
@@ -23,26 +26,39 @@ _ENOUGH_SAMPLES, _LONGEST_STRETCH = 200, 5
 class Watch:
     """With no `window`, the one report covers every tick."""
 
-    def __init__(self, window: float = math.inf, code_root: str | None = None) -> None:
-        self._window, self._code_root = window, code_root
+    def __init__(
+        self, window: float = math.inf, code_root: str | None = None, began: float | None = None
+    ) -> None:
+        self._window, self._code_root, self._began = window, code_root, began
         self._ticks: deque[Tick] = deque()
         self._history: deque[Point] = deque(maxlen=_HISTORY_POINTS)
-        self._began: float | None = None
         self._live: tuple[Summary, Diagnosis] | None = None
+        self._judged = -math.inf
+        self._recent_steps: Steps | None = None
 
-    def add(self, tick: Tick) -> None:
+    def add(self, tick: Tick, every: float = 0.0) -> bool:
+        """Judging is dear, so it may be done only `every` few seconds. True if it was done."""
         if self._began is None:
             self._began = tick.time
         self._ticks.append(tick)
         while len(self._ticks) > 2 and self._can_drop_oldest():
             self._ticks.popleft()
+        if due := tick.ended or tick.time - self._judged >= every:
+            self._judged = tick.time
         if len(self._ticks) > 1 and not tick.ended:
-            self._history.append(self._point(tick.time - self._began, self._recent().pace.steps))
-        if self._window < math.inf:
+            if due:
+                self._recent_steps = self._recent().pace.steps
+            self._history.append(self._point(tick.time - self._began, self._recent_steps))
+        if due and self._window < math.inf:
             self._live = self._judge()
+        return due
 
     def report(self) -> Report:
-        return assemble(*(self._live or self._judge()), list(self._history))
+        summary, diagnosis = self._live or self._judge()
+        report = assemble(summary, diagnosis, list(self._history))
+        if self._live or report.steps is None or summary.trainer is None:
+            return report
+        return replace(report, steps=with_margin(report.steps, summary.living, summary.trainer))
 
     def _judge(self) -> tuple[Summary, Diagnosis]:
         past, before = (self._live[0].remembered(), self._live[1]) if self._live else (None, None)

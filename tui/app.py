@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import ClassVar, get_args
+from typing import ClassVar, Protocol, get_args
 
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
@@ -12,6 +12,7 @@ from textual.content import Content
 from textual.message import Message
 
 from trainmon.errors import UserError
+from trainmon.records.playback import Move, Playback
 from trainmon.records.report import Report
 from trainmon.report.charts import ChartName
 from trainmon.report.formats import render
@@ -23,10 +24,33 @@ from trainmon.tui.panel import Panel
 from trainmon.tui.phases import PhaseBar
 from trainmon.tui.status import GapLine, JobLine, KeyLine
 from trainmon.tui.tables import HotLines, WorkerTable
+from trainmon.tui.transport import Transport
 from trainmon.tui.verdict import VerdictPanel, details
 
 _SAVE_PATIENCE = 10.0
 _NATIVE = "Native dump"
+_MOVES: dict[Move, str] = {
+    "pause": "space",
+    "back": "left",
+    "forward": "right",
+    "far_back": "shift+left,comma",
+    "far_forward": "shift+right,full_stop",
+    "start": "home",
+    "end": "end",
+    "previous_stall": "left_square_bracket",
+    "next_stall": "right_square_bracket",
+    "slower": "minus",
+    "faster": "plus,equals_sign",
+}
+
+
+class Feed(Protocol):
+    failure: Exception | None
+    take_native: Callable[[], None] | None
+
+    def shown(self) -> tuple[Report | None, Playback | None]: ...
+
+    def move(self, move: Move) -> None: ...
 
 
 class News(Message):
@@ -45,22 +69,19 @@ class TrainmonApp(App[None]):
         Binding("g", "gpus", priority=True),
         Binding("n", "ask_native", priority=True),
         Binding("y", "take_native", priority=True),
+        *(Binding(keys, f"move('{move}')", priority=True) for move, keys in _MOVES.items()),
         Binding("question_mark", "help", priority=True),
         Binding("q,ctrl+c", "quit", priority=True),
     ]
 
-    def __init__(
-        self,
-        latest: Callable[[], Report | None],
-        failure: Callable[[], Exception | None],
-        take_native: Callable[[], None],
-    ) -> None:
+    def __init__(self, feed: Feed) -> None:
         super().__init__()
         self.animation_level = "none"
         self.saved: list[Path] = []
-        self._latest, self._failure, self._take_native = latest, failure, take_native
+        self._feed = feed
         self._shown: Report | None = None
         self._panels: list[Panel] = []
+        self._transport, self._keys = Transport(), KeyLine()
         self._saving: list[threading.Thread] = []
 
     def compose(self) -> ComposeResult:
@@ -70,7 +91,8 @@ class TrainmonApp(App[None]):
         yield Horizontal(*map(Gauge, get_args(ChartName)), id="gauges")
         yield Horizontal(WorkerTable(), HotLines(), id="tables")
         yield GapLine()
-        yield KeyLine()
+        yield self._transport
+        yield self._keys
 
     def on_mount(self) -> None:
         self._panels = list(self.query(Panel))
@@ -82,11 +104,16 @@ class TrainmonApp(App[None]):
             self.post_message(News())
 
     def on_news(self) -> None:
-        if self._failure():
+        if self._feed.failure:
             self.exit()
-        before, self._shown = self._shown, self._latest()
+        before, (self._shown, playback) = self._shown, self._feed.shown()
+        self._transport.playback, self._keys.replaying = playback, playback is not None
         if self._shown:
-            if (native := self._shown.native) and native != (before and before.native):
+            if (
+                (native := self._shown.native)
+                and not playback
+                and native != (before and before.native)
+            ):
                 self.notify("The native dump is done: see g.")
             for panel in self._panels:
                 panel.show(self._shown)
@@ -103,11 +130,15 @@ class TrainmonApp(App[None]):
         self._toggle("GPUs", lambda width: gpu_details(self._shown, width) if self._shown else ())
 
     def action_ask_native(self) -> None:
-        self._toggle(_NATIVE, native_question)
+        if self._feed.take_native:
+            self._toggle(_NATIVE, native_question)
+
+    def action_move(self, move: Move) -> None:
+        self._feed.move(move)
 
     def action_take_native(self) -> None:
-        if self.screen.name == _NATIVE:
-            self._take_native()
+        if self.screen.name == _NATIVE and self._feed.take_native:
+            self._feed.take_native()
             self.action_gpus()
 
     def _toggle(self, title: str, lines: Callable[[int], Iterable[Content]]) -> None:

@@ -9,8 +9,10 @@ from trainmon.report import wording
 from trainmon.tui.panel import FIGURE, LABEL, WARNING, Panel
 from trainmon.units import duration, percent
 
-_KEYS = (("s", "save"), ("d", "details"), ("?", "help"), ("q", "quit"))
-_GPU_KEYS = (("g", "GPU"), ("n", "native"))
+_SHOWING = (("s", "save"), ("d", "details"))
+_GPU = (("g", "GPU"),)
+_REPLAYING = (("space", "pause"), ("←→", "seek"), ("[]", "stalls"), ("+-", "speed"))
+_ALWAYS = (("?", "help"), ("q", "quit"))
 
 
 class JobLine(Panel):
@@ -37,8 +39,11 @@ class GapLine(Panel):
 
 
 class KeyLine(Panel):
+    replaying = False
+
     def lines(self, report: Report, width: int, height: int) -> list[Content]:
-        shown = (*_KEYS[:2], *(_GPU_KEYS if report.gpus else ()), *_KEYS[2:])
+        middle = _REPLAYING if self.replaying else (*(_GPU if report.gpus else ()), _REPLAYING[0])
+        shown = (*_SHOWING, *middle, *_ALWAYS)
         keys = Content("  ").join(
             Content.assemble((key, FIGURE), (f" {action}", LABEL)) for key, action in shown
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from textual.content import Content
 
 from trainmon.records.report import Finding, Report
-from trainmon.report import wording
+from trainmon.report import course_wording, wording
 from trainmon.tui.panel import ADVICE, CODE, FIGURE, LABEL, Panel
 
 
@@ -68,14 +68,11 @@ def details(report: Report, width: int) -> Iterator[Content]:
         for each in finding.advice:
             yield from wrapped(each, width, "→ ", ADVICE)
         yield Content()
-    facts = [
-        ("Job", report.job.command),
-        ("Watched", wording.watched(report)),
-        *wording.progress(report),
-        *wording.resources(report),
-        *(("Not read", gap) for gap in wording.gaps(report)),
-    ]
-    yield from labelled(facts, width)
+    if report.ending:
+        yield from wrapped(report.ending.summary, width, style=FIGURE)
+        for line in (*course_wording.last_stacks(report.ending), ""):
+            yield Content(line).truncate(width, ellipsis=True)
+    yield from labelled(wording.facts(report), width)
 
 
 def labelled(facts: list[tuple[str, str]], width: int) -> Iterator[Content]:

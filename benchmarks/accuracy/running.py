@@ -16,6 +16,7 @@ from benchmarks.accuracy.case import Case
 from benchmarks.accuracy.environments import interpreter
 from benchmarks.accuracy.timeline import Timeline
 from trainmon.demo.launch import job_environment
+from trainmon.launch.admission import HOOK_FOLDER
 from trainmon.lifetime import die_with_parent
 from trainmon.probes.clock import now
 
@@ -127,6 +128,6 @@ def _variables(case: Case, twin: bool, folder: str, timeline: Timeline) -> dict[
         "TMPDIR": folder,
         "HF_HUB_OFFLINE": "1",
         "PYTHONPATH": str(_TIMERS),
-        "ACCURACY_ADMIT": f"{demo['PYTHONPATH']}/sitecustomize.py",
+        "ACCURACY_ADMIT": str(HOOK_FOLDER / "sitecustomize.py"),
         "ACCURACY_TIMERS": json.dumps(timers),
     }

@@ -1,4 +1,5 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,7 +11,9 @@ from trainmon.tui.chart import braille_rows
 
 def screen_of(report, size=(80, 24), keys=(), take_native=None):
     async def run():
-        app = TrainmonApp(lambda: report, lambda: None, take_native)
+        app = TrainmonApp(
+            SimpleNamespace(shown=lambda: (report, None), failure=None, take_native=take_native)
+        )
         async with app.run_test(size=size) as pilot:
             await pilot.press(*keys)
             await pilot.pause()

@@ -1,21 +1,28 @@
 """How fast the job advances, and whether it does."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from statistics import median_low
+
+from msgspec.structs import replace
 
 from trainmon.analysis import patterns
 from trainmon.analysis.cycles import Cycles, cycles_of
 from trainmon.analysis.epochs import epoch_of, loader_of
 from trainmon.analysis.series import Series, series_of
+from trainmon.analysis.spread import MOST_PARTS, margin_of_mean
 from trainmon.analysis.step_loop import Level, levels_of
 from trainmon.analysis.steps import Counted, counted_steps, queue_count
 from trainmon.analysis.trainer import TrainerTime
 from trainmon.records.pace import Epoch, Loader, Steps
 from trainmon.records.tick import Tick
+from trainmon.units import rounded
 
 _STALE = 3.0
 _FEWEST_FOR_TURNS, _BREAKS_OFF = 5, 10
+_SHORTEST_PART = 1.9
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,18 @@ def pace_of(ticks: Sequence[Tick], trainer: TrainerTime, seconds: float) -> Pace
         still_since=_still_since(levels, counted, ticks[-1].time),
         turns=_turns(series, levels),
     )
+
+
+def with_margin(steps: Steps, ticks: Sequence[Tick], trainer: TrainerTime) -> Steps:
+    """From the rates in equal parts of the window. Stack cycles are too rough for that."""
+    times = [tick.time for tick in ticks]
+    seconds = times[-1] - times[0]
+    count = 0 if steps.source == "cycles" else min(MOST_PARTS, int(seconds / _SHORTEST_PART))
+    edges = [bisect_left(times, times[0] + seconds * part / count) for part in range(count)]
+    parts = (ticks[start : end + 1] for start, end in pairwise([*edges, len(ticks)]))
+    found = (pace_of(part, trainer, seconds / count).steps for part in parts if len(part) > 1)
+    rates = [each.per_second for each in found if each and each.source == steps.source]
+    return replace(steps, margin=rounded(margin_of_mean(rates)))
 
 
 def _without_counter(ticks: Sequence[Tick], trainer: TrainerTime, cycles: Cycles) -> Steps | None:

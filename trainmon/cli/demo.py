@@ -25,6 +25,7 @@ def demo(scenario: str, fixed: bool, only_list: bool) -> None:
         return
     from trainmon.cli.live import has_terminal, watch_live
     from trainmon.demo.launch import running
+    from trainmon.sources.live import LiveSource
 
     chosen = SCENARIOS[scenario]
     click.echo(f"Starting {scenario}: {chosen.story}", err=True)
@@ -34,6 +35,6 @@ def demo(scenario: str, fixed: bool, only_list: bool) -> None:
     code_root = str(JOBS_FOLDER)
     with running(chosen, fixed) as pid:
         if has_terminal():
-            watch_live(pid, code_root)
+            watch_live(LiveSource(pid), code_root)
         else:
             take_snapshot(pid, _SECONDS_WITHOUT_TERMINAL, "text", None, code_root)

@@ -1,43 +1,33 @@
-"""Joins a live source to the screen or, without a terminal, to plain lines."""
+"""Joins a live job or a recording to the screen or, without a terminal, to plain lines."""
 
 import os
 import signal
 import sys
-import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
+from pathlib import Path
 
 import click
 
-from trainmon.errors import UserError
+from trainmon.cli.feed import Feed
+from trainmon.cli.hook import Hook
+from trainmon.cli.output import say
+from trainmon.cli.plain import print_lines
+from trainmon.cli.session import Session, file_sink
+from trainmon.recording.reader import Empty, Recording
+from trainmon.recording.stores import MemoryStore
 from trainmon.records.report import Report
 from trainmon.report import gpu_wording, wording
-from trainmon.report.text import render_line, render_text
+from trainmon.review.files import reading
+from trainmon.review.player import Player
 from trainmon.sources.live import LiveSource
-from trainmon.watch import LIVE_WINDOW, Watch
 
-_REPEAT_AFTER = 10
+_LOOK_AGAIN = 0.5
 
 
 def has_terminal() -> bool:
     streams = (sys.stdin, sys.stdout, sys.stderr)
     return all(each and each.isatty() for each in streams) and os.environ.get("TERM") != "dumb"
-
-
-def watch_live(pid: int, code_root: str | None, native: bool = False) -> None:
-    source = LiveSource(pid)
-    if native:
-        click.echo(gpu_wording.NATIVE_WARNING, err=True)
-    reports = _reports(source, code_root, native)
-    if has_terminal():
-        _show_screen(source, reports)
-    else:
-        stop_on_interrupt(source)
-        try:
-            _print_lines(reports)
-        except OSError as error:
-            sys.stdout = None  # Python would fail again on flushing it at exit.
-            if not isinstance(error, BrokenPipeError):
-                raise UserError(f"Cannot write to standard output: {error.strerror}.") from error
 
 
 def stop_on_interrupt(source: LiveSource) -> None:
@@ -50,65 +40,89 @@ def stop_on_interrupt(source: LiveSource) -> None:
     signal.signal(signal.SIGINT, stop)
 
 
-def _reports(source: LiveSource, code_root: str | None, native: bool) -> Iterator[Report]:
-    watch = Watch(LIVE_WINDOW, code_root)
-    for tick in source:
-        if native:
-            source.take_native()
-            native = False
-        watch.add(tick)
-        yield watch.report()
+def watch_live(
+    source: LiveSource,
+    code_root: str | None,
+    *,
+    native: bool = False,
+    record: Path | None = None,
+    on_finding: str | None = None,
+) -> None:
+    sink, memory = file_sink(record) if record else None, MemoryStore()
+    hook = Hook(on_finding, quiet=has_terminal()) if on_finding else None
+    session = Session(
+        source, code_root, sink, hook, every_tick=True, memory=memory if has_terminal() else None
+    )
+    reports = _with_a_native_dump(session) if native else session.reports()
+    try:
+        if has_terminal():
+            feed = Feed(lambda: Player(Recording(memory), code_root), reports, source.take_native)
+            try:
+                _show_screen(feed)
+            finally:
+                source.stop()
+                if sink:
+                    feed.await_last_tick()
+        else:
+            stop_on_interrupt(source)
+            print_lines(reports)
+    finally:
+        session.close()
+    if record:
+        say(f"Saved {record}")
 
 
-def _print_lines(reports: Iterator[Report]) -> None:
-    report, verdict, unsaid = None, None, 0
-    told: set[str] = set()
-    for report in reports:
-        news = [f"not read: {gap}" for gap in wording.gaps(report)]
-        for line in news + ([gpu_wording.native(report.native)] if report.native else []):
-            if line not in told:
-                told.add(line)
-                click.echo(f"{report.window.end} {line}")
-        unsaid += 1
-        if report.verdict != verdict or unsaid >= _REPEAT_AFTER:
-            verdict, unsaid = report.verdict, 0
-            click.echo(render_line(report))
-    if report:
-        click.echo(f"\n{render_text(report)}", nl=False)
+def _with_a_native_dump(session: Session) -> Iterator[Report]:
+    say(gpu_wording.NATIVE_WARNING)
+    for count, report in enumerate(session.reports()):
+        if not count:
+            session.source.take_native()
+        yield report
 
 
-class _Feed:
-    """Samples on a thread of its own: a stalled terminal freezes the screen's loop."""
+def watch_recording(path: Path, code_root: str | None, *, follow: bool) -> None:
+    with reading(path):
+        player = Player(_opened(path, follow), code_root)
+        if follow:
+            player.move("end")
+        if has_terminal():
+            _show_screen(Feed(lambda: player))
+        else:
+            print_lines(_replayed(player, follow))
 
-    def __init__(self, reports: Iterator[Report]) -> None:
-        self.latest: Report | None = None
-        self.failure: Exception | None = None
-        self.listener: Callable[[], object] = lambda: None
-        threading.Thread(target=self._run, args=(reports,), daemon=True).start()
 
-    def _run(self, reports: Iterator[Report]) -> None:
+def _opened(path: Path, follow: bool) -> Recording:
+    while True:
         try:
-            for self.latest in reports:
-                self.listener()
-        except Exception as error:
-            self.failure = error
-            self.listener()
+            return Recording.open(path)
+        except Empty:
+            if not follow:
+                raise
+        time.sleep(_LOOK_AGAIN)
 
 
-def _show_screen(source: LiveSource, reports: Iterator[Report]) -> None:
-    feed = _Feed(reports)
+def _replayed(player: Player, follow: bool) -> Iterator[Report]:
+    yield player.report()
+    try:
+        while not (player.finished if follow else player.at_end):
+            if player.step():
+                yield player.report()
+            else:
+                time.sleep(_LOOK_AGAIN)
+    except KeyboardInterrupt:
+        return
+
+
+def _show_screen(feed: Feed) -> None:
     # Imported only now, so that the first samples are taken while Textual loads.
     from trainmon.tui.app import TrainmonApp
 
-    app = TrainmonApp(lambda: feed.latest, lambda: feed.failure, source.take_native)
+    app = TrainmonApp(feed)
     feed.listener = app.announce
-    try:
-        app.run()
-    finally:
-        source.stop()
+    app.run()
     app.finish_saving()
-    if feed.latest:
-        click.echo(f"{feed.latest.verdict}: {wording.headline(feed.latest)}")
+    if last := feed.live or feed.shown()[0]:
+        click.echo(f"{last.verdict}: {wording.headline(last)}")
     for path in app.saved:
         click.echo(f"Saved {path}")
     if feed.failure:

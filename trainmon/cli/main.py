@@ -7,7 +7,12 @@ import click
 
 from trainmon import __version__
 from trainmon.cli.attach import attach
+from trainmon.cli.compare import compare
 from trainmon.cli.demo import demo
+from trainmon.cli.record import record
+from trainmon.cli.replay import replay
+from trainmon.cli.report import report
+from trainmon.cli.run import run
 from trainmon.cli.snapshot import snapshot
 from trainmon.errors import UserError
 
@@ -15,7 +20,8 @@ _BAD_INPUT, _INTERRUPTED = 2, 130
 
 
 @click.group(
-    commands=[attach, snapshot, demo], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[attach, snapshot, record, replay, report, compare, run, demo],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="trainmon")
 def trainmon() -> None:

@@ -1,18 +1,56 @@
 """Arguments and options that several commands take."""
 
+import contextlib
 import os
 import re
+from collections.abc import Callable
+from datetime import datetime, time, timedelta
+from pathlib import Path
+from typing import TypeVar
 
 import click
 
+F = TypeVar("F", bound=Callable[..., object])
+
+MATCHED = 1
+"""The exit status for --fail-on and --fail-slower."""
+_NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 
 def duration(text: str) -> float:
-    match = re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)([smh]?)", text.strip())
-    if match is None or not float(match[1]):
+    if not (seconds := _seconds(text)):
         raise click.BadParameter(f"{text!r} is not a duration such as 10, 90s, 5m or 2h.")
-    return float(match[1]) * _SECONDS_IN[match[2]]
+    return seconds
+
+
+def _seconds(text: str) -> float | None:
+    if not re.fullmatch(rf"({_NUMBER}[hms])*({_NUMBER}[hms]?)", text.strip()):
+        return None
+    parts = re.findall(rf"({_NUMBER})([hms]?)", text)
+    return sum(float(amount) * _SECONDS_IN[unit] for amount, unit in parts)
+
+
+def moment(text: str) -> timedelta | time | datetime:
+    with contextlib.suppress(ValueError, OverflowError):
+        if (seconds := _seconds(text.removeprefix("-"))) is not None:
+            return timedelta(seconds=-seconds if text.startswith("-") else seconds)
+        iso = re.sub("Z$", "+00:00", re.sub(r"^(?=\d:)", "0", text))
+        return time.fromisoformat(iso) if iso[2:3] == ":" else datetime.fromisoformat(iso)
+    raise click.BadParameter(
+        f"{text!r} is not a time such as 90s, -10m, 03:00 or 2026-03-01T03:00."
+    )
+
+
+def share(text: str) -> float:
+    match = re.fullmatch(rf"({_NUMBER})%?", text.strip())
+    if match is None or float(match[1]) >= 100 or (0 < float(match[1]) < 1 and "%" not in text):
+        raise click.BadParameter(f"{text!r} is not a percentage such as 10%.")
+    return float(match[1]) / 100
+
+
+def file_or_dash(_context: object, _option: object, text: str) -> Path | None:
+    return None if text == "-" else Path(text)
 
 
 def pid(text: str) -> int:
@@ -21,6 +59,25 @@ def pid(text: str) -> int:
     return int(text)
 
 
+def format_option(*formats: str) -> Callable[[F], F]:
+    return click.option(
+        "--format", type=click.Choice(formats), help="Default: by FILE's extension, or text."
+    )
+
+
+output_option = click.option(
+    "-o",
+    "--output",
+    default="-",
+    metavar="FILE",
+    callback=file_or_dash,
+    help="Write it here, not to standard output.",
+)
+on_finding_option = click.option(
+    "--on-finding",
+    metavar="COMMAND",
+    help="Run this shell command for each new finding, with the JSON report on its input.",
+)
 pid_argument = click.argument("pid", type=pid)
 native_option = click.option(
     "--native",

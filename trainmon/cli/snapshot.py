@@ -2,15 +2,32 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import click
 
-from trainmon.cli.options import code_root_option, duration, native_option, pid_argument
-from trainmon.errors import UserError
+from trainmon.cli.options import (
+    MATCHED,
+    code_root_option,
+    duration,
+    format_option,
+    native_option,
+    output_option,
+    pid_argument,
+)
 
 if TYPE_CHECKING:
+    from trainmon.records.report import Report
     from trainmon.report.formats import Format
+
+
+def _kinds(text: str) -> frozenset[str]:
+    from trainmon.records.report import Kind
+
+    known, named = frozenset(get_args(Kind)), frozenset(map(str.strip, text.split(",")))
+    if strangers := sorted(named - known - {"any"}):
+        raise click.BadParameter(f"{strangers[0]!r} is not one of any, {', '.join(sorted(known))}.")
+    return known if "any" in named else named
 
 
 @click.command(epilog="Example: trainmon snapshot 12345 --duration 30s -o report.html")
@@ -21,17 +38,13 @@ if TYPE_CHECKING:
     default="10",
     help="How long to watch: 10 (default), 90s, 5m, 2h.",
 )
+@format_option("text", "json", "md", "html")
+@output_option
 @click.option(
-    "--format",
-    type=click.Choice(["text", "json", "html"]),
-    help="Default: by FILE's extension, or text.",
-)
-@click.option(
-    "-o",
-    "--output",
-    default="-",
-    metavar="FILE",
-    help="Write the report here, not to standard output.",
+    "--fail-on",
+    type=_kinds,
+    metavar="any|KIND,...",
+    help="Exit with 1 if there is such a finding.",
 )
 @code_root_option
 @native_option
@@ -39,12 +52,15 @@ def snapshot(
     pid: int,
     duration: float,
     format: "Format | None",
-    output: str,
+    output: Path | None,
+    fail_on: frozenset[str] | None,
     code_root: str | None,
     native: bool,
 ) -> None:
     """Watch a running job for a while, then write one report."""
-    take_snapshot(pid, duration, format, None if output == "-" else Path(output), code_root, native)
+    report = take_snapshot(pid, duration, format, output, code_root, native)
+    if any(finding.kind in (fail_on or ()) for finding in report.findings):
+        sys.exit(MATCHED)
 
 
 def take_snapshot(
@@ -54,8 +70,9 @@ def take_snapshot(
     output: Path | None,
     code_root: str | None,
     native: bool = False,
-) -> None:
+) -> "Report":
     from trainmon.cli.live import stop_on_interrupt
+    from trainmon.cli.output import deliver
     from trainmon.report.formats import format_for, render
     from trainmon.report.gpu_wording import NATIVE_WARNING
     from trainmon.report.save import check_writable
@@ -73,28 +90,6 @@ def take_snapshot(
     watch = Watch(code_root=code_root)
     for tick in source:
         watch.add(tick)
-    _deliver(render(watch.report(), format), format, output)
-
-
-def _deliver(content: str, format: "Format", output: Path | None) -> None:
-    from trainmon.report.save import rescue, save_as
-
-    if output is None:
-        try:
-            sys.stdout.buffer.write(content.encode())
-            sys.stdout.buffer.flush()
-            return
-        except OSError as error:
-            sys.stdout = None  # Python would fail again on flushing it at exit.
-            if isinstance(error, BrokenPipeError):
-                return  # The reader has what it wanted.
-            saved = rescue(f".{format}", content, "to standard output", error)
-    else:
-        try:
-            saved = save_as(output, content)
-        except UserError:
-            sys.stdout.buffer.write(content.encode())
-            raise
-    if saved.problem:
-        raise UserError(f"{saved.problem}, so the report is in {saved.path}.")
-    click.echo(f"Saved {saved.path}", err=True)
+    report = watch.report()
+    deliver(render(report, format), format, output)
+    return report

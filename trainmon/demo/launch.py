@@ -12,6 +12,7 @@ from pathlib import Path
 
 from trainmon.demo.scenarios import JOBS_FOLDER, Scenario
 from trainmon.errors import UserError
+from trainmon.launch.admission import admitting
 from trainmon.lifetime import die_with_parent
 
 _NEEDED = {"torch": "torch", "numpy": "numpy", "PIL": "pillow"}
@@ -22,10 +23,8 @@ _ON_DISK = "/var/tmp"
 def job_environment(gpus: bool) -> dict[str, str]:
     """A job that computes on the CPU beside a GPU that it can see is rightly called gpu_unused."""
     return {
-        **os.environ,
+        **admitting(os.getpid()),
         **({} if gpus else {"CUDA_VISIBLE_DEVICES": ""}),
-        "PYTHONPATH": str(Path(__file__).resolve().parent / "admit"),
-        "TRAINMON_DEMO_PID": str(os.getpid()),
     }
 
 

@@ -11,6 +11,8 @@ class Steps(Struct, frozen=True):
     per_second: float
     source: StepSource
     samples_per_second: float | None = None
+    margin: float | None = None
+    """Half a 95% interval of `per_second`, from how it varied within the window."""
 
 
 class Loader(Struct, frozen=True):

@@ -179,6 +179,35 @@ class Point(Struct, frozen=True):
     disk_read_bytes_per_second: float | None
 
 
+class Span(Struct, frozen=True):
+    """A time with one verdict. Its summary and location are the last that it had."""
+
+    start: str
+    start_seconds: float
+    seconds: float
+    verdict: Verdict
+    summary: str
+    cost: float | None
+    location: Location | None
+
+
+class LastStack(Struct, frozen=True):
+    pid: int
+    process: Literal["trainer", "worker"]
+    seconds_before: float
+    location: Location | None
+    frames: list[Location]
+    """The innermost, outermost first."""
+
+
+class Ending(Struct, frozen=True):
+    summary: str
+    exit_status: int | None
+    signal: str | None
+    out_of_memory: bool | None
+    last_stacks: list[LastStack]
+
+
 class Report(Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
     verdict: Verdict
@@ -204,6 +233,8 @@ class Report(Struct, frozen=True, kw_only=True):
     gpu_imbalance: float | None = None
     syncs: list[SyncRow] = field(default_factory=list)
     native: NativeCheck | None = None
+    timeline: list[Span] = field(default_factory=list)
+    ending: Ending | None = None
 
     @property
     def main_gpu(self) -> GpuRow | None:

@@ -246,6 +246,13 @@ class NativeDump(Struct, frozen=True):
     problem: str | None
 
 
+class Exit(Struct, frozen=True):
+    status: int | None
+    """As wait() gives it."""
+    oom_kill: Literal["cgroup", "host"] | None
+    """Where the count of out-of-memory kills had just risen."""
+
+
 class Tick(Struct, frozen=True):
     time: float
     wall_time: float
@@ -268,6 +275,7 @@ class Tick(Struct, frozen=True):
     gpu_links: tuple[GpuLink, ...] = ()
     native: NativeDump | None = None
     missing: tuple[Missing, ...] = ()
+    exit: Exit | None = None
 
     @property
     def trainer(self) -> Process | None:

@@ -1,31 +1,25 @@
 """The report as plain text."""
 
 import textwrap
+from collections.abc import Sequence
 
 from trainmon.records.report import Finding, Report
-from trainmon.report import gpu_wording, wording
+from trainmon.report import course_wording, gpu_wording, wording
 from trainmon.units import percent
 
 _WIDTH = 88
-_HOT_LINES = 4
+_HOT_LINES, _SPANS = 4, 30
 
 
 def render_text(report: Report) -> str:
-    job = report.job
-    facts = [
-        ("Job", f"{job.command} (PID {job.pid} on {job.host})"),
-        ("Watched", wording.watched(report)),
-        *wording.progress(report),
-        ("Phases", _phases(report)),
-        *wording.resources(report),
-        *(("Not read", gap) for gap in wording.gaps(report)),
-    ]
     blocks = [
-        _wrap(f"{report.verdict}: {wording.headline(report)}"),
+        wrap(f"{report.verdict}: {wording.headline(report)}"),
         *(_finding(rank, finding) for rank, finding in enumerate(report.findings, 1)),
+        _ending(report),
+        _timeline(report),
         _syncs(report),
         _hot_lines(report),
-        "\n".join(_wrap(value, f"{name:<10}") for name, value in facts),
+        "\n".join(wrap(value, f"{name:<10}") for name, value in wording.facts(report)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -35,7 +29,7 @@ def render_line(report: Report) -> str:
     return f"{report.window.end} {report.verdict}: {wording.headline(report)}"
 
 
-def _wrap(text: str, lead: str = "") -> str:
+def wrap(text: str, lead: str = "") -> str:
     # A path or a command must survive a copy and paste.
     return textwrap.fill(
         text,
@@ -50,27 +44,43 @@ def _wrap(text: str, lead: str = "") -> str:
 def _finding(rank: int, finding: Finding) -> str:
     lines = [f"{rank}. {wording.TITLES[finding.kind]} ({finding.kind}): {wording.worth(finding)}"]
     if rank > 1:
-        lines.append(_wrap(finding.summary, "   "))
+        lines.append(wrap(finding.summary, "   "))
     if location := finding.location:
         lines.append(f"   {location.file}:{location.line} in {location.function}")
         if location.text:
             lines.append(f"       {location.text}")
-    lines += [_wrap(each, "   - ") for each in finding.evidence]
-    lines += [_wrap(each, "   > ") for each in finding.advice]
+    lines += [wrap(each, "   - ") for each in finding.evidence]
+    lines += [wrap(each, "   > ") for each in finding.advice]
     return "\n".join(lines)
 
 
-def _phases(report: Report) -> str:
-    if report.phases is None:
-        return "unknown"
-    ranked = sorted(report.phases.items(), key=lambda item: -item[1])
-    return ", ".join(f"{phase} {percent(share)}" for phase, share in ranked if share > 0.005)
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _section(title: str, lines: Sequence[str]) -> str:
+    return "\n  ".join([title, *lines]) if lines else ""
+
+
+def _ending(report: Report) -> str:
+    if report.ending is None:
+        return ""
+    stacks = (line[: _WIDTH - 2] for line in course_wording.last_stacks(report.ending))
+    return "\n  ".join([wrap(report.ending.summary), *stacks])
+
+
+def _timeline(report: Report) -> str:
+    lines = aligned(course_wording.timeline(report, _SPANS))
+    if more := len(report.timeline) - len(lines):
+        lines.append(f"and {more} briefer, in the other formats")
+    return _section("Timeline: from, UTC, for, verdict", lines)
 
 
 def _syncs(report: Report) -> str:
     rows = zip(report.syncs, gpu_wording.sync_columns(report), strict=True)
-    lines = [f"  {percent(sync.share):>4}  {'  '.join(cells)}".rstrip() for sync, cells in rows]
-    return "\n".join(["Sync points", *lines]) if lines else ""
+    lines = [f"{percent(sync.share):>4}  {'  '.join(cells)}".rstrip() for sync, cells in rows]
+    return _section("Sync points", lines)
 
 
 def _hot_lines(report: Report) -> str:

@@ -111,9 +111,29 @@ def watched(report: Report) -> str:
     return ", ".join(parts) + ("; the job has ended" if window.job_ended else "")
 
 
+def facts(report: Report) -> list[tuple[str, str]]:
+    job = report.job
+    return [
+        ("Job", f"{job.command} (PID {job.pid} on {job.host})"),
+        ("Watched", watched(report)),
+        *progress(report),
+        ("Phases", _phases(report)),
+        *resources(report),
+        *(("Not read", each.reason) for each in report.missing),
+        *(("Note", note) for note in report.notes),
+    ]
+
+
+def _phases(report: Report) -> str:
+    if report.phases is None:
+        return "unknown"
+    ranked = sorted(report.phases.items(), key=lambda item: -item[1])
+    return ", ".join(f"{phase} {percent(share)}" for phase, share in ranked if share > 0.005)
+
+
 def gaps(report: Report) -> list[str]:
     """What could not be read or trusted."""
-    return [each.reason for each in report.missing] + report.notes
+    return report.notes + [each.reason for each in report.missing]
 
 
 def resources(report: Report) -> list[tuple[str, str]]:

@@ -1,10 +1,10 @@
 """Puts a summary and its diagnosis together as a Report."""
 
-from datetime import datetime, timezone
 from typing import Literal, get_args
 
 from msgspec.structs import replace
 
+from trainmon.analysis.ending import ending_of
 from trainmon.analysis.gpu.topology import link_rows
 from trainmon.analysis.profile import Hot, hot_lines
 from trainmon.analysis.summary import Summary
@@ -24,7 +24,7 @@ from trainmon.records.report import (
 from trainmon.records.tick import Missing
 from trainmon.rules.gpu_tables import gpu_row, imbalance, sync_rows
 from trainmon.rules.verdict import Diagnosis
-from trainmon.units import rounded
+from trainmon.units import rounded, timestamp
 
 _FEW_STEPS = 0.05
 _HOT_LINES = 12
@@ -40,14 +40,14 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
         steps=summary.pace.steps,
         loader=summary.pace.loader,
         epoch=_epoch(summary),
-        phases=_rounded_to_one(trainer.phases) if trainer and not summary.other_framework else None,
+        phases=rounded_to_one(trainer.phases) if trainer and not summary.other_framework else None,
         findings=diagnosis.findings,
         events=_events(summary),
         missing=_missing(summary),
         notes=_notes(summary),
         job=last.job,
         window=Window(
-            end=datetime.fromtimestamp(last.wall_time, timezone.utc).isoformat(timespec="seconds"),
+            end=timestamp(last.wall_time),
             seconds=round(summary.seconds, 1),
             samples=sum(len(run.stacks) for run in trainer.runs) if trainer else None,
             job_ended=last.ended,
@@ -65,10 +65,11 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
         gpu_imbalance=imbalance(summary.gpu),
         syncs=sync_rows(summary, diagnosis.findings),
         native=summary.native,
+        ending=ending_of(summary.ticks, summary.code, trainer.thread_id if trainer else None),
     )
 
 
-def _rounded_to_one(phases: dict[Phase, float]) -> dict[Phase, float]:
+def rounded_to_one(phases: dict[Phase, float]) -> dict[Phase, float]:
     parts = {p: round(phases[p] * _THOUSANDTHS) for p in get_args(Phase) if p in phases}
     parts[max(parts, key=parts.__getitem__)] += _THOUSANDTHS - sum(parts.values())
     return {phase: part / _THOUSANDTHS for phase, part in parts.items() if part}

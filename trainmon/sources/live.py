@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from trainmon.probes.clock import now
 from trainmon.probes.collector import Collector
@@ -15,10 +15,16 @@ _QUICK_START, _QUICK_INTERVAL, _INTERVAL = 4.0, 0.5, 1.0
 class LiveSource:
     """Checks the PID at once, and samples while it is iterated. The first tick is the baseline."""
 
-    def __init__(self, pid: int, duration: float = math.inf, native: bool = False) -> None:
+    def __init__(
+        self,
+        pid: int,
+        duration: float = math.inf,
+        native: bool = False,
+        goes_on: Callable[[], bool] = lambda: True,
+    ) -> None:
         self._target = find_target(pid)
         self.pid = self._target.pid
-        self._duration = duration
+        self._duration, self._goes_on = duration, goes_on
         self._stop = threading.Event()
         self._native_at_the_end = native
         self._collector: Collector | None = None
@@ -44,6 +50,7 @@ class LiveSource:
                 # A sliver of a tick at the end would give wild rates.
                 last = due + _QUICK_INTERVAL / 2 >= end
                 last |= self._stop.wait(max(0.0, (end if last else due) - now()))
+                last |= not self._goes_on()
                 tick = collector.tick(last, native=last and self._native_at_the_end)
                 yield tick
         finally:

@@ -1,0 +1,1 @@
+"""Goes on a job's PYTHONPATH, for its sitecustomize. Nothing else may lie in this folder."""

@@ -1,0 +1,50 @@
+"""`trainmon compare`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from trainmon.cli.options import MATCHED, format_option, output_option, share
+from trainmon.errors import UserError
+
+if TYPE_CHECKING:
+    from trainmon.report.formats import Format
+
+
+@click.command(epilog="Example: trainmon compare main.json branch.json --fail-slower 10%")
+@click.argument("before", type=Path)
+@click.argument("after", type=Path)
+@format_option("text", "md", "json")
+@output_option
+@click.option(
+    "--fail-slower",
+    type=share,
+    metavar="PERCENT",
+    help="Exit with 1 if AFTER clearly has this much fewer steps a second.",
+)
+def compare(
+    before: Path,
+    after: Path,
+    format: "Format | None",
+    output: Path | None,
+    fail_slower: float | None,
+) -> None:
+    """Say what changed between two recordings or JSON reports."""
+    from trainmon.cli.output import deliver, refuse_to_replace
+    from trainmon.report.comparison import render_comparison
+    from trainmon.report.formats import format_for
+    from trainmon.review import compare as review
+    from trainmon.review.files import load_report
+
+    refuse_to_replace(output, before, after)
+    format = format or format_for(output)
+    if format == "html":
+        raise UserError("A comparison has no HTML form: use text, md or json.")
+    result = review.compare(load_report(before), load_report(after), (str(before), str(after)))
+    deliver(render_comparison(result, format), format, output)
+    if fail_slower is not None:
+        if (slower := review.is_slower(result, fail_slower)) is None:
+            raise UserError("--fail-slower needs the step rate of both runs.")
+        sys.exit(MATCHED if slower else 0)

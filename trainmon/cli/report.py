@@ -1,0 +1,48 @@
+"""`trainmon report`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from trainmon.cli.options import code_root_option, format_option, moment, output_option
+
+if TYPE_CHECKING:
+    from trainmon.report.formats import Format
+    from trainmon.review.moments import Moment
+
+
+@click.command(epilog="Example: trainmon report night.tmon --from 03:00 --to 03:10 -o stall.html")
+@click.argument("file", type=Path)
+@click.option(
+    "--from",
+    "start",
+    type=moment,
+    metavar="WHEN",
+    help="After the start (90s, 2h05m), before the end (-10m), or a UTC time (03:00).",
+)
+@click.option("--to", "end", type=moment, metavar="WHEN", help="As for --from.")
+@format_option("text", "json", "md", "html")
+@output_option
+@code_root_option
+def report(
+    file: Path,
+    start: "Moment | None",
+    end: "Moment | None",
+    format: "Format | None",
+    output: Path | None,
+    code_root: str | None,
+) -> None:
+    """Write a report from a recording, or a saved JSON report in another format."""
+    from trainmon.cli.output import deliver, refuse_to_replace
+    from trainmon.report.formats import format_for, render
+    from trainmon.report.save import check_writable
+    from trainmon.review.files import load_report, reading
+
+    refuse_to_replace(output, file)
+    if output:
+        check_writable(output)
+    format = format or format_for(output)
+    with reading(file):
+        content = render(load_report(file, start, end, code_root), format)
+    deliver(content, format, output)

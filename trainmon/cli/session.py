@@ -1,0 +1,84 @@
+"""One job being watched, with all that takes its ticks and reports."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from trainmon.cli.hook import Hook
+from trainmon.cli.output import say
+from trainmon.errors import UserError
+from trainmon.recording.reader import Recording
+from trainmon.recording.sink import FileSink, create
+from trainmon.recording.stores import MemoryStore
+from trainmon.records.report import Report
+from trainmon.report.text import render_text
+from trainmon.review.files import reading
+from trainmon.review.monitor import Monitor
+from trainmon.review.whole import report_from
+from trainmon.sources.live import LiveSource
+
+
+def file_sink(path: Path | None) -> FileSink:
+    return FileSink(create(path), str(path or "standard output"))
+
+
+class Session:
+    def __init__(
+        self,
+        source: LiveSource,
+        code_root: str | None,
+        sink: FileSink | None = None,
+        hook: Hook | None = None,
+        *,
+        every_tick: bool,
+        memory: MemoryStore | None = None,
+    ) -> None:
+        self.source, self.sink, self.memory = source, sink, memory
+        self.monitor = Monitor([each for each in (sink, memory) if each], code_root, every_tick)
+        self._hook = hook
+
+    @property
+    def problems(self) -> list[str]:
+        return [each.problem for each in (self.sink, self._hook) if each and each.problem]
+
+    def reports(self) -> Iterator[Report]:
+        try:
+            for tick in self.source:
+                if report := self.monitor.add(tick):
+                    if self._hook:
+                        self._hook.see(report, tick.time)
+                    yield replace(report, notes=self.problems + report.notes)
+                if self.sink and self.sink.reader_gone:
+                    self.source.stop()
+        finally:
+            self.monitor.finish()
+
+    def record(self) -> None:
+        """Without a screen. Each new problem is told once."""
+        told: list[str] = []
+        for _ in self.reports():
+            for problem in self.problems:
+                if problem not in told:
+                    say(f"trainmon: {problem}")
+            told = self.problems
+
+    def close(self) -> None:
+        """Raises UserError if the recording is incomplete."""
+        incomplete = self.sink and self.sink.close()
+        if self._hook:
+            self._hook.finish()
+        if incomplete:
+            raise UserError(incomplete)
+
+    def close_and_sum_up(self, path: Path) -> str:
+        """The report of the whole run or, if its file cannot give that, of its last moments."""
+        try:
+            self.close()
+            with reading(path):
+                recording = Recording.open(path)
+                report = report_from(recording, self.monitor.course, *recording.bounds(), None)
+            return f"{render_text(report)}\nSaved {path}"
+        except UserError as error:
+            last = self.monitor.latest
+            return f"{render_text(last) if last else ''}\ntrainmon: {error}"

@@ -1,0 +1,1 @@
+"""Starts a job so that it can be read without privileges."""

@@ -1,0 +1,1 @@
+"""The recording format: writing it, and reading it back. docs/recording-format.md defines it."""

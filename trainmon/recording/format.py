@@ -1,0 +1,90 @@
+"""The records that a recording is made of, and the limits that a reader holds them to."""
+
+import re
+from itertools import accumulate
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from trainmon.records.course import Digest
+from trainmon.records.tick import Job, SourceLine
+
+VERSION = 1
+MOST_MEMBER_BYTES = 8 << 20
+MOST_RECORD_BYTES = 2 << 20
+"""Also of a tick, once its patch is applied."""
+MOST_NESTING = 32
+MOST_SEGMENT_BYTES = 64 << 20
+"""What a segment's ticks and stacks may come to when expanded."""
+
+_ABSENT = msgspec.Raw()
+_NO_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_DEPTH = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
+_CONTROL = re.compile(rb"(\\\\)|\\(?:u00[0189][0-9a-fA-F]|u007[fF]|[btnfr])|\x7f|\xc2[\x80-\x9f]")
+
+
+class Refused(Exception):
+    """The data is intact but breaks a limit. The text completes "FILE ..."."""
+
+
+class Damaged(Exception):
+    pass
+
+
+class Header(Struct, frozen=True):
+    job: Job
+    began: float
+    """The time of the recording's first tick."""
+    wall_offset: float
+    """Added to a time in this segment, it gives Unix time."""
+    writer: str
+    code_root: str | None = None
+
+
+class Record(Struct, omit_defaults=True):
+    """One line: a header, a tick, a digest or the end."""
+
+    trainmon: int | None = None
+    at: float = 0.0
+    header: Header | None = None
+    digest: Digest | None = None
+    end: bool = False
+    n: int | None = None
+    """A tick's number within its segment."""
+    nodes: list[tuple[int, str, int, str]] = msgspec.field(default_factory=list)
+    texts: list[SourceLine] = msgspec.field(default_factory=list)
+    chunks: msgspec.Raw = _ABSENT
+    patch: msgspec.Raw = _ABSENT
+
+
+class _Versioned(Struct):
+    trainmon: Any = None
+
+
+_records = msgspec.json.Decoder(Record)
+
+
+def parse(line: bytes) -> Record:
+    line = checked(line)
+    try:
+        version = msgspec.json.decode(line, type=_Versioned).trainmon
+        if isinstance(version, int) and version > VERSION:
+            raise Refused(
+                f"has format {version}, and this trainmon reads up to {VERSION}: upgrade it"
+            )
+        return _records.decode(line)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Damaged from error
+
+
+def checked(text: bytes) -> bytes:
+    """JSON within the limits, and without control characters, which a terminal would obey."""
+    if len(text) > MOST_RECORD_BYTES:
+        raise Refused(f"holds a record of more than {MOST_RECORD_BYTES >> 20} MiB")
+    # With escapes gone, every second piece between quotes is a string.
+    bare = text.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')[::2]
+    brackets = b"".join(bare).translate(None, _NO_BRACKETS)
+    if max(accumulate(map(_DEPTH.__getitem__, brackets)), default=0) > MOST_NESTING:
+        raise Refused(f"holds a record nested more than {MOST_NESTING} deep")
+    return _CONTROL.sub(lambda found: found[1] or b" ", text)

@@ -1,0 +1,80 @@
+"""Reads a recording forwards from one offset, past damage, and on as it grows."""
+
+from collections.abc import Iterator
+
+from trainmon.recording import members
+from trainmon.recording.codec import Decoder
+from trainmon.recording.format import Damaged, Header, Record, parse
+from trainmon.records.course import Digest, Gap
+from trainmon.records.tick import Tick
+
+
+class Scanner:
+    """Iterating stops where the bytes do, and may be taken up again later."""
+
+    def __init__(self, source: members.Bytes, offset: int, *, ticks: bool) -> None:
+        self.header: Header | None = None
+        self.time: float | None = None
+        """Of the latest record that was whole."""
+        self.finished = False
+        self._source, self._offset, self._wants_ticks = source, offset, ticks
+        self._decoder: Decoder | None = None
+        self._next_number = 0
+        self._in_a_gap = False
+        self._unread: list[bytes] = []
+
+    @property
+    def unfinished_bytes(self) -> int:
+        return max(0, self._source.span[1] - self._offset)
+
+    @property
+    def in_a_gap(self) -> bool:
+        return self._in_a_gap
+
+    def __iter__(self) -> Iterator[Tick | Digest | Gap]:
+        while self._unread or self._read_member():
+            try:
+                yield from self._entries(parse(self._unread.pop()))
+            except Damaged:
+                self._lose_thread()
+
+    def _entries(self, record: Record) -> list[Tick | Digest | Gap]:
+        self.finished = record.end
+        if record.header:
+            self.header, self._decoder, self._next_number = record.header, Decoder(), 0
+        if record.digest:
+            return [record.digest]
+        if record.n is None:
+            return []
+        in_order = self.time is None or record.at > self.time
+        if self._decoder is None or record.n != self._next_number or not in_order:
+            raise Damaged
+        entries: list[Tick | Digest | Gap] = []
+        if self._in_a_gap and self.header:
+            since = self.header.began if self.time is None else self.time
+            entries.append(Gap(since, record.at))
+        if self._wants_ticks:
+            entries.append(self._decoder.decode(record))
+        self.time, self._next_number, self._in_a_gap = record.at, record.n + 1, False
+        return entries
+
+    def _lose_thread(self) -> None:
+        self._decoder, self._in_a_gap = None, True
+
+    def _read_member(self) -> bool:
+        while not self._unread:
+            first, last = self._source.span
+            try:
+                member = members.member_at(self._source, self._offset)
+            except Damaged:
+                member = None
+            if member:
+                self._unread, self._offset = member.lines[::-1], member.end
+                continue
+            # Bytes beyond `last` came meanwhile, and may complete this very member.
+            later = members.find(self._source, members.ANY, max(first, self._offset + 1), last)
+            if later is None:
+                return False
+            self._offset = later
+            self._lose_thread()
+        return True

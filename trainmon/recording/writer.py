@@ -1,0 +1,73 @@
+"""Gathers ticks and digests into members, and members into segments."""
+
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+import msgspec
+
+from trainmon import __version__
+from trainmon.recording import members
+from trainmon.recording.codec import Encoder
+from trainmon.recording.format import MOST_RECORD_BYTES, MOST_SEGMENT_BYTES, VERSION, Header, Record
+from trainmon.records.course import Digest
+from trainmon.records.tick import Tick
+
+_FLUSH_AFTER = 2.5
+_SHORTEST_SEGMENT, _LONGEST_SEGMENT = 4.0, 120.0
+_PART_AT_RISK = 0.2
+"""Damage costs the rest of a segment, so a young recording has short ones."""
+
+
+class Sink(Protocol):
+    def append(self, member: bytes, begins_segment: bool) -> None: ...
+
+
+class Writer:
+    def __init__(self, sinks: Sequence[Sink], code_root: str | None = None) -> None:
+        self._sinks, self._code_root = sinks, code_root
+        self._encoder = Encoder()
+        self._lines: list[bytes] = []
+        self._begins_segment = False
+        self._began: float | None = None
+        self._latest = self._flushed = self._segment_ends = -math.inf
+
+    def add(self, tick: Tick, digest: Digest | None = None) -> None:
+        if tick.time >= self._segment_ends or self._encoder.expanded > MOST_SEGMENT_BYTES / 2:
+            self._begin_segment(tick)
+        self._latest = tick.time
+        if not self._put(self._encoder.encode(tick)):
+            self._segment_ends = -math.inf  # The next tick cannot build on one that is left out.
+        if digest:
+            self._put(Record(at=tick.time, digest=digest))
+        crowded = sum(map(len, self._lines)) > MOST_RECORD_BYTES
+        if crowded or tick.time - self._flushed >= _FLUSH_AFTER:
+            self._flush()
+
+    def finish(self) -> None:
+        if self._began is not None:
+            self._put(Record(at=self._latest, end=True))
+            self._flush()
+
+    def _begin_segment(self, tick: Tick) -> None:
+        self._flush()
+        self._began = tick.time if self._began is None else self._began
+        length = _PART_AT_RISK * (tick.time - self._began)
+        self._segment_ends = tick.time + min(_LONGEST_SEGMENT, max(_SHORTEST_SEGMENT, length))
+        self._encoder, self._begins_segment = Encoder(), True
+        offset = round(tick.wall_time - tick.time, 3)
+        header = Header(tick.job, self._began, offset, __version__, self._code_root)
+        self._put(Record(trainmon=VERSION, at=tick.time, header=header))
+
+    def _put(self, record: Record) -> bool:
+        line = msgspec.json.encode(record)
+        if fits := len(line) <= MOST_RECORD_BYTES:
+            self._lines.append(line)
+        return fits
+
+    def _flush(self) -> None:
+        if self._lines:
+            member = members.packed(self._lines, self._begins_segment)
+            for sink in self._sinks:
+                sink.append(member, self._begins_segment)
+        self._lines, self._begins_segment, self._flushed = [], False, self._latest

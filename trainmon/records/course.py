@@ -1,0 +1,25 @@
+"""What a recording keeps of the live view's conclusions, and what its reader could not read."""
+
+from msgspec import Struct
+
+from trainmon.records.pace import Steps
+from trainmon.records.report import Finding, Phase, Point, Verdict
+
+
+class Digest(Struct, frozen=True):
+    """The live report at one tick. It stands until the next digest."""
+
+    time: float
+    verdict: Verdict
+    summary: str
+    findings: list[Finding]
+    steps: Steps | None
+    phases: dict[Phase, float] | None
+    point: Point | None
+
+
+class Gap(Struct, frozen=True):
+    """Ticks between these two times are lost to damage."""
+
+    since: float
+    until: float

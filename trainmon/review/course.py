@@ -1,0 +1,154 @@
+"""Sums up any number of digests in bounded memory."""
+
+import math
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from trainmon.analysis.spread import MOST_PARTS, margin_of_mean
+from trainmon.records.course import Digest
+from trainmon.records.pace import Steps
+from trainmon.records.report import HANGS, Finding, Kind, Phase, Point, Verdict
+
+DIGEST_EVERY = 30.0
+_MOST_SPANS, _MOST_POINTS = 200, 600
+_FIRST_SAMPLES = 10.0
+
+
+@dataclass
+class Stretch:
+    """A time with one verdict."""
+
+    since: float
+    until: float
+    latest: Digest
+    lost: float = 0.0
+    """Seconds that its leading finding cost."""
+
+
+@dataclass
+class Tally:
+    """Of one kind of finding."""
+
+    latest: Finding
+    time: float
+    seconds: float = 0.0
+    lost: float = 0.0
+
+
+class Course:
+    def __init__(self, since: float = -math.inf) -> None:
+        self.stretches: list[Stretch] = []
+        self.omitted = 0
+        """The briefest stretches, beyond what a report can list."""
+        self.seconds = 0.0
+        self.verdicts: dict[Verdict, float] = defaultdict(float)
+        self.tallies: dict[Kind, Tally] = {}
+        self.latest: Digest | None = None
+        self.points: list[Point] = []
+        self._since = since
+        self._phases: dict[Phase, float] = defaultdict(float)
+        self._rates: list[list[float]] = []
+        self._rate_seconds = self._point_seconds = DIGEST_EVERY / 2
+        self._steps: Steps | None = None
+
+    def add(self, digest: Digest) -> None:
+        self.advance(digest.time)
+        self.latest = digest
+
+    def advance(self, time: float) -> None:
+        """Books the time since the latest digest to it, unless the next one must have been lost."""
+        if self.latest:
+            since = max(self._since, self.latest.time)
+            until = min(time, self.latest.time + 2 * DIGEST_EVERY)
+            if until > since:
+                self._book(self.latest, since, until)
+                self._since = until
+
+    @property
+    def phases(self) -> dict[Phase, float] | None:
+        total = sum(self._phases.values())
+        return {phase: part / total for phase, part in self._phases.items()} if total else None
+
+    @property
+    def steps(self) -> Steps | None:
+        if self._steps is None:
+            return None
+        steps, seconds = map(sum, zip(*self._rates, strict=True))
+        each, samples = self._steps.per_second, self._steps.samples_per_second
+        whole = [count / span for count, span in self._rates if span >= self._rate_seconds / 2]
+        margin = margin_of_mean(whole)
+        return replace(
+            self._steps,
+            per_second=round(steps / seconds, 3),
+            samples_per_second=round(steps / seconds * samples / each, 3)
+            if samples and each
+            else None,
+            margin=None if margin is None else round(margin, 3),
+        )
+
+    def _book(self, digest: Digest, since: float, until: float) -> None:
+        seconds = until - since
+        self.seconds += seconds
+        self.verdicts[digest.verdict] += seconds
+        for finding in digest.findings:
+            tally = self.tallies.setdefault(finding.kind, Tally(finding, digest.time))
+            tally.latest, tally.time = finding, digest.time
+            tally.seconds += seconds
+            tally.lost += finding.cost * seconds
+        for phase, share in (digest.phases or {}).items():
+            self._phases[phase] += share * seconds
+        self._book_steps(digest, seconds)
+        self._book_stretch(digest, since, until)
+        self._book_point(digest)
+
+    def _book_steps(self, digest: Digest, seconds: float) -> None:
+        # The mean that a hung job shows is from before it hung.
+        stands = digest.verdict in (*HANGS, "starting")
+        if digest.steps is None and not stands:
+            return
+        rate = digest.steps.per_second if digest.steps and not stands else 0.0
+        self._steps = digest.steps if rate else self._steps or digest.steps
+        if not self._rates or self._rates[-1][1] >= self._rate_seconds:
+            self._rates.append([0.0, 0.0])
+        self._rates[-1] = [self._rates[-1][0] + rate * seconds, self._rates[-1][1] + seconds]
+        if len(self._rates) > MOST_PARTS:
+            pairs = (self._rates[at : at + 2] for at in range(0, len(self._rates), 2))
+            self._rates = [list(map(sum, zip(*pair, strict=True))) for pair in pairs]
+            self._rate_seconds = statistics.median(span for _, span in self._rates)
+
+    def _book_stretch(self, digest: Digest, since: float, until: float) -> None:
+        last = self.stretches[-1] if self.stretches else None
+        sampling = (
+            last is not None
+            and len(self.stretches) == 1
+            and last.latest.verdict == "unknown"
+            and since - last.since < _FIRST_SAMPLES
+        )
+        if not (
+            last and last.until == since and (sampling or last.latest.verdict == digest.verdict)
+        ):
+            self.stretches.append(last := Stretch(since, until, digest))
+        last.until, last.latest = until, digest
+        last.lost += (digest.findings[0].cost if digest.findings else 0.0) * (
+            until - (last.since if sampling else since)
+        )
+        if len(self.stretches) > _MOST_SPANS:
+            self.stretches.remove(
+                min(self.stretches[:-1], key=lambda each: each.until - each.since)
+            )
+            self.omitted += 1
+
+    def _book_point(self, digest: Digest) -> None:
+        point = digest.point
+        if point and (
+            not self.points or point.seconds - self.points[-1].seconds >= self._point_seconds
+        ):
+            self.points.append(point)
+        if len(self.points) > _MOST_POINTS:
+            self.points = self.points[::2]
+            self._point_seconds = (
+                0.9 * (self.points[-1].seconds - self.points[0].seconds) / len(self.points)
+            )

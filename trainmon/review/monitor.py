@@ -1,0 +1,51 @@
+"""Watches ticks as they come, and records them with what was concluded."""
+
+import math
+from collections.abc import Sequence
+
+from trainmon.recording.writer import Sink, Writer
+from trainmon.records.course import Digest
+from trainmon.records.report import Report
+from trainmon.records.tick import Tick
+from trainmon.review.course import DIGEST_EVERY, Course
+from trainmon.watch import LIVE_WINDOW, Watch
+
+_UNSEEN_EVERY, _UNSEEN_AT_FIRST, _AT_FIRST = 4.5, 1.4, 12.0
+"""Without a screen, a verdict every few seconds is enough, and costs a fifth as much."""
+
+
+class Monitor:
+    def __init__(self, sinks: Sequence[Sink], code_root: str | None, every_tick: bool) -> None:
+        self.course = Course()
+        self.latest: Report | None = None
+        self.time = -math.inf
+        self._watch = Watch(LIVE_WINDOW, code_root)
+        self._writer = Writer(sinks, code_root)
+        self._every_tick = every_tick
+        self._began = math.inf
+
+    def add(self, tick: Tick) -> Report | None:
+        """The new report, if one was due."""
+        self._began, self.time = min(self._began, tick.time), tick.time
+        unseen = _UNSEEN_AT_FIRST if tick.time - self._began < _AT_FIRST else _UNSEEN_EVERY
+        report = digest = None
+        try:
+            if self._watch.add(tick, every=0.0 if self._every_tick else unseen):
+                report = self.latest = self._watch.report()
+                digest = self._digest(report, tick)
+        finally:
+            self._writer.add(tick, digest)  # A fault in a rule must not cost the readings.
+        return report
+
+    def finish(self) -> None:
+        self.course.advance(self.time)
+        self._writer.finish()
+
+    def _digest(self, report: Report, tick: Tick) -> Digest | None:
+        before = self.course.latest
+        if before and before.verdict == report.verdict and tick.time - before.time < DIGEST_EVERY:
+            return None
+        point = report.history[-1] if report.history else None
+        parts = report.verdict, report.summary, report.findings, report.steps, report.phases
+        self.course.add(digest := Digest(tick.time, *parts, point))
+        return digest

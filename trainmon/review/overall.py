@@ -1,0 +1,95 @@
+"""The answer for a long run, from the verdicts that were reached along it."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from trainmon.records.report import HANGS, Finding, Report, Verdict
+from trainmon.review.course import Course, Tally
+from trainmon.rules.assemble import rounded_to_one
+from trainmon.rules.gain import speedup
+from trainmon.rules.support import WORTH_ACTING
+from trainmon.units import percent, timespan
+
+_THROUGHOUT = 0.9
+
+
+def overall(
+    course: Course, judged_up_to: Callable[[float], Report | None], last: Report | None
+) -> Report | None:
+    """Hot lines and readings come from a sample of the ticks, where the verdict held."""
+    tallies = _worth_reporting(course)
+    findings = [_over_the_whole(each, course) for each in tallies]
+    verdict = findings[0].kind if findings else _usual_without_findings(course)
+    held = [each for each in course.stretches if each.latest.verdict == verdict]
+    typical = max(held, key=lambda each: each.until - each.since, default=None)
+    sample = judged_up_to(tallies[0].time if tallies else typical.until if typical else 0.0) or last
+    if sample is None:
+        return None
+    summary = findings[0].summary if findings else _calm(course, verdict, sample)
+    phases = course.phases
+    seconds, end = sample.window.seconds, sample.window.end
+    note = f"Hot lines, sync points and readings are of the {seconds:.0f} s up to {end}."
+    return replace(
+        sample,
+        verdict=verdict,
+        summary=summary,
+        findings=findings,
+        steps=course.steps,
+        phases=rounded_to_one(phases) if phases else None,
+        history=course.points,
+        epoch=last and last.epoch,
+        ending=last and last.ending,
+        window=replace(sample.window, job_ended=bool(last and last.window.job_ended)),
+        notes=[*sample.notes, note],
+    )
+
+
+def _worth_reporting(course: Course) -> list[Tally]:
+    """What cost a tenth of all the time, and a hang or coming failure that the run ends in."""
+    at_the_end = course.latest.findings if course.latest else []
+    lasting = {each.kind for each in at_the_end if each.kind in HANGS or not each.cost}
+    ranked = sorted(
+        course.tallies.values(),
+        key=lambda each: (
+            each.latest.kind in lasting & set(HANGS),
+            course.verdicts.get(each.latest.kind, 0.0),
+            each.lost,
+        ),
+        reverse=True,
+    )
+    costly = [
+        t for t in ranked if t.latest.kind in lasting or t.lost >= WORTH_ACTING * course.seconds
+    ]
+    always_some = course.verdicts.keys() <= course.tallies.keys()
+    return costly or ranked[:always_some]
+
+
+def _over_the_whole(tally: Tally, course: Course) -> Finding:
+    finding, part = tally.latest, min(1.0, tally.seconds / course.seconds)
+    cost = round(tally.lost / course.seconds, 3)
+    if part >= _THROUGHOUT:
+        return replace(finding, cost=cost)
+    gain = finding.speedup
+    return replace(
+        finding,
+        cost=cost,
+        summary=f"For {timespan(tally.seconds)} of {timespan(course.seconds)}: {finding.summary}",
+        speedup=gain and speedup(*(1 / (1 - part + part / by) for by in (gain.low, gain.high))),
+    )
+
+
+def _usual_without_findings(course: Course) -> Verdict:
+    calm = (verdict for verdict in course.verdicts if verdict not in course.tallies)
+    return max(calm, key=course.verdicts.__getitem__)
+
+
+def _calm(course: Course, verdict: Verdict, sample: Report) -> str:
+    share = course.verdicts[verdict] / course.seconds
+    sentence = f"The verdict was {verdict} for {percent(share)} of {timespan(course.seconds)}."
+    stalls = [each for each in course.stretches if each.latest.findings]
+    if not stalls:
+        return f"{sentence} {sample.summary}" if sample.verdict == verdict else sentence
+    worst = max(stalls, key=lambda each: each.lost)
+    length = timespan(worst.until - worst.since)
+    return f"{sentence} The costliest exception lasted {length}: {worst.latest.summary}"

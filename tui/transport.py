@@ -1,0 +1,36 @@
+"""The line that shows where in a recording the screen stands."""
+
+from textual.content import Content
+
+from trainmon.records.playback import Playback
+from trainmon.records.report import Report
+from trainmon.tui.panel import FIGURE, LABEL, WARNING, Panel
+from trainmon.units import offset
+
+_STATES = {"playing": "PLAYING", "paused": "PAUSED", "end": "AT THE END"}
+
+
+class Transport(Panel):
+    playback: Playback | None = None
+
+    def show(self, report: Report) -> None:
+        self.display = self.playback is not None
+        super().show(report)
+
+    def lines(self, report: Report, width: int, height: int) -> list[Content]:
+        if (at := self.playback) is None:
+            return []
+        left = Content.assemble(
+            (f" {_STATES[at.state]} ", f"bold #14171c on {WARNING}"),
+            (f" {offset(at.position)}", FIGURE),
+            (f" of {offset(at.length)} ", LABEL),
+        )
+        clock = f"{report.window.end[11:19]} UTC"
+        right = Content.styled(
+            f" {at.notice or clock}  {at.speed:g}x", WARNING if at.notice else LABEL
+        )
+        room = max(0, width - left.cell_length - right.cell_length)
+        done = round(room * at.position / at.length) if at.length else room
+        return [
+            left + Content.assemble(("━" * done, WARNING), ("─" * (room - done), LABEL)) + right
+        ]
