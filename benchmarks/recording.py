@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from itertools import count
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -59,15 +58,14 @@ def lengthen(real, hours, path):
     period = lap[-1].time - lap[0].time + 1
     with path.open("wb") as file:
         writer = Writer([ToFile(file)])
-        for by in count(0, period):
+        for by in (period * laps for laps in range(round(3600 * hours / period))):
             for tick in lap:
                 moved, digest = later(tick, by), digests.get(tick.time)
                 if digest:
                     point = replace(digest.point, seconds=round(moved.time - lap[0].time, 1))
                     digest = replace(digest, time=moved.time, point=point)
                 writer.add(moved, digest)
-            if by + period >= 3600 * hours:
-                return writer.finish()
+        writer.finish()
 
 
 def time_report(path):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.processes import TRAINMON, wait_until
+from tests.support.processes import TRAINMON, is_alive, wait_until
 
 WITNESS = """
 import signal
@@ -56,11 +56,5 @@ def test_samplers_die_with_a_killed_monitor(start, tmp_path):
     monitor.kill()
     monitor.wait()
 
-    def gone(sampler):
-        try:
-            return sampler.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    wait_until(lambda: all(map(gone, samplers)), "the samplers to end")
+    wait_until(lambda: not any(map(is_alive, samplers)), "the samplers to end")
     assert job.process.poll() is None

@@ -3,11 +3,13 @@
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from tests.support.processes import TRAINMON, line_of, trainmon, wait_until
 from tests.support.terminal import Terminal
+from trainmon.review.files import load_report
 
 
 @pytest.fixture
@@ -25,7 +27,7 @@ def terminal(tmp_path):
 
 def test_the_verdict_shows_and_can_be_saved_after_the_job_ends(start, terminal, tmp_path):
     job = start("photos.py")
-    screen = terminal("attach", job.pid)
+    screen = terminal("attach", job.pid, "--record", "run.tmon")
     text = screen.wait_for("GaussianBlur, called at")
     assert f"photos.py:{line_of('photos.py', 'photo.width / 400))')}" in text
     for part in ("steps/s", "CPU", "Disk", "worker", "Hot lines", "q quit"):
@@ -35,6 +37,13 @@ def test_the_verdict_shows_and_can_be_saved_after_the_job_ends(start, terminal, 
     screen.press("?")
     screen.wait_for("Hot lines ─")
 
+    screen.press("Home")
+    screen.wait_for("Too few samples")
+    screen.press("]")
+    assert "Slow DataLoader workers" in screen.wait_for("PAUSED")
+    screen.press("End")
+    screen.wait_for("own cost")
+
     job.end()
     assert "Slow DataLoader workers" in screen.wait_for("JOB ENDED")
     screen.press("s")
@@ -43,6 +52,17 @@ def test_the_verdict_shows_and_can_be_saved_after_the_job_ends(start, terminal, 
     assert "GaussianBlur" in saved.read_text()
     screen.press("q")
     assert "slow_workers: " in screen.wait_for("exit status 0")
+    assert load_report(tmp_path / "run.tmon").ending.signal == "SIGKILL"
+
+
+def test_replay_plays_a_recording_to_its_end(terminal):
+    screen = terminal("replay", Path(__file__).parents[1] / "recording" / "format-1.tmon")
+    screen.wait_for("PLAYING")
+    for _ in range(3):
+        screen.press("+")
+    assert "GaussianBlur" in screen.wait_for("AT THE END")
+    screen.press("d")
+    screen.wait_for("The job was ended by SIGTERM")
 
 
 def test_the_demo_attaches_and_leaves_nothing_behind(terminal):

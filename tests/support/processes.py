@@ -9,6 +9,8 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
+
 from trainmon.demo.launch import job_environment
 from trainmon.demo.scenarios import JOBS_FOLDER
 
@@ -23,6 +25,13 @@ def wait_until(condition, what):
         assert time.monotonic() < deadline, f"Gave up waiting for {what}"
         time.sleep(0.03)
     return result
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def script_path(script):

@@ -71,7 +71,7 @@ def _raw(value: Any) -> msgspec.Raw:
 
 class Decoder:
     def __init__(self) -> None:
-        self._count = self._expanded = 0
+        self._count = self.expanded = 0
         self._before: Any = None
         self._nodes: list[tuple[int, Frame]] = []
         self._stacks: dict[int, Stack] = {0: ()}
@@ -125,6 +125,6 @@ class Decoder:
         return self._stacks[leaf]
 
     def _spend(self, size: int) -> None:
-        self._expanded += size
-        if self._expanded > MOST_SEGMENT_BYTES:
+        self.expanded += size
+        if self.expanded > MOST_SEGMENT_BYTES:
             raise Refused(f"holds a segment of more than {MOST_SEGMENT_BYTES >> 20} MiB")

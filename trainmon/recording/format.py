@@ -15,8 +15,9 @@ MOST_MEMBER_BYTES = 8 << 20
 MOST_RECORD_BYTES = 2 << 20
 """Also of a tick, once its patch is applied."""
 MOST_NESTING = 32
-MOST_SEGMENT_BYTES = 64 << 20
+MOST_SEGMENT_BYTES = 32 << 20
 """What a segment's ticks and stacks may come to when expanded."""
+MOST_HELD_BYTES = 128 << 20
 
 _ABSENT = msgspec.Raw()
 _NO_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from trainmon.recording import members
-from trainmon.recording.format import Damaged, Header, Refused, parse
+from trainmon.recording.format import MOST_HELD_BYTES, Damaged, Header, Refused, parse
 from trainmon.recording.scanner import Scanner
 from trainmon.recording.stores import FileBytes
 from trainmon.records.tick import Tick
@@ -33,7 +33,11 @@ class Recording:
         return Scanner(self.source, self._segment_holding(since), ticks=ticks)
 
     def ticks(self, since: float, until: float) -> Iterator[Tick]:
-        for entry in self.scan(since, ticks=True):
+        """For a caller that keeps them all."""
+        scanner = self.scan(since, ticks=True)
+        for entry in scanner:
+            if scanner.expanded > MOST_HELD_BYTES:
+                raise Refused(f"has over {MOST_HELD_BYTES >> 20} MiB of ticks there: ask for less")
             if isinstance(entry, Tick) and entry.time >= since:
                 if entry.time > until:
                     return

@@ -17,19 +17,16 @@ class Scanner:
         self.time: float | None = None
         """Of the latest record that was whole."""
         self.finished = False
+        self.expanded = 0
         self._source, self._offset, self._wants_ticks = source, offset, ticks
         self._decoder: Decoder | None = None
         self._next_number = 0
-        self._in_a_gap = False
+        self.in_a_gap = False
         self._unread: list[bytes] = []
 
     @property
     def unfinished_bytes(self) -> int:
         return max(0, self._source.span[1] - self._offset)
-
-    @property
-    def in_a_gap(self) -> bool:
-        return self._in_a_gap
 
     def __iter__(self) -> Iterator[Tick | Digest | Gap]:
         while self._unread or self._read_member():
@@ -50,16 +47,18 @@ class Scanner:
         if self._decoder is None or record.n != self._next_number or not in_order:
             raise Damaged
         entries: list[Tick | Digest | Gap] = []
-        if self._in_a_gap and self.header:
+        if self.in_a_gap and self.header:
             since = self.header.began if self.time is None else self.time
             entries.append(Gap(since, record.at))
         if self._wants_ticks:
+            before = self._decoder.expanded
             entries.append(self._decoder.decode(record))
-        self.time, self._next_number, self._in_a_gap = record.at, record.n + 1, False
+            self.expanded += self._decoder.expanded - before
+        self.time, self._next_number, self.in_a_gap = record.at, record.n + 1, False
         return entries
 
     def _lose_thread(self) -> None:
-        self._decoder, self._in_a_gap = None, True
+        self._decoder, self.in_a_gap = None, True
 
     def _read_member(self) -> bool:
         while not self._unread:

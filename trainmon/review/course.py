@@ -38,6 +38,11 @@ class Tally:
     lost: float = 0.0
 
 
+def _is_first_sampling(stretch: Stretch) -> bool:
+    """The first verdict needs a few seconds of samples, and is about those seconds."""
+    return stretch.latest.verdict == "unknown" and stretch.until - stretch.since < _FIRST_SAMPLES
+
+
 class Course:
     def __init__(self, since: float = -math.inf) -> None:
         self.stretches: list[Stretch] = []
@@ -121,20 +126,13 @@ class Course:
 
     def _book_stretch(self, digest: Digest, since: float, until: float) -> None:
         last = self.stretches[-1] if self.stretches else None
-        sampling = (
-            last is not None
-            and len(self.stretches) == 1
-            and last.latest.verdict == "unknown"
-            and since - last.since < _FIRST_SAMPLES
-        )
-        if not (
-            last and last.until == since and (sampling or last.latest.verdict == digest.verdict)
-        ):
+        if last and len(self.stretches) == 1 and _is_first_sampling(last):
+            since = last.since
+        elif not (last and last.until == since and last.latest.verdict == digest.verdict):
             self.stretches.append(last := Stretch(since, until, digest))
         last.until, last.latest = until, digest
-        last.lost += (digest.findings[0].cost if digest.findings else 0.0) * (
-            until - (last.since if sampling else since)
-        )
+        if digest.findings:
+            last.lost += digest.findings[0].cost * (until - since)
         if len(self.stretches) > _MOST_SPANS:
             self.stretches.remove(
                 min(self.stretches[:-1], key=lambda each: each.until - each.since)

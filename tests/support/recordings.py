@@ -1,0 +1,38 @@
+"""Writes ticks as `trainmon record` would."""
+
+from tests.support.processes import wait_until
+from trainmon.errors import UserError
+from trainmon.recording.stores import MemoryStore
+from trainmon.review.files import load_report
+from trainmon.review.monitor import Monitor
+
+
+def recorded(ticks, every_tick=False):
+    """The bytes, and the live reports that were made on the way."""
+    store = MemoryStore(limit=1 << 30)
+    monitor = Monitor([store], None, every_tick)
+    reports = list(filter(None, map(monitor.add, ticks)))
+    monitor.finish()
+    return store.read(0, store.span[1]), reports
+
+
+def in_memory(data):
+    store = MemoryStore()
+    store.append(data, begins_segment=True)
+    return store
+
+
+def saved(ticks, path):
+    path.write_bytes(recorded(ticks)[0])
+    return path
+
+
+def report_once(path, wanted):
+    def ready():
+        try:
+            report = load_report(path)
+        except UserError:
+            return None
+        return wanted(report) and report
+
+    return wait_until(ready, "the recording to grow")
