@@ -57,7 +57,7 @@ def lengthen(real, hours, path):
     lap = [each for each in entries if isinstance(each, Tick)][-LAP:]
     period = lap[-1].time - lap[0].time + 1
     with path.open("wb") as file:
-        writer = Writer([ToFile(file)])
+        writer = Writer(ToFile(file))
         for by in (period * laps for laps in range(round(3600 * hours / period))):
             for tick in lap:
                 moved, digest = later(tick, by), digests.get(tick.time)

@@ -37,12 +37,14 @@ def test_the_verdict_shows_and_can_be_saved_after_the_job_ends(start, terminal, 
     screen.press("?")
     screen.wait_for("Hot lines ─")
 
+    screen.press("Space")
+    screen.wait_for("PAUSED")
     screen.press("Home")
     screen.wait_for("Too few samples")
     screen.press("]")
-    assert "Slow DataLoader workers" in screen.wait_for("PAUSED")
+    assert "PAUSED" in screen.wait_for("Slow DataLoader workers")
     screen.press("End")
-    screen.wait_for("own cost")
+    wait_until(lambda: "PAUSED" not in screen.screen(), "the live view")
 
     job.end()
     assert "Slow DataLoader workers" in screen.wait_for("JOB ENDED")

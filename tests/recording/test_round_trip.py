@@ -13,6 +13,7 @@ from tests.support.recordings import in_memory, recorded, saved
 from trainmon.recording.patches import Patcher, difference
 from trainmon.recording.reader import Recording
 from trainmon.recording.stores import MemoryStore
+from trainmon.recording.writer import Writer
 from trainmon.review.files import load_report
 from trainmon.review.monitor import Monitor
 from trainmon.review.player import Player
@@ -53,7 +54,7 @@ def test_zcat_reads_it_as_json_lines():
 
 def test_memory_forgets_whole_segments_and_stays_readable():
     store, ticks = MemoryStore(limit=6000), t.job(t.COMPUTING, seconds=100, samples=10)
-    monitor = Monitor([store], None, every_tick=False)
+    monitor = Monitor([Writer(store)], None, every_tick=False)
     for tick in ticks:
         monitor.add(tick)
     monitor.finish()

@@ -3,6 +3,7 @@
 from tests.support.processes import wait_until
 from trainmon.errors import UserError
 from trainmon.recording.stores import MemoryStore
+from trainmon.recording.writer import Writer
 from trainmon.review.files import load_report
 from trainmon.review.monitor import Monitor
 
@@ -10,7 +11,7 @@ from trainmon.review.monitor import Monitor
 def recorded(ticks, every_tick=False):
     """The bytes, and the live reports that were made on the way."""
     store = MemoryStore(limit=1 << 30)
-    monitor = Monitor([store], None, every_tick)
+    monitor = Monitor([Writer(store)], None, every_tick)
     reports = list(filter(None, map(monitor.add, ticks)))
     monitor.finish()
     return store.read(0, store.span[1]), reports

@@ -62,11 +62,11 @@ class Feed:
         if not self._is_live:
             self._drive(self._open_player(), None)
         while True:
-            if (move := self._moves.get()) in _BACK_IN_TIME and (frozen := self.live):
+            if (move := self._moves.get()) in _BACK_IN_TIME and (shown := self.live):
                 player = self._open_player()
                 player.move("end")
                 player.move(move)
-                self._drive(player, frozen if move == "pause" else None)
+                self._drive(player, shown if move == "pause" else None)
                 self._played = None
                 self.listener()
 

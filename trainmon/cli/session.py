@@ -11,6 +11,7 @@ from trainmon.errors import UserError
 from trainmon.recording.reader import Recording
 from trainmon.recording.sink import FileSink, create
 from trainmon.recording.stores import MemoryStore
+from trainmon.recording.writer import Writer
 from trainmon.records.report import Report
 from trainmon.report.text import render_text
 from trainmon.review.files import reading
@@ -34,8 +35,10 @@ class Session:
         every_tick: bool,
         memory: MemoryStore | None = None,
     ) -> None:
-        self.source, self.sink, self.memory = source, sink, memory
-        self.monitor = Monitor([each for each in (sink, memory) if each], code_root, every_tick)
+        self.source, self.sink = source, sink
+        writers = [Writer(sink, code_root)] if sink else []
+        writers += [Writer(memory, code_root, flush_after=0.0)] if memory else []
+        self.monitor = Monitor(writers, code_root, every_tick)
         self._hook = hook
 
     @property

@@ -1,7 +1,6 @@
 """Gathers ticks and digests into members, and members into segments."""
 
 import math
-from collections.abc import Sequence
 from typing import Protocol
 
 import msgspec
@@ -24,8 +23,10 @@ class Sink(Protocol):
 
 
 class Writer:
-    def __init__(self, sinks: Sequence[Sink], code_root: str | None = None) -> None:
-        self._sinks, self._code_root = sinks, code_root
+    def __init__(
+        self, sink: Sink, code_root: str | None = None, flush_after: float = _FLUSH_AFTER
+    ) -> None:
+        self._sink, self._code_root, self._flush_after = sink, code_root, flush_after
         self._encoder = Encoder()
         self._lines: list[bytes] = []
         self._begins_segment = False
@@ -41,7 +42,7 @@ class Writer:
         if digest:
             self._put(Record(at=tick.time, digest=digest))
         crowded = sum(map(len, self._lines)) > MOST_RECORD_BYTES
-        if crowded or tick.time - self._flushed >= _FLUSH_AFTER:
+        if crowded or tick.time - self._flushed >= self._flush_after:
             self._flush()
 
     def finish(self) -> None:
@@ -68,6 +69,5 @@ class Writer:
     def _flush(self) -> None:
         if self._lines:
             member = members.packed(self._lines, self._begins_segment)
-            for sink in self._sinks:
-                sink.append(member, self._begins_segment)
+            self._sink.append(member, self._begins_segment)
         self._lines, self._begins_segment, self._flushed = [], False, self._latest

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from trainmon.recording.writer import Sink, Writer
+from trainmon.recording.writer import Writer
 from trainmon.records.course import Digest
 from trainmon.records.report import Report
 from trainmon.records.tick import Tick
@@ -15,12 +15,12 @@ _UNSEEN_EVERY, _UNSEEN_AT_FIRST, _AT_FIRST = 4.5, 1.4, 12.0
 
 
 class Monitor:
-    def __init__(self, sinks: Sequence[Sink], code_root: str | None, every_tick: bool) -> None:
+    def __init__(self, writers: Sequence[Writer], code_root: str | None, every_tick: bool) -> None:
         self.course = Course()
         self.latest: Report | None = None
         self.time = -math.inf
         self._watch = Watch(LIVE_WINDOW, code_root)
-        self._writer = Writer(sinks, code_root)
+        self._writers = writers
         self._every_tick = every_tick
         self._began = math.inf
 
@@ -34,12 +34,14 @@ class Monitor:
                 report = self.latest = self._watch.report()
                 digest = self._digest(report, tick)
         finally:
-            self._writer.add(tick, digest)  # A fault in a rule must not cost the readings.
+            for writer in self._writers:  # A fault in a rule must not cost the readings.
+                writer.add(tick, digest)
         return report
 
     def finish(self) -> None:
         self.course.advance(self.time)
-        self._writer.finish()
+        for writer in self._writers:
+            writer.finish()
 
     def _digest(self, report: Report, tick: Tick) -> Digest | None:
         before = self.course.latest
