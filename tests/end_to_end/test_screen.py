@@ -54,7 +54,7 @@ def test_the_verdict_shows_and_can_be_saved_after_the_job_ends(start, terminal, 
     assert "GaussianBlur" in saved.read_text()
     screen.press("q")
     assert "slow_workers: " in screen.wait_for("exit status 0")
-    assert load_report(tmp_path / "run.tmon").ending.signal == "SIGKILL"
+    assert load_report(tmp_path / "run.tmon").ending.last_stacks[0].pid == job.pid
 
 
 def test_replay_plays_a_recording_to_its_end(terminal):
