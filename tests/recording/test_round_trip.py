@@ -63,6 +63,12 @@ def test_memory_forgets_whole_segments_and_stays_readable():
     assert list(Recording(store).ticks(0, 100)) == ticks[int(first) :]
 
 
+def test_a_fault_in_a_rule_costs_no_readings(monkeypatch):
+    monkeypatch.setattr("trainmon.watch.diagnose", lambda *_: 1 / 0)
+    ticks = t.job(t.COMPUTING)
+    assert list(Recording(in_memory(recorded(ticks)[0])).ticks(0, 10)) == ticks
+
+
 def test_a_recording_of_format_1_opens_whole():
     """Never make this file anew: it stands for those that people have kept."""
     path = HERE / "format-1.tmon"

@@ -33,7 +33,10 @@ def report(
     output: Path | None,
     code_root: str | None,
 ) -> None:
-    """Write a report from a recording, or a saved JSON report in another format."""
+    """Write a report from a recording.
+
+    FILE may also be a saved JSON report, to get it in another format.
+    """
     from trainmon.cli.output import deliver, refuse_to_replace
     from trainmon.report.formats import format_for, render
     from trainmon.report.save import check_writable

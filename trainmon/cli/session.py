@@ -13,6 +13,7 @@ from trainmon.recording.sink import FileSink, create
 from trainmon.recording.stores import MemoryStore
 from trainmon.recording.writer import Writer
 from trainmon.records.report import Report
+from trainmon.records.tick import Missing
 from trainmon.report.text import render_text
 from trainmon.review.files import reading
 from trainmon.review.monitor import Monitor
@@ -22,6 +23,10 @@ from trainmon.sources.live import LiveSource
 
 def file_sink(path: Path | None) -> FileSink:
     return FileSink(create(path), str(path or "standard output"))
+
+
+def _is_refusal(missing: Missing) -> bool:
+    return missing.source == "stacks" and missing.reason.startswith("No permission")
 
 
 class Session:
@@ -43,28 +48,34 @@ class Session:
 
     @property
     def problems(self) -> list[str]:
-        return [each.problem for each in (self.sink, self._hook) if each and each.problem]
+        parts = self.sink, self._hook, self.monitor
+        return [each.problem for each in parts if each and each.problem]
 
     def reports(self) -> Iterator[Report]:
+        return (replace(r, notes=self.problems + r.notes) for r in self._each_tick() if r)
+
+    def record(self) -> None:
+        """Without a screen. Each new problem is told once, and so is a lack of stacks."""
+        told: list[str] = []
+        for _ in self._each_tick():
+            missing = self.monitor.latest.missing if self.monitor.latest else []
+            problems = self.problems + [each.reason for each in missing if _is_refusal(each)]
+            for problem in problems:
+                if problem not in told:
+                    say(f"trainmon: {problem}")
+            told = problems
+
+    def _each_tick(self) -> Iterator[Report | None]:
         try:
             for tick in self.source:
-                if report := self.monitor.add(tick):
-                    if self._hook:
-                        self._hook.see(report, tick.time)
-                    yield replace(report, notes=self.problems + report.notes)
+                report = self.monitor.add(tick)
+                if report and self._hook:
+                    self._hook.see(report, tick.time)
+                yield report
                 if self.sink and self.sink.reader_gone:
                     self.source.stop()
         finally:
             self.monitor.finish()
-
-    def record(self) -> None:
-        """Without a screen. Each new problem is told once."""
-        told: list[str] = []
-        for _ in self.reports():
-            for problem in self.problems:
-                if problem not in told:
-                    say(f"trainmon: {problem}")
-            told = self.problems
 
     def close(self) -> None:
         """Raises UserError if the recording is incomplete."""

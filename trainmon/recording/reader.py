@@ -55,7 +55,7 @@ class Recording:
     def _first_header(self) -> Header:
         first, last = self.source.span
         with contextlib.suppress(Damaged):
-            member = members.member_at(self.source, first)
+            member = self._first_member()
             if member is None and not members.find(self.source, members.ANY, first + 1, last):
                 if _GZIP_MARK.startswith(self.source.read(first, 2)):
                     raise Empty("ends before its first reading")
@@ -64,6 +64,15 @@ class Recording:
         if found := self._segment_from(first, min(last, first + _FIRST_SEGMENT_WITHIN)):
             return found[2]
         raise Refused("is not a trainmon recording")
+
+    def _first_member(self) -> members.Member | None:
+        first = self.source.span[0]
+        try:
+            return members.member_at(self.source, first)
+        except Refused as refusal:
+            if members.find(self.source, members.SEGMENT, first, first + 1) is None:
+                raise Damaged from refusal  # Any large gzip file breaks the limit.
+            raise
 
     def _segment_holding(self, time: float) -> int:
         low, high = self.source.span

@@ -103,15 +103,16 @@ class Course:
             tally.latest, tally.time = finding, digest.time
             tally.seconds += seconds
             tally.lost += finding.cost * seconds
-        for phase, share in (digest.phases or {}).items():
-            self._phases[phase] += share * seconds
-        self._book_steps(digest, seconds)
+        if digest.verdict != "starting":  # A short report leaves the start-up out too.
+            for phase, share in (digest.phases or {}).items():
+                self._phases[phase] += share * seconds
+            self._book_steps(digest, seconds)
         self._book_stretch(digest, since, until)
         self._book_point(digest)
 
     def _book_steps(self, digest: Digest, seconds: float) -> None:
         # The mean that a hung job shows is from before it hung.
-        stands = digest.verdict in (*HANGS, "starting")
+        stands = digest.verdict in HANGS
         if digest.steps is None and not stands:
             return
         rate = digest.steps.per_second if digest.steps and not stands else 0.0

@@ -19,6 +19,7 @@ class Monitor:
         self.course = Course()
         self.latest: Report | None = None
         self.time = -math.inf
+        self.problem: str | None = None
         self._watch = Watch(LIVE_WINDOW, code_root)
         self._writers = writers
         self._every_tick = every_tick
@@ -33,9 +34,13 @@ class Monitor:
             if self._watch.add(tick, every=0.0 if self._every_tick else unseen):
                 report = self.latest = self._watch.report()
                 digest = self._digest(report, tick)
-        finally:
-            for writer in self._writers:  # A fault in a rule must not cost the readings.
-                writer.add(tick, digest)
+        except Exception as error:
+            if self._every_tick:
+                raise
+            # A fault in one rule must not cost a night's readings.
+            self.problem = f"Judging the job failed ({error!r}). Recording goes on."
+        for writer in self._writers:
+            writer.add(tick, digest)
         return report
 
     def finish(self) -> None:
