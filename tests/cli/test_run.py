@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.accuracy import cgroups
 from benchmarks.accuracy.case import Skipped
-from tests.support.processes import TRAINMON, is_alive, trainmon, wait_until
+from tests.support.processes import TRAINMON, is_alive, script_path, trainmon, wait_until
 from tests.support.recordings import report_once
 from tests.support.terminal import Terminal
 from trainmon.launch import admission
@@ -109,6 +109,14 @@ def test_attach_follows_the_recording_only_where_it_is_refused(launch, tmp_path,
     assert admission.recording_in_place_of(job) is None
     monkeypatch.setattr(admission, "_may_read_memory", lambda _pid: False)
     assert admission.recording_in_place_of(job) == path
+
+
+def test_beneath_a_script_the_trainer_is_recorded_and_not_an_earlier_python(launch, tmp_path):
+    script, path = '"$0" -c "print(1)"; "$0" "$1"; true', tmp_path / "run.tmon"
+    launch(
+        *TRAINMON, "run", "-o", path, "sh", "-c", script, sys.executable, script_path("detector.py")
+    )
+    assert report_once(path, bool).job.command.endswith("detector.py")
 
 
 def test_a_kill_for_lack_of_memory_is_named(tmp_path):

@@ -79,6 +79,12 @@ def test_the_report_says_what_was_skipped(report_of):
     assert "bytes could not be read" in report.notes[1]
 
 
+def test_a_damaged_beginning_is_skipped_and_told(report_of):
+    report = report_of(bytes(100) + whole()[100:])
+    assert (report.verdict, report.window.seconds) == ("slow_workers", 16)
+    assert "the readings from 0s to 4s were skipped" in report.notes[0]
+
+
 def test_a_growing_file_is_read_on_from_any_byte():
     store = MemoryStore()
     store.append(whole()[:1500], begins_segment=True)

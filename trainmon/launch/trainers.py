@@ -20,13 +20,15 @@ _NO_MERE_CHECK = 3.0
 
 def trainers_of(command: Target, stop: threading.Event) -> Iterator[int]:
     """One after another. Each is expected to have ended before the next is asked for."""
-    tree, began = ProcessTree(), now()
+    tree, began, born_after = ProcessTree(), now(), 0.0
     while command.alive() and not stop.is_set():
         if _is_python(command.pid):
             yield command.pid
             return
-        if trainer := next(filter(_trains, sorted(tree.descendants(command.pid))), None):
+        below = sorted(tree.descendants(command.pid))
+        if trainer := next((pid for pid in below if _trains(pid, born_after)), None):
             yield trainer
+            born_after = now() - _NO_MERE_CHECK  # Its fellow ranks are no new trainers.
         stop.wait(_QUICK_LOOKS if now() - began < _QUICK_FOR else _LOOK_EVERY)
 
 
@@ -35,8 +37,10 @@ def _is_python(pid: int) -> bool:
     return bool(runs_python(pid)) and not launches
 
 
-def _trains(pid: int) -> bool:
+def _trains(pid: int, born_after: float) -> bool:
     stat = procfs.stat(pid)
-    if stat is None or stat.name == WORKER_NAME or now() - stat.started < _NO_MERE_CHECK:
+    if stat is None or stat.name == WORKER_NAME:
+        return False
+    if not born_after <= stat.started <= now() - _NO_MERE_CHECK:
         return False
     return _is_python(pid) and any("libtorch" in path for path, _ in procfs.mapped_files(pid) or ())

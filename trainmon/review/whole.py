@@ -26,7 +26,7 @@ def report_of(recording: Recording, since: float, until: float, code_root: str |
     for entry in scanner:
         if isinstance(entry, Digest) and entry.time <= until:
             course.add(entry)
-        elif isinstance(entry, Gap) and entry.until > since:
+        elif isinstance(entry, Gap) and entry.until >= since:
             gaps.append(entry)
             more += len(gaps[_MOST_GAPS:])
             del gaps[_MOST_GAPS:]
@@ -64,7 +64,10 @@ def report_from(
             code_root=code_root or recording.header.code_root, began=recording.header.began
         )
         ticks = islice(recording.ticks(max(since, start), min(until, end)), _MOST_TICKS)
-        return watch.report() if [watch.add(tick, every) for tick in ticks] else None
+        tick = None
+        for tick in ticks:
+            watch.add(tick, every)
+        return watch.report() if tick else None
 
     if until - since <= JUDGED_ANEW or not course.seconds:
         report = judged(until - JUDGED_ANEW, until, every=0.0)

@@ -68,12 +68,12 @@ class Card:
         """On a card that others use too, the load alone is only an upper bound for the job's."""
         if not (self.own and self.shared and self.load):
             return self.load if self.own else None
-        others = self.load_of(lambda pid: pid not in (self.pids or ()))
+        others = self.load_of({each.pid for each in self.others})
         if others is None:
             return None
         return self.load if others < _IDLE_NEIGHBOUR else self.load - others
 
-    def load_of(self, wanted: Callable[[int], bool]) -> float | None:
+    def load_of(self, pids: Collection[int]) -> float | None:
         """The driver samples processes sparsely, so their figures only divide the card's load."""
         lists = [
             g.processes for g in self.readings if g.processes and g.processes[0].load is not None
@@ -81,7 +81,7 @@ class Card:
         total = sum(each.load or 0.0 for listed in lists for each in listed)
         if self.pids is None or self.load is None or total <= 0.25 * self.load * len(self.readings):
             return None
-        part = sum(each.load or 0.0 for listed in lists for each in listed if wanted(each.pid))
+        part = sum(each.load or 0.0 for listed in lists for each in listed if each.pid in pids)
         return self.load * part / total
 
     def rate(self, counter: Callable[[Gpu], int | None]) -> float | None:

@@ -114,7 +114,7 @@ def _slowed(summary: Summary, card: Card) -> Claim | None:
 
 def _shared(summary: Summary, card: Card) -> Claim | None:
     family = {each.pid for each in summary.living[-1].processes}
-    loads = {p: card.load_of(p.pid.__eq__) or 0.0 for p in card.others if p.pid not in family}
+    loads = {p: card.load_of({p.pid}) or 0.0 for p in card.others if p.pid not in family}
     rivals = sorted((each for each in loads if loads[each] >= 0.02), key=lambda p: -loads[p])
     if not rivals or card.job_load is None:
         return None
