@@ -18,7 +18,7 @@ from trainmon.records.course import Digest
 from trainmon.records.progress import Progress
 from trainmon.records.tick import Tick
 
-RECORDED, LAP = 420, 240
+RECORDED, LAP = 300, 120
 """Seconds. The last LAP of them are repeated to make the long recordings."""
 
 

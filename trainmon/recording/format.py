@@ -1,5 +1,6 @@
 """The records that a recording is made of, and the limits that a reader holds them to."""
 
+import contextlib
 import re
 from itertools import accumulate
 from typing import Any
@@ -63,7 +64,12 @@ class _Versioned(Struct):
     trainmon: Any = None
 
 
-_records = msgspec.json.Decoder(Record)
+class _Numbered(Struct):
+    at: float
+    n: int
+
+
+_records, _numbers = msgspec.json.Decoder(Record), msgspec.json.Decoder(_Numbered)
 
 
 def parse(line: bytes) -> Record:
@@ -77,6 +83,15 @@ def parse(line: bytes) -> Record:
         return _records.decode(line)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Damaged from error
+
+
+def skim(line: bytes) -> Record:
+    """As `parse`, but of a tick only its time and number."""
+    with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        if len(line) <= MOST_RECORD_BYTES:
+            tick = _numbers.decode(line)
+            return Record(at=tick.at, n=tick.n)
+    return parse(line)
 
 
 def checked(text: bytes) -> bytes:

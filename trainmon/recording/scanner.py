@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from trainmon.recording import members
 from trainmon.recording.codec import Decoder
-from trainmon.recording.format import Damaged, Header, Record, parse
+from trainmon.recording.format import Damaged, Header, Record, parse, skim
 from trainmon.records.course import Digest, Gap
 from trainmon.records.tick import Tick
 
@@ -31,7 +31,7 @@ class Scanner:
     def __iter__(self) -> Iterator[Tick | Digest | Gap]:
         while self._unread or self._read_member():
             try:
-                yield from self._entries(parse(self._unread.pop()))
+                yield from self._entries((parse if self._wants_ticks else skim)(self._unread.pop()))
             except Damaged:
                 self._lose_thread()
 
