@@ -55,11 +55,8 @@ class Collector:
 
         A `native` dump is taken after the readings, so that its pause distorts none of them.
         """
-        moment, wall_time, own_cpu_time = (
-            now(),
-            round(time.time(), 3),
-            round(sum(os.times()[:4]), 2),
-        )
+        moment, wall_time = now(), round(time.time(), 3)
+        own_cpu_time = round(sum(os.times()[:4]), 2)
         self._missing = []
         readings = self._read_resources()
         # Checked after reading: by now the PID may belong to a stranger.

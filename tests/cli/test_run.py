@@ -14,6 +14,11 @@ from tests.support.terminal import Terminal
 from trainmon.launch import admission
 from trainmon.review.files import load_report
 
+AWAITS_THE_RECORDER = """
+import os, sys, time
+while not os.path.getsize(os.environ["TRAINMON_RECORDING"]):
+    time.sleep(0.03)
+"""
 COUNTS_SIGNALS = """
 import os, signal
 awaited = [signal.SIGINT, signal.SIGUSR1, signal.SIGTERM]
@@ -39,7 +44,7 @@ input()
 
 
 def test_the_job_keeps_its_input_output_and_status(tmp_path):
-    script = "import sys, time; print(input(), sys.argv[1:]); time.sleep(1.5); sys.exit(7)"
+    script = AWAITS_THE_RECORDER + "print(input(), sys.argv[1:]); sys.exit(7)"
     done = trainmon("run", sys.executable, "-c", script, "-o", "--help", input="in\n", cwd=tmp_path)
     assert (done.returncode, done.stdout) == (7, "in ['-o', '--help']\n")
     assert "The job exited with status 7." in done.stderr
@@ -120,7 +125,7 @@ def test_beneath_a_script_the_trainer_is_recorded_and_not_an_earlier_python(laun
 
 
 def test_a_kill_for_lack_of_memory_is_named(tmp_path):
-    script = "import time; time.sleep(2); hoard = [bytes([1]) * 2**20 for _ in range(4000)]"
+    script = AWAITS_THE_RECORDER + "hoard = [bytes([1]) * 2**20 for _ in range(4000)]"
     try:
         with cgroups.new_group("memory") as group:
             cgroups.limit_memory(group, 60 << 20)

@@ -72,18 +72,20 @@ class Feed:
 
     def _drive(self, player: Player, report: Report | None) -> None:
         """Until it has caught up with the live view, if there is one."""
-        while not (self._is_live and player.at_end and not (player.paused or player.notice)):
+        while not (self._is_live and player.at_end and not player.paused):
             report = report or player.report()
             if (showing := (report, player.playback())) != self._played:
                 self._played = showing
                 self.listener()
             began = time.monotonic()
+            position = player.playback().position
             try:
                 move = self._moves.get(timeout=_FRAME)
             except queue.Empty:
-                move, player.notice = None, player.notice if player.paused else None
-            if move == "end" and self._is_live:
-                return
-            position = player.playback().position
-            player.move(move) if move else player.play(time.monotonic() - began)
-            report = report if player.playback().position == position else None
+                player.play(time.monotonic() - began)
+            else:
+                if move == "end" and self._is_live:
+                    return
+                player.move(move)
+            if player.playback().position != position:
+                report = None

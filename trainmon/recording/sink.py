@@ -78,10 +78,8 @@ class FileSink:
                     os.close(self._descriptor)
                 except OSError as error:  # NFS may report a full disk only now.
                     return f"{self.name} may be incomplete: {_reason(error)}."
-                return (
-                    f"{self.name} has a gap, from when it could not be written." * self._dropped
-                    or None
-                )
+                gap = f"{self.name} has a gap, from when it could not be written."
+                return gap if self._dropped else None
         if self.reader_gone:
             return None
         return f"{self.name} lacks its last part: {self._failure or 'it does not answer'}."

@@ -60,13 +60,13 @@ class Player:
         report = self._watch.report()
         return replace(report, notes=report.notes + self._gaps[-1:]) if self._gaps else report
 
-    def play(self, seconds: float) -> bool:
-        """Lets that much real time pass. True if the report has changed."""
+    def play(self, seconds: float) -> None:
+        """Lets that much real time pass."""
         if self.paused or (upcoming := self._peek()) is None:
-            return False
+            return
         # A gap in the recording is not waited out.
         self._clock = max(self._clock + seconds * self.speed, upcoming.time - _QUICKLY)
-        return self._advance(self._clock, _QUICKLY if self.speed > 4 else 0.0)
+        self._advance(self._clock, _QUICKLY if self.speed > 4 else 0.0)
 
     def step(self) -> bool:
         """One tick on, if there is one."""
