@@ -12,7 +12,6 @@ from trainmon.records.tick import Exit
 
 _LATELY = 10.0
 """A trainer takes seconds to notice that a worker was killed, and to free its own memory."""
-_EXIT_CODE = 49
 _Scope = Literal["cgroup", "host"]
 
 
@@ -43,11 +42,7 @@ class EndingProbe:
 
     def _wait_status(self) -> int | None:
         """A zombie still has it. To another user it may show as 0."""
-        pid = self._target.pid
-        stat = procfs.stat(pid)
-        values = (procfs.read(f"/proc/{pid}/stat") or "").rpartition(")")[2].split()
-        if stat is None or stat.started != self._target.started or len(values) <= _EXIT_CODE:
+        stat = procfs.stat(self._target.pid)
+        if stat is None or stat.started != self._target.started:
             return None
-        owner = (procfs.fields(f"/proc/{pid}/status") or {}).get("Uid", "").split()[:1]
-        status = int(values[_EXIT_CODE])
-        return status if status or owner == [str(os.geteuid())] else None
+        return stat.wait_status if stat.wait_status or procfs.is_ours(self._target.pid) else None

@@ -18,6 +18,7 @@ class Stat(NamedTuple):
     started: float
     memory: int
     last_core: int
+    wait_status: int | None
 
     @property
     def dead(self) -> bool:
@@ -73,7 +74,13 @@ def stat(pid: int) -> Stat | None:
         started=int(values[19]) / _TICKS_PER_SECOND,
         memory=int(values[21]) * _PAGE_SIZE,
         last_core=int(values[36]),
+        wait_status=int(values[49]) if len(values) > 49 else None,
     )
+
+
+def is_ours(pid: int) -> bool | None:
+    owner = (fields(f"/proc/{pid}/status") or {}).get("Uid", "").split()[:1]
+    return owner == [str(os.geteuid())] if owner else None
 
 
 def private_memory(pid: int) -> int | None:

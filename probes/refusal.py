@@ -17,7 +17,6 @@ def explain_failure(pid: int, errors: str) -> str:
 
 
 def _explain_refusal(pid: int) -> str:
-    owner = (procfs.fields(f"/proc/{pid}/status") or {}).get("Uid", "").split()[:1]
     scope = (procfs.read("/proc/sys/kernel/yama/ptrace_scope") or "0").strip()
     sudo = f"Run: sudo {shlex.quote(sys.executable)} -m trainmon attach {pid}"
     if scope == "3":
@@ -27,7 +26,7 @@ def _explain_refusal(pid: int) -> str:
             "No permission to read stacks: trainmon runs as root but lacks CAP_SYS_PTRACE. "
             "Start the container with --cap-add SYS_PTRACE."
         )
-    if owner and owner != [str(os.geteuid())]:
+    if procfs.is_ours(pid) is False:
         return f"No permission to read stacks: the job belongs to another user. {sudo}"
     if scope != "0":
         return f"No permission to read stacks: kernel.yama.ptrace_scope is {scope}. {sudo}"

@@ -9,7 +9,7 @@ import time
 from collections import deque
 from pathlib import Path
 
-from trainmon.errors import UserError
+from trainmon.errors import UserError, cannot_write, reason_of
 
 _MOST_WAITING = 16 << 20
 _RETRY_AFTER, _STALLED_AFTER, _CLOSING_PATIENCE = 1.0, 5.0, 5.0
@@ -29,8 +29,7 @@ def create(path: Path | None) -> int:
     except FileExistsError as error:
         raise UserError(f"{path} exists already. Choose another name, or remove it.") from error
     except OSError as error:
-        reason = "its folder does not exist" if error.errno == errno.ENOENT else error.strerror
-        raise UserError(f"Cannot write {path}: {(reason or 'unknown error').lower()}.") from error
+        raise UserError(f"{cannot_write(path, error)}.") from error
 
 
 class FileSink:
@@ -77,7 +76,7 @@ class FileSink:
                 try:
                     os.close(self._descriptor)
                 except OSError as error:  # NFS may report a full disk only now.
-                    return f"{self.name} may be incomplete: {_reason(error)}."
+                    return f"{self.name} may be incomplete: {reason_of(error)}."
                 gap = f"{self.name} has a gap, from when it could not be written."
                 return gap if self._dropped else None
         if self.reader_gone:
@@ -108,13 +107,9 @@ class FileSink:
                     os.fdatasync(self._descriptor)
             written = os.write(self._descriptor, data)
         except OSError as error:
-            self._failure, self.reader_gone = _reason(error), error.errno == errno.EPIPE
+            self._failure, self.reader_gone = reason_of(error), error.errno == errno.EPIPE
             return 0
         finally:
             self._writing_since = None
         self._failure = None
         return written
-
-
-def _reason(error: OSError) -> str:
-    return (error.strerror or "unknown error").lower()

@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from pathlib import Path
 
-from trainmon.errors import UserError
+from trainmon.errors import UserError, reason_of
 
 _KEPT_IN_MEMORY = 8 << 20
 
@@ -33,9 +33,7 @@ class FileBytes:
             raise self._unreadable(error) from error
 
     def _unreadable(self, error: OSError) -> UserError:
-        return UserError(
-            f"Cannot read {self._path}: {(error.strerror or 'unknown error').lower()}."
-        )
+        return UserError(f"Cannot read {self._path}: {reason_of(error)}.")
 
 
 class MemoryStore:

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from trainmon.errors import UserError
+from trainmon.errors import UserError, cannot_write
 
 
 class Saved(NamedTuple):
@@ -29,7 +29,7 @@ def check_writable(path: Path) -> None:
         if not _is_stream(path):
             _write_beside(_resolved(path), "").unlink()
     except OSError as error:
-        raise UserError(f"{_cannot_write(path, error)}.") from error
+        raise UserError(f"{cannot_write(path, error)}.") from error
 
 
 def save_as(path: Path, content: str) -> Saved:
@@ -56,7 +56,7 @@ def save_here(pid: int, content: str) -> Saved:
 
 def rescue(extension: str, content: str, wanted: Path | str, error: OSError) -> Saved:
     """Saves a report that could not go where it was wanted."""
-    name, problem = f"trainmon-{_timestamp()}{extension}", _cannot_write(wanted, error)
+    name, problem = f"trainmon-{_timestamp()}{extension}", cannot_write(wanted, error)
     for folder in (Path.home, lambda: Path(tempfile.gettempdir())):
         with contextlib.suppress(OSError, RuntimeError):
             return Saved(_create(folder() / name, content), problem)
@@ -109,8 +109,3 @@ def _is_stream(path: Path) -> bool:
     """A device, a pipe or one of our own descriptors must be written to, not replaced."""
     own_descriptor = str(path).startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
     return own_descriptor or (path.exists() and not path.is_file())
-
-
-def _cannot_write(what: Path | str, error: OSError) -> str:
-    reason = "its folder does not exist" if error.errno == errno.ENOENT else error.strerror
-    return f"Cannot write {what}: {(reason or 'unknown error').lower()}"
