@@ -1,6 +1,7 @@
 """Keeps the samplers within a share of one core, whatever a sample costs on this job."""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 
@@ -27,17 +28,28 @@ def first_guess(threads: int) -> float:
     return 0.0009 + 0.00002 * threads
 
 
-def polling_rest(age: float, cost: float) -> float:
+@dataclass
+class Share:
+    """The part of one job's budget that each of its ranks on this host gets."""
+
+    ranks: int = 1
+
+    def at(self, age: float) -> float:
+        """Eight ranks together cost twice as much as one, and a little more at first."""
+        return float(self.ranks ** (-1 / 2 if age < FIRST_LOOK else -2 / 3))
+
+
+def polling_rest(age: float, cost: float, share: Share) -> float:
     """The time between readings of the loop counters, if each costs this much CPU time."""
     stage = _stage(age)
-    return max(1 / stage.polls_a_second, cost / (_POLLING_PART * stage.cores))
+    return max(1 / stage.polls_a_second, cost / (_POLLING_PART * stage.cores * share.at(age)))
 
 
 class Allowance:
     """One sampler's part of the budget. `age` is the time since attaching."""
 
-    def __init__(self, part: float, sample_cost: float) -> None:
-        self.part = part
+    def __init__(self, part: float, sample_cost: float, share: Share | None = None) -> None:
+        self.part, self._share = part, share or Share()
         self._sample_cost = sample_cost
         self._start_cost: float | None = None
         self._debt = 0.0
@@ -45,7 +57,7 @@ class Allowance:
     def plan(self, age: float) -> tuple[int, int]:
         """The rate and the length of the next chunk."""
         stage = _stage(age)
-        income, seconds = self.part * stage.cores, stage.chunk_seconds
+        income, seconds = self._income(age), stage.chunk_seconds
         if self._start_cost is None:  # The first verdict waits for this chunk.
             spendable = max(income * seconds - _USUAL_START_COST, income * seconds / 2)
         else:
@@ -68,13 +80,15 @@ class Allowance:
             self._start_cost = start_cost or min(_USUAL_START_COST, 0.75 * cpu_time)
             measured = max(0.0, cpu_time - self._start_cost) / samples
             self._sample_cost = (self._sample_cost + 3 * measured) / 4
-        stage = _stage(age)
-        income = self.part * stage.cores
+        stage, income = _stage(age), self._income(age)
         self._debt = max(0.0, self._debt + cpu_time - income * seconds)
         # A small excess comes off the next chunk's rate, which leaves no gap in the samples.
         carried = min(self._debt, 0.2 * income * stage.chunk_seconds) if samples else 0.0
         rest, self._debt = (self._debt - carried) / income, carried
         return rest
+
+    def _income(self, age: float) -> float:
+        return self.part * self._share.at(age) * _stage(age).cores
 
 
 def _stage(age: float) -> Stage:

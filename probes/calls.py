@@ -20,9 +20,11 @@ _TAGGED_CALLS: dict[Tag, tuple[str, ...]] = {
     ),
     "decode": (".imread", ".imdecode", ".loads", ".read_image", ".decode_image", ".decode_jpeg"),
     "next": ("next",),
+    "await": (".wait",),
     "write": ("print", ".write", ".writelines", ".writerow", ".writerows", ".flush", ".fsync"),
 }
 _DTYPE = re.compile(r"torch\.(b?float\d*|u?int\d*|long|half|double|bool)|(.*[._])?dtype")
+_DISTRIBUTED = re.compile(r"(.*\.)?((TCP|File)Store|ProcessGroup\w+)")
 _PRECEDENCE = list(_TAGGED_CALLS)
 _TAGS = {call: tag for tag, calls in _TAGGED_CALLS.items() for call in calls}
 
@@ -52,6 +54,8 @@ def _operation_of(call: ast.Call) -> Operation | None:
     if sync := sync_in_call(call):
         return Operation("sync", sync)
     name = dotted(call.func)
+    if _DISTRIBUTED.fullmatch(name):
+        return Operation("await", f"{name.rpartition('.')[2]}()")
     if isinstance(call.func, ast.Attribute) and name not in _TAGS:
         name = f".{call.func.attr}"
     tag = _TAGS.get(name)

@@ -1,156 +1,187 @@
-"""Asks every probe and joins their answers into a Tick."""
+"""Asks every probe, and joins their answers into a Tick for each of the job's trainers here."""
 
 import os
 import threading
 import time
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
+from trainmon.probes.budget import Share
 from trainmon.probes.clock import now
 from trainmon.probes.ending import EndingProbe
 from trainmon.probes.gpu.probe import GpuProbe, Gpus
-from trainmon.probes.guard import Guarded, Unavailable
+from trainmon.probes.guard import Guards
 from trainmon.probes.host import read_host
-from trainmon.probes.limits import LimitsProbe
-from trainmon.probes.mounts import mounts_holding
 from trainmon.probes.native import NativeProbe
 from trainmon.probes.neighbours import NeighbourProbe
-from trainmon.probes.processes import Family, ProcessProbe
-from trainmon.probes.progress import ProgressProbe
-from trainmon.probes.runtime import RuntimeProbe
+from trainmon.probes.peers import PeerMeter
+from trainmon.probes.ranks.finder import JobFinder
+from trainmon.probes.ranks.grouping import FoundJob
 from trainmon.probes.source import SourceReader
-from trainmon.probes.stacks import StackProbe
 from trainmon.probes.target import Target
+from trainmon.probes.trainer import TrainerProbes
+from trainmon.probes.tree import Lineage, ProcessTree
 from trainmon.probes.waits import WaitProbe
-from trainmon.records.tick import Missing, Source, Tick
+from trainmon.records.round import Beat, Node, Round
+from trainmon.records.tick import Missing, NativeDump, Tick
 
-T = TypeVar("T")
-D = TypeVar("D")
-
-_DEADLINE = 0.7
-_IO_UNREADABLE = "The job's I/O counters cannot be read: that takes the job's own user, or root."
+_LAST_CHUNK_PATIENCE = 1.0
+_Fields = dict[str, Any]
 
 
 class Collector:
-    def __init__(self, target: Target) -> None:
-        self._target = target
-        self._job = target.describe()
-        self._stop = threading.Event()
-        self._guards: dict[str, Guarded[Any]] = {}
-        self._missing: list[Missing] = []
-        self._source = SourceReader(target)
-        self._progress = ProgressProbe(target, self._source, self._stop)
-        self._processes = ProcessProbe(target)
-        self._neighbours = NeighbourProbe()
-        self._limits = LimitsProbe(target.pid)
-        self._runtime = RuntimeProbe(target.pid)
-        self._gpus = GpuProbe(self._stop)
-        self._waits = WaitProbe(self._stop)
-        self._stacks = StackProbe(target, self._stop)
-        self._ending = EndingProbe(target)
-        self.native = NativeProbe(target)
+    """What belongs to the host is read once, however many ranks run on it."""
 
-    def tick(self, last: bool = False, native: bool = False) -> Tick:
-        """The last tick, and the one that finds the job gone, include the unfinished chunks.
+    def __init__(self, finder: JobFinder, named: bool = True) -> None:
+        self._finder, self._named, self._tree = finder, named, ProcessTree()
+        self._job = finder.root.describe()
+        self._stop = threading.Event()
+        self._guards, self._share = Guards(), Share()
+        self._trainers: dict[Target, TrainerProbes] = {}
+        self._neighbours, self._peers = NeighbourProbe(), PeerMeter()
+        self._gpus, self._waits = GpuProbe(self._stop), WaitProbe(self._stop)
+        self._ending = EndingProbe(finder.root)
+        self._native = NativeProbe()
+        self._lineage = Lineage({})
+        self._follow(finder.job, at_first=True)
+
+    def request_native(self) -> None:
+        """Of the rank that the user named, or else of the first. From any thread."""
+        targets = sorted(self._trainers.copy(), key=lambda each: each != self._finder.root)
+        if targets:
+            self._native.request(targets[0])
+
+    def tick(self, last: bool = False, native: bool = False) -> Beat:
+        """The last tick, and the one that finds a trainer gone, include the unfinished chunks.
 
         A `native` dump is taken after the readings, so that its pause distorts none of them.
         """
+        self._guards.missing = []
+        self._look_for_trainers()
         moment, wall_time = now(), round(time.time(), 3)
         own_cpu_time = round(sum(os.times()[:4]), 2)
-        self._missing = []
         readings = self._read_resources()
-        # Checked after reading: by now the PID may belong to a stranger.
-        ended = not self._target.alive()
-        if self._stacks.problem:
-            self._missing.append(Missing("stacks", self._stacks.problem))
-        exit = None
-        if ended:
-            readings, self._missing, exit = {}, [], self._ending.exit()
-        if last or ended:
-            self._stop_sampling()
+        # Checked after reading: by now a PID may belong to a stranger.
+        gone = [each for each in self._trainers.values() if not each.target.alive()]
+        for each in gone:
+            readings[each.target] = {"ended": True, "exit": each.ending.exit()}
+        self._stop_sampling(list(self._trainers.values()) if last else gone)
         if native:
-            self.native.request()
-            self.native.finish()
-        chunks, progress = self._stacks.take(), self._progress.take()
-        stacks = [stack for chunk in chunks for thread in chunk.threads for stack in thread.stacks]
-        if dump := self.native.take():
-            stacks += [each.stack for each in dump.stacks]
-        lines = self._ask("source files", "stacks", lambda: self._source.describe(stacks), ())()
-        return Tick(
-            time=moment,
-            wall_time=wall_time,
-            job=self._job,
-            ended=ended,
-            own_cpu_time=own_cpu_time,
-            chunks=chunks,
-            lines=lines,
-            edited_files=self._source.edited,
-            progress=progress,
-            native=dump,
-            exit=exit,
-            missing=tuple(self._missing),
-            **readings,
+            self.request_native()
+            self._native.finish()
+        dumps = self._native.take()
+        ticks = tuple(
+            Tick(
+                time=moment,
+                wall_time=wall_time,
+                job=each.job,
+                own_cpu_time=own_cpu_time,
+                rank=each.rank,
+                **self._with_samples(each, readings[target], dumps.get(target)),
+            )
+            for target, each in self._trainers.items()
         )
+        self._dismiss(gone)
+        return ticks[0] if self._single else self._round(moment, wall_time, ticks)
 
     def close(self) -> None:
-        self._stop_sampling()
+        self._stop.set()
+        self._dismiss(list(self._trainers.values()))
         self._gpus.close()
-        for guard in self._guards.values():
-            guard.close()
+        self._guards.close()
 
-    def _stop_sampling(self) -> None:
-        if not self._stop.is_set():
-            self._stop.set()
-            self._stacks.finish()
-
-    def _read_resources(self) -> dict[str, Any]:
-        """Fields of the tick, by name."""
-        ask = self._ask
-        host = ask("the host's counters", "io", read_host, None)
-        processes = self._read_family().processes
-        pids = {each.pid for each in processes}
-        waits = self._waits.take()
-        folders = [wait.folder for wait in waits if wait.folder]
+    def _round(self, moment: float, wall_time: float, ticks: tuple[Tick, ...]) -> Round:
         self._ending.watch()
-        asked: dict[str, Callable[[], Any]] = {
-            "host": host,
-            "gpus": ask("the GPUs", "gpu", lambda: self._gpus.read(pids), Gpus()),
-            "limits": ask("cgroups", "limits", self._limits.read, None),
-            "runtime": ask("the job's libraries", "limits", self._runtime.read, None),
-            "mounts": ask("mounts", "io", lambda: mounts_holding(self._target.pid, folders), ()),
-            "neighbours": ask("neighbours", "limits", lambda: self._neighbours.read(processes), ()),
+        ended = not (self._trainers or self._finder.may_go_on())
+        exit = self._ending.exit() if ended else None
+        return Round(
+            moment, wall_time, self._job, (Node(self._job.host, ticks),), ended, exit, self._named
+        )
+
+    def _look_for_trainers(self) -> None:
+        def look() -> tuple[Lineage, FoundJob | None]:
+            return (lineage := self._tree.read()), self._finder.look(lineage)
+
+        known = self._lineage, None
+        self._lineage, job = self._guards.ask("the host's processes", "io", look, known)()
+        if job:
+            self._follow(job)
+
+    def _follow(self, job: FoundJob, at_first: bool = False) -> None:
+        self._single = job.trainers == {self._finder.root: None}
+        # A process that was taken for the trainer may turn out to start the ranks, or to be one.
+        unranked = [each for each in self._trainers.values() if each.rank is None]
+        self._dismiss(unranked if job.ranked else [])
+        for target, each in self._trainers.items():
+            each.rank = job.trainers.get(target, each.rank)
+        new = [t for t in job.trainers if t not in self._trainers and (at_first or t.alive())]
+        self._share.ranks = max(1, len(self._trainers) + len(new))
+        if new:
+            source = SourceReader(min(new, key=lambda each: each.started))
+            probes = {t: TrainerProbes(t, job.trainers[t], source, self._share) for t in new}
+            for each in probes.values():
+                each.start_sampling()
+            self._trainers |= probes
+
+    def _stop_sampling(self, trainers: list[TrainerProbes]) -> None:
+        for each in trainers:
+            each.stop_sampling()
+        deadline = now() + _LAST_CHUNK_PATIENCE
+        for each in trainers:
+            each.stacks.join(deadline)
+
+    def _dismiss(self, trainers: list[TrainerProbes]) -> None:
+        self._stop_sampling(trainers)
+        for each in trainers:
+            self._trainers.pop(each.target).guards.close()
+        for each in self._trainers.values() if trainers else ():
+            each.source.pid = each.target.pid
+
+    def _read_resources(self) -> dict[Target, _Fields]:
+        ask, trainers = self._guards.ask, self._trainers
+        host = ask("the host's counters", "io", read_host, None)
+        ranks = [target.pid for target in trainers]
+        asked = [
+            each.ask_for_family(self._lineage.descendants(target.pid, without=ranks))
+            for target, each in trainers.items()
+        ]
+        self._waits.follow(families := [answer() for answer in asked])
+        processes = {pid: family.processes for pid, family in zip(ranks, families, strict=True)}
+        everyone = [each for family in processes.values() for each in family]
+        pids = {each.pid for each in everyone}
+        gpus = ask("the GPUs", "gpu", lambda: self._gpus.read(pids), Gpus())
+        neighbours = ask("neighbours", "limits", lambda: self._neighbours.read(everyone), ())
+        seen, peers = self._waits.take(), self._peers.read(processes)
+        owners = {each.pid: pid for pid, family in processes.items() for each in family}
+        # A worker that has just ended is in no family.
+        waits = {
+            pid: tuple(w for w in seen if owners.get(w.pid, len(ranks) == 1 and pid) == pid)
+            for pid in ranks
         }
-        answers = {name: answer() for name, answer in asked.items()}
-        answers["gpus"], answers["gpu_links"], problems = answers["gpus"]
-        self._missing += [Missing("gpu", problem) for problem in problems]
-        return {"processes": processes, "waits": waits, **answers}
+        rest = {t: each.ask_for_the_rest(waits[t.pid]) for t, each in trainers.items()}
+        cards, links, problems = gpus()
+        shared = {"host": host(), "gpus": cards, "gpu_links": links, "neighbours": neighbours()}
+        self._guards.missing += [Missing("gpu", problem) for problem in problems]
+        return {
+            target: {name: answer() for name, answer in own.items()}
+            | {"processes": processes[target.pid], "waits": waits[target.pid]}
+            | {"peers": peers.get(target.pid), **shared}
+            for target, own in rest.items()
+        }
 
-    def _read_family(self) -> Family:
-        def read() -> Family:
-            return self._processes.read(self._stacks.python_threads, self._stacks.in_worker_loop)
-
-        family = self._ask("the job's processes", "io", read, Family())()
-        self._stacks.follow(family)
-        self._waits.follow(family)
-        if any(each.role == "trainer" and each.io is None for each in family.processes):
-            self._missing.append(Missing("io", _IO_UNREADABLE))
-        return family
-
-    def _ask(
-        self, what: str, source: Source, read: Callable[[], T], default: D
-    ) -> Callable[[], T | D]:
-        """Starts a probe. The returned function waits for its answer, until the deadline."""
-        if what not in self._guards:
-            self._guards[what] = Guarded(what)
-        guard: Guarded[T] = self._guards[what]
-        guard.ask(read)
-        deadline = now() + _DEADLINE
-
-        def answer() -> T | D:
-            try:
-                return guard.answer(deadline)
-            except Unavailable as problem:
-                self._missing.append(Missing(source, str(problem)))
-                return default
-
-        return answer
+    def _with_samples(self, each: TrainerProbes, read: _Fields, dump: NativeDump | None) -> _Fields:
+        chunks = each.stacks.take()
+        stacks = [stack for chunk in chunks for thread in chunk.threads for stack in thread.stacks]
+        stacks += [thread.stack for thread in dump.stacks] if dump else []
+        if each.stacks.problem:
+            each.guards.missing.append(Missing("stacks", each.stacks.problem))
+        lines = each.guards.ask(
+            "source files", "stacks", lambda: each.source.describe(stacks), ()
+        )()
+        return read | {
+            "chunks": chunks,
+            "lines": lines,
+            "edited_files": each.source.edited,
+            "progress": each.progress.take(),
+            "native": dump,
+            "missing": () if "ended" in read else (*self._guards.missing, *each.guards.missing),
+        }

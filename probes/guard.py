@@ -8,12 +8,14 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from concurrent.futures import TimeoutError as StillRunning
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from trainmon.probes.clock import now
 from trainmon.probes.masking import printable
+from trainmon.records.tick import Missing, Source
 
 T = TypeVar("T")
+D = TypeVar("D")
 
 
 class Unavailable(Exception):
@@ -65,6 +67,39 @@ class Guarded(Generic[T]):
                 answer.set_result(read())
             except Exception as error:
                 answer.set_exception(error)
+
+
+class Guards:
+    """Asks probes by name, and turns what they cannot read into entries for `missing`."""
+
+    _DEADLINE = 0.7
+
+    def __init__(self) -> None:
+        self.missing: list[Missing] = []
+        self._guards: dict[str, Guarded[Any]] = {}
+
+    def ask(
+        self, what: str, source: Source, read: Callable[[], T], default: D
+    ) -> Callable[[], T | D]:
+        """Starts a probe. The returned function waits for its answer, until the deadline."""
+        if what not in self._guards:
+            self._guards[what] = Guarded(what)
+        guard: Guarded[T] = self._guards[what]
+        guard.ask(read)
+        deadline = now() + self._DEADLINE
+
+        def answer() -> T | D:
+            try:
+                return guard.answer(deadline)
+            except Unavailable as problem:
+                self.missing.append(Missing(source, str(problem)))
+                return default
+
+        return answer
+
+    def close(self) -> None:
+        for guard in self._guards.values():
+            guard.close()
 
 
 class Repeated:

@@ -1,13 +1,14 @@
 """One dump with native frames. It is the only reading that pauses the job, so it is on request."""
 
 import json
+import queue
 import re
 import threading
 from collections.abc import Iterator
 from typing import Any
 
 from trainmon.probes.clock import now
-from trainmon.probes.guard import explain
+from trainmon.probes.guard import drain, explain
 from trainmon.probes.masking import printable
 from trainmon.probes.pyspy import PySpy
 from trainmon.probes.refusal import explain_failure
@@ -18,40 +19,36 @@ _LONGEST_NAME, _MOST_CALLS = 120, 60
 
 
 class NativeProbe:
-    def __init__(self, target: Target) -> None:
-        self._target = target
+    def __init__(self) -> None:
         self._thread: threading.Thread | None = None
-        self._dump: NativeDump | None = None
+        self._dumps: queue.SimpleQueue[tuple[Target, NativeDump]] = queue.SimpleQueue()
 
-    def request(self) -> None:
+    def request(self, target: Target) -> None:
         """Ignored while a dump is being taken."""
         if not (self._thread and self._thread.is_alive()):
-            self._thread = threading.Thread(target=self._take_dump, name="native", daemon=True)
+            self._thread = threading.Thread(target=self._dump, args=(target,), daemon=True)
             self._thread.start()
 
     def finish(self) -> None:
         if self._thread:
             self._thread.join()
 
-    def take(self) -> NativeDump | None:
-        dump = self._dump
-        if dump:
-            self._dump = None
-        return dump
+    def take(self) -> dict[Target, NativeDump]:
+        return dict(drain(self._dumps))
 
-    def _take_dump(self) -> None:
-        pid, began = self._target.pid, now()
+    def _dump(self, target: Target) -> None:
+        pid, began = target.pid, now()
         stacks: tuple[NativeStack, ...] = ()
         problem = None
         try:
-            if not self._target.alive():
+            if not target.alive():
                 return
             run = PySpy(threading.Event()).dump_native(pid)
             stacks = tuple(_stacks(json.loads(run.output or b"[]")))
             problem = None if stacks else explain_failure(pid, run.errors)
         except Exception as error:
             problem = explain("native stacks", error)
-        self._dump = NativeDump(began, round(now() - began, 3), stacks, problem)
+        self._dumps.put((target, NativeDump(began, round(now() - began, 3), stacks, problem)))
 
 
 def _plain(name: str) -> str:

@@ -1,15 +1,15 @@
 """CPU, run-queue wait, memory and I/O of the trainer and its descendants."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from trainmon.probes import procfs
 from trainmon.probes.clock import now
+from trainmon.probes.ranks.candidate import communicates
 from trainmon.probes.target import WORKER_NAME, Target, is_fork_server
-from trainmon.probes.tree import ProcessTree
 from trainmon.records.tick import Io, Process, Role, Thread
 
 _RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
@@ -39,8 +39,10 @@ class _Member:
     The kernel's per-process `io` would also add the totals of each reaped worker, as a burst.
     """
 
-    def __init__(self, pid: int) -> None:
+    def __init__(self, pid: int, is_a_rank: bool) -> None:
         self.pid = pid
+        self._is_a_rank = is_a_rank
+        self.communication_time: float | None = None
         self.arguments = tuple(procfs.arguments(pid))
         self.fork_server = is_fork_server(pid)
         self.rank = _rank(pid)
@@ -62,7 +64,10 @@ class _Member:
                 running, queued, wakes = _gains(old and old.thread, new.thread)
                 self.queued = (self.queued or 0.0) + queued
                 self.wakes = (self.wakes or 0) + int(wakes)
-                demands.append(running + queued)
+                if running and self._is_a_rank and communicates(self.pid, tid):
+                    self.communication_time = (self.communication_time or 0.0) + running
+                else:
+                    demands.append(running + queued)
             if new.io is not None and new is not old:
                 zeros = (0,) * len(_IO_FIELDS)
                 columns = zip(self.io or zeros, new.io, (old and old.io) or zeros, strict=True)
@@ -85,24 +90,30 @@ class _Member:
 
 
 class ProcessProbe:
-    def __init__(self, target: Target) -> None:
-        self._target = target
-        self._tree = ProcessTree()
+    def __init__(self, target: Target, rank: int | None = None) -> None:
+        self._target, self._rank = target, rank
         self._members: dict[Target, _Member] = {}
         self._ran: dict[int, float] = {}
         self._worker_commands: set[tuple[str, ...]] = set()
 
-    def read(self, python_threads: Collection[int], in_worker_loop: Mapping[int, bool]) -> Family:
-        """The arguments are what the stacks have shown so far."""
+    def read(
+        self,
+        descendants: Sequence[int],
+        python_threads: Collection[int],
+        in_worker_loop: Mapping[int, bool],
+    ) -> Family:
+        """The last two are what the stacks have shown so far."""
         before, self._members = self._members, {}
         processes, candidates = [], []
         loader_parents = {self._target.pid}
-        for pid in (self._target.pid, *self._tree.descendants(self._target.pid)):
+        for pid in (self._target.pid, *descendants):
             stat = procfs.stat(pid)
             if stat is None or stat.dead:
                 continue
             identity = Target(pid, stat.started)
-            member = self._members[identity] = before.get(identity) or _Member(pid)
+            is_a_rank = self._rank is not None and identity == self._target
+            member = self._members[identity] = before.get(identity) or _Member(pid, is_a_rank)
+            member.rank = member.rank if self._rank is None else self._rank
             member.refresh()
             role: Role = "trainer" if identity == self._target else "other"
             if stat.parent == self._target.pid and member.fork_server:
@@ -155,6 +166,7 @@ def _process(
         private_memory=procfs.private_memory(member.pid),
         wakes=member.wakes,
         active_threads=member.active_threads,
+        communication_time=member.communication_time and round(member.communication_time, 4),
     )
 
 

@@ -8,7 +8,7 @@ from collections import deque
 from contextlib import suppress
 
 from trainmon.origin import origin_of
-from trainmon.probes.budget import polling_rest
+from trainmon.probes.budget import Share, polling_rest
 from trainmon.probes.clock import now
 from trainmon.probes.counters import Counters
 from trainmon.probes.cpython.frames import Code, Frames
@@ -29,16 +29,20 @@ _LEARNING = ("torch/autograd/__init__.py", "backward"), ("torch/optim/optimizer.
 
 
 class ProgressProbe:
-    def __init__(self, target: Target, source: SourceReader, stop: threading.Event) -> None:
-        self._target, self._source = target, source
+    def __init__(
+        self, target: Target, source: SourceReader, stop: threading.Event, share: Share
+    ) -> None:
+        self._target, self._source, self._share = target, source, share
         self._began = now()
         self._poller: _Poller | None = None
         self._costs: deque[float] = deque([0.0], maxlen=8)
         self._readings: queue.SimpleQueue[CounterReading] = queue.SimpleQueue()
         self._warm = threading.Event()
         Repeated("progress", self._poll, stop)
-        # The first reading parses the job's files. The window must not open without counters.
-        self._warm.wait(_WARM_UP)
+
+    def warm_up(self) -> None:
+        """The first reading parses the job's files. The window must not open without counters."""
+        self._warm.wait(max(0.0, self._began + _WARM_UP - now()))
 
     def take(self) -> Progress:
         readings = drain(self._readings)
@@ -77,7 +81,7 @@ class ProgressProbe:
         self._costs.append(cost)
         usual = sorted(self._costs)[len(self._costs) // 3]
         # Uneven rests expose a counter that wraps between readings.
-        return polling_rest(now() - self._began, usual) * random.uniform(0.6, 1.4)
+        return polling_rest(now() - self._began, usual, self._share) * random.uniform(0.6, 1.4)
 
 
 class _Poller:

@@ -1,8 +1,6 @@
 """Says why py-spy gave no stacks."""
 
 import os
-import shlex
-import sys
 
 from trainmon.probes import procfs
 
@@ -18,7 +16,7 @@ def explain_failure(pid: int, errors: str) -> str:
 
 def _explain_refusal(pid: int) -> str:
     scope = (procfs.read("/proc/sys/kernel/yama/ptrace_scope") or "0").strip()
-    sudo = f"Run: sudo {shlex.quote(sys.executable)} -m trainmon attach {pid}"
+    sudo = "Add --sudo, so that only the collector runs as root."
     if scope == "3":
         return "No permission to read stacks: kernel.yama.ptrace_scope is 3, which admits nobody."
     if os.geteuid() == 0:

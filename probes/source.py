@@ -31,7 +31,8 @@ class SourceReader:
     """Each file is read once, so an edit made while we watch changes nothing."""
 
     def __init__(self, target: Target) -> None:
-        self._pid = target.pid
+        self.pid = target.pid
+        """Whose view of the files is used. Ranks share a reader, and any of them will do."""
         self._started = time.time() - (now() - target.started) + _START_TIME_ERROR
         self._files: dict[str, _File | None] = {}
         self._lines: dict[tuple[str, int], SourceLine | None] = {}
@@ -75,8 +76,8 @@ class SourceReader:
 
     def _load(self, path: str) -> str | None:
         if is_cell(path):
-            return cell_source(self._pid, path)
-        seen_by_job = f"/proc/{self._pid}/{'root' if path.startswith('/') else 'cwd/'}{path}"
+            return cell_source(self.pid, path)
+        seen_by_job = f"/proc/{self.pid}/{'root' if path.startswith('/') else 'cwd/'}{path}"
         try:
             status = os.stat(seen_by_job)
             if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_FILE:

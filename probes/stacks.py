@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 
 from trainmon.probes import procfs
-from trainmon.probes.budget import FIRST_LOOK, Allowance, first_guess
+from trainmon.probes.budget import FIRST_LOOK, Allowance, Share, first_guess
 from trainmon.probes.clock import now
 from trainmon.probes.guard import Repeated, Unavailable, drain
 from trainmon.probes.processes import Family
@@ -23,11 +23,10 @@ from trainmon.records.tick import Chunk
 
 _TRAINER_PART, _GIL_PART, _WORKER_PART = 0.42, 0.14, 0.27
 _NOTHING_TO_DO = 0.1
-_LAST_CHUNK_PATIENCE = 1.0
 
 
 class StackProbe:
-    def __init__(self, target: Target, stop: threading.Event) -> None:
+    def __init__(self, target: Target, stop: threading.Event, share: Share) -> None:
         self.python_threads: frozenset[int] = frozenset()
         self.in_worker_loop: dict[int, bool] = {}
         self._target, self._stop = target, stop
@@ -38,9 +37,9 @@ class StackProbe:
         self._spies: list[PySpy] = []
         self._lanes: list[Repeated] = []
         threads = len(procfs.numbered(f"/proc/{target.pid}/task") or ())
-        self._add_lane(self._sample_trainer, Allowance(_TRAINER_PART, first_guess(threads)))
-        self._add_lane(self._sample_gil, Allowance(_GIL_PART, 0.0002))
-        self._add_lane(self._sample_worker, Allowance(_WORKER_PART, first_guess(3)))
+        self._add_lane(self._sample_trainer, Allowance(_TRAINER_PART, first_guess(threads), share))
+        self._add_lane(self._sample_gil, Allowance(_GIL_PART, 0.0002, share))
+        self._add_lane(self._sample_worker, Allowance(_WORKER_PART, first_guess(3), share))
 
     @property
     def problem(self) -> str | None:
@@ -56,11 +55,12 @@ class StackProbe:
     def take(self) -> tuple[Chunk, ...]:
         return drain(self._chunks)
 
-    def finish(self) -> None:
+    def interrupt(self) -> None:
         """Once `stop` is set, ends the running chunks so that their samples can be taken."""
         for spy in self._spies:
             spy.interrupt()
-        deadline = now() + _LAST_CHUNK_PATIENCE
+
+    def join(self, deadline: float) -> None:
         for lane in self._lanes:
             lane.join(deadline)
 

@@ -8,7 +8,6 @@ from posixpath import basename
 from trainmon.errors import UserError
 from trainmon.probes import procfs
 from trainmon.probes.masking import mask_command, printable
-from trainmon.probes.tree import ProcessTree
 from trainmon.records.tick import Job
 
 WORKER_NAME = "pt_data_worker"
@@ -32,7 +31,7 @@ class Target:
 
 
 def find_target(pid: int) -> Target:
-    """The trainer that `pid` names. A DataLoader worker stands for its trainer."""
+    """The process that `pid` names. A DataLoader worker stands for its trainer."""
     if not os.path.exists("/proc/self/stat"):
         raise UserError("trainmon needs Linux, with /proc mounted.")
     stat, status = procfs.stat(pid), procfs.fields(f"/proc/{pid}/status")
@@ -42,8 +41,6 @@ def find_target(pid: int) -> Target:
         raise UserError(f"{pid} is a thread of process {process}: use PID {process}.")
     if stat.dead:
         raise UserError(f"Process {pid} has already ended (it is a zombie).")
-    if runs_python(pid) is False:
-        raise UserError(f"Process {pid} ({printable(stat.name)}) is not Python{_hint(pid)}.")
     if stat.name == WORKER_NAME and (owner := _owner_of_worker(stat.parent)):
         return owner
     return Target(pid, stat.started)
@@ -66,9 +63,3 @@ def _owner_of_worker(parent: int) -> Target | None:
     if stat and is_fork_server(parent):
         return _owner_of_worker(stat.parent)
     return Target(parent, stat.started) if stat and runs_python(parent) is not False else None
-
-
-def _hint(pid: int) -> str:
-    below = ProcessTree().descendants(pid)
-    python = next((each for each in below if runs_python(each)), None)
-    return f", but its descendant {python} is: try that PID" if python else ""

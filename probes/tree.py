@@ -1,8 +1,28 @@
 """Finds a process's descendants without reading every process on the host each time."""
 
 import os
+from collections.abc import Collection
 
 from trainmon.probes import procfs
+
+
+class Lineage:
+    """The host's processes at one moment."""
+
+    def __init__(self, parents: dict[int, int]) -> None:
+        self.parents = parents
+        self._children: dict[int, list[int]] = {}
+        for pid in sorted(parents):
+            self._children.setdefault(parents[pid], []).append(pid)
+
+    def descendants(self, root: int, without: Collection[int] = ()) -> list[int]:
+        """Parents before children. Started from a notebook, trainmon would find itself here."""
+        found, seen = [root], {root, os.getpid(), *without}
+        for pid in found:
+            children = [child for child in self._children.get(pid, ()) if child not in seen]
+            seen.update(children)
+            found += children
+        return found[1:]
 
 
 class ProcessTree:
@@ -11,16 +31,9 @@ class ProcessTree:
         self._parents: dict[tuple[int, int], int] = {}
 
     def descendants(self, root: int) -> list[int]:
-        """Parents before children. Started from a notebook, trainmon would find itself here."""
-        children: dict[int, list[int]] = {}
-        for (pid, _), parent in self._refreshed().items():
-            children.setdefault(parent, []).append(pid)
-        found = [root]
-        for pid in found:
-            found.extend(sorted(set(children.pop(pid, ())) - {os.getpid()}))
-        return found[1:]
+        return self.read().descendants(root)
 
-    def _refreshed(self) -> dict[tuple[int, int], int]:
+    def read(self) -> Lineage:
         known, self._parents = self._parents, {}
         with os.scandir("/proc") as entries:
             keys = [(int(each.name), each.inode()) for each in entries if each.name.isdigit()]
@@ -29,4 +42,4 @@ class ProcessTree:
                 self._parents[key] = known[key]
             elif stat := procfs.stat(key[0]):
                 self._parents[key] = stat.parent
-        return self._parents
+        return Lineage({pid: parent for (pid, _), parent in self._parents.items()})

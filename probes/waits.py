@@ -9,7 +9,7 @@ import queue
 import random
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from posixpath import dirname
 
@@ -41,36 +41,45 @@ _QUICK_LOOKS, _QUICK_REST, _STEADY_REST = 200, 0.03, 0.15
 
 class WaitProbe:
     def __init__(self, stop: threading.Event) -> None:
-        self._trainers: Sequence[int] = ()
-        self._workers: Sequence[int] = ()
+        self._workers: Mapping[int, Sequence[int]] = {}
+        """By trainer."""
         self._to_explain: set[int] = set()
         self._looks = 0
         self._seen: queue.SimpleQueue[Wait] = queue.SimpleQueue()
         self._runner = Repeated("system calls", self._look, stop)
 
-    def follow(self, family: Family) -> None:
-        processes = family.processes
-        self._trainers = [each.pid for each in processes if each.role == "trainer"]
-        self._workers = [each.pid for each in processes if each.role == "worker"]
+    def follow(self, families: Sequence[Family]) -> None:
+        self._workers = {
+            trainer.pid: [each.pid for each in family.processes if each.role == "worker"]
+            for family in families
+            for trainer in family.processes
+            if trainer.role == "trainer"
+        }
         # Naming an obstacle is dearer, so it is done once a tick, for a thread that stands still.
-        self._to_explain = set(family.still)
+        self._to_explain = {pid for family in families for pid in family.still}
 
     def take(self) -> tuple[Wait, ...]:
         counts = Counter(drain(self._seen))
         return tuple(replace(wait, count=count) for wait, count in counts.items())
 
     def _look(self) -> float:
-        workers, trainer_asleep = self._workers, False
-        for pid in self._trainers:
-            trainer_asleep = self._look_at(pid, False) not in ("running", None)
-        for pid in random.sample(workers, min(2, len(workers))):
-            self._look_at(pid, trainer_asleep)
+        workers = self._workers
+        # All ranks in one look, which tells whether they wait at once or for each other.
+        trainers = [wait for pid in workers if (wait := self._look_at(pid))]
+        busy = sum(wait.kind != "lock" for wait in trainers)
+        for wait in trainers:
+            self._seen.put(replace(wait, peer_busy=busy > (wait.kind != "lock")))
+        asleep = {wait.pid for wait in trainers if wait.kind != "running"}
+        everyone = [(pid, trainer) for trainer, own in workers.items() for pid in own]
+        for pid, trainer in random.sample(everyone, min(1 + len(workers), len(everyone))):
+            if seen := self._look_at(pid):
+                self._seen.put(replace(seen, trainer_asleep=trainer in asleep))
         self._looks += 1
         # Uneven rests cannot fall into step with the job.
         mean_rest = _QUICK_REST if self._looks < _QUICK_LOOKS else _STEADY_REST
         return mean_rest * random.uniform(0.5, 1.5)
 
-    def _look_at(self, pid: int, trainer_asleep: bool) -> WaitKind | None:
+    def _look_at(self, pid: int) -> Wait | None:
         call = current_call(pid)
         blocked = blocked_on(pid, call)
         if blocked is None:
@@ -79,8 +88,7 @@ class WaitProbe:
         if call and pid in self._to_explain:
             self._to_explain.discard(pid)
             obstacle = obstacle_of(pid, call)
-        self._seen.put(Wait(pid, *blocked, 1, trainer_asleep, obstacle))
-        return blocked[0]
+        return Wait(pid, *blocked, 1, obstacle=obstacle)
 
 
 def blocked_on(pid: int, call: Call | None) -> _Blocked | None:

@@ -1,11 +1,12 @@
 """Numbers and places as people read them. Unknown is a dash, never 0."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime, timezone
 from itertools import groupby
 from posixpath import basename
 
 UNKNOWN = "-"
+_MOST_SPANS = 8
 
 
 def rounded(value: float | None) -> float | None:
@@ -77,6 +78,13 @@ def core_list(cores: Iterable[int]) -> str:
     runs = groupby(enumerate(sorted(cores)), key=lambda pair: pair[1] - pair[0])
     spans = ([core for _, core in run] for _, run in runs)
     return ",".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
+
+
+def rank_list(ranks: Collection[int]) -> str:
+    """As in "rank 7" or "ranks 0-6". A long list is cut short."""
+    spans = core_list(ranks).split(",")
+    rest = f",... ({len(ranks)} in all)" if spans[_MOST_SPANS:] else ""
+    return f"rank{'s' * (len(ranks) > 1)} {','.join(spans[:_MOST_SPANS])}{rest}"
 
 
 def place(file: str, line: int) -> str:

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from trainmon.records.gpu_rows import GpuLinkRow, GpuRow
 from trainmon.records.pace import Epoch, Loader, Steps
+from trainmon.records.round import NodeState
 from trainmon.records.tick import Job, Missing
 from trainmon.units import percent, place
 
@@ -46,9 +47,13 @@ Kind = Literal[
     "blocked",
     "gpu_degraded",
     "comm_bound",
+    "straggler",
+    "rank_desync",
+    "comm_hang",
 ]
-HANGS: tuple[Kind, ...] = ("loader_hang", "blocked")
+HANGS: tuple[Kind, ...] = ("loader_hang", "blocked", "rank_desync", "comm_hang")
 Verdict = Kind | Literal["healthy", "starting", "unknown"]
+RankState = Literal["running", "waiting", "silent", "gone"]
 Judgement = Literal["costs", "waits", "copies", "unknown"]
 IdleDuring = Phase | Literal["python"]
 _IDLE_WORDS: dict[IdleDuring, str] = {
@@ -82,6 +87,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     speedup: Speedup | None
     location: Location | None
     rank: int | None = None
+    ranks: list[int] = field(default_factory=list)
     evidence: list[str]
     advice: list[str]
 
@@ -119,6 +125,34 @@ class ProcessRow(Struct, frozen=True):
     memory_bytes: int
     read_bytes_per_second: float | None
     write_bytes_per_second: float | None
+    rank: int | None = None
+
+
+class RankRow(Struct, frozen=True):
+    rank: int
+    node: str
+    pid: int
+    workers: list[int]
+    state: RankState
+    odd: bool
+    """The first finding blames it."""
+    verdict: Verdict
+    steps_per_second: float | None
+    phases: dict[Phase, float] | None
+    waiting: float | None
+    cpu: float | None
+    gpu: int | None
+    gpu_load: float | None
+    location: Location | None
+
+
+class NodeRow(Struct, frozen=True):
+    name: str
+    state: NodeState
+    ranks: list[int]
+    problem: str | None
+    version: str | None
+    clock_offset_seconds: float | None
 
 
 class CpuRow(Struct, frozen=True):
@@ -235,6 +269,11 @@ class Report(Struct, frozen=True, kw_only=True):
     native: NativeCheck | None = None
     timeline: list[Span] = field(default_factory=list)
     ending: Ending | None = None
+    rank: int | None = None
+    """Of several, the one that `steps`, `phases`, `hot_lines` and the readings are of."""
+    world_size: int | None = None
+    ranks: list[RankRow] = field(default_factory=list)
+    nodes: list[NodeRow] = field(default_factory=list)
 
     @property
     def main_gpu(self) -> GpuRow | None:

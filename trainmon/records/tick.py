@@ -1,4 +1,4 @@
-"""What the probes read in about one second.
+"""What the probes read of one trainer in about one second.
 
 A tick holds raw counters, never rates or verdicts, and needs nothing from the machine it came
 from. Its strings are printable and masked. Times are seconds on the host's boot clock, and
@@ -15,7 +15,8 @@ from trainmon.records.progress import Loop, Progress
 
 Source = Literal["stacks", "gpu", "io", "limits"]
 Role = Literal["trainer", "worker", "other"]
-Tag = Literal["sync", "copy", "read", "decode", "collect", "save", "write", "next"]
+Tag = Literal["sync", "copy", "read", "decode", "collect", "save", "write", "next", "await"]
+"""`await` with no frame beneath it is a wait in C, as for an asynchronous collective."""
 NON_BLOCKING = "non_blocking=True"
 """In the operation of a copy that does not wait for earlier kernels."""
 NATIVE_LIMIT = 5
@@ -134,6 +135,8 @@ class Process(Struct, frozen=True):
     wakes: int | None = None
     active_threads: int | None = None
     """Those that ran, or waited for a core, for a fair part of the time since the last tick."""
+    communication_time: float | None = None
+    """CPU time of a rank's gloo or NCCL threads, which `active_threads` leaves out."""
 
     @property
     def main_thread_time(self) -> float:
@@ -161,6 +164,8 @@ class Wait(Struct, frozen=True):
     trainer_asleep: bool = False
     """For a worker: the trainer slept at the same moment."""
     obstacle: Obstacle | None = None
+    peer_busy: bool = False
+    """For a rank: another on this host was doing anything but wait on a lock at that moment."""
 
 
 class Mount(Struct, frozen=True):
@@ -253,6 +258,23 @@ class Exit(Struct, frozen=True):
     """Where the count of out-of-memory kills had just risen."""
 
 
+class Rank(Struct, frozen=True):
+    number: int
+    world: int | None = None
+    here: tuple[int, int] | None = None
+    """The range of the ranks that were started on its host."""
+    guessed: bool = False
+    """The number is from its arguments or its order of start, and counts on its host alone."""
+
+
+class Peers(Struct, frozen=True):
+    """The job's other ranks on this host."""
+
+    pids: tuple[int, ...]
+    cpu_time: float
+    """Of those that may run on this rank's cores, with their workers."""
+
+
 class Tick(Struct, frozen=True):
     time: float
     wall_time: float
@@ -276,6 +298,8 @@ class Tick(Struct, frozen=True):
     native: NativeDump | None = None
     missing: tuple[Missing, ...] = ()
     exit: Exit | None = None
+    rank: Rank | None = None
+    peers: Peers | None = None
 
     @property
     def trainer(self) -> Process | None:

@@ -1,0 +1,1 @@
+"""Finds the processes that make up one distributed job."""

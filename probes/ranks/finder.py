@@ -1,0 +1,104 @@
+"""Follows the job that one PID belongs to, through the starts and restarts of its ranks."""
+
+from trainmon.errors import UserError
+from trainmon.probes import procfs
+from trainmon.probes.clock import now
+from trainmon.probes.masking import printable
+from trainmon.probes.ranks.candidate import is_launcher
+from trainmon.probes.ranks.grouping import FoundJob, jobs_among
+from trainmon.probes.ranks.search import choose_from, owner_of, pythons_of
+from trainmon.probes.target import WORKER_NAME, Target, runs_python
+from trainmon.probes.tree import Lineage, ProcessTree
+
+_SOONEST, _LATEST = 0.9, 30.0
+
+
+class JobFinder:
+    """Raises UserError if `root` stands for no job, or for several."""
+
+    def __init__(self, root: Target) -> None:
+        self.root = root
+        self._launchers: set[Target] = set()
+        self._changed = self._looked = now()
+        self._living = 0
+        lineage, python = ProcessTree().read(), runs_python(root.pid) is not False
+        jobs = self._jobs_of(root, lineage)
+        starts_others = not python or is_launcher(root.pid)
+        jobs = [job for job in jobs if job.ranked] or (jobs if starts_others else [])
+        if len(jobs) > 1:
+            raise UserError(f"{len(jobs)} jobs run under process {root.pid}. {choose_from(jobs)}")
+        if not (jobs or python):
+            self.root = _only_python_under(root, lineage)
+        elif jobs and not (python or jobs[0].ranked):
+            self.root, jobs = next(iter(jobs[0].trainers)), []
+        self._single = not jobs and not is_launcher(self.root.pid)
+        """The root is the one trainer, as far as is known yet."""
+        self.job = FoundJob({self.root: None} if self._single else {})
+        self._adopt(jobs[0] if jobs else self.job)
+
+    def may_go_on(self) -> bool:
+        """Whether anything is left that could start new ranks."""
+        return any(each.alive() for each in (self.root, *self._launchers))
+
+    def look(self, lineage: Lineage) -> FoundJob:
+        """Often while the job changes, rarely once it has settled, and never while it is whole."""
+        living = {each for each in self.job.trainers if each.alive()}
+        if len(living) != self._living:
+            self._living, self._changed = len(living), now()
+        whole = self.job.complete and len(living) == len(self.job.trainers)
+        rest = min(_LATEST, max(_SOONEST, (now() - self._changed) / 4))
+        if whole or now() - self._looked < rest:
+            return self.job
+        self._looked = now()
+        roots = [each for each in (*self._launchers, self.root, *living) if each.alive()]
+        jobs = self._jobs_of(roots[0], lineage) if roots else []
+        if living and not self._single:
+            jobs = [job for job in jobs if living & job.trainers.keys()]
+        if job := next((j for j in jobs if j.ranked or self._starts_anew(j, living)), None):
+            self._adopt(job)
+        return self.job
+
+    def _starts_anew(self, job: FoundJob, living: set[Target]) -> bool:
+        return not (living or self._single or self.job.ranked or self.root in job.trainers)
+
+    def _adopt(self, job: FoundJob) -> None:
+        self.job, self._launchers = job, self._launchers.union(job.launchers)
+        self._single &= not job.ranked
+
+    def _jobs_of(self, root: Target, lineage: Lineage) -> list[FoundJob]:
+        """The rest of the host is searched only for ranks that are not found beneath `root`."""
+        own = [root.pid, *lineage.descendants(root.pid)]
+        jobs = jobs_among(own, lineage.parents)
+        jobs = [job for job in jobs if job.ranked and root in job.trainers] or jobs
+        if not any(root in job.trainers for job in jobs) and _trains(root, lineage):
+            return []  # The ranks beneath it only serve it, as an inference engine's do.
+        if all(job.complete or not job.ranked for job in jobs):
+            return jobs
+        jobs = jobs_among({*own, *pythons_of(owner_of(root.pid), lineage)}, lineage.parents)
+        # Before torch 2.5 a worker has no name of its own, and shows as a rank's child.
+        for pids in ({root.pid}, set(own), {lineage.parents.get(root.pid)}):
+            if chosen := [job for job in jobs if any(each.pid in pids for each in job.trainers)]:
+                return chosen
+        return []
+
+
+def _trains(target: Target, lineage: Lineage) -> bool:
+    """It has DataLoader workers of its own, or has run a backward pass on a GPU."""
+    children = [pid for pid, parent in lineage.parents.items() if parent == target.pid]
+    threads = procfs.numbered(f"/proc/{target.pid}/task") or ()
+    names = (procfs.read(f"/proc/{each}/comm") or "" for each in (*children, *threads))
+    return any(name.startswith((WORKER_NAME, "pt_autograd")) for name in names)
+
+
+def _only_python_under(root: Target, lineage: Lineage) -> Target:
+    """For a job that has not loaded torch, or not yet."""
+    pythons = [pid for pid in lineage.descendants(root.pid) if runs_python(pid)]
+    inner = {child for pid in pythons for child in lineage.descendants(pid)}
+    stats = ((pid, procfs.stat(pid)) for pid in pythons if pid not in inner)
+    outermost = [Target(pid, stat.started) for pid, stat in stats if stat]
+    if len(outermost) == 1:
+        return outermost[0]
+    name = printable((procfs.read(f"/proc/{root.pid}/comm") or "").strip())
+    several = choose_from([FoundJob({each: None}) for each in outermost])
+    rest = f"but several under it are. {several}" if outermost else "and runs none."
+    raise UserError(f"Process {root.pid} ({name}) is not Python, {rest}")

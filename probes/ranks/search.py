@@ -1,0 +1,59 @@
+"""Searches the host for training jobs."""
+
+import contextlib
+import os
+
+from trainmon.errors import UserError
+from trainmon.probes import procfs
+from trainmon.probes.ranks.grouping import FoundJob, jobs_among
+from trainmon.probes.tree import Lineage, ProcessTree
+
+_MOST_LISTED = 4
+
+
+def jobs_here(slurm_job: str | None = None) -> list[FoundJob]:
+    """The user's, or for root everybody's. `slurm_job` is its number and this node's name."""
+    lineage = ProcessTree().read()
+    pids = pythons_of(int(os.environ.get("SUDO_UID", os.geteuid())) or None, lineage)
+    return jobs_among([p for p in pids if slurm_job in (None, _slurm_job(p))], lineage.parents)
+
+
+def the_only_one(jobs: list[FoundJob]) -> int:
+    """A distributed job wins over lone processes, such as an idle notebook."""
+    jobs = [job for job in jobs if job.ranked] or jobs
+    if len(jobs) > 1:
+        raise UserError(f"{len(jobs)} training jobs run there. {choose_from(jobs)}")
+    if not jobs:
+        raise UserError("No process of yours has loaded torch there.")
+    return jobs[0].head.pid
+
+
+def _slurm_job(pid: int) -> str:
+    names = ("SLURM_JOB_ID", "SLURMD_NODENAME")
+    return ":".join((procfs.environment(pid, names) or {}).get(name, "") for name in names)
+
+
+def pythons_of(user: int | None, lineage: Lineage) -> list[int]:
+    """With no `user`, everybody's."""
+    return [
+        pid
+        for pid in lineage.parents
+        if pid != os.getpid() and user in (None, owner_of(pid)) and _may_be_python(pid)
+    ]
+
+
+def choose_from(jobs: list[FoundJob]) -> str:
+    heads = (job.head for job in jobs[:_MOST_LISTED])
+    listed = "; ".join(f"{head.pid} ({head.describe().command[-60:]})" for head in heads)
+    return f"Give the PID of one: {listed}{'; ...' if jobs[_MOST_LISTED:] else ''}."
+
+
+def _may_be_python(pid: int) -> bool:
+    program = procfs.link(f"/proc/{pid}/exe") or procfs.arguments(pid)[0]
+    return "python" in os.path.basename(program)
+
+
+def owner_of(pid: int) -> int | None:
+    with contextlib.suppress(OSError):
+        return os.stat(f"/proc/{pid}").st_uid
+    return None

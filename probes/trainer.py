@@ -1,0 +1,67 @@
+"""The probes of one trainer and its workers."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from trainmon.probes.budget import Share
+from trainmon.probes.ending import EndingProbe
+from trainmon.probes.guard import Guards
+from trainmon.probes.limits import LimitsProbe
+from trainmon.probes.mounts import mounts_holding
+from trainmon.probes.processes import Family, ProcessProbe
+from trainmon.probes.progress import ProgressProbe
+from trainmon.probes.runtime import RuntimeProbe
+from trainmon.probes.source import SourceReader
+from trainmon.probes.stacks import StackProbe
+from trainmon.probes.target import Target
+from trainmon.records.tick import Missing, Rank, Wait
+
+_IO_UNREADABLE = "The job's I/O counters cannot be read: that takes the job's own user, or root."
+
+
+class TrainerProbes:
+    def __init__(self, target: Target, rank: Rank | None, source: SourceReader, share: Share):
+        self.target, self.rank, self.source = target, rank, source
+        self.job = target.describe()
+        self.guards = Guards()
+        self.ending = EndingProbe(target)
+        self._stop, self._share = threading.Event(), share
+        self.progress = ProgressProbe(target, source, self._stop, share)
+        self._processes = ProcessProbe(target, rank.number if rank else None)
+        self._limits, self._runtime = LimitsProbe(target.pid), RuntimeProbe(target.pid)
+
+    def start_sampling(self) -> None:
+        self.progress.warm_up()
+        self.stacks = StackProbe(self.target, self._stop, self._share)
+
+    def stop_sampling(self) -> None:
+        if not self._stop.is_set():
+            self._stop.set()
+            self.stacks.interrupt()
+
+    def ask_for_family(self, descendants: Sequence[int]) -> Callable[[], Family]:
+        stacks, self.guards.missing = self.stacks, []
+
+        def read() -> Family:
+            return self._processes.read(descendants, stacks.python_threads, stacks.in_worker_loop)
+
+        asked = self.guards.ask("the job's processes", "io", read, Family())
+
+        def answer() -> Family:
+            stacks.follow(family := asked())
+            if any(each.role == "trainer" and each.io is None for each in family.processes):
+                self.guards.missing.append(Missing("io", _IO_UNREADABLE))
+            return family
+
+        return answer
+
+    def ask_for_the_rest(self, waits: Sequence[Wait]) -> dict[str, Callable[[], Any]]:
+        """Fields of the tick, by name."""
+        ask, folders = self.guards.ask, [wait.folder for wait in waits if wait.folder]
+        self.ending.watch()
+        return {
+            "limits": ask("cgroups", "limits", self._limits.read, None),
+            "runtime": ask("the job's libraries", "limits", self._runtime.read, None),
+            "mounts": ask("mounts", "io", lambda: mounts_holding(self.target.pid, folders), ()),
+        }
