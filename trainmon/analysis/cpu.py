@@ -30,6 +30,8 @@ class CpuUse:
     rivals: list[Rival]
     trainer_running: float
     trainer_queued: float | None
+    peers: float
+    """What the job's other ranks use of the same cores."""
 
     @property
     def host_cores(self) -> int | None:
@@ -38,6 +40,11 @@ class CpuUse:
     @property
     def capacity(self) -> float:
         return min(len(self.allowed), self.quota.cores) if self.quota else len(self.allowed)
+
+    @property
+    def part(self) -> float:
+        """Its part of what all ranks use."""
+        return self.used / (self.used + self.peers) if self.peers else 1.0
 
     def busy_on(self, cores: Sequence[int]) -> float | None:
         return total(self.core_busy.get(core) for core in cores)
@@ -48,7 +55,9 @@ class CpuUse:
         cores = self.worker_cores or self.allowed
         busy = self.busy_on(cores)
         idle = len(cores) - (self.used if busy is None else busy)
-        return max(0.0, min(idle, self.quota.cores - self.used) if self.quota else idle)
+        return max(
+            0.0, min(idle, self.quota.cores - self.used - self.peers) if self.quota else idle
+        )
 
 
 def cpu_use(ticks: Sequence[Tick], usage: Sequence[Usage], seconds: float) -> CpuUse | None:
@@ -74,7 +83,13 @@ def cpu_use(ticks: Sequence[Tick], usage: Sequence[Usage], seconds: float) -> Cp
         rivals=_rivals(ticks),
         trainer_running=trainer.running / trainer.seconds,
         trainer_queued=ratio(trainer.queued, trainer.seconds),
+        peers=_peers(ticks),
     )
+
+
+def _peers(ticks: Sequence[Tick]) -> float:
+    used = [(tick.time, tick.peers.cpu_time) for tick in ticks if tick.peers]
+    return (ratio(used[-1][1] - used[0][1], used[-1][0] - used[0][0]) or 0.0) if used else 0.0
 
 
 def _core_busy(ticks: Sequence[Tick], seconds: float) -> dict[int, float]:

@@ -21,6 +21,11 @@ EVALUATION_BY_NAME = Pattern(
     r"|estimate_loss|\w+_accuracy",
 )
 
+RENDEZVOUS = (
+    Pattern("torch/distributed/rendezvous.py"),
+    Pattern("torch/distributed/distributed_c10d.py", "init_process_group|new_group"),
+)
+
 WAITS = (
     Pattern("/threading.py", "wait|join|_wait_for_tstate_lock|acquire"),
     Pattern("/selectors.py", "select"),

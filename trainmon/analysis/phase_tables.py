@@ -34,7 +34,11 @@ _TORCH: Table = {
     "logging": (Pattern("torch/utils/tensorboard/"), Pattern("torchvision/utils.py")),
     "communication": (
         Pattern("torch/distributed/distributed_c10d.py"),
-        Pattern("torch/nn/parallel/distributed.py", "_sync_buffers"),
+        Pattern("torch/distributed/rendezvous.py"),
+        Pattern("torch/distributed/_functional_collectives.py"),
+        Pattern("torch/distributed/utils.py", r"_sync_\w+|_verify_param_shape_across_processes"),
+        Pattern("torch/distributed/", "_unshard|wait_for_unshard|foreach_(all_gather|reduce).*"),
+        Pattern("torch/nn/parallel/distributed.py", "_sync_buffers|_pre_forward"),
         Pattern("torch/nn/parallel/scatter_gather.py"),
         Pattern("torch/nn/parallel/replicate.py"),
         Pattern("torch/nn/parallel/comm.py"),

@@ -57,6 +57,8 @@ class PhaseReader:
         tag = self._code.tag(stack[-1])
         if tag == "save" or (tag == "write" and self.roles.beside_a_save(stack[-1])):
             return "checkpoint"
+        if tag == "await":
+            return "communication"
         if hosted := self.roles.hosted(stack):
             return hosted
         own = tuple(f for f in stack if origin_of(f.file) == "user" and not self.roles.trains(f))

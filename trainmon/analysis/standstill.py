@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
+from trainmon.analysis.gpu.effort import effort_of
 from trainmon.analysis.gpu.use import gpu_use
 from trainmon.analysis.trainer import Sample, TrainerTime
 from trainmon.analysis.usage import Usage, usage_of
 from trainmon.records.tick import Frame, Obstacle, Stack, Tick, WaitKind
 
+LONGER_THAN_ANY_STEP = 300.0
 _PATIENCE = 8.0
 """What a snapshot of 10 s leaves once the workers have filled their queues."""
 _WORTH_REMEMBERING = 3.0
@@ -34,9 +36,13 @@ class Sleeper:
         return (self.usage.wakes or 0) >= 2
 
     @property
+    def busy(self) -> bool:
+        return self.usage.cpu >= _AT_WORK * self.usage.seconds
+
+    @property
     def works(self) -> bool:
         usage = self.usage
-        if usage.cpu >= _AT_WORK * usage.seconds or self.holder_works:
+        if self.busy or self.holder_works:
             return True
         moved = (usage.written_bytes or 0) + (usage.storage_bytes or 0)
         if usage.role == "other":  # Loggers' helpers read /proc all day.
@@ -61,6 +67,7 @@ class Standstill:
     workers: list[Sleeper]
     others: list[Sleeper]
     gpu_at_work: bool
+    gpu_effort: float | None
 
 
 def longest_waits(trainer: TrainerTime, earlier: Mapping[Frame, float]) -> dict[Frame, float]:
@@ -99,6 +106,7 @@ def standstill_of(
     main = next((each for each in sleepers if each.usage.role == "trainer"), None)
     if main is None:
         return None
+    gpu = gpu_use(recent, ticks[-1].runtime)
     return Standstill(
         site=site,
         stack=stack,
@@ -108,7 +116,8 @@ def standstill_of(
         trainer=main,
         workers=[each for each in sleepers if each.usage.role == "worker"],
         others=[each for each in sleepers if each.usage.role == "other"],
-        gpu_at_work=gpu_use(recent, ticks[-1].runtime).computing,
+        gpu_at_work=gpu.computing,
+        gpu_effort=effort_of(gpu.card) if gpu.card else None,
     )
 
 

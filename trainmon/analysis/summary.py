@@ -8,6 +8,7 @@ from trainmon.analysis import patterns
 from trainmon.analysis.batch_wait import Doing, data_time
 from trainmon.analysis.code import Code
 from trainmon.analysis.cpu import CpuUse, cpu_use
+from trainmon.analysis.ending import ending_of
 from trainmon.analysis.episodes import Pause, beyond_a_batch, pauses_of
 from trainmon.analysis.gpu.idle import idle_of
 from trainmon.analysis.gpu.native import native_check
@@ -21,6 +22,7 @@ from trainmon.analysis.past import Past
 from trainmon.analysis.pattern import any_found
 from trainmon.analysis.profile import Shares
 from trainmon.analysis.python_work import PythonWork, python_work
+from trainmon.analysis.ranks.waiting import HostWait, host_wait
 from trainmon.analysis.stalls import Stall, stalls_of
 from trainmon.analysis.standstill import Standstill, longest_waits, standstill_of
 from trainmon.analysis.start_up import end_of_start_up
@@ -29,7 +31,7 @@ from trainmon.analysis.threads import SideThreads, side_threads
 from trainmon.analysis.trainer import TrainerTime, trainer_time
 from trainmon.analysis.usage import Usage, usage_of
 from trainmon.analysis.workers import Workers, helper_shares, workers_of
-from trainmon.records.report import EventKind, GpuIdle, NativeCheck
+from trainmon.records.report import Ending, EventKind, GpuIdle, NativeCheck
 from trainmon.records.tick import Chunk, Frame, Limits, Missing, Mount, Runtime, Tick
 
 _STARVED = 0.15
@@ -181,6 +183,21 @@ class Summary:
     @cached_property
     def pools(self) -> list[Pool]:
         return pools_of(self.living, self._levels, self.past.levels, self.gpu.fullest)
+
+    @cached_property
+    def host_wait(self) -> HostWait | None:
+        if not (self.trainer and self.trainer_usage and self.side_threads):
+            return None
+        lost = self.side_threads.gil
+        return host_wait(self.ticks, self.trainer, self.trainer_usage, self.gpu, lost)
+
+    @cached_property
+    def ending(self) -> Ending | None:
+        return ending_of(self.ticks, self.code, self.trainer.thread_id if self.trainer else None)
+
+    @property
+    def in_a_group(self) -> bool:
+        return self.ticks[-1].rank is not None or self.rank is not None
 
     @property
     def rank(self) -> int | None:

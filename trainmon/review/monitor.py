@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from trainmon.recording.writer import Writer
 from trainmon.records.course import Digest
 from trainmon.records.report import Report
-from trainmon.records.tick import Tick
+from trainmon.records.round import Beat
 from trainmon.review.course import DIGEST_EVERY, Course
-from trainmon.watch import LIVE_WINDOW, Watch
+from trainmon.watch.job import LIVE_WINDOW, Watch
 
 _UNSEEN_EVERY, _UNSEEN_AT_FIRST, _AT_FIRST = 4.5, 1.4, 12.0
 """Without a screen, a verdict every few seconds is enough, and costs a fifth as much."""
@@ -25,7 +25,7 @@ class Monitor:
         self._every_tick = every_tick
         self._began = math.inf
 
-    def add(self, tick: Tick) -> Report | None:
+    def add(self, tick: Beat) -> Report | None:
         """The new report, if one was due."""
         self._began, self.time = min(self._began, tick.time), tick.time
         unseen = _UNSEEN_AT_FIRST if tick.time - self._began < _AT_FIRST else _UNSEEN_EVERY
@@ -48,7 +48,7 @@ class Monitor:
         for writer in self._writers:
             writer.finish()
 
-    def _digest(self, report: Report, tick: Tick) -> Digest | None:
+    def _digest(self, report: Report, tick: Beat) -> Digest | None:
         before = self.course.latest
         if before and before.verdict == report.verdict and tick.time - before.time < DIGEST_EVERY:
             return None

@@ -9,9 +9,9 @@ from trainmon.recording.reader import Recording
 from trainmon.records.course import Digest, Gap
 from trainmon.records.playback import Move, Playback
 from trainmon.records.report import Report
-from trainmon.records.tick import Tick
+from trainmon.records.round import Beat
 from trainmon.review.whole import gap_note
-from trainmon.watch import LIVE_WINDOW, Watch
+from trainmon.watch.job import LIVE_WINDOW, Watch
 
 _JUMPS: dict[Move, float] = {
     "back": -10,
@@ -99,7 +99,7 @@ class Player:
     def _start_at(self, time: float) -> None:
         self._watch = Watch(LIVE_WINDOW, self._code_root, self.recording.header.began)
         self._scanner = self.recording.scan(time, ticks=True)
-        self._upcoming: Tick | None = None
+        self._upcoming: Beat | None = None
         self._gaps: list[str] = []
         while (tick := self._peek()) and tick.time < time:
             self._upcoming = None
@@ -107,9 +107,9 @@ class Player:
             raise LookupError
         self._clock = self._position
 
-    def _peek(self) -> Tick | None:
+    def _peek(self) -> Beat | None:
         while self._upcoming is None and (entry := next(iter(self._scanner), None)):
-            if isinstance(entry, Tick):
+            if isinstance(entry, Beat):
                 self._upcoming = entry
             elif isinstance(entry, Gap):
                 self._gaps = [gap_note(entry, self.recording.header.began)]

@@ -12,12 +12,13 @@ from trainmon.records.report import Report, Span
 from trainmon.review.course import Course
 from trainmon.review.overall import overall
 from trainmon.units import counted, offset, timestamp
-from trainmon.watch import LIVE_WINDOW, Watch
+from trainmon.watch.job import LIVE_WINDOW, Watch
 
 JUDGED_ANEW = 600.0
 """Up to this many seconds are judged from their ticks. Beyond, that would take too long."""
 _MOST_TICKS = 1000
 _SAMPLE, _QUICKLY = 120.0, 5.0
+_MOST_RANK_SECONDS = 2400.0
 _MOST_GAPS = 10
 
 
@@ -69,11 +70,16 @@ def report_from(
             watch.add(tick, every)
         return watch.report() if tick else None
 
-    if until - since <= JUDGED_ANEW or not course.seconds:
-        report = judged(until - JUDGED_ANEW, until, every=0.0)
+    # Every rank adds a tick a second.
+    ranks = max(map(recording.ranks_at, (since, (since + until) / 2, until)))
+    anew, sample = (
+        max(LIVE_WINDOW, min(s, _MOST_RANK_SECONDS / ranks)) for s in (JUDGED_ANEW, _SAMPLE)
+    )
+    if until - since <= anew or not course.seconds:
+        report = judged(until - anew, until, every=0.0)
     else:
         last = judged(until - LIVE_WINDOW, until)
-        report = overall(course, lambda end: judged(end - _SAMPLE, end), last)
+        report = overall(course, lambda end: judged(end - sample, end), last)
         if report:
             end = timestamp(until + recording.header.wall_offset)
             window = replace(report.window, end=end, seconds=round(until - since, 1), samples=None)

@@ -4,7 +4,6 @@ from typing import Literal, get_args
 
 from msgspec.structs import replace
 
-from trainmon.analysis.ending import ending_of
 from trainmon.analysis.gpu.topology import link_rows
 from trainmon.analysis.profile import Hot, hot_lines
 from trainmon.analysis.summary import Summary
@@ -65,7 +64,7 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
         gpu_imbalance=imbalance(summary.gpu),
         syncs=sync_rows(summary, diagnosis.findings),
         native=summary.native,
-        ending=ending_of(summary.ticks, summary.code, trainer.thread_id if trainer else None),
+        ending=summary.ending,
     )
 
 
@@ -147,6 +146,7 @@ def _processes(summary: Summary) -> list[ProcessRow]:
             memory_bytes=each.latest.memory,
             read_bytes_per_second=rounded(ratio(each.read_bytes, each.seconds)),
             write_bytes_per_second=rounded(ratio(each.written_bytes, each.seconds)),
+            rank=each.latest.rank,
         )
         for each in summary.usage
         if each.alive and (role := each.role) != "other"

@@ -9,7 +9,7 @@ from trainmon.rules.support import WORTH_ACTING, Claim, cores, time_goes
 from trainmon.units import percent, timespan
 
 _FEWEST_SAMPLES = 60
-_SUSPICIOUS = 0.15
+SUSPICIOUS = 0.15
 _GPU_BUSY = 0.9
 _OTHERS_LOAD = 0.5
 _PAUSES: dict[EventKind, str] = {
@@ -33,7 +33,7 @@ def doubt_of(
         return f"No step finished in {summary.seconds:.0f} s.{time_goes(trainer)}"
     if trainer.samples < _FEWEST_SAMPLES:
         return "Too few samples so far to rule out a stall."
-    if suspects := [claim for claim in claims if claim.cost >= _SUSPICIOUS and not was_healthy]:
+    if suspects := [claim for claim in claims if claim.cost >= SUSPICIOUS and not was_healthy]:
         return f"Too few samples to be sure of {max(suspects, key=lambda c: c.cost).kind}."
     if silent := next((card for card in gpu.own if card.latest.trouble), None):
         return f"No cause was found on the host, but {silent.name} does not answer."
@@ -64,7 +64,7 @@ def _crowded(cpu: CpuUse | None) -> str | None:
     """In a container, or under hidepid, the neighbours cannot be named."""
     if cpu is None or (cpu.trainer_queued or 0.0) < 2 * WORTH_ACTING:
         return None
-    others = (cpu.busy_on(cpu.allowed) or 0.0) - cpu.used
+    others = (cpu.busy_on(cpu.allowed) or 0.0) - cpu.used - cpu.peers
     if others < _OTHERS_LOAD:
         return None
     return (
@@ -77,7 +77,8 @@ def _unexplained(summary: Summary, trainer: TrainerTime) -> str | None:
     code = trainer.code
     # Loading that is too cheap for workers is part of the computation.
     parts = {
-        "communication": trainer.within("communication"),
+        # Between ranks, that is judged for the job as a whole.
+        "communication": {} if summary.ticks[-1].rank else trainer.within("communication"),
         "the loader's sampler": summary.data_time.get("sampling", {}),
         "waiting for batches": {
             stack: share

@@ -82,12 +82,12 @@ _EXPLAINS: _Explains = {
 _LOOPS_IN_THE_MODEL: _Explains = {"host_bound": (("sync_point",), 1 / 2)}
 
 _IMMINENT = 3600.0
-_WORTH_KEEPING = 0.8 * WORTH_ACTING
+WORTH_KEEPING = 0.8 * WORTH_ACTING
 
 
 def hang_of(summary: Summary) -> Finding | None:
     claim = next(filter(None, (rule(summary) for rule in _HANGS)), None)
-    return _finding(claim, summary.rank) if claim else None
+    return as_finding(claim, summary.rank) if claim else None
 
 
 def claims_of(summary: Summary) -> list[Claim]:
@@ -99,7 +99,7 @@ def findings_of(claims: list[Claim], summary: Summary, shown: Sequence[Kind]) ->
     explains = _EXPLAINS
     if summary.python_work and summary.python_work[0].in_model:
         explains = explains | _LOOPS_IN_THE_MODEL
-    supported = [c for c in claims if c.supported or (c.kind in shown and c.cost >= _WORTH_KEEPING)]
+    supported = [c for c in claims if c.supported or (c.kind in shown and c.cost >= WORTH_KEEPING)]
 
     def weight(claim: Claim) -> tuple[float, bool]:
         cost, explaining = _weight(claim, supported, explains)
@@ -114,7 +114,7 @@ def findings_of(claims: list[Claim], summary: Summary, shown: Sequence[Kind]) ->
         advice = [f"This follows from {losses[0].kind}: fix that first."]
         location, speedup = losses[0].location, losses[0].speedup
         symptoms = [replace(s, location=location, speedup=speedup, advice=advice) for s in symptoms]
-    return [_finding(claim, summary.rank) for claim in causes + symptoms]
+    return [as_finding(claim, summary.rank) for claim in causes + symptoms]
 
 
 def _weight(claim: Claim, claims: list[Claim], explains: _Explains) -> tuple[float, bool]:
@@ -128,14 +128,15 @@ def _weight(claim: Claim, claims: list[Claim], explains: _Explains) -> tuple[flo
     return max([claim.cost, *explained]), bool(explained)
 
 
-def _finding(claim: Claim, rank: int | None) -> Finding:
+def as_finding(claim: Claim, rank: int | None) -> Finding:
     return Finding(
         kind=claim.kind,
         summary=claim.summary,
         cost=round(claim.cost, 3),
         speedup=claim.speedup,
         location=claim.location,
-        rank=rank,
+        rank=claim.ranks[0] if claim.ranks else rank,
+        ranks=sorted(claim.ranks),
         evidence=claim.evidence,
         advice=claim.advice,
     )

@@ -53,6 +53,7 @@ def waits_on(sleeper: Sleeper) -> str:
 
 def stack_in_words(stack: Stack) -> str:
     """Outermost first: the job's own frames, and the innermost two, which show the wait."""
+    stack = tuple(frame for frame in stack if not frame.file.endswith("/c10d_logger.py"))
     shown = [f for f in stack[:-2] if origin_of(f.file) == "user"] + list(stack[-2:])
     names = (f"{function_name(f)} ({place(f.file, f.line)})" for f in shown[-_FRAMES_SHOWN:])
     return " > ".join(names)

@@ -26,6 +26,8 @@ class Claim:
     advice: list[str]
     fails_in: float | None = None
     """Seconds to a coming failure, infinite if unknown. That is reported whatever it costs."""
+    ranks: tuple[int, ...] = ()
+    """Of a claim about a whole job, those to blame, the worst first."""
 
     @property
     def supported(self) -> bool:

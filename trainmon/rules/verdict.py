@@ -29,7 +29,7 @@ class Diagnosis(NamedTuple):
 def diagnose(summary: Summary, before: Diagnosis | None = None) -> Diagnosis:
     """`before` is what the live view showed a tick ago."""
     if hang := hang_of(summary):
-        return _led_by([hang])
+        return led_by([hang])
     if before and before.verdict not in _PASSING and _pause_fills_window(summary):
         return _during_a_pause(summary, before)
     if early := _before_any_rule(summary):
@@ -37,14 +37,14 @@ def diagnose(summary: Summary, before: Diagnosis | None = None) -> Diagnosis:
     claims = claims_of(summary)
     shown = [finding.kind for finding in before.findings] if before else []
     if findings := findings_of(claims, summary, shown):
-        return _led_by(findings)
+        return led_by(findings)
     if summary.trainer is None:
         return _unknown(_without_stacks(summary))
     doubt = doubt_of(summary, summary.trainer, claims, bool(before and before.verdict == "healthy"))
     return _unknown(doubt) if doubt else Diagnosis("healthy", _bound(summary, summary.trainer), [])
 
 
-def _led_by(findings: list[Finding]) -> Diagnosis:
+def led_by(findings: list[Finding]) -> Diagnosis:
     return Diagnosis(findings[0].kind, findings[0].summary, findings)
 
 
@@ -59,7 +59,7 @@ def _during_a_pause(summary: Summary, before: Diagnosis) -> Diagnosis:
     shown = [finding.kind for finding in before.findings]
     renewed = {each.kind: each for each in findings_of(claims, summary, shown)}
     findings = [renewed.pop(each.kind, each) for each in before.findings] + list(renewed.values())
-    return _led_by(findings) if findings else before
+    return led_by(findings) if findings else before
 
 
 def _unknown(sentence: str) -> Diagnosis:

@@ -32,6 +32,19 @@ def tie_of(
     return "unclear" if maybe else "absent", []
 
 
+def without_stray_contexts(
+    gpus: list[Gpu], own: Collection[int], peers: Collection[int]
+) -> list[Gpu]:
+    """Ranks often leave a small context on the first card, which is another rank's."""
+
+    def most_held(gpu: Gpu, pids: Collection[int]) -> int:
+        return max(
+            (each.memory or 0 for each in gpu.processes or () if each.pid in pids), default=0
+        )
+
+    return [gpu for gpu in gpus if most_held(gpu, own) >= most_held(gpu, peers)] or gpus
+
+
 def allowed(gpus: Sequence[Gpu], runtime: Runtime | None) -> list[Gpu]:
     """Those that CUDA_VISIBLE_DEVICES may name."""
     if runtime is None or not runtime.visible_devices:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from trainmon.analysis import patterns
 from trainmon.analysis.gpu.card import Card
-from trainmon.analysis.gpu.tie import NO_LOAD, Tie, tie_of
+from trainmon.analysis.gpu.tie import NO_LOAD, Tie, tie_of, without_stray_contexts
 from trainmon.records.gpu import Gpu, GpuLink
 from trainmon.records.tick import Runtime, Tick
 
@@ -79,6 +79,8 @@ def gpu_use(ticks: Sequence[Tick], runtime: Runtime | None) -> GpuUse:
             readings[gpu.uuid].append(gpu)
     all_read = not any(each.source == "gpu" for each in ticks[-1].missing)
     tie, own = tie_of([each[-1] for each in readings.values()], pids, runtime, all_read)
+    if peers := next((tick.peers for tick in reversed(ticks) if tick.peers), None):
+        own = without_stray_contexts(own, pids, peers.pids)
     known = pids if tie == "listed" else None
     cards = [Card(times[uuid], seen, seen[-1] in own, known) for uuid, seen in readings.items()]
     several = sum(card.own and (card.load or 0.0) > NO_LOAD for card in cards) > 1

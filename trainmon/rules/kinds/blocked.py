@@ -1,7 +1,8 @@
 """The trainer sleeps on one line, and nothing is working to end that."""
 
 from trainmon.analysis.pattern import Pattern, any_found
-from trainmon.analysis.standstill import Standstill
+from trainmon.analysis.ranks.waiting import calls_a_collective
+from trainmon.analysis.standstill import LONGER_THAN_ANY_STEP, Standstill
 from trainmon.analysis.summary import Summary
 from trainmon.origin import origin_of
 from trainmon.records.tick import WaitKind
@@ -9,9 +10,9 @@ from trainmon.rules.hangs import awaits_workers, hang_claim, is_stopped, waits_o
 from trainmon.rules.support import Claim
 from trainmon.units import percent
 
-_LONGER_THAN_ANY_STEP = 300.0
 _LONGER_THAN_A_PAUSE_AT_START = 60.0
 _LOCK_LIBRARIES = (Pattern("torch/utils/file_baton.py"), Pattern("-packages/filelock/"))
+_AWAITING_RANKS = ("communication", "backward")
 _PROMPTS = (Pattern("/ipykernel/"), Pattern("/IPython/"), Pattern("/_pyrepl/"))
 _ONLY_OUTSIDERS_END: tuple[WaitKind, ...] = ("terminal", "file_lock")
 _REMEDIES: dict[WaitKind | None, str] = {
@@ -37,7 +38,7 @@ def judge(summary: Summary) -> Claim | None:
     if not still.overdue or awaits_workers(still) or _may_end_by_itself(summary, still):
         return None
     on_gpu = still.gpu_at_work and still.trainer.kind in ("running", "lock", "other", None)
-    if on_gpu and summary.pace.has_stepped and still.seconds >= _LONGER_THAN_ANY_STEP:
+    if on_gpu and summary.pace.has_stepped and still.seconds >= LONGER_THAN_ANY_STEP:
         reason = f"the trainer has not left {location}, where it waits for the GPU"
         evidence = [f"GPU load is {percent(summary.gpu.load)}, which a hung kernel shows too."]
         advice = ["Look for a kernel that never ends, and for Xid errors in `dmesg`."]
@@ -53,8 +54,8 @@ def judge(summary: Summary) -> Claim | None:
 def _may_end_by_itself(summary: Summary, still: Standstill) -> bool:
     trainer, stack = summary.trainer, still.stack
     phase = trainer.phase_of[stack] if trainer else "other"
-    if phase == "communication" or (phase == "backward" and summary.rank is not None):
-        return True  # Ranks that we do not see may be at work.
+    if calls_a_collective(stack) or (summary.in_a_group and phase in _AWAITING_RANKS):
+        return True  # Other ranks may be at work.
     own_code = any(origin_of(frame.file) == "user" for frame in stack)
     if not own_code and (any_found(_PROMPTS, stack) or still.trainer.kind in ("terminal", "other")):
         return True  # It is idle until someone gives it work.

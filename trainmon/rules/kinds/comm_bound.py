@@ -1,17 +1,30 @@
-"""One process spends its time moving tensors between its GPUs."""
+"""One process spends its time moving tensors between its GPUs, or all ranks wait alike."""
+
+from collections.abc import Iterator
+from statistics import median_low
 
 from trainmon.analysis import patterns
-from trainmon.analysis.gpu.card import Card, mean_of
+from trainmon.analysis.gpu.card import Card
+from trainmon.analysis.gpu.effort import real_work
 from trainmon.analysis.gpu.topology import better_choice, link_rows
 from trainmon.analysis.profile import hot_lines, only
+from trainmon.analysis.ranks.team import Member, Team
 from trainmon.analysis.summary import Summary
+from trainmon.analysis.traffic import traffic_of
 from trainmon.records.gpu_rows import describe_links
 from trainmon.rules.gain import gain
 from trainmon.rules.support import Claim, where
-from trainmon.units import core_list, percent
+from trainmon.units import core_list, percent, speed
 
-_USUAL_ACTIVITY, _IDLE_POWER, _USUAL_POWER = 0.7, 0.2, 0.8
 _ROUGHLY = 0.1
+_BEYOND_THE_USUAL = 0.35
+"""Healthy jobs on the CPU spend up to about this share on their gradients' exchange."""
+_NEARLY_ALL = 0.8
+"""Ranks enter and leave even the same collective at slightly different moments."""
+_LESS_OFTEN = (
+    "Communicate less often: accumulate gradients under no_sync(), and join small collectives "
+    "into one."
+)
 
 
 def judge(summary: Summary) -> Claim | None:
@@ -23,8 +36,7 @@ def judge(summary: Summary) -> Claim | None:
     stacks = trainer.within("communication") | in_model
     share = sum(stacks.values()) + min(threads.exchanging, trainer.share("backward"))
     rows = link_rows(gpu, gpu.active)
-    slow_links = any(row.route == "system" or row.peer_access is False for row in rows)
-    working = _real_work(gpu.card, slow_links)
+    working = real_work(gpu.card, rows)
     spinning = working < (gpu.card.load or 0.0)
     # While the cards compute, an exchange is only where the wait for them lands.
     cost = min(share, 1 - working if spinning else gpu.idle or 0.0)
@@ -51,19 +63,61 @@ def judge(summary: Summary) -> Claim | None:
     )
 
 
-def _real_work(card: Card, slow_links: bool) -> float:
-    """A kernel that waits for a peer counts as load, but uses few SMs and little power."""
-    load, limit = card.load or 0.0, card.latest.power_limit
-    activity = mean_of(gpu.sm_activity for gpu in card.readings)
-    power = mean_of(gpu.power for gpu in card.readings)
-    if activity is not None:
-        effort = activity / _USUAL_ACTIVITY
-    elif power and limit:
-        effort = max(0.0, power / limit - _IDLE_POWER) / (_USUAL_POWER - _IDLE_POWER)
-    else:
-        return load
-    # Small models also take little effort. It must be very low, unless the links are suspect.
-    return effort if effort < load * (0.6 if slow_links else 0.2) else load
+def judge_ranks(team: Team) -> Claim | None:
+    """With ranks out of sight, those that wait alike may all be waiting for one of them."""
+    if team.partial or len(team.waiting) < 2:
+        return None
+    shares = {member: _exchanging(member) for member in team.waiting}
+    cost = sorted(shares.values())[len(shares) // 4]
+    typical = next(m for m, share in shares.items() if share == median_low(shares.values()))
+    summary, on_gpu = typical.summary, typical.load is not None
+    if summary.trainer is None or summary.host_wait is None or cost < _BEYOND_THE_USUAL:
+        return None
+    lines = hot_lines(summary.host_wait.lands, summary.trainer.code)
+    margin = max(team.waiting[typical].margin, _ROUGHLY * on_gpu)
+    several_nodes = len({each.node for each in team.live}) > 1
+    advice = [_LESS_OFTEN, "Send less: freeze what need not train, or compress the gradients."]
+    if on_gpu:
+        path = "InfiniBand or RoCE, and not plain sockets" if several_nodes else "P2P or NVLink"
+        advice.insert(0, f"Check with NCCL_DEBUG=INFO that NCCL uses {path}.")
+    return Claim(
+        kind="comm_bound",
+        summary=f"The {len(shares)} ranks wait alike, {percent(cost)} of the time"
+        + (f", most of it in {where(lines[0])}." if lines else "."),
+        cost=cost,
+        margin=margin,
+        speedup=gain(summary, cost, margin, beside=not on_gpu, gpu_bound=False),
+        location=lines[0].location if lines else None,
+        evidence=[
+            *_rank_evidence(typical, several_nodes),
+            "From outside an exchange and a wait look alike, so confidence is low.",
+        ],
+        advice=advice,
+    )
+
+
+def _exchanging(member: Member) -> float:
+    wait = member.summary.host_wait
+    if wait is None:
+        return 0.0
+    if member.load is None:
+        return wait.share * min(1.0, wait.together / _NEARLY_ALL)
+    return wait.share + member.spinning
+
+
+def _rank_evidence(member: Member, several_nodes: bool) -> Iterator[str]:
+    summary = member.summary
+    if member.load is not None:
+        yield f"GPU load is {percent(member.load)}, but with little work: waiting counts as load."
+        if links := describe_links(member.links):
+            yield f"The links on {member.node}: {links}."
+    used = [t.trainer.communication_time for t in summary.living if t.trainer]
+    if member.load is None and used and used[-1] is not None:
+        share = (used[-1] - (next(filter(None, used), None) or 0.0)) / summary.seconds
+        yield f"Rank {member.rank}'s communication threads use {percent(share)} of a core."
+    if several_nodes:
+        sent = traffic_of(summary.ticks, summary.usage, summary.seconds)
+        yield f"{member.node} sends {speed(sent.network_out_bytes_per_second)}, RDMA aside."
 
 
 def _numbers(cards: list[Card]) -> str:

@@ -113,7 +113,8 @@ def _slowed(summary: Summary, card: Card) -> Claim | None:
 
 
 def _shared(summary: Summary, card: Card) -> Claim | None:
-    family = {each.pid for each in summary.living[-1].processes}
+    last = summary.living[-1]
+    family = {*(each.pid for each in last.processes), *(last.peers.pids if last.peers else ())}
     loads = {p: card.load_of({p.pid}) or 0.0 for p in card.others if p.pid not in family}
     rivals = sorted((each for each in loads if loads[each] >= 0.02), key=lambda p: -loads[p])
     if not rivals or card.job_load is None:

@@ -24,7 +24,9 @@ def judge(summary: Summary) -> Claim | None:
     counts = [[p.active_threads or 0 for p in tick.processes] for tick in summary.living[1:]]
     threads = median(sum(each) for each in counts)
     processes = median(sum(map(bool, each)) for each in counts)
-    if threads <= _TOO_MANY * math.ceil(cpu.capacity) or cpu.queued < _QUEUEING * cpu.capacity:
+    # Ranks that share cores each have a part of them.
+    capacity, idle = cpu.capacity * cpu.part, cpu.idle * cpu.part
+    if threads <= _TOO_MANY * math.ceil(round(capacity, 1)) or cpu.queued < _QUEUEING * capacity:
         return None
     # Many workers of one thread each just fill the host, and so do their feeder threads.
     in_pools = 1 - sum(each.running for each in usage) / summary.seconds / cpu.used
@@ -33,14 +35,15 @@ def judge(summary: Summary) -> Claim | None:
     switches = sum(each.all_wakes or 0 for each in usage) / summary.seconds
     in_kernel = sum(each.system for each in usage) / summary.seconds
     # Threads that sleep at a barrier leave cores idle. Those that spin there look like work.
-    seen = min(0.95, (cpu.idle + in_kernel + _SWITCH_COST * switches) / (cpu.idle + cpu.used))
+    seen = min(0.95, (idle + in_kernel + _SWITCH_COST * switches) / (idle + cpu.used))
     least = capped_by_gpu(summary, seen)
     most = max(least, capped_by_gpu(summary, waiting_for_cores(summary, cpu)))
     low, high = (gain(summary, each, _SCHEDULER_ERROR) for each in (least, most))
-    cap = max(1, int(cpu.capacity / processes))
+    cap = max(1, int(round(capacity, 1) / processes))
     return Claim(
         kind="oversubscription",
-        summary=f"{threads:.0f} threads compete for {cores(cpu.capacity)}.",
+        summary=f"{threads:.0f} threads compete for {cores(cpu.capacity)}"
+        + (", beside those of the other ranks." if cpu.peers else "."),
         cost=(least + most) / 2,
         margin=_SCHEDULER_ERROR,
         speedup=speedup(low.low, high.high),

@@ -1,0 +1,109 @@
+"""Groups the ranks of a job that stands still by where each of them stands."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import takewhile
+from posixpath import basename
+
+from trainmon.analysis.code import callee, depth_of
+from trainmon.analysis.ranks.team import Member, Team
+from trainmon.analysis.ranks.waiting import in_collective
+from trainmon.analysis.standstill import LONGER_THAN_ANY_STEP, Standstill
+from trainmon.origin import origin_of
+from trainmon.records.report import HANGS, Location
+from trainmon.records.tick import Frame
+
+_SPINNING_EFFORT = 0.5
+_Path = tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True)
+class Stand:
+    """Ranks with the same lines of their own on the stack."""
+
+    members: list[Member]
+    still: Standstill
+    awaits_peers: bool
+
+    @property
+    def first(self) -> Member:
+        return self.members[0]
+
+    @property
+    def location(self) -> Location:
+        return self.first.summary.code.location(self.still.site)
+
+    @property
+    def call(self) -> str | None:
+        summary, stack = self.first.summary, self.still.stack
+        if summary.trainer and summary.trainer.phase_of[stack] == "backward":
+            return "backward"
+        line = summary.code.line(self.still.site)
+        at_the_leaf = depth_of(self.still.site, stack) == len(stack)
+        return line.operation if line and at_the_leaf else callee(stack, self.still.site)
+
+    @property
+    def own_frames(self) -> list[Frame]:
+        return _own_frames(self.still)
+
+
+def awaits_peers(member: Member) -> bool:
+    """It has stood for long where a wait for other ranks lands, and does nothing to get on."""
+    summary = member.summary
+    still, trainer = summary.standstill, summary.trainer
+    if not (still and trainer and still.overdue) or still.trainer.usage.latest.state in "Tt":
+        return False
+    collective = in_collective(still.stack, trainer)
+    if still.gpu_at_work and still.trainer.kind in ("running", "lock", "other", None):
+        # NCCL only queues its kernels, so the wait lands on any later line.
+        spins = still.gpu_effort is not None and still.gpu_effort < _SPINNING_EFFORT
+        very_long = still.seconds >= LONGER_THAN_ANY_STEP
+        return spins or (collective and still.gpu_effort is None) or very_long
+    if collective and summary.runtime and summary.runtime.gpu_context:
+        return True  # NCCL also spins on the CPU while it connects.
+    in_backward = trainer.phase_of[still.stack] == "backward" and still.trainer.kind == "lock"
+    return (collective or in_backward) and not still.trainer.busy
+
+
+def stands_of(team: Team) -> list[Stand]:
+    """The minority first. Empty unless every rank stands, and some of them wait for others."""
+    groups: dict[tuple[bool, _Path], list[Member]] = defaultdict(list)
+    stills: dict[Member, Standstill] = {}
+    for member in team.live:
+        still, waits = member.summary.standstill, awaits_peers(member)
+        if still is None or not (waits or member.verdict in HANGS):
+            return []
+        stills[member] = still
+        groups[waits, tuple((basename(f.file), f.line) for f in _own_frames(still))].append(member)
+    # A rank that another started lacks the frames that led up to that.
+    for waits, path in sorted(groups, key=lambda key: len(key[1])):
+        longer = [key for key in groups if key[0] == waits and key[1][1:][-len(path) :] == path]
+        if len(longer) == 1 and any(_was_spawned(stills[each]) for each in groups[waits, path]):
+            groups[longer[0]] += groups.pop((waits, path))
+    ordered = ((key[0], sorted(group, key=lambda m: m.rank)) for key, group in groups.items())
+    stands = [Stand(members, stills[members[0]], waits) for waits, members in ordered]
+    return sorted(stands, key=usualness) if any(each.awaits_peers for each in stands) else []
+
+
+def usualness(stand: Stand) -> tuple[bool, int, bool, bool, bool, int]:
+    """Between equal numbers, the odd one is the one that has left the path of a plain step."""
+    trainer, stack = stand.first.summary.trainer, stand.still.stack
+    in_the_loop = any(at.loop.trains for at in stand.first.summary.code.loops(stack))
+    in_the_step = trainer is not None and not in_collective(stack, trainer)
+    earlier = (s for s in trainer.timeline if s.end < stand.still.since - 1) if trainer else ()
+    passed_before = any(sample.stack == stack for sample in earlier)
+    signs = in_the_step, in_the_loop, passed_before, -len(stand.own_frames)
+    return stand.awaits_peers, len(stand.members), *signs
+
+
+def _own_frames(still: Standstill) -> list[Frame]:
+    inner = takewhile(lambda f: not _starts_a_process(f), reversed(still.stack))
+    return [frame for frame in inner if origin_of(frame.file) in ("user", "library")][::-1]
+
+
+def _starts_a_process(frame: Frame) -> bool:
+    return frame.file.endswith("/multiprocessing/process.py") and frame.name == "run"
+
+
+def _was_spawned(still: Standstill) -> bool:
+    return any(map(_starts_a_process, still.stack))

@@ -1,0 +1,180 @@
+"""Progress goes on, but the ranks wait for one of them, or for a different one in each step."""
+
+from statistics import fmean, median
+
+from trainmon.analysis.profile import Hot, hot_lines
+from trainmon.analysis.ranks.odd import Split, excess_lines, extra_queueing, occasions, split_of
+from trainmon.analysis.ranks.team import Member, Team, ranks_of
+from trainmon.records.report import Finding
+from trainmon.rules.gain import gain
+from trainmon.rules.support import WORTH_ACTING, Claim, where
+from trainmon.units import percent, rank_list
+
+_SAME_PACE = 0.15
+_LACKS_CORES = ("cpu_limited", "oversubscription")
+_NO_CAUSE = ("gpu_starved", "comm_bound")
+_USUAL_JITTER = 0.15
+"""Equal ranks on a busy host wait about this long for each other."""
+_NOT_NCCL = "Tuning NCCL or the network will not help: the others only wait for this rank."
+
+
+def judge(team: Team) -> Claim | None:
+    split = split_of(team)
+    claim = _one_rank(team, split) if split else None
+    return claim if claim and claim.supported else _slow_card(team) or _in_turns(team) or claim
+
+
+def _one_rank(team: Team, split: Split) -> Claim | None:
+    slowest, lines = split.slowest, excess_lines(split)
+    line = next((hot for hot in lines[:1] if hot.share >= split.gap / 4), None)
+    cause, cost = _own_cause(slowest, split.sample, split.gap), split.gap
+    if line and cause and cause.kind == "sync_point":
+        cause = None  # The others have that sync too, and only this rank has work before it.
+    if not (cause and cause.kind in _LACKS_CORES):
+        cost -= extra_queueing(split)  # The scheduler may have put trainmon on its core.
+    if cost <= 0 or not _in_step(split) or (not cause and _happened_once(slowest, line, cost)):
+        return None
+    waits = median(team.waiting[each].share for each in split.rest)
+    evidence = [
+        f"{_named(split.rest).capitalize()} {'waits' if len(split.rest) == 1 else 'wait'} for "
+        f"other ranks {percent(waits)} of the time, and rank {slowest.rank} "
+        f"{percent(team.waiting[slowest].share)}.",
+        *(
+            f"It spends {percent(h.share)} more than the others in {where(h)}."
+            for h in filter(None, [line])
+        ),
+        *_other_differences(team, split),
+    ]
+    reason = f"It spends {percent(line.share)} more of its time in {where(line)}." if line else ""
+    if not line and slowest.load is not None:
+        reason = "Its GPU has more work than the others'."
+    advice = ["Give each rank the same work: shard evenly, and batch by length or size."]
+    if line and not _in_the_model(slowest, line):
+        advice.insert(0, f"Shorten {line.location}, or do it less often: every rank pays for it.")
+    return _claim(split.odd, cause, cost, split.margin, evidence, reason, line, advice)
+
+
+def _claim(
+    odd: list[Member],
+    cause: Finding | None,
+    cost: float,
+    margin: float,
+    evidence: list[str],
+    reason: str = "",
+    line: Hot | None = None,
+    advice: list[str] | None = None,
+) -> Claim:
+    slowest, reason = odd[0], cause.summary if cause else reason
+    who = f"{_named(odd).capitalize()} {'holds' if len(odd) == 1 else 'hold'} up the rest"
+    return Claim(
+        kind="straggler",
+        summary=f"{who} for {percent(cost)} of the time. {reason}".strip(),
+        cost=cost,
+        margin=margin,
+        speedup=gain(slowest.summary, cost, margin, gpu_bound=False),
+        location=cause.location if cause else line.location if line else None,
+        evidence=evidence,
+        advice=[*(cause.advice[:1] if cause else advice or []), _NOT_NCCL],
+        ranks=tuple(each.rank for each in odd),
+    )
+
+
+def _own_cause(slowest: Member, others: list[Member], gap: float) -> Finding | None:
+    """What it loses beyond what the others lose to the same."""
+    for finding in slowest.findings:
+        theirs = fmean(sum(f.cost for f in m.findings if f.kind == finding.kind) for m in others)
+        if finding.kind not in _NO_CAUSE and finding.cost - theirs >= gap / 3:
+            return finding
+    return None
+
+
+def _in_step(split: Split) -> bool:
+    """On a GPU, waiting is inferred, which is sound only for ranks that step together."""
+    steps = [each.summary.pace.steps for each in (split.slowest, *split.sample)]
+    if split.slowest.load is None or not all(steps):
+        return True
+    own, *others = (each.per_second for each in steps if each)
+    return abs(own - median(others)) <= _SAME_PACE * own
+
+
+def _happened_once(slowest: Member, line: Hot | None, cost: float) -> bool:
+    """One save or download by rank 0 says nothing of the long run."""
+    return line is not None and line.share > cost / 2 and occasions(slowest, line) < 2
+
+
+def _in_the_model(member: Member, line: Hot) -> bool:
+    trainer = member.summary.trainer
+    return (
+        any(hot.location == line.location for hot in trainer.hot("forward")) if trainer else False
+    )
+
+
+def _other_differences(team: Team, split: Split) -> list[str]:
+    slowest, other, found = split.slowest, split.rest[len(split.rest) // 2], []
+    if slowest.load is not None and other.load is not None:
+        found.append(
+            f"Its GPU's load is {percent(slowest.load)} against {percent(other.load)}. NCCL spins "
+            "while it waits, which counts as load, so the waits are an estimate."
+        )
+    if slowest.work is not None and other.work is not None:
+        found.append(
+            f"By power or SM activity, it works {percent(slowest.work)} of the time against "
+            f"{percent(other.work)}."
+        )
+    own, usual = (each.summary.pace.loader for each in (slowest, other))
+    if own and usual and own.batch_size != usual.batch_size:
+        found.append(f"Its batch size is {own.batch_size} against {usual.batch_size}.")
+    nodes = {each.node for each in split.odd}
+    if len(nodes) == 1 and any(each.node not in nodes for each in team.live):
+        whole = len(split.odd) > 1 and all(each.node not in nodes for each in split.rest)
+        found.append(f"{'Those are all the ranks' if whole else 'It runs'} on {slowest.node}.")
+    return found
+
+
+def _slow_card(team: Team) -> Claim | None:
+    """A throttled card is as busy as those that spin for it."""
+    slowed = {m: f for m in team.live for f in m.findings if f.kind == "gpu_degraded" and f.cost}
+    if not slowed or len(slowed) > len(team.live) / 2:
+        return None
+    odd = sorted(slowed, key=lambda each: -slowed[each].cost)
+    if not _in_step(Split(odd, [each for each in team.live if each not in slowed], 0.0, 0.0)):
+        return None
+    cause, evidence = slowed[odd[0]], ["The other ranks' cards show no such fault."]
+    return _claim(odd, cause, cause.cost, min(0.05, max(0.0, cause.cost - WORTH_ACTING)), evidence)
+
+
+def _in_turns(team: Team) -> Claim | None:
+    """All wait alike, but seldom at once. A cause that they share explains that better."""
+    waits = {m: wait for m in team.waiting if m.load is None and (wait := m.summary.host_wait)}
+    if len(waits) < 2 or any(each.findings for each in waits):
+        return None
+    first = next(iter(waits))
+    cpu, trainer = first.summary.cpu, first.summary.trainer
+    if cpu is None or trainer is None:
+        return None
+    in_turns = min(wait.share * (1 - wait.together) for wait in waits.values())
+    # With fewer cores than ranks they must take turns, and no core stands idle for it.
+    cost = min(in_turns, cpu.idle / max(cpu.idle + cpu.used + cpu.peers, 1.0))
+    if cost < WORTH_ACTING + _USUAL_JITTER:
+        return None
+    margin, lands = max(wait.margin for wait in waits.values()), waits[first].lands
+    lines = hot_lines({s: p for s, p in trainer.shares.items() if s not in lands}, trainer.code)
+    return Claim(
+        kind="straggler",
+        summary=f"The ranks wait for each other {percent(cost)} of the time, and the slowest "
+        "changes from step to step.",
+        cost=cost,
+        margin=margin,
+        speedup=gain(first.summary, cost, margin),
+        location=lines[0].location if lines else None,
+        evidence=[
+            f"Each rank waits at least {percent(in_turns)} of the time while another is at work.",
+            *(f"Most of their own time goes to {where(hot)}." for hot in lines[:1]),
+        ],
+        advice=["Give each rank the same work in each step: batch by length or size."],
+        ranks=(),
+    )
+
+
+def _named(members: list[Member]) -> str:
+    return rank_list(ranks_of(members))

@@ -1,0 +1,1 @@
+"""Keeps the latest ticks, and gives the Report for them."""

@@ -1,0 +1,100 @@
+"""Takes a job's ticks or rounds as they come, and gives the Report and the charts' history."""
+
+import math
+from collections import deque
+from functools import partial
+
+from msgspec.structs import replace
+
+from trainmon.analysis.pace import with_margin
+from trainmon.analysis.ranks.team import Team
+from trainmon.analysis.summary import Summary
+from trainmon.records.pace import Steps
+from trainmon.records.report import Point, Report
+from trainmon.records.round import Beat, Round
+from trainmon.rules.assemble import assemble
+from trainmon.rules.team_verdict import diagnose_team
+from trainmon.rules.verdict import Diagnosis
+from trainmon.watch.roster import Roster, Seat
+from trainmon.watch.team_report import summary_of_nothing, team_report, without_ranks
+from trainmon.watch.window import Window
+
+LIVE_WINDOW = 30.0
+_HISTORY_POINTS = 600
+
+
+class Watch:
+    """With no `window`, the one report covers every tick."""
+
+    def __init__(
+        self, window: float = math.inf, code_root: str | None = None, began: float | None = None
+    ) -> None:
+        self._is_live, self._began = window < math.inf, began
+        self._alone = Window(window, code_root)
+        self._roster = Roster(partial(Window, window, code_root))
+        self._round: Round | None = None
+        self._focus: Seat | None = None
+        self._team = Team([])
+        self._history: deque[Point] = deque(maxlen=_HISTORY_POINTS)
+        self._latest: tuple[Summary, Diagnosis] | None = None
+        self._judged = -math.inf
+        self._recent_steps: Steps | None = None
+
+    def add(self, beat: Beat, every: float = 0.0) -> bool:
+        """Judging is dear, so it may be done only `every` few seconds. True if it was done."""
+        if self._began is None:
+            self._began = beat.time
+        if isinstance(beat, Round):
+            self._round = beat
+            self._roster.add(beat)
+            if self._focus not in self._roster.seats:
+                self._focus = self._named() or next(iter(self._roster.seats), None)
+        else:
+            self._alone.add(beat)
+        if due := beat.ended or beat.time - self._judged >= every:
+            self._judged = beat.time
+        self._chart(beat.time - self._began, due)
+        if due and self._is_live:
+            self._latest = self._judge()
+        return due
+
+    def report(self) -> Report:
+        summary, diagnosis = self._latest or self._judge()
+        report = assemble(summary, diagnosis, list(self._history))
+        if not self._latest and report.steps and summary.trainer:
+            steps = with_margin(report.steps, summary.living, summary.trainer)
+            report = replace(report, steps=steps)
+        if self._round is None:
+            return report
+        return team_report(report, self._round, self._roster, self._team, self._focus)
+
+    def _chart(self, age: float, due: bool) -> None:
+        window = self._focus.window if self._focus else self._alone
+        heard = self._round is None or self._roster.is_heard(self._focus)
+        if len(window.ticks) > 1 and heard and not window.ticks[-1].ended:
+            if due:
+                self._recent_steps = window.recent_steps()
+            self._history.append(window.point(age, self._recent_steps))
+
+    def _judge(self) -> tuple[Summary, Diagnosis]:
+        if self._round is None:
+            return self._alone.judge()
+        self._team = self._roster.team(self._focus, everyone=not self._is_live or self._round.ended)
+        if not self._team.members:
+            return summary_of_nothing(self._round), without_ranks(self._round)
+        diagnosis = diagnose_team(self._team, self._latest[1] if self._latest else None)
+        self._focus = self._named() or self._most_telling(diagnosis)
+        member = (self._focus and self._focus.member) or self._team.members[0]
+        return member.summary, diagnosis
+
+    def _named(self) -> Seat | None:
+        job = self._round.job if self._round and self._round.named else None
+        return next((seat for seat in self._roster.seats if seat.latest.job == job), None)
+
+    def _most_telling(self, diagnosis: Diagnosis) -> Seat | None:
+        live = [s for s in self._roster.seats if s.member and s.member.presence == "live"]
+        leading = diagnosis.findings[0].rank if diagnosis.findings else None
+        kept = (seat for seat in live if seat is self._focus)
+        return next(
+            (s for s in live if s.rank == leading), next(kept, next(iter(live), self._focus))
+        )
