@@ -64,7 +64,7 @@ def test_memory_forgets_whole_segments_and_stays_readable():
 
 
 def test_a_fault_in_a_rule_costs_no_readings(monkeypatch):
-    monkeypatch.setattr("trainmon.watch.diagnose", lambda *_: 1 / 0)
+    monkeypatch.setattr("trainmon.watch.window.diagnose", lambda *_: 1 / 0)
     ticks = t.job(t.COMPUTING)
     assert list(Recording(in_memory(recorded(ticks)[0])).ticks(0, 10)) == ticks
 

@@ -1,5 +1,6 @@
-"""Turns ticks into records and back. Each side lives for one segment."""
+"""Turns ticks and rounds into records and back. Each side lives for one segment."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -13,6 +14,7 @@ from trainmon.recording.format import (
     Refused,
 )
 from trainmon.recording.patches import Patcher, difference
+from trainmon.records.round import Beat, Round
 from trainmon.records.tick import Chunk, Frame, SourceLine, Stack, ThreadStacks, Tick
 
 _Thread = tuple[int, str, tuple[int, ...], tuple[int, ...]]
@@ -20,18 +22,46 @@ _Chunk = tuple[int, float, float, bool, int, int, list[_Thread]]
 _BYTES_A_FRAME = 8
 
 
+class _Bases:
+    """What each patch starts from: that trainer's last tick or, at first, the last of any."""
+
+    def __init__(self) -> None:
+        self._round = self._tick = None
+        self._parts: dict[tuple[int, int] | None, Any] = {}
+
+    def of(self, record: Record) -> Any:
+        return self._round if record.round else self._parts.get(record.part, self._tick)
+
+    def keep(self, record: Record, fields: Any) -> None:
+        if record.round:
+            self._round = fields
+        else:
+            self._tick = self._parts[record.part] = fields
+
+
 class Encoder:
     def __init__(self) -> None:
         self.expanded = 0
         """As the Decoder will count it."""
         self._count = 0
-        self._before: Any = None
+        self._before = _Bases()
         self._nodes: dict[tuple[int, Frame], int] = {}
         self._stacks: dict[Stack, int] = {(): 0}
         self._texts: dict[SourceLine, int] = {}
 
-    def encode(self, tick: Tick) -> Record:
-        record = Record(at=tick.time, n=self._count)
+    def encode(self, beat: Beat) -> Iterator[Record]:
+        """A round comes after its ticks, each in a record of its own, so that none grows large."""
+        if isinstance(beat, Tick):
+            yield self._tick(beat, Record(at=beat.time))
+            return
+        for index, node in enumerate(beat.nodes):
+            for tick in node.ticks:
+                yield self._tick(tick, Record(at=beat.time, part=(index, tick.job.pid)))
+        bare = replace(beat, nodes=tuple(replace(node, ticks=()) for node in beat.nodes))
+        text = msgspec.json.encode(bare)
+        yield self._patched(Record(at=beat.time, round=True), msgspec.json.decode(text), text)
+
+    def _tick(self, tick: Tick, record: Record) -> Record:
         text = msgspec.json.encode(replace(tick, chunks=(), lines=()))
         fields = msgspec.json.decode(text)
         if tick.chunks:
@@ -39,8 +69,12 @@ class Encoder:
         record.texts = [line for line in dict.fromkeys(tick.lines) if line not in self._texts]
         self._texts.update({line: n for n, line in enumerate(record.texts, len(self._texts))})
         fields["lines"] = [self._texts[line] for line in tick.lines]
-        record.patch = _raw(difference(self._before, fields))
-        self._before, self._count = fields, self._count + 1
+        return self._patched(record, fields, text)
+
+    def _patched(self, record: Record, fields: Any, text: bytes) -> Record:
+        record.n, record.patch = self._count, _raw(difference(self._before.of(record), fields))
+        self._before.keep(record, fields)
+        self._count += 1
         self.expanded += len(text) + len(msgspec.json.encode(record))
         return record
 
@@ -72,19 +106,45 @@ def _raw(value: Any) -> msgspec.Raw:
 class Decoder:
     def __init__(self) -> None:
         self._count = self.expanded = 0
-        self._before: Any = None
+        self._before = _Bases()
+        self._parts: list[tuple[int, Tick]] = []
         self._nodes: list[tuple[int, Frame]] = []
         self._stacks: dict[int, Stack] = {0: ()}
         self._texts: list[SourceLine] = []
 
-    def decode(self, record: Record) -> Tick:
-        """After Damaged, the rest of the segment cannot be decoded."""
+    def decode(self, record: Record) -> Beat | None:
+        """None for a part of a round. After Damaged, the rest of the segment cannot be decoded."""
         if record.n != self._count:
             raise Damaged
         try:
-            return self._tick(record)
+            if record.part:
+                self._parts.append((record.part[0], self._tick(record)))
+                return None
+            beat = self._round(record) if record.round else self._tick(record)
         except (msgspec.MsgspecError, LookupError, TypeError, OverflowError, RecursionError) as bad:
             raise Damaged from bad
+        if beat.time != record.at:
+            raise Damaged
+        return beat
+
+    def _round(self, record: Record) -> Round:
+        round = msgspec.json.decode(self._patched(record)[1], type=Round)
+        ticks: list[list[Tick]] = [[] for _ in round.nodes]
+        for index, tick in self._parts:
+            ticks[index].append(tick)
+        self._parts = []
+        nodes = zip(round.nodes, ticks, strict=True)
+        return replace(round, nodes=tuple(replace(node, ticks=tuple(own)) for node, own in nodes))
+
+    def _patched(self, record: Record) -> tuple[Any, bytes]:
+        fields = Patcher().applied(self._before.of(record), msgspec.json.decode(record.patch))
+        self._before.keep(record, fields)
+        text = msgspec.json.encode(fields | {"lines": ()})
+        if len(text) > MOST_RECORD_BYTES:
+            raise Refused(f"holds a tick of more than {MOST_RECORD_BYTES >> 20} MiB")
+        self._count += 1
+        self._spend(len(text) + len(msgspec.json.encode(record)))
+        return fields, text
 
     def _tick(self, record: Record) -> Tick:
         for parent, file, line, function in record.nodes:
@@ -92,21 +152,13 @@ class Decoder:
                 raise Damaged
             self._nodes.append((parent, Frame(file, line, function)))
         self._texts += record.texts
-        fields = self._before = Patcher().applied(self._before, msgspec.json.decode(record.patch))
-        text = msgspec.json.encode(fields | {"lines": ()})
-        if len(text) > MOST_RECORD_BYTES:
-            raise Refused(f"holds a tick of more than {MOST_RECORD_BYTES >> 20} MiB")
-        self._count += 1
-        self._spend(len(text) + len(msgspec.json.encode(record)))
+        fields, text = self._patched(record)
         chunks = msgspec.json.decode(record.chunks or b"[]", type=list[_Chunk])
-        tick = replace(
+        return replace(
             msgspec.json.decode(text, type=Tick),
             chunks=tuple(Chunk(*each[:-1], tuple(map(self._thread, each[-1]))) for each in chunks),
             lines=tuple(self._texts[index] for index in fields["lines"]),
         )
-        if tick.time != record.at:
-            raise Damaged
-        return tick
 
     def _thread(self, packed: _Thread) -> ThreadStacks:
         identifier, name, nodes, order = packed

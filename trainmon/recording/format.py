@@ -11,7 +11,8 @@ from msgspec import Struct
 from trainmon.records.course import Digest
 from trainmon.records.tick import Job, SourceLine
 
-VERSION = 1
+VERSION, WITHOUT_ROUNDS = 2, 1
+"""A segment has the lowest version that can hold it."""
 MOST_MEMBER_BYTES = 8 << 20
 MOST_RECORD_BYTES = 2 << 20
 """Also of a tick, once its patch is applied."""
@@ -45,7 +46,7 @@ class Header(Struct, frozen=True):
 
 
 class Record(Struct, omit_defaults=True):
-    """One line: a header, a tick, a digest or the end."""
+    """One line: a header, a tick, a round, a digest or the end."""
 
     trainmon: int | None = None
     at: float = 0.0
@@ -53,7 +54,10 @@ class Record(Struct, omit_defaults=True):
     digest: Digest | None = None
     end: bool = False
     n: int | None = None
-    """A tick's number within its segment."""
+    """A tick's or a round's number within its segment."""
+    part: tuple[int, int] | None = None
+    """For a tick of the coming round: the index of its node, and its trainer's PID."""
+    round: bool = False
     nodes: list[tuple[int, str, int, str]] = msgspec.field(default_factory=list)
     texts: list[SourceLine] = msgspec.field(default_factory=list)
     chunks: msgspec.Raw = _ABSENT
@@ -67,6 +71,7 @@ class _Versioned(Struct):
 class _Numbered(Struct):
     at: float
     n: int
+    part: tuple[int, int] | None = None
 
 
 _records, _numbers = msgspec.json.Decoder(Record), msgspec.json.Decoder(_Numbered)
@@ -90,7 +95,7 @@ def skim(line: bytes) -> Record:
     with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         if len(line) <= MOST_RECORD_BYTES:
             tick = _numbers.decode(line)
-            return Record(at=tick.at, n=tick.n)
+            return Record(at=tick.at, n=tick.n, part=tick.part)
     return parse(line)
 
 

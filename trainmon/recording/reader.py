@@ -3,13 +3,14 @@
 import contextlib
 import math
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from trainmon.recording import members
 from trainmon.recording.format import MOST_HELD_BYTES, Damaged, Header, Refused, parse
 from trainmon.recording.scanner import Scanner
 from trainmon.recording.stores import FileBytes
-from trainmon.records.tick import Tick
+from trainmon.records.round import Beat
 
 _FIRST_SEGMENT_WITHIN = 4 << 20
 _GZIP_MARK = b"\x1f\x8b"
@@ -32,16 +33,23 @@ class Recording:
         """From the start of the segment that holds `since`."""
         return Scanner(self.source, self._segment_holding(since), ticks=ticks)
 
-    def ticks(self, since: float, until: float) -> Iterator[Tick]:
+    def ticks(self, since: float, until: float) -> Iterator[Beat]:
         """For a caller that keeps them all."""
         scanner = self.scan(since, ticks=True)
         for entry in scanner:
             if scanner.expanded > MOST_HELD_BYTES:
                 raise Refused(f"has over {MOST_HELD_BYTES >> 20} MiB of ticks there: ask for less")
-            if isinstance(entry, Tick) and entry.time >= since:
+            if isinstance(entry, Beat) and entry.time >= since:
                 if entry.time > until:
                     return
                 yield entry
+
+    def ranks_at(self, time: float) -> int:
+        """How many trainers report in the segment that holds `time`."""
+        scanner = self.scan(time, ticks=False)
+        for _ in takewhile(lambda _: (scanner.time or time) <= time, scanner):
+            pass
+        return max(1, len(scanner.parts))
 
     def bounds(self) -> tuple[float, float]:
         """The times of the first and the last tick that can be read now."""

@@ -6,7 +6,7 @@ from trainmon.recording import members
 from trainmon.recording.codec import Decoder
 from trainmon.recording.format import Damaged, Header, Record, parse, skim
 from trainmon.records.course import Digest, Gap
-from trainmon.records.tick import Tick
+from trainmon.records.round import Beat
 
 
 class Scanner:
@@ -18,6 +18,8 @@ class Scanner:
         """Of the latest record that was whole."""
         self.finished = False
         self.expanded = 0
+        self.parts: set[tuple[int, int]] = set()
+        """The trainers of the latest segment's rounds."""
         self._source, self._offset, self._wants_ticks = source, offset, ticks
         self._decoder: Decoder | None = None
         self._next_number = 0
@@ -28,17 +30,18 @@ class Scanner:
     def unfinished_bytes(self) -> int:
         return max(0, self._source.span[1] - self._offset)
 
-    def __iter__(self) -> Iterator[Tick | Digest | Gap]:
+    def __iter__(self) -> Iterator[Beat | Digest | Gap]:
         while self._unread or self._read_member():
             try:
                 yield from self._entries((parse if self._wants_ticks else skim)(self._unread.pop()))
             except Damaged:
                 self._lose_thread()
 
-    def _entries(self, record: Record) -> list[Tick | Digest | Gap]:
+    def _entries(self, record: Record) -> list[Beat | Digest | Gap]:
         self.finished = record.end
         if record.header:
             self.header, self._decoder, self._next_number = record.header, Decoder(), 0
+            self.parts = set()
         if record.digest:
             return [record.digest]
         if record.n is None:
@@ -46,15 +49,19 @@ class Scanner:
         in_order = self.time is None or record.at > self.time
         if self._decoder is None or record.n != self._next_number or not in_order:
             raise Damaged
-        entries: list[Tick | Digest | Gap] = []
-        if self.in_a_gap and self.header:
+        entries: list[Beat | Digest | Gap] = []
+        if self.in_a_gap and self.header and not record.part:
             since = self.header.began if self.time is None else self.time
             entries.append(Gap(since, record.at))
         if self._wants_ticks:
             before = self._decoder.expanded
-            entries.append(self._decoder.decode(record))
+            entries += filter(None, [self._decoder.decode(record)])
             self.expanded += self._decoder.expanded - before
-        self.time, self._next_number, self.in_a_gap = record.at, record.n + 1, False
+        self._next_number += 1
+        if record.part:
+            self.parts.add(record.part)
+        else:
+            self.time, self.in_a_gap = record.at, False
         return entries
 
     def _lose_thread(self) -> None:

@@ -1,0 +1,52 @@
+"""Reads a recording as it arrives through a pipe, behind whatever a login printed first."""
+
+from collections.abc import Iterator
+
+from trainmon.recording import members
+from trainmon.recording.format import MOST_MEMBER_BYTES, Header, Refused
+from trainmon.recording.scanner import Scanner
+from trainmon.records.course import Digest, Gap
+from trainmon.records.round import Beat
+
+_MOST_BEFORE = 1 << 20
+
+
+class Stream:
+    def __init__(self) -> None:
+        self.preamble = b""
+        self._bytes = bytearray()
+        self._first = 0
+        self._scanner: Scanner | None = None
+
+    @property
+    def header(self) -> Header | None:
+        return self._scanner.header if self._scanner else None
+
+    @property
+    def finished(self) -> bool:
+        return bool(self._scanner and self._scanner.finished)
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return self._first, self._first + len(self._bytes)
+
+    def read(self, offset: int, length: int) -> bytes:
+        return bytes(self._bytes[offset - self._first : offset - self._first + length])
+
+    def feed(self, data: bytes) -> Iterator[Beat]:
+        """Raises Refused for a stream that breaks a limit, or is no recording."""
+        self._bytes += data
+        if self._scanner is None:
+            found = members.SEGMENT.search(self._bytes)
+            self.preamble = bytes(self._bytes[: found.start() if found else None])
+            if len(self.preamble) > _MOST_BEFORE:
+                raise Refused("is not a trainmon recording")
+            if found is None:
+                return
+            self._scanner = Scanner(self, found.start(), ticks=True)
+        yield from (each for each in self._scanner if not isinstance(each, Digest | Gap))
+        unread = self._scanner.unfinished_bytes
+        if unread > 2 * MOST_MEMBER_BYTES:
+            raise Refused("is not a trainmon recording")
+        self._first += len(self._bytes) - unread
+        del self._bytes[: len(self._bytes) - unread]
