@@ -22,6 +22,7 @@ from trainmon.tui.gpus import gpu_details
 from trainmon.tui.overlays import Overlay, help_lines, native_question
 from trainmon.tui.panel import Panel
 from trainmon.tui.phases import PhaseBar
+from trainmon.tui.ranks import RankTable, rank_details
 from trainmon.tui.status import GapLine, JobLine, KeyLine
 from trainmon.tui.tables import HotLines, WorkerTable
 from trainmon.tui.transport import Transport
@@ -67,6 +68,7 @@ class TrainmonApp(App[None]):
         Binding("s", "save", priority=True),
         Binding("d", "details", priority=True),
         Binding("g", "gpus", priority=True),
+        Binding("r", "ranks", priority=True),
         Binding("n", "ask_native", priority=True),
         Binding("y", "take_native", priority=True),
         *(Binding(keys, f"move('{move}')", priority=True) for move, keys in _MOVES.items()),
@@ -89,7 +91,7 @@ class TrainmonApp(App[None]):
         yield VerdictPanel()
         yield PhaseBar()
         yield Horizontal(*map(Gauge, get_args(ChartName)), id="gauges")
-        yield Horizontal(WorkerTable(), HotLines(), id="tables")
+        yield Horizontal(RankTable(), WorkerTable(), HotLines(), id="tables")
         yield GapLine()
         yield self._transport
         yield self._keys
@@ -128,6 +130,9 @@ class TrainmonApp(App[None]):
 
     def action_gpus(self) -> None:
         self._toggle("GPUs", lambda width: gpu_details(self._shown, width) if self._shown else ())
+
+    def action_ranks(self) -> None:
+        self._toggle("Ranks", lambda width: rank_details(self._shown, width) if self._shown else ())
 
     def action_ask_native(self) -> None:
         if self._feed.take_native:

@@ -18,6 +18,7 @@ _HELP = (
     ("s", "Save an HTML report in the current folder."),
     ("d", "Show every finding in full, and what could not be read."),
     ("g", "Show the GPUs in full, and the sync points."),
+    ("r", "Show every rank and node. A * marks the odd one."),
     ("n", "Take one native dump, to confirm a sync. It asks first, as that pauses the job."),
     ("space", "Pause the screen, or go on. Watching goes on meanwhile."),
     ("← →", "Go 10 s back or forward in time. With Shift, or , and . for 5 min."),

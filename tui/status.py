@@ -11,6 +11,7 @@ from trainmon.units import duration, percent
 
 _SHOWING = (("s", "save"), ("d", "details"))
 _GPU = (("g", "GPU"),)
+_RANKS = (("r", "ranks"),)
 _REPLAYING = (("space", "pause"), ("←→", "seek"), ("[]", "stalls"), ("+-", "speed"))
 _ALWAYS = (("?", "help"), ("q", "quit"))
 
@@ -43,7 +44,7 @@ class KeyLine(Panel):
 
     def lines(self, report: Report, width: int, height: int) -> list[Content]:
         middle = _REPLAYING if self.replaying else (*(_GPU if report.gpus else ()), _REPLAYING[0])
-        shown = (*_SHOWING, *middle, *_ALWAYS)
+        shown = (*_SHOWING, *(_RANKS if report.ranks else ()), *middle, *_ALWAYS)
         keys = Content("  ").join(
             Content.assemble((key, FIGURE), (f" {action}", LABEL)) for key, action in shown
         )

@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from textual.content import Content
 
 from trainmon.records.report import HotLine, Report
+from trainmon.report import wording
 from trainmon.tui.panel import CODE, FIGURE, LABEL, Panel
 from trainmon.units import counted, percent, size, speed
 
+_ROOM_BESIDE_RANKS = 150
 # In order of importance: a narrow table drops columns from the right.
 _COLUMNS = (("", 7), ("PID", 8), ("CPU", 5), ("queued", 7), ("memory", 8), ("reads", 10))
 
 
 class WorkerTable(Panel):
     def show(self, report: Report) -> None:
+        self.display = not report.ranks
         workers = sum(row.role == "worker" for row in report.processes)
         self.border_title = (
             f"Trainer and {counted(workers, 'worker')}" if workers else "Trainer, no workers"
@@ -43,7 +46,10 @@ def _row(cells: list[str], width: int) -> str:
 
 
 class HotLines(Panel):
-    BORDER_TITLE = "Hot lines"
+    def show(self, report: Report) -> None:
+        self.display = not report.ranks or self.screen.size.width >= _ROOM_BESIDE_RANKS
+        self.border_title = wording.of_rank("Hot lines", report)
+        super().show(report)
 
     def lines(self, report: Report, width: int, height: int) -> Iterator[Content]:
         if not report.hot_lines:

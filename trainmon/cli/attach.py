@@ -4,17 +4,18 @@ from pathlib import Path
 
 import click
 
-from trainmon.cli.options import code_root_option, native_option, on_finding_option, pid_argument
+from trainmon.cli.options import code_root_option, native_option, on_finding_option
+from trainmon.cli.place import Place, place_options
 
 
 @click.command(epilog="Example: trainmon attach 12345 --record night.tmon")
-@pid_argument
+@place_options
 @click.option("--record", type=Path, metavar="FILE", help="Also record to this new file.")
 @on_finding_option
 @code_root_option
 @native_option
 def attach(
-    pid: int, record: Path | None, on_finding: str | None, code_root: str | None, native: bool
+    place: Place, record: Path | None, on_finding: str | None, code_root: str | None, native: bool
 ) -> None:
     """Watch a running job on a live screen.
 
@@ -24,10 +25,10 @@ def attach(
     from trainmon.cli.live import watch_live, watch_recording
     from trainmon.cli.output import say
     from trainmon.launch.admission import recording_in_place_of
-    from trainmon.sources.live import LiveSource
 
-    source = LiveSource(pid)
-    if not (record or on_finding) and (path := recording_in_place_of(source.pid)):
+    source = place.open(native=native)
+    here = None if place.is_remote or record or on_finding else place.pid
+    if here and (path := recording_in_place_of(here)):
         say(f"The job's stacks may not be read, so this follows its recording, {path}.")
         watch_recording(path, code_root, follow=True)
     else:

@@ -2,6 +2,7 @@
 
 import click
 
+from trainmon.cli.place import Place
 from trainmon.cli.snapshot import take_snapshot
 from trainmon.demo.scenarios import DEFAULT, JOBS_FOLDER, SCENARIOS
 
@@ -37,4 +38,4 @@ def demo(scenario: str, fixed: bool, only_list: bool) -> None:
         if has_terminal():
             watch_live(LiveSource(pid), code_root)
         else:
-            take_snapshot(pid, _SECONDS_WITHOUT_TERMINAL, "text", None, code_root)
+            take_snapshot(Place(pid), _SECONDS_WITHOUT_TERMINAL, "text", None, code_root)

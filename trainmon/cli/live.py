@@ -20,7 +20,7 @@ from trainmon.records.report import Report
 from trainmon.report import gpu_wording, wording
 from trainmon.review.files import reading
 from trainmon.review.player import Player
-from trainmon.sources.live import LiveSource
+from trainmon.sources.source import Source
 
 _LOOK_AGAIN = 0.5
 
@@ -30,7 +30,7 @@ def has_terminal() -> bool:
     return all(each and each.isatty() for each in streams) and os.environ.get("TERM") != "dumb"
 
 
-def stop_on_interrupt(source: LiveSource) -> None:
+def stop_on_interrupt(source: Source) -> None:
     """The first Ctrl-C ends the watching, so that its report is kept. A second one aborts."""
 
     def stop(*_: object) -> None:
@@ -41,7 +41,7 @@ def stop_on_interrupt(source: LiveSource) -> None:
 
 
 def watch_live(
-    source: LiveSource,
+    source: Source,
     code_root: str | None,
     *,
     native: bool = False,
@@ -75,7 +75,7 @@ def watch_live(
 def _with_a_native_dump(session: Session) -> Iterator[Report]:
     say(gpu_wording.NATIVE_WARNING)
     for count, report in enumerate(session.reports()):
-        if not count:
+        if not count and session.source.take_native:
             session.source.take_native()
         yield report
 

@@ -78,7 +78,6 @@ on_finding_option = click.option(
     metavar="COMMAND",
     help="Run this shell command for each new finding, with the JSON report on its input.",
 )
-pid_argument = click.argument("pid", type=pid)
 native_option = click.option(
     "--native",
     is_flag=True,

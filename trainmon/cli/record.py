@@ -1,61 +1,84 @@
 """`trainmon record`."""
 
-import math
 import signal
 from pathlib import Path
 
 import click
 
-from trainmon.cli.options import (
-    code_root_option,
-    duration,
-    file_or_dash,
-    on_finding_option,
-    pid_argument,
-)
+from trainmon.cli.options import code_root_option, duration, on_finding_option
+from trainmon.cli.place import Place, place_options
+from trainmon.errors import UserError
 
 
 @click.command(epilog="Example: nohup trainmon record 12345 -o night.tmon &")
-@pid_argument
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    metavar="FILE",
-    callback=file_or_dash,
-    help="A new file, or - for standard output.",
-)
+@place_options
+@click.option("-o", "--output", metavar="FILE", help="A new file, or - for standard output.")
 @click.option("--duration", type=duration, help="Stop after this long: 90s, 5m, 2h.")
+@click.option(
+    "--metrics-port",
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    help="Serve Prometheus metrics on this port. Then -o may be left out.",
+)
+@click.option(
+    "--metrics-host",
+    default="127.0.0.1",
+    metavar="ADDRESS",
+    help="Serve them on this address, and not on loopback alone.",
+)
 @on_finding_option
 @code_root_option
+@click.option("--collector", is_flag=True, hidden=True)
+@click.option("--in-slurm-job", hidden=True)
 def record(
-    pid: int,
-    output: Path | None,
+    place: Place,
+    output: str | None,
     duration: float | None,
+    metrics_port: int | None,
+    metrics_host: str,
     on_finding: str | None,
     code_root: str | None,
+    collector: bool,
+    in_slurm_job: str | None,
 ) -> None:
     """Record a running job, without a screen, until it ends."""
+    if collector:
+        from trainmon.cli.collect import collect
+
+        collect(place.pid, duration, in_slurm_job)
+        return
+    if output is None and metrics_port is None:
+        raise UserError("Give -o FILE, or --metrics-port N.")
     from trainmon.cli.hook import Hook
     from trainmon.cli.live import stop_on_interrupt
     from trainmon.cli.output import say
     from trainmon.cli.session import Session, file_sink
     from trainmon.report import wording
-    from trainmon.sources.live import LiveSource
 
-    source = LiveSource(pid, duration or math.inf)
+    session: Session | None = None
+    if metrics_port is not None:
+        from trainmon.cli.metrics import serve_metrics
+
+        url = serve_metrics(
+            metrics_host, metrics_port, lambda: session.monitor.latest if session else None
+        )
+    source = place.open(duration)
+    sink = None if output is None else file_sink(None if output == "-" else Path(output))
     hook = Hook(on_finding, quiet=False) if on_finding else None
-    session = Session(source, code_root, file_sink(output), hook, every_tick=False)
+    session = Session(source, code_root, sink, hook, every_tick=False)
     stop_on_interrupt(source)
     under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
     for ending in (signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])):
         signal.signal(ending, lambda *_: source.stop())
-    say(f"Recording PID {source.pid} to {output or 'standard output'}; Ctrl-C stops.")
+    doing = f"Recording {source.name} to {sink.name}" if sink else f"Watching {source.name}"
+    say(f"{doing}; Ctrl-C stops.")
+    if metrics_port is not None:
+        say(f"Metrics are at {url}")
     try:
         session.record()
     finally:
         if last := session.monitor.latest:
             say(f"{last.verdict}: {wording.headline(last)}")
         session.close()
-    if output:
+    if output not in (None, "-"):
         say(f"Saved {output}")

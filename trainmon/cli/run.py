@@ -84,9 +84,13 @@ def _record_trainers(
 
     stat, count = procfs.stat(job), 0
     command = Target(job, stat.started if stat else 0.0)
+
+    def goes_on() -> bool:
+        return command.alive() and not orphaned.is_set()
+
     for pid in trainers_of(command, orphaned):
         try:
-            source = LiveSource(pid, goes_on=lambda: command.alive() and not orphaned.is_set())
+            source = LiveSource(pid, goes_on=goes_on, named=False)
         except UserError:
             continue  # It has just ended.
         path = numbered(first_path, count := count + 1)

@@ -18,7 +18,7 @@ from trainmon.report.text import render_text
 from trainmon.review.files import reading
 from trainmon.review.monitor import Monitor
 from trainmon.review.whole import report_from
-from trainmon.sources.live import LiveSource
+from trainmon.sources.source import Source
 
 
 def file_sink(path: Path | None) -> FileSink:
@@ -32,7 +32,7 @@ def _is_refusal(missing: Missing) -> bool:
 class Session:
     def __init__(
         self,
-        source: LiveSource,
+        source: Source,
         code_root: str | None,
         sink: FileSink | None = None,
         hook: Hook | None = None,
@@ -60,6 +60,8 @@ class Session:
         for _ in self._each_tick():
             missing = self.monitor.latest.missing if self.monitor.latest else []
             problems = self.problems + [each.reason for each in missing if _is_refusal(each)]
+            nodes = self.monitor.latest.nodes if self.monitor.latest else []
+            problems += [f"{node.name}: {node.problem}" for node in nodes if node.problem]
             for problem in problems:
                 if problem not in told:
                     say(f"trainmon: {problem}")

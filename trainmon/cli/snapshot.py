@@ -13,8 +13,8 @@ from trainmon.cli.options import (
     format_option,
     native_option,
     output_option,
-    pid_argument,
 )
+from trainmon.cli.place import Place, place_options
 
 if TYPE_CHECKING:
     from trainmon.records.report import Report
@@ -31,7 +31,7 @@ def _kinds(text: str) -> frozenset[str]:
 
 
 @click.command(epilog="Example: trainmon snapshot 12345 --duration 30s -o report.html")
-@pid_argument
+@place_options
 @click.option(
     "--duration",
     type=duration,
@@ -49,7 +49,7 @@ def _kinds(text: str) -> frozenset[str]:
 @code_root_option
 @native_option
 def snapshot(
-    pid: int,
+    place: Place,
     duration: float,
     format: "Format | None",
     output: Path | None,
@@ -58,13 +58,13 @@ def snapshot(
     native: bool,
 ) -> None:
     """Watch a running job for a while, then write one report."""
-    report = take_snapshot(pid, duration, format, output, code_root, native)
+    report = take_snapshot(place, duration, format, output, code_root, native)
     if any(finding.kind in (fail_on or ()) for finding in report.findings):
         sys.exit(MATCHED)
 
 
 def take_snapshot(
-    pid: int,
+    place: Place,
     duration: float,
     format: "Format | None",
     output: Path | None,
@@ -76,15 +76,14 @@ def take_snapshot(
     from trainmon.report.formats import format_for, render
     from trainmon.report.gpu_wording import NATIVE_WARNING
     from trainmon.report.save import check_writable
-    from trainmon.sources.live import LiveSource
-    from trainmon.watch import Watch
+    from trainmon.watch.job import Watch
 
-    source = LiveSource(pid, duration, native)
     if output:
         check_writable(output)
+    source = place.open(duration, native=native, native_at_the_end=native)
     format = format or format_for(output)
     stop_on_interrupt(source)
-    click.echo(f"Watching PID {source.pid} for {duration:g} s; Ctrl-C reports early.", err=True)
+    click.echo(f"Watching {source.name} for {duration:g} s; Ctrl-C reports early.", err=True)
     if native:
         click.echo(f"{NATIVE_WARNING} It is taken at the end.", err=True)
     watch = Watch(code_root=code_root)

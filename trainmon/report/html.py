@@ -6,7 +6,7 @@ import jinja2
 
 from trainmon import __version__, units
 from trainmon.records.report import Report
-from trainmon.report import course_wording, gpu_wording, wording
+from trainmon.report import course_wording, gpu_wording, rank_wording, wording
 from trainmon.report.charts import Chart, charts_of
 from trainmon.report.colours import CHART_COLOURS, PHASE_COLOURS
 
@@ -27,6 +27,7 @@ def render_html(report: Report) -> str:
         wording=wording,
         course_wording=course_wording,
         gpu_wording=gpu_wording,
+        rank_wording=rank_wording,
         phase_colours=PHASE_COLOURS,
         charted_seconds=times[-1] - times[0] if times else 0,
         charts=[

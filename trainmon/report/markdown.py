@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 
 from trainmon.records.report import Finding, Report
-from trainmon.report import course_wording, gpu_wording, wording
+from trainmon.report import course_wording, gpu_wording, rank_wording, wording
 from trainmon.units import percent
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|~&#!$@]|(?<=\w):(?=//)")
-_HOT_LINES = 8
+_HOT_LINES, _RANKS = 8, 16
 
 
 def escaped(text: str) -> str:
@@ -28,6 +28,11 @@ def render_markdown(report: Report) -> str:
         f"## {wording.TITLES[report.verdict]}",
         escaped(wording.headline(report)),
         *(_finding(rank, each) for rank, each in enumerate(report.findings, 1)),
+        *(
+            table(t[0], t[1:])
+            for t in (rank_wording.rank_table(report, _RANKS), rank_wording.node_table(report))
+            if t
+        ),
         _ending(report),
         table(("From", "UTC", "For", "Verdict", "At"), course_wording.timeline(report)),
         table(

@@ -4,17 +4,19 @@ import textwrap
 from collections.abc import Sequence
 
 from trainmon.records.report import Finding, Report
-from trainmon.report import course_wording, gpu_wording, wording
+from trainmon.report import course_wording, gpu_wording, rank_wording, wording
 from trainmon.units import percent
 
 _WIDTH = 88
-_HOT_LINES, _SPANS = 4, 30
+_HOT_LINES, _SPANS, _RANKS = 4, 30, 16
 
 
 def render_text(report: Report) -> str:
     blocks = [
         wrap(f"{report.verdict}: {wording.headline(report)}"),
         *(_finding(rank, finding) for rank, finding in enumerate(report.findings, 1)),
+        _ranks(report),
+        "\n".join(aligned(rank_wording.node_table(report))),
         _ending(report),
         _timeline(report),
         _syncs(report),
@@ -63,6 +65,13 @@ def _section(title: str, lines: Sequence[str]) -> str:
     return "\n  ".join([title, *lines]) if lines else ""
 
 
+def _ranks(report: Report) -> str:
+    lines = aligned(rank_wording.rank_table(report, _RANKS))
+    if more := len(report.ranks[_RANKS:]):
+        lines.append(f"and {more} more, in JSON and HTML")
+    return "\n".join(lines)
+
+
 def _ending(report: Report) -> str:
     if report.ending is None:
         return ""
@@ -92,4 +101,4 @@ def _hot_lines(report: Report) -> str:
             f"{hot.location.text or hot.location.function}"[:_WIDTH]
             for hot in hottest
         ]
-    return "\n".join(["Hot lines", *lines]) if lines else ""
+    return "\n".join([wording.of_rank("Hot lines", report), *lines]) if lines else ""

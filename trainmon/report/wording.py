@@ -5,6 +5,7 @@ from msgspec.structs import asdict
 from trainmon.records.pace import Epoch, Steps, StepSource
 from trainmon.records.report import HANGS, Event, Finding, Report, Verdict
 from trainmon.report import gpu_wording
+from trainmon.report.rank_wording import scope
 from trainmon.units import duration, number, percent, speed, timespan
 
 TITLES: dict[Verdict, str] = {
@@ -17,7 +18,10 @@ TITLES: dict[Verdict, str] = {
     "gpu_starved": "GPU starved",
     "gpu_unused": "GPU not used",
     "gpu_degraded": "The GPU underperforms",
-    "comm_bound": "Slow exchange between GPUs",
+    "comm_bound": "Communication is the bottleneck",
+    "straggler": "A straggler holds up the job",
+    "rank_desync": "The ranks are out of step",
+    "comm_hang": "Communication hangs",
     "worker_restart": "Workers restart each epoch",
     "uneven_workers": "One slow batch holds up the rest",
     "batch_transfer": "Slow hand-over of batches",
@@ -111,11 +115,20 @@ def watched(report: Report) -> str:
     return ", ".join(parts) + ("; the job has ended" if window.job_ended else "")
 
 
+def of_rank(title: str, report: Report) -> str:
+    return title if report.rank is None else f"{title} of rank {report.rank}"
+
+
 def facts(report: Report) -> list[tuple[str, str]]:
     job = report.job
     return [
         ("Job", f"{job.command} (PID {job.pid} on {job.host})"),
         ("Watched", watched(report)),
+        *(
+            [("Ranks", f"{scope(report)}; the rest is of rank {report.rank}")]
+            if report.ranks
+            else []
+        ),
         *progress(report),
         ("Phases", _phases(report)),
         *resources(report),

@@ -1,0 +1,57 @@
+"""`record` as another trainmon starts it: it only samples, and ends when that one does."""
+
+import contextlib
+import math
+import os
+import select
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+
+from trainmon.probes.ranks.search import jobs_here, the_only_one
+from trainmon.recording.sink import FileSink
+from trainmon.recording.writer import Writer
+from trainmon.sources.live import LiveSource
+
+_STANDARD_INPUT, _STANDARD_OUTPUT = 0, 1
+_UNHEARD_FOR = 60.0
+_FOR_SLURM_TO_START_IT = 15.0
+
+
+def collect(pid: int | None, duration: float | None, slurm_job: str | None) -> None:
+    sys.dont_write_bytecode = True  # As root, it would leave root's files among the user's.
+    source = LiveSource(pid or _find(slurm_job), duration or math.inf)
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, lambda *_: source.stop())
+    threading.Thread(target=_hold_the_line, args=(source.stop,), daemon=True).start()
+    sink = FileSink(os.dup(_STANDARD_OUTPUT), "standard output")
+    writer = Writer(sink, flush_after=0.0)
+    for beat in source:
+        writer.add(beat)
+        if sink.reader_gone:
+            source.stop()
+    writer.finish()
+    sink.close()
+
+
+def _find(slurm_job: str | None) -> int:
+    deadline = time.monotonic() + (_FOR_SLURM_TO_START_IT if slurm_job else 0.0)
+    while not (jobs := jobs_here(slurm_job)) and time.monotonic() < deadline:
+        time.sleep(1.0)
+    return the_only_one(jobs)
+
+
+def _hold_the_line(stop: Callable[[], None]) -> None:
+    """The other side sends a byte a second. srun and a dead network never close our output.
+
+    A route that passes no input on sends nothing at all, and then only a closed output ends us.
+    """
+    with contextlib.suppress(OSError):
+        if not os.read(_STANDARD_INPUT, 4096):
+            return
+        while select.select([_STANDARD_INPUT], [], [], _UNHEARD_FOR)[0]:
+            if not os.read(_STANDARD_INPUT, 4096):
+                break
+        stop()
