@@ -2,14 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint pictures cost accuracy recording-cost test-gpu
+.PHONY: demo test lint pictures cost accuracy recording-cost nodes-cost test-gpu test-cluster
 
 demo: $(INSTALLED)
 	$(BIN)/trainmon demo
 
 test: lint
-	@command -v cc >/dev/null && command -v tmux >/dev/null || .ci/system-packages
+	@.ci/system-packages
 	$(BIN)/pytest
+
+# It needs root, for the network namespaces of its Slurm nodes.
+test-cluster: $(INSTALLED)
+	@.ci/system-packages cluster
+	$(BIN)/pytest tests/cluster
 
 # It installs nothing: PYTHON must already have a CUDA build of torch, and trainmon's dependencies.
 test-gpu:
@@ -30,6 +35,9 @@ cost: $(INSTALLED)
 
 recording-cost: $(INSTALLED)
 	$(BIN)/python -m benchmarks.recording
+
+nodes-cost: $(INSTALLED)
+	$(BIN)/python -m benchmarks.many_nodes
 
 accuracy: $(INSTALLED)
 	$(BIN)/python -m benchmarks.accuracy environments

@@ -12,7 +12,7 @@ from benchmarks.accuracy.score import Score
 from benchmarks.accuracy.tables import tables
 from trainmon.records.report import Kind
 from trainmon.report.formats import render
-from trainmon.watch import LIVE_WINDOW, Watch
+from trainmon.watch.job import LIVE_WINDOW, Watch
 
 # The CUDA cases are replayed once `make test-gpu` has captured them.
 CAPTURED = [
@@ -38,7 +38,7 @@ def test_the_planted_causes_are_found_and_healthy_jobs_get_none(name):
 @pytest.mark.parametrize("name", [case.name for case in CAPTURED if not case.faults])
 def test_the_live_view_never_alarms_on_a_healthy_job(name):
     watch = Watch(LIVE_WINDOW)
-    for tick in storage.load(storage.capture_path(storage.DEFAULT_FOLDER, name)).ticks:
+    for tick in storage.load(storage.capture_path(storage.DEFAULT_FOLDER, name)).beats:
         watch.add(tick)
         assert watch.report().findings == []
 

@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.processes import TRAINMON, snapshot, trainmon, wait_until
 from trainmon.probes.collector import Collector
+from trainmon.probes.ranks.finder import JobFinder
 from trainmon.probes.target import Target, find_target
 
 
@@ -44,12 +45,21 @@ def test_a_thread(busy):
     assert f"is a thread of process {busy.pid}" in refusal("attach", busy.output()[0])
 
 
-def test_a_shell_points_to_the_python_beneath_it(launch):
+def test_a_shell_stands_for_the_python_beneath_it(launch):
     code = "import os; print(os.getpid(), flush=True); input()"
     job = launch("sh", "-c", f"{sys.executable} -c '{code}'; true").ready()
-    assert f"(sh) is not Python, but its descendant {job.output()[0]} is" in refusal(
-        "attach", job.pid
+    assert snapshot(job, seconds=0.3)["job"]["pid"] == int(job.output()[0])
+
+
+def test_a_shell_with_no_python_or_with_several(launch):
+    assert "(cat) is not Python, and runs none" in refusal("attach", launch("cat").pid)
+    python = (
+        f"{sys.executable} -c 'import os, signal; print(os.getpid(), flush=True); signal.pause()'"
     )
+    job = launch("sh", "-c", f"{python} & {python} & wait")
+    wait_until(lambda: len(job.output()) == 2, "both to start")
+    said = refusal("attach", job.pid)
+    assert all(f"{pid} (" in said for pid in job.output())
 
 
 def test_python_without_torch_gets_hot_lines_and_no_verdict(busy):
@@ -91,7 +101,7 @@ def test_a_snapshot_that_is_cut_short_still_reports(busy, ending):
 
 def test_a_reused_pid_ends_the_job_and_the_stranger_is_not_read(busy):
     earlier_owner = Target(busy.pid, find_target(busy.pid).started - 1)
-    collector = Collector(earlier_owner)
+    collector = Collector(JobFinder(earlier_owner))
     tick = collector.tick()
     collector.close()
     assert (tick.ended, tick.processes, tick.chunks) == (True, (), ())

@@ -26,7 +26,8 @@ typedef struct { unsigned pid; uint64_t memory; unsigned instance, compute_insta
 /* The first CARDS devices are cards, and the rest are the MIG instances of card 0. */
 typedef struct {
     uint64_t launched;
-    double busy_until;
+    double busy_until, ready[2];
+    uint64_t all_reduces;
     Span spans[SPANS];
     Context contexts[CONTEXTS];
     unsigned lost, xid_count, xids[XIDS];

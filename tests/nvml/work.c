@@ -11,7 +11,7 @@
 #include "host.h"
 
 enum { LAUNCH_QUEUE = 64, DEVICES = CARDS + INSTANCES };
-static const double HOT_SLOWDOWN = 2, ACROSS_SOCKETS = 40;
+static const double HOT_SLOWDOWN = 2, ACROSS_SOCKETS = 40, SPIN = 0.001;
 
 Device *devices;
 static double queued[DEVICES][LAUNCH_QUEUE];
@@ -132,6 +132,24 @@ int sim_exchange(unsigned cards, double bytes) {
     sim_synchronize();
     for (int index = 0; index < CARDS; index++)
         if (cards >> index & 1) enqueue(index, (Span){.bytes = bytes, .spins = 1}, seconds);
+    return sim_synchronize();
+}
+
+/* One process a card. As NCCL's kernel does, it spins until the first `cards` have all got there.
+ * The host then waits for it, as at the next sync. */
+int sim_all_reduce(int index, int cards, double seconds) {
+    Device *device = &devices[index];
+    uint64_t turn = device->all_reduces + 1;
+    double start = device->ready[turn % 2] = device->busy_until > now() ? device->busy_until : now();
+    if (cards > setting("cards", 1)) turn = UINT64_MAX; /* No peer ever joins such a one. */
+    else __atomic_store_n(&device->all_reduces, turn, __ATOMIC_RELEASE);
+    for (int peer = 0; peer < cards; peer++) {
+        while (__atomic_load_n(&devices[peer].all_reduces, __ATOMIC_ACQUIRE) < turn)
+            if (device->busy_until < now() + SPIN) enqueue(index, (Span){.spins = 1}, SPIN);
+        if (devices[peer].ready[turn % 2] > start) start = devices[peer].ready[turn % 2];
+    }
+    double from = device->busy_until > now() ? device->busy_until : now();
+    if (start + seconds > from) enqueue(index, (Span){.spins = 1}, start + seconds - from);
     return sim_synchronize();
 }
 

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from tests.support.torchrun import LOOPBACK, signal_all
 from trainmon.demo.launch import job_environment
 from trainmon.demo.scenarios import JOBS_FOLDER
 
@@ -51,7 +51,8 @@ class Job:
     def __init__(self, command, folder, env):
         self.folder = folder
         self._log = folder / "output"
-        environment = {**job_environment("SIM_GPU_STATE" in env), "TMPDIR": str(folder), **env}
+        environment = {**job_environment("SIM_GPU_STATE" in env), "TMPDIR": str(folder)}
+        environment |= LOOPBACK | env
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
                 command,
@@ -71,9 +72,15 @@ class Job:
         assert self.output(), "The job ended before it was ready"
         return self
 
+    def ranks(self, count):
+        """Of tests/jobs/ranks.py: each rank's PID and its workers', after `count` lines."""
+        wait_until(lambda: len(self.output()) >= count or self.process.poll(), "the ranks to step")
+        rows = (list(map(int, line.split())) for line in self.output()[:count])
+        return {rank: pids for rank, *pids in sorted(rows, key=lambda row: row[0])}
+
     def end(self):
         if self.process.returncode is None:
-            os.killpg(self.pid, signal.SIGKILL)
+            signal_all(self.pid)
         self.process.stdin.close()
         self.process.wait()
 
@@ -116,3 +123,8 @@ def watching(job, *arguments, seconds=3, **options):
 
 def kinds(report):
     return [finding["kind"] for finding in report["findings"]]
+
+
+def collectors():
+    processes = psutil.process_iter(["cmdline"])
+    return [each for each in processes if "--collector" in (each.info["cmdline"] or ())]

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from trainmon.records import tick as t
 from trainmon.records.gpu import Gpu, GpuProcess
 from trainmon.records.progress import CounterReading, Loop, LoopCounter, Progress
-from trainmon.watch import Watch
+from trainmon.watch.job import Watch
 
 TRAINER = 100
 STEP_RATE = 5

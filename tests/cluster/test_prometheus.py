@@ -1,0 +1,67 @@
+import json
+import re
+import subprocess
+import sys
+import urllib.error
+import urllib.parse
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from tests.support.processes import TRAINMON, script_path, wait_until
+from tests.support.torchrun import free_port
+
+PAGE = Path(__file__).parents[2] / "docs" / "metrics.md"
+_direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def get(url):
+    try:
+        with _direct.open(url) as answer:
+            return answer.read().decode()
+    except urllib.error.URLError:
+        return ""
+
+
+@pytest.fixture
+def rules(tmp_path):
+    (text,) = re.findall(r"```yaml\n(groups:.*?)```", PAGE.read_text(), re.DOTALL)
+    (tmp_path / "rules.yml").write_text(text)
+    return tmp_path / "rules.yml"
+
+
+def test_prometheus_scrapes_a_straggler_and_the_docs_alert_on_it(launch, rules, tmp_path):
+    subprocess.run(["promtool", "check", "rules", rules], check=True)
+    job, ours, theirs = (
+        launch(sys.executable, script_path("ranks.py"), "spawn", "slow"),
+        free_port(),
+        free_port(),
+    )
+    job.ranks(2)
+    launch(*TRAINMON, "record", job.pid, "--metrics-port", ours)
+    config = {
+        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "rule_files": [str(rules)],
+        "scrape_configs": [
+            {"job_name": "t", "static_configs": [{"targets": [f"127.0.0.1:{ours}"]}]}
+        ],
+    }
+    (tmp_path / "prometheus.yml").write_text(json.dumps(config))
+    launch(
+        "prometheus",
+        f"--config.file={tmp_path}/prometheus.yml",
+        "--storage.tsdb.path=data",
+        f"--web.listen-address=127.0.0.1:{theirs}",
+        "--log.level=error",
+    )
+
+    def query(text):
+        answer = get(f"http://127.0.0.1:{theirs}/api/v1/query?query={urllib.parse.quote(text)}")
+        return json.loads(answer)["data"]["result"] if answer else []
+
+    (alert,) = wait_until(lambda: query('ALERTS{kind="straggler"}'), "the alert")
+    assert (alert["metric"]["alertname"], alert["metric"]["rank"]) == ("TrainingSlow", "1")
+    assert len(query("trainmon_steps_per_second > 0")) == 2
+    page = get(f"http://127.0.0.1:{ours}/metrics")
+    subprocess.run(["promtool", "check", "metrics"], input=page.encode(), check=True)

@@ -1,0 +1,84 @@
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+
+from tests.support.processes import TRAINMON, collectors, line_of, trainmon, wait_until
+from tests.support.recordings import report_once
+from tests.support.terminal import Terminal
+
+
+def hosts(*names):
+    return [f"--host={name}" for name in names]
+
+
+def states(report):
+    return [node.state for node in report.nodes]
+
+
+@pytest.mark.skipif(os.geteuid(), reason="hiding trainmon from one host needs root")
+def test_one_report_for_all_nodes_whatever_some_of_them_do(server, node):
+    first, second = node(0, "slow").ready, node(1, "slow").ready
+    names = f"node1:{first().pid}", f"chatty:{second().pid}", "bare", "refusing"
+    done = trainmon("snapshot", *hosts(*names), "--duration=6", "--format=json", env=server.env)
+    report = json.loads(done.stdout)
+    finding = report["findings"][0]
+    assert (finding["kind"], finding["rank"]) == ("straggler", 1)
+    assert finding["location"]["line"] == line_of("ranks.py", "# slow")
+    assert [row["node"] for row in report["ranks"]] == ["node1", "chatty"]
+    notes = "\n".join(report["notes"])
+    assert "chatty: It printed a login banner" in notes
+    assert "bare: trainmon is not installed there" in notes
+    assert "Connection refused" in report["nodes"][3]["problem"]
+
+
+def test_a_node_that_stalls_returns_and_drops_out(server, node, tmp_path):
+    jobs, path = [node(0), node(1)], tmp_path / "job.tmon"
+    names = (f"node{number}:{job.ready().pid}" for number, job in enumerate(jobs, 1))
+    command = [*TRAINMON, "record", *hosts(*names), "-o", path]
+    with subprocess.Popen(command, env=os.environ | server.env) as recorder:
+        report_once(path, lambda report: states(report) == ["live", "live"])
+        server.stall("node2")
+        report = report_once(path, lambda report: states(report) == ["live", "silent"])
+        assert [row.state == "silent" for row in report.ranks] == [False, True]
+        server.resume("node2")
+        report_once(path, lambda report: states(report) == ["live", "live"])
+        server.drop("node2")
+        report = report_once(path, lambda report: states(report) == ["live", "failed"])
+        assert report.steps.per_second > 0
+        wait_until(lambda: len(collectors()) <= 2, "the collector of node2 to end")
+        recorder.send_signal(signal.SIGKILL)
+
+
+def test_the_screen_over_two_hosts_shows_a_desync(server, node, tmp_path):
+    jobs = [node(0), node(1)]
+    names = [f"node{number}:{job.ready().pid}" for number, job in enumerate(jobs, 1)]
+    (jobs[1].folder / "branch").touch()
+    terminal = Terminal(tmp_path, [*TRAINMON, "attach", *hosts(*names)], env=server.env)
+    try:
+        assert "2 ranks on 2 nodes" in terminal.wait_for("rank 1 in barrier")
+        terminal.press("q")
+        terminal.wait_for("exit status 0")
+    finally:
+        terminal.close()
+
+
+def test_without_a_pid_the_hosts_one_job_is_found_and_two_routes_to_it_count_once(server, node):
+    job = node(0, "spawn")
+    pids = [own[0] for own in job.ranks(2).values()]
+    arguments = *hosts("node1", "node2"), "--duration=2", "--format=json"
+    report = json.loads(trainmon("snapshot", *arguments, env=server.env).stdout)
+    assert [row["pid"] for row in report["ranks"]] == pids
+    assert any("shows the same processes as" in note for note in report["notes"])
+
+
+@pytest.mark.parametrize(
+    ("host", "reason"),
+    [("node1:99999999", "node1: There is no process with PID"), ("refusing", "Connection refused")],
+)
+def test_when_no_node_answers_that_is_the_one_error(server, host, reason):
+    done = trainmon("snapshot", *hosts(host), env=server.env)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert reason in done.stderr
