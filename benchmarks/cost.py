@@ -10,7 +10,7 @@ import time
 from trainmon.demo.launch import running
 from trainmon.demo.scenarios import DEFAULT, SCENARIOS
 from trainmon.sources.live import LiveSource
-from trainmon.watch import LIVE_WINDOW, Watch
+from trainmon.watch.job import LIVE_WINDOW, Watch
 
 ROUNDS = 3
 PERIODS = ((0, 5), (5, 15), (15, 60))

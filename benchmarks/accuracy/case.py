@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from trainmon.records.report import HANGS
+
 REPOSITORY = Path(__file__).resolve().parents[2]
 
 Environment = Literal["plain", "frameworks", "old-python", "new-python"]
@@ -40,10 +42,15 @@ class Case:
     neighbour: tuple[Path | str, ...] = ()
     """A script, with its arguments, that runs beside the job but not beside the twin."""
     has_twin: bool = True
+    ranks: int = 1
+    starts_its_ranks: bool = False
+    """Otherwise torchrun does."""
+    odd_rank: int | None = None
+    """The one that the fault is planted in. It, or else rank 0, is the one that is timed."""
 
     @property
     def hangs(self) -> bool:
-        return bool(self.faults.keys() & {"loader_hang", "blocked"})
+        return bool(self.faults.keys() & set(HANGS))
 
     @property
     def has_gain(self) -> bool:

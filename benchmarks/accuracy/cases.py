@@ -4,6 +4,7 @@ from pathlib import Path
 
 from benchmarks.accuracy.case import Case
 from benchmarks.accuracy.cuda_cases import CUDA
+from benchmarks.accuracy.rank_cases import RANKS
 from benchmarks.accuracy.simulated_cases import SIMULATED
 from trainmon.demo.scenarios import JOBS_FOLDER as DEMO
 
@@ -457,4 +458,5 @@ _HEALTHY = [
     ),
 ]
 
-CASES = [*_LOADING, *_RESOURCES, *_TRAINER, *_HANGS, *_TWO_FAULTS, *_HEALTHY, *SIMULATED, *CUDA]
+CASES = [*_LOADING, *_RESOURCES, *_TRAINER, *_HANGS, *_TWO_FAULTS, *_HEALTHY]
+CASES += [*RANKS, *SIMULATED, *CUDA]

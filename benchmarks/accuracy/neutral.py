@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
-from trainmon.records.tick import Tick
+from trainmon.records.round import Beat
 
 _TIMERS_FILE = "<timers>"
 
 
-def neutral(ticks: list[Tick], folders: dict[str, str]) -> list[Tick]:
+def neutral(ticks: list[Beat], folders: dict[str, str]) -> list[Beat]:
     """`folders` maps each real folder to its stand-in. It knows no field of a tick by position."""
     stand_ins = {os.path.realpath(real): name for real, name in folders.items()} | folders
     longest_first = sorted(stand_ins, key=len, reverse=True)
@@ -19,19 +19,18 @@ def neutral(ticks: list[Tick], folders: dict[str, str]) -> list[Tick]:
 
     def clean(value: Any) -> Any:
         match value:
+            case str() if value == ticks[0].job.host:
+                return "host"
             case str():
                 return pattern.sub(lambda found: stand_ins[found[0]], value)
             case list():
                 return [clean(each) for each in value if not _is_of_timers(each)]
             case dict():
-                return {
-                    clean(key): "host" if key == "host" and isinstance(each, str) else clean(each)
-                    for key, each in value.items()
-                }
+                return {clean(key): clean(each) for key, each in value.items()}
         return value
 
     cleaned = clean(msgspec.json.decode(msgspec.json.encode(ticks)))
-    return msgspec.json.decode(msgspec.json.encode(cleaned), type=list[Tick])
+    return msgspec.json.decode(msgspec.json.encode(cleaned), type=list[type(ticks[0])])
 
 
 def _is_of_timers(value: Any) -> bool:

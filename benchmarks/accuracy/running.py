@@ -15,6 +15,7 @@ from benchmarks.accuracy import cgroups
 from benchmarks.accuracy.case import Case
 from benchmarks.accuracy.environments import interpreter
 from benchmarks.accuracy.timeline import Timeline
+from tests.support.torchrun import LOOPBACK, signal_all, torchrun_arguments
 from trainmon.demo.launch import job_environment
 from trainmon.launch.admission import HOOK_FOLDER
 from trainmon.lifetime import die_with_parent
@@ -61,7 +62,7 @@ class Job:
         os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOWAIT)
 
     def send(self, number: signal.Signals) -> None:
-        os.killpg(self.process.pid, number)
+        signal_all(self.process.pid, number)
 
 
 def settle(job: Job, case: Case) -> None:
@@ -102,13 +103,12 @@ def _process(case: Case, twin: bool, groups: dict[str, Path]) -> Iterator[Job]:
         contextlib.closing(Timeline()) as timeline,
         open(f"{folder}/output", "w") as output,
         subprocess.Popen(
-            [interpreter(case.environment), case.script, *case.arguments, *["--fixed"] * twin],
+            [*_starter(case), case.script, *case.arguments, *["--fixed"] * twin],
             cwd=folder,
             env=_variables(case, twin, folder, timeline),
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
-            pass_fds=[timeline.descriptor],
             start_new_session=True,
             preexec_fn=before_exec,
         ) as process,
@@ -116,17 +116,24 @@ def _process(case: Case, twin: bool, groups: dict[str, Path]) -> Iterator[Job]:
         try:
             yield Job(process, Path(folder), timeline, groups)
         finally:
-            os.killpg(process.pid, signal.SIGKILL)
+            signal_all(process.pid, signal.SIGKILL)
+
+
+def _starter(case: Case) -> list[str]:
+    by_torchrun = case.ranks > 1 and not case.starts_its_ranks
+    return [interpreter(case.environment), *(torchrun_arguments(case.ranks) if by_torchrun else ())]
 
 
 def _variables(case: Case, twin: bool, folder: str, timeline: Timeline) -> dict[str, str]:
     demo = job_environment(gpus=case.device != "cpu")
-    timers = {"descriptor": timeline.descriptor, "phases": case.phases, "compiles": case.compiles}
+    timers = {"log": timeline.path, "phases": case.phases, "compiles": case.compiles}
+    timers["rank"] = None if case.ranks == 1 else case.odd_rank or 0
     return {
         **demo,
         **(case.twin_variables if twin and case.twin_variables is not None else case.variables),
         "TMPDIR": folder,
         "HF_HUB_OFFLINE": "1",
+        **LOOPBACK,
         "PYTHONPATH": str(_TIMERS),
         "ACCURACY_ADMIT": str(HOOK_FOLDER / "sitecustomize.py"),
         "ACCURACY_TIMERS": json.dumps(timers),

@@ -30,16 +30,23 @@ class Score:
 
     @property
     def found_kinds(self) -> list[str]:
-        """Without the symptom that follows any cause of an idle GPU."""
-        kinds = [finding.kind for finding in self.report.findings]
-        return kinds[:1] + [kind for kind in kinds[1:] if kind != "gpu_starved"]
+        """Without the symptom that follows an idle GPU's cause, or the odd rank's own cause."""
+        first, *rest = self.report.findings or [None]
+        odd = self.truth.odd_rank
+        more = [f.kind for f in rest if f.kind != "gpu_starved" and (odd is None or f.rank != odd)]
+        return [first.kind, *more] if first else []
 
     @property
     def misses(self) -> list[str]:
         """What `make test-gpu` fails on."""
         faults, found = self.planted_kinds, self.found_kinds
         right = found[: len(faults)] == faults if faults else self.report.verdict == "healthy"
-        marks = {"verdict": _mark(right), "line": self.line, "gain": self._gain(_TWIN_NOISE)}
+        marks = {
+            "verdict": _mark(right),
+            "line": self.line,
+            "rank": self.rank,
+            "gain": self._gain(_TWIN_NOISE),
+        }
         return [name for name, mark in marks.items() if mark in ("wrong", "null")]
 
     @property
@@ -59,6 +66,12 @@ class Score:
         if not (self.first and (place := self.first.location)):
             return "null"
         return _mark(place.file == self.truth.script and place.line in self.truth.faults[0].lines)
+
+    @property
+    def rank(self) -> Mark | None:
+        if self.truth.ranks == 1 or not self.truth.faults:
+            return None
+        return _mark(self.first.rank == self.truth.odd_rank) if self.first else "null"
 
     @property
     def both_faults(self) -> Mark | None:
@@ -83,13 +96,9 @@ class Score:
         """In points. Hung jobs, and phases that neither side saw, would flatter the mean."""
         if self.truth.hangs or not self.report.phases:
             return None
-        seen: dict[str, float] = {}
-        for phase, share in self.report.phases.items():
-            timed_as = _TIMED_AS.get(phase, phase)
-            seen[timed_as] = seen.get(timed_as, 0.0) + share
-        pairs = (
-            (seen.get(p, 0.0), self.truth.phases.get(p, 0.0)) for p in seen | self.truth.phases
-        )
+        row = next((r for r in self.report.ranks if r.rank == (self.truth.odd_rank or 0)), None)
+        seen, timed = _as_timed((row or self.report).phases or {}), _as_timed(self.truth.phases)
+        pairs = ((seen.get(p, 0.0), timed.get(p, 0.0)) for p in seen | timed)
         return [100 * (read - true) for read, true in pairs if max(read, true) >= _SMALLEST_PHASE]
 
     @property
@@ -114,6 +123,14 @@ class Score:
             "num_workers": _reading(loader and loader.num_workers, self.truth.num_workers),
             "Epoch length": _reading(epoch and epoch.steps, self.truth.epoch_steps),
         }
+
+
+def _as_timed(phases: dict[str, float]) -> dict[str, float]:
+    shares: dict[str, float] = {}
+    for phase, share in phases.items():
+        timed_as = _TIMED_AS.get(phase, phase)
+        shares[timed_as] = shares.get(timed_as, 0.0) + share
+    return shares
 
 
 def rms(errors: list[float]) -> float:

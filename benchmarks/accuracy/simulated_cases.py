@@ -25,6 +25,13 @@ def _case(name, faults, habits="", host="", devices="0", script=LOOP, **more) ->
     )
 
 
+def _ranks(name, faults, habits, ranks=2, **more) -> Case:
+    script = JOBS / "gpu_ranks.py"
+    return _case(
+        f"ranks-{name}", faults, habits, f"cards={ranks}", script=script, ranks=ranks, **more
+    )
+
+
 _STARVED, _SYNC = {"slow_workers": "# preparation"}, {"sync_point": "# sync"}
 _DEGRADED, _EXCHANGE = {"gpu_degraded": ""}, {"comm_bound": "# broadcast"}
 
@@ -85,4 +92,10 @@ SIMULATED = [
     _case("healthy-host-pids", {}, "sync", "host_pids"),
     _case("healthy-replicas", {}, "", "cards=4 nvlink", "0,1,2,3", PARALLEL),
     _case("healthy-pipeline", {}, "--split", "cards=4", "0,1,2,3", PARALLEL),
+    _ranks("pause", {"straggler": "# labels"}, "pausing", odd_rank=1),
+    _ranks("longer-sequences", {"straggler": ""}, "longer", odd_rank=1),
+    _ranks("slow-links", {"comm_bound": "# sync"}, "slow_links"),
+    _ranks("branch", {"rank_desync": "# branch"}, "branch", ranks=3, odd_rank=2),
+    _ranks("deadlock", {"comm_hang": "# sync"}, "deadlock"),
+    _ranks("healthy", {}, ""),
 ]

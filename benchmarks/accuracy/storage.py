@@ -8,8 +8,9 @@ from msgspec import Struct
 
 from benchmarks.accuracy.case import Device
 from trainmon.records.report import Report
+from trainmon.records.round import Beat, Round
 from trainmon.records.tick import Tick
-from trainmon.watch import Watch
+from trainmon.watch.job import Watch
 
 DEFAULT_FOLDER = Path(__file__).resolve().parent / "captures"
 SUFFIX = ".json.xz"
@@ -37,11 +38,18 @@ class Truth(Struct, frozen=True, kw_only=True):
     num_workers: int | None
     epoch_steps: int | None
     device: Device = "cpu"
+    ranks: int = 1
+    odd_rank: int | None = None
 
 
 class Capture(Struct, frozen=True):
     truth: Truth
     ticks: list[Tick]
+    rounds: list[Round] = msgspec.field(default_factory=list)
+
+    @property
+    def beats(self) -> list[Beat]:
+        return [*self.ticks, *self.rounds]
 
 
 class _TruthOnly(Struct, frozen=True):
@@ -72,6 +80,6 @@ def load_truth(path: Path) -> Truth:
 def replay(path: Path) -> tuple[Truth, Report]:
     capture = load(path)
     watch = Watch()
-    for tick in capture.ticks:
-        watch.add(tick)
+    for beat in capture.beats:
+        watch.add(beat)
     return capture.truth, watch.report()

@@ -6,13 +6,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from benchmarks.accuracy.score import Mark, Score, rms
 
 _MOST_PHASE_ERROR = 3.0
-_TITLES = {"cpu": "On the CPU", "cuda": "On a real GPU", "simulated": "On a simulated GPU"}
+_TITLES = {
+    ("cpu", False): "On the CPU",
+    ("cpu", True): "Several ranks, on the CPU",
+    ("cuda", False): "On a real GPU",
+    ("cuda", True): "Several ranks, on real GPUs",
+    ("simulated", False): "On a simulated GPU",
+    ("simulated", True): "Several ranks, on simulated GPUs",
+}
 
 
 def tables(scores: list[Score]) -> Iterator[str]:
     """Each kind of device is scored apart, so that no simulated result passes for a real one."""
-    for device, title in _TITLES.items():
-        if chosen := [score for score in scores if score.truth.device == device]:
+    for group, title in _TITLES.items():
+        if chosen := [
+            each for each in scores if (each.truth.device, each.truth.ranks > 1) == group
+        ]:
             yield f"### {title}\n\n{_summary_table(chosen)}\n\n{_case_table(chosen)}"
 
 
@@ -34,6 +43,8 @@ def _summary_table(scores: list[Score]) -> str:
         ("Two faults, both in order", "", _tally(s.both_faults for s in scores)),
         ("Findings on faulty jobs that were not planted", "", str(beyond)),
     ]
+    if scores[0].truth.ranks > 1:
+        rows.insert(1, ("It names the planted rank, or none", "", _tally(s.rank for s in scores)))
     for setting in scores[0].settings:
         rows.append((f"{setting} read", "", _tally(s.settings[setting] for s in scores)))
     return _table(("Measure", "Target", "Result"), rows)

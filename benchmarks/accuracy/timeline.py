@@ -14,6 +14,7 @@ _MOST_EVENTS = 2_000_000
 class Timeline:
     def __init__(self) -> None:
         self.descriptor = os.memfd_create("timers")
+        self.path = f"/proc/{os.getpid()}/fd/{self.descriptor}"
         os.ftruncate(self.descriptor, _MOST_EVENTS * EVENT.size)
         self._log = mmap.mmap(self.descriptor, 0)
 

@@ -45,10 +45,10 @@ MODEL_PHASES = {
 
 
 class Timers:
-    def __init__(self, descriptor):
-        self.log = mmap.mmap(descriptor, 0)
-        os.close(descriptor)
-        self.thread, self.phase = get_ident(), "other"
+    def __init__(self, path):
+        with open(path, "r+b") as file:
+            self.log = mmap.mmap(file.fileno(), 0)
+        self.thread, self.phase = None, "other"
         os.register_at_fork(after_in_child=lambda: setattr(self, "thread", None))
 
     def note(self, name):
@@ -100,10 +100,12 @@ class AfterImport:
         return spec
 
 
-def start(descriptor, phases, compiles):
-    timers = Timers(descriptor)
+def start(log, phases, compiles, rank):
+    timers = Timers(log)
 
     def wrap_all():
+        if rank is None or sys.modules["torch.distributed"].get_rank() == rank:
+            timers.thread = get_ident()
         for target, phase in {**LIBRARY_PHASES, **({} if compiles else MODEL_PHASES)}.items():
             if target.partition(":")[0] in sys.modules:
                 timers.wrap(target, phase)

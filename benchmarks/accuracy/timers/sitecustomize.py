@@ -14,7 +14,9 @@ def _run(path, filename):
 # Python runs one sitecustomize only, and this one hides the demo's.
 _run(os.environ["ACCURACY_ADMIT"], "<admit>")
 
-# Taken out of the environment, so that the job's children are not timed.
-if _settings := os.environ.pop("ACCURACY_TIMERS", None):
+if _settings := os.environ.get("ACCURACY_TIMERS"):
+    # Of a job with one rank, the children are not timed.
+    if json.loads(_settings)["rank"] is None:
+        del os.environ["ACCURACY_TIMERS"]
     _timers = _run(os.path.join(os.path.dirname(__file__), "phase_timers.py"), "<timers>")
     _timers["start"](**json.loads(_settings))
