@@ -1,0 +1,99 @@
+"""--via, --host and --metrics-port, as far as they need no server. tests/cluster has the rest."""
+
+import json
+import os
+import shlex
+import socket
+import subprocess
+import urllib.request
+
+import pytest
+
+from tests.support.processes import TRAINMON, collectors, trainmon, wait_until
+from trainmon.errors import UserError
+from trainmon.sources.routes import Request, by_ssh, host_and_pid
+
+
+def via(folder, name, script):
+    """A prefix that does `script` first, and then runs what follows it."""
+    path = folder / name
+    path.write_text(f'#!/bin/sh\n{script}\nexec "$@"\n')
+    path.chmod(0o755)
+    return f"--via={shlex.quote(str(path))}"
+
+
+def test_nodes_that_fail_are_named_and_the_others_go_on(busy, tmp_path):
+    prefixes = (
+        via(tmp_path, "with a banner", "echo 'Welcome! [Quota: 99%]'"),
+        via(tmp_path, "bare", "echo 'sh: trainmon: not found' >&2; exit 127"),
+        via(tmp_path, "old", "echo \"trainmon: No such option '--collector'.\" >&2; exit 2"),
+        via(tmp_path, "endless", "exec yes"),
+    )
+    done = trainmon("snapshot", busy.pid, *prefixes, "--duration=1", "--format=json")
+    report = json.loads(done.stdout)
+    assert report["hot_lines"][0]["location"]["file"].endswith("busy.py")
+    assert [node["state"] for node in report["nodes"]] == ["ended", "failed", "failed", "failed"]
+    notes = "\n".join(report["notes"])
+    for said in ("login banner", "not installed", "another version", "not a trainmon recording"):
+        assert said in notes
+
+
+def test_a_collector_ends_when_we_are_killed(busy, tmp_path):
+    command = [*TRAINMON, "record", str(busy.pid), "--via=env", "-o", tmp_path / "job.tmon"]
+    with subprocess.Popen(command) as recorder:
+        wait_until(collectors, "the collector to start")
+        recorder.kill()
+    assert wait_until(lambda: not collectors(), "the collector to end")
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        ("gpu-7", ("gpu-7", None)),
+        ("ana@gpu-7.lab:42", ("ana@gpu-7.lab", 42)),
+        ("[fe80::1]:42", ("fe80::1", 42)),
+    ],
+)
+def test_a_host_may_have_a_user_and_a_pid(text, parts):
+    assert host_and_pid(text) == parts
+
+
+@pytest.mark.parametrize("text", ["-oProxyCommand=x", "a@-x", "-a@x", "a b", "a;b", "", "a:b"])
+def test_a_host_cannot_be_an_option_or_a_command(text):
+    with pytest.raises(UserError, match="is not HOST"):
+        host_and_pid(text)
+
+
+def test_our_own_path_reaches_the_remote_shell_as_one_word(tmp_path, monkeypatch):
+    script = tmp_path / "it's $HOME; x" / "trainmon"
+    script.parent.mkdir()
+    script.write_text('#!/bin/sh\necho "$@"\n')
+    script.chmod(0o755)
+    monkeypatch.setattr("sys.executable", str(script.with_name("python")))
+    *ssh, line = by_ssh("gpu-7", Request(42, None, False), alone=True).attempts[0]
+    assert ssh[-2:] == ["--", "gpu-7"]
+    assert os.popen(line).read() == "record 42 -o - --collector\n"
+
+
+def test_metrics_are_on_loopback_and_leave_out_what_is_unknown(busy):
+    command = [*TRAINMON, "record", str(busy.pid), "--metrics-port=0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as recorder:
+        url = next(line for line in recorder.stderr if "Metrics are at" in line).split()[-1]
+        fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+
+        def scraped():
+            with fetch(url) as answer:
+                return "trainmon_verdict{" in (text := answer.read().decode()) and text
+
+        text = wait_until(scraped, "the first report")
+        recorder.terminate()
+    assert url.startswith("http://127.0.0.1:")
+    assert "trainmon_gpu_idle_ratio{" not in text
+
+
+def test_a_port_that_is_taken_is_one_error(busy, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port, path = server.getsockname()[1], tmp_path / "job.tmon"
+        done = trainmon("record", busy.pid, "--metrics-port", port, "-o", path)
+    assert (done.returncode, path.exists()) == (2, False)
+    assert done.stderr.endswith(f"port {port}: address already in use.\n")
