@@ -25,10 +25,16 @@ def _case(name, faults, habits="", host="", devices="0", script=LOOP, **more) ->
     )
 
 
-def _ranks(name, faults, habits, ranks=2, **more) -> Case:
+def _ranks(name, faults, habits, ranks=2, cards=None, **more) -> Case:
     script = JOBS / "gpu_ranks.py"
     return _case(
-        f"ranks-{name}", faults, habits, f"cards={ranks}", script=script, ranks=ranks, **more
+        f"ranks-{name}",
+        faults,
+        habits,
+        f"cards={cards or ranks}",
+        script=script,
+        ranks=ranks,
+        **more,
     )
 
 
@@ -94,7 +100,7 @@ SIMULATED = [
     _case("healthy-pipeline", {}, "--split", "cards=4", "0,1,2,3", PARALLEL),
     _ranks("pause", {"straggler": "# labels"}, "pausing", odd_rank=1),
     _ranks("longer-sequences", {"straggler": ""}, "longer", odd_rank=1),
-    _ranks("slow-links", {"comm_bound": "# sync"}, "slow_links"),
+    _ranks("slow-links", {"comm_bound": "# sync"}, "across_sockets", cards=8),
     _ranks("branch", {"rank_desync": "# branch"}, "branch", ranks=3, odd_rank=2),
     _ranks("deadlock", {"comm_hang": "# sync"}, "deadlock"),
     _ranks("healthy", {}, ""),

@@ -8,11 +8,12 @@ import torch
 import torch.distributed as dist
 
 RANK, WORLD = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
-os.environ["SIM_DEVICES"] = str(RANK)
+habits = sys.argv[2:-1] if "--fixed" in sys.argv else sys.argv[1:]
+FIRST_CARD = 3 if "across_sockets" in habits else 0
+os.environ["SIM_DEVICES"] = str(FIRST_CARD + RANK)
 
 import simulated_gpu as gpu  # noqa: E402
 
-habits = sys.argv[2:-1] if "--fixed" in sys.argv else sys.argv[1:]
 odd = RANK == WORLD - 1
 
 
@@ -26,7 +27,7 @@ def train():
     gpu.allocate()
     model = gpu.Layer(8, 0.04 if odd and "longer" in habits else 0.015)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-    gradients = gpu.AllReduce(WORLD, 0.15 if "slow_links" in habits else 0.002)
+    gradients = gpu.AllReduce(WORLD, 0.15 if FIRST_CARD else 0.002, FIRST_CARD)
     for step in range(10**6):
         if odd and "pausing" in habits:
             read_labels()

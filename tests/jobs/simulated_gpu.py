@@ -13,7 +13,7 @@ _library = ctypes.CDLL("libnvidia-ml.so.1")
 _library.sim_allocate.argtypes = [ctypes.c_int, ctypes.c_uint64]
 _library.sim_launch.argtypes = _library.sim_copy.argtypes = [ctypes.c_int, ctypes.c_double]
 _library.sim_exchange.argtypes = [ctypes.c_uint, ctypes.c_double, *[ctypes.py_object] * 3]
-_library.sim_all_reduce.argtypes = [ctypes.c_int, ctypes.c_int, ctypes.c_double]
+_library.sim_all_reduce.argtypes = [*[ctypes.c_int] * 3, ctypes.c_double]
 launch, raise_xid = _library.sim_launch, functools.partial(_library.sim_raise_xid, DEVICES[0])
 
 
@@ -43,10 +43,10 @@ class OnHost:
 
 
 class AllReduce:
-    """Over the first `cards`. Its wait lands on `.item()`, which spins in C."""
+    """Over `cards` in a row. Its wait lands on `.item()`, which spins in C."""
 
-    def __init__(self, cards, seconds):
-        self.item = functools.partial(_library.sim_all_reduce, DEVICES[0], cards, seconds)
+    def __init__(self, cards, seconds, first=0):
+        self.item = functools.partial(_library.sim_all_reduce, DEVICES[0], first, cards, seconds)
 
 
 def _waiting_for(result):

@@ -137,13 +137,13 @@ int sim_exchange(unsigned cards, double bytes) {
 
 /* One process a card. As NCCL's kernel does, it spins until the first `cards` have all got there.
  * The host then waits for it, as at the next sync. */
-int sim_all_reduce(int index, int cards, double seconds) {
+int sim_all_reduce(int index, int first, int cards, double seconds) {
     Device *device = &devices[index];
     uint64_t turn = device->all_reduces + 1;
     double start = device->ready[turn % 2] = device->busy_until > now() ? device->busy_until : now();
-    if (cards > setting("cards", 1)) turn = UINT64_MAX; /* No peer ever joins such a one. */
+    if (first + cards > setting("cards", 1)) turn = UINT64_MAX; /* No peer ever joins such a one. */
     else __atomic_store_n(&device->all_reduces, turn, __ATOMIC_RELEASE);
-    for (int peer = 0; peer < cards; peer++) {
+    for (int peer = first; peer < first + cards; peer++) {
         while (__atomic_load_n(&devices[peer].all_reduces, __ATOMIC_ACQUIRE) < turn)
             if (device->busy_until < now() + SPIN) enqueue(index, (Span){.spins = 1}, SPIN);
         if (devices[peer].ready[turn % 2] > start) start = devices[peer].ready[turn % 2];

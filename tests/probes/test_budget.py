@@ -1,6 +1,6 @@
 import pytest
 
-from trainmon.probes.budget import STAGES, Allowance, polling_rest
+from trainmon.probes.budget import STAGES, Allowance, Share, polling_rest
 
 
 @pytest.mark.parametrize("sample_cost", [0.0002, 0.001, 0.004, 0.05])
@@ -32,4 +32,4 @@ def test_a_small_lane_keeps_sampling_where_py_spy_is_slow_to_start(start_cost):
 
 @pytest.mark.parametrize("cost", [0.0001, 0.001, 0.05])
 def test_polling_keeps_below_a_hundredth_of_a_core_whatever_a_reading_costs(cost):
-    assert cost / polling_rest(600, cost) < 0.01
+    assert cost / polling_rest(600, cost, Share()) < 0.01

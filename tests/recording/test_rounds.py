@@ -37,4 +37,4 @@ def test_a_recording_of_format_2_opens_whole():
     """Never make this file anew: it stands for those that people have kept."""
     report = load_report(Path(__file__).with_name("format-2.tmon"))
     assert (report.verdict, report.findings[0].rank, report.notes) == ("straggler", 1, [])
-    assert [len(row.workers) for row in report.ranks] == [1, 1]
+    assert [row.verdict for row in report.ranks] == ["healthy", "loader_in_main"]

@@ -37,6 +37,15 @@ def test_waiting_is_not_blamed_on_the_exchange_while_ranks_are_out_of_sight():
     assert "ranks 2-3" in report.summary
 
 
+def test_full_cards_at_low_power_are_neither_healthy_nor_surely_bound_by_the_exchange():
+    def on_its_card(number):
+        card = t.gpu(1.0, power=115.0, power_limit=300.0, index=number)
+        return rank(stepping((t.BACKWARD, 0.1), (t.SYNC, 0.9)), gpus=(card,))
+
+    report = t.report_of(rounds([on_its_card(0), on_its_card(1)]))
+    assert (report.verdict, "NCCL may spin" in report.summary) == ("unknown", True)
+
+
 def test_a_desync_lists_the_minority_first():
     report = t.report_of(rounds([*[standing(t.BACKWARD)] * 7, standing(BARRIER)]))
     assert (report.verdict, report.findings[0].ranks) == ("rank_desync", [7])

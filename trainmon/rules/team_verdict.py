@@ -169,6 +169,11 @@ def _doubts(team: Team, claims: list[Claim], was_healthy: bool) -> Iterator[str]
         yield f"The others waited for rank {odd.rank}.{doing} Watch longer to see if that recurs."
     elif _usual_wait(team) >= 2 * _MUCH_WAITING:
         yield f"The ranks wait {percent(_usual_wait(team))} of the time. No rule explains that."
+    elif len(team.live) > 1 and all(each.does_little for each in team.live):
+        yield (
+            "The GPUs are fully loaded, but their power or SM activity is low. The model may be "
+            "small, or NCCL may spin: compare the step rate with that of one GPU."
+        )
 
 
 def _usual_wait(team: Team) -> float:

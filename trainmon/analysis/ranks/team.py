@@ -16,7 +16,7 @@ Presence = Literal["live", "silent", "gone"]
 """A silent rank's node has stopped reporting. One that is gone ended well before the rest."""
 
 _MOST_RANKS = 1 << 17
-_FILLED = 0.85
+_FILLED, _LITTLE = 0.85, 0.45
 _POWER_ERROR = 0.1
 """Like cards under like work differ by this much."""
 
@@ -47,6 +47,10 @@ class Member:
         card = self.summary.gpu.card
         effort = effort_of(card) if card and not card.shared else None
         return None if effort is None or self.load is None else min(self.load, effort)
+
+    @property
+    def does_little(self) -> bool:
+        return self.work is not None and self.work < _LITTLE and (self.load or 0.0) >= _FILLED
 
     @cached_property
     def links(self) -> list[GpuLinkRow]:

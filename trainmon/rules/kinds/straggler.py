@@ -34,6 +34,10 @@ def _one_rank(team: Team, split: Split) -> Claim | None:
         cost -= extra_queueing(split)  # The scheduler may have put trainmon on its core.
     if cost <= 0 or not _in_step(split) or (not cause and _happened_once(slowest, line, cost)):
         return None
+    # Under the same work, one core may run a fifth slower than another.
+    at_everything = not cause and (line is None or _in_the_model(slowest, line))
+    if at_everything and slowest.load is None and cost < WORTH_ACTING + _USUAL_JITTER:
+        return None
     waits = median(team.waiting[each].share for each in split.rest)
     evidence = [
         f"{_named(split.rest).capitalize()} {'waits' if len(split.rest) == 1 else 'wait'} for "
