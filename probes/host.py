@@ -4,7 +4,7 @@ import os
 
 import psutil
 
-from trainmon.probes import procfs
+from trainmon.probes import procfs, versions
 from trainmon.probes.masking import printable
 from trainmon.records.tick import Disk, Host
 
@@ -28,6 +28,9 @@ def read_host() -> Host:
         disks=_disks(),
         received_bytes=sum(link.bytes_recv for link in links),
         sent_bytes=sum(link.bytes_sent for link in links),
+        cpu_model=versions.cpu_model(),
+        kernel=versions.kernel(),
+        gpu_driver=versions.gpu_driver(),
     )
 
 

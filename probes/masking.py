@@ -23,6 +23,21 @@ _PATTERNS = (
     (re.compile(r"(?i)(bearer\s+)[\w.~+/=-]{8,}"), rf"\1{MASK}"),
     (re.compile(r"\b(?:hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|sk-[\w-]{20,}|AKIA\w{16})"), MASK),
 )
+_QUOTED = r"""[a-z]?(?P<quote>['"])(?!-).+?(?:(?P=quote)|$)"""
+_IN_SOURCE = (
+    # As a default: getenv("HF_TOKEN", "x"), add_argument("--token", default="x"), token: str = "x".
+    re.compile(
+        rf"""(?i)(?P<lead>(?:env\w*|\.setdefault|\.get)\(['"]\w*{_NAME}['"],\s*){_QUOTED}"""
+    ),
+    re.compile(rf"""(?i)(?P<lead>{_NAME}['"].*?default\s*=\s*){_QUOTED}"""),
+    re.compile(rf"(?i)(?P<lead>{_NAME}\s*:\s*[\w\[\]| .]+=\s*){_QUOTED}"),
+)
+_VALUE_FOLLOWS = re.compile(rf"""(?i){_NAME}['"]?\]?\s*(?:[=:]\s*[(\\]?|,)\s*$""")
+_BARE_STRING = re.compile(rf"^(?P<lead>\s*(?:default\s*=\s*)?){_QUOTED}(?=[,)\s]*$)")
+_IN_A_COMMENT = re.compile(rf"(?i)(#.*{_NAME}\s*[=:]\s*)[^\s'\"]+")
+_IN_CAPITALS = re.compile(r"""(['"][^'"]*\b[A-Z_]*(?:TOKEN|SECRET|PASSWORD|_KEY)=)[^\s'"{]+""")
+_RANDOM = re.compile(r"(?<![\w/.-])(?=[A-Za-z+]*\d)(?=[\d+]*[A-Za-z])[A-Za-z0-9+]{32,}(?![\w/.-])")
+_KEY_MATERIAL = re.compile(r"^(\s*)(?=.*\d)[A-Za-z0-9+/]{60,}={0,2}$")
 _IN_SHELL_TEXT = re.compile(rf"(?i)({_NAME}=|--[\w-]*{_NAME}\s+)[^\s'\"]+")
 
 
@@ -40,6 +55,15 @@ def mask_text(text: str) -> str:
     for pattern, replacement in _PATTERNS:
         text = pattern.sub(replacement, text)
     return printable(text)
+
+
+def mask_source(line: str, before: str = "") -> str:
+    """`before` is the line above, which may name the secret that this one holds."""
+    for pattern in (*_IN_SOURCE, *([_BARE_STRING] if _VALUE_FOLLOWS.search(before) else [])):
+        line = pattern.sub(rf"\g<lead>\g<quote>{MASK}\g<quote>", line)
+    for pattern in (_IN_A_COMMENT, _IN_CAPITALS, _KEY_MATERIAL):
+        line = pattern.sub(rf"\1{MASK}", line)
+    return mask_text(_RANDOM.sub(MASK, line))
 
 
 def mask_command(arguments: Sequence[str]) -> str:

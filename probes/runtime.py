@@ -3,7 +3,7 @@
 import re
 from itertools import takewhile
 
-from trainmon.probes import procfs
+from trainmon.probes import procfs, versions
 from trainmon.probes.clock import now
 from trainmon.records.tick import Runtime
 
@@ -40,6 +40,7 @@ class RuntimeProbe:
         paths = {path for path, _ in files}
         devices = [found for path in paths if (found := _GPU_DEVICE.search(path))]
         others = (name for mark, name in _OTHER_FRAMEWORKS.items() if any(mark in p for p in paths))
+        torch_version, cuda_version = versions.torch_versions(self._pid, paths)
         return Runtime(
             torch=any("libtorch" in path for path in paths),
             gpu_open=bool(devices),
@@ -50,6 +51,9 @@ class RuntimeProbe:
             gpu_minors=tuple(sorted({int(each["minor"]) for each in devices if each["minor"]})),
             visible_devices=visible,
             pci_order=bool(variables and variables.get(_ORDER) == "PCI_BUS_ID"),
+            python_version=versions.python_version(paths),
+            torch_version=torch_version,
+            cuda_version=cuda_version,
         )
 
 

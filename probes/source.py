@@ -8,13 +8,15 @@ from collections.abc import Iterable
 from importlib.util import decode_source
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from trainmon.origin import origin_of
 from trainmon.probes.cells import cell_source, is_cell
 from trainmon.probes.clock import now
-from trainmon.probes.masking import mask_text
+from trainmon.probes.masking import mask_source
 from trainmon.probes.syntax import Header, Syntax, read_syntax
 from trainmon.probes.target import Target
-from trainmon.records.tick import Frame, SourceLine, Stack
+from trainmon.records.tick import AROUND, Frame, SourceLine, Stack
 
 _LARGEST_FILE = 1 << 20
 _LONGEST_LINE = 200
@@ -42,11 +44,18 @@ class SourceReader:
     def describe(self, stacks: Iterable[Stack]) -> tuple[SourceLine, ...]:
         """Libraries can be huge. Those that do not fit this tick's time wait for a later one."""
         enough = time.thread_time() + _PARSE_TIME
-        places = dict.fromkeys((f.file, f.line) for stack in stacks for f in _worth_reading(stack))
+        read = [[(f.file, f.line) for f in _worth_reading(stack)] for stack in stacks]
+        places = dict.fromkeys(place for stack in read for place in stack)
         for path, line in places:
             affordable = path in self._files or time.thread_time() < enough
             if (path, line) not in self._lines and (affordable or origin_of(path) == "user"):
                 self._lines[path, line] = self._describe(path, line)
+        # A finding may name any line of the user's, but of a library only the innermost.
+        shown = {next(filter(self._lines.get, reversed(stack)), None) for stack in read}
+        for place in places:
+            found = self._lines.get(place)
+            if found and not found.around and (place in shown or origin_of(found.file) == "user"):
+                self._lines[place] = replace(found, around=self._around(*place))
         return tuple(found for place in places if (found := self._lines.get(place)))
 
     def headers_at(self, path: str, line: int, may_parse: bool) -> list[Header] | None:
@@ -61,9 +70,14 @@ class SourceReader:
         file = self._file(path)
         if file is None or not 0 < line <= len(file.lines):
             return None
-        text = mask_text(file.lines[line - 1].strip()[: 10 * _LONGEST_LINE])[:_LONGEST_LINE]
+        text = _shown(file.lines, line).strip()
         tag, call = file.syntax.operations.get(line, (None, None))
         return SourceLine(path, line, text, tag, call, file.syntax.loops_at(line))
+
+    def _around(self, path: str, line: int) -> tuple[str, ...]:
+        lines = file.lines if (file := self._files[path]) else []
+        numbers = range(max(1, line - AROUND), min(len(lines), line + AROUND) + 1)
+        return tuple(_shown(lines, each) for each in numbers)
 
     def _file(self, path: str) -> _File | None:
         if path not in self._files:
@@ -89,6 +103,12 @@ class SourceReader:
                 return decode_source(file.read())
         except (OSError, SyntaxError, ValueError):
             return None
+
+
+def _shown(lines: list[str], number: int) -> str:
+    before = lines[number - 2][-_LONGEST_LINE:] if number > 1 else ""
+    text = lines[number - 1][: 10 * _LONGEST_LINE].expandtabs(4).rstrip()
+    return mask_source(text, before)[:_LONGEST_LINE]
 
 
 def _worth_reading(stack: Stack) -> Iterable[Frame]:

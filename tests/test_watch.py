@@ -33,6 +33,11 @@ def test_a_job_that_has_trained_is_not_starting_again():
     assert report_of(ticks, window=10).summary.startswith("No step finished")
 
 
+def test_a_dry_run_of_the_model_after_the_imports_is_still_starting():
+    ticks = t.scripted(lambda at: t.IMPORTING if at < 9.5 else t.FORWARD, 10, steps_at=lambda _: 0)
+    assert report_of(ticks).verdict == "starting"
+
+
 def test_a_long_validation_is_not_starting():
     validating = t.stack("/work/run.py:90:<module>", "/work/run.py:70:validate", t.CALL)
     assert "in its validation code" in report_of(job({validating: 1.0})).summary

@@ -13,6 +13,19 @@ _CONSOLE_SCRIPT = re.compile(r"/bin/[^/.]+$")
 _TYPED_IN = ("<ipython-input-", "<stdin>", "<python-input-")
 
 
+def is_own(file: str, code_root: str | None) -> bool:
+    if code_root is not None and file.startswith("/"):
+        return file.startswith(code_root.rstrip("/") + "/")
+    return origin_of(file) == "user"
+
+
+def package_of(file: str) -> str:
+    installed = _INSTALLED.search(file)
+    if installed:
+        return installed[1].partition("/")[0].removesuffix(".py")
+    return "other" if origin_of(file) == "user" else origin_of(file)
+
+
 @lru_cache(maxsize=4096)
 def origin_of(file: str) -> Origin:
     if installed := _INSTALLED.search(file):

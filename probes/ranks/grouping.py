@@ -51,13 +51,14 @@ def jobs_among(pids: Iterable[int], parents: dict[int, int]) -> list[FoundJob]:
 
 def _candidates(pids: Iterable[int], parents: dict[int, int]) -> list[Candidate]:
     found: dict[int, Candidate] = {}
-    for pid in pids:
-        stat = procfs.stat(pid)
+    stats = {pid: procfs.stat(pid) for pid in pids}
+    loading = {stat.parent for stat in stats.values() if stat and stat.name == WORKER_NAME}
+    for pid, stat in stats.items():
         if stat and not stat.dead and stat.name != WORKER_NAME:
             each = Candidate(pid, stat)
             torch = runs_torch(each.target)
             # Of another user's process only the names of the threads can be read.
-            if torch or (torch is None and each.joined):
+            if torch or (torch is None and (each.joined or pid in loading)):
                 found[pid] = each
     for each in found.values():
         above, seen = each.parent, {each.pid}

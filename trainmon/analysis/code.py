@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from trainmon.analysis import patterns
-from trainmon.origin import origin_of
+from trainmon.origin import is_own, origin_of
 from trainmon.records.progress import Loop
 from trainmon.records.report import Location
 from trainmon.records.tick import Frame, SourceLine, Stack, Tag
@@ -29,7 +29,11 @@ class Code:
     def __init__(self, lines: Iterable[SourceLine], root: str | None = None) -> None:
         self._lines = {(each.file, each.line): each for each in lines}
         self._loops: dict[Frame, tuple[LoopAt, ...]] = {}
-        self._root = None if root is None else root.rstrip("/") + "/"
+        self._root = root
+
+    @property
+    def lines(self) -> list[SourceLine]:
+        return list(self._lines.values())
 
     def line(self, frame: Frame) -> SourceLine | None:
         return self._lines.get((frame.file, frame.line))
@@ -40,11 +44,12 @@ class Code:
 
     def location(self, frame: Frame) -> Location:
         line = self.line(frame)
-        return Location(frame.file, frame.line, function_name(frame), line.text if line else None)
+        text = line.text if line and line.text else None
+        return Location(frame.file, frame.line, function_name(frame), text)
 
     def site(self, stack: Stack) -> Frame | None:
         """The innermost line of the user's own code or, lacking any, of a library."""
-        own = (frame for frame in reversed(stack) if self._is_own(frame.file))
+        own = (frame for frame in reversed(stack) if is_own(frame.file, self._root))
         other = (f for f in reversed(stack) if origin_of(f.file) in ("library", "user"))
         return next(own, None) or next(other, None)
 
@@ -60,11 +65,6 @@ class Code:
 
     def loop_headed_by(self, frame: Frame) -> LoopAt | None:
         return next((at for at in self.loops_at(frame) if at.loop.line == frame.line), None)
-
-    def _is_own(self, file: str) -> bool:
-        if self._root and file.startswith("/"):
-            return file.startswith(self._root)
-        return origin_of(file) == "user"
 
 
 def function_name(frame: Frame) -> str:

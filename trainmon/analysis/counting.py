@@ -1,5 +1,6 @@
 """The rate of a counter that restarts now and then, from readings at uneven times."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
@@ -10,6 +11,7 @@ _STRAY = 10
 """Times the usual rise, beyond which a number was misread or the job skipped ahead."""
 _LENGTH_TOLERANCE = 0.1
 _MOST_IN_DOUBT = 0.35
+_SHORTEST = 0.3
 
 
 class Reading(NamedTuple):
@@ -25,10 +27,23 @@ class Count(NamedTuple):
     steps: float
     seconds: float
     restarts: int
+    course: list[tuple[float, float]]
+    """Times from the first reading to the last, each with the steps so far."""
 
     @property
     def rate(self) -> float:
         return self.steps / self.seconds
+
+    def rate_within(self, since: float, until: float) -> float | None:
+        since, until = max(since, self.course[0][0]), min(until, self.course[-1][0])
+        if until - since < _SHORTEST:
+            return None
+        return (self._steps_at(until) - self._steps_at(since)) / (until - since)
+
+    def _steps_at(self, time: float) -> float:
+        at = min(len(self.course) - 1, bisect_right(self.course, time, key=lambda pair: pair[0]))
+        (start, before), (end, after) = self.course[at - 1 : at + 1]
+        return before + (after - before) * (time - start) / (end - start) if end > start else after
 
 
 class _Pair(NamedTuple):
@@ -66,10 +81,16 @@ def count_of(readings: Sequence[Reading], from_zero: bool = False) -> Count | No
     if any(pair.length == 1 and pair.outer_rise is None for pair in pairs):
         return None  # A loop of one turn looks the same whether it runs or hangs.
     total = sum(each for each, _ in known)
-    total += doubted * total / sum(pair.unseen for _, pair in known)
+    usual = total / sum(pair.unseen for _, pair in known)
+    total += doubted * usual
+    course = [(readings[0].time, 0.0), (pairs[0].start, 0.0)]
+    for each, pair in zip(steps, pairs, strict=True):
+        course.append((pair.end, course[-1][1] + (usual * pair.unseen if each is None else each)))
+    course.append((readings[-1].time, course[-1][1]))
     moves = [(each, (pair.start + pair.end) / 2) for each, pair in known if each]
     total += _part_steps(total, moves, readings[0].time, readings[-1].time)
-    return Count(total, seconds, sum(pair.rise < 0 or bool(pair.outer_rise) for pair in pairs))
+    restarts = sum(pair.rise < 0 or bool(pair.outer_rise) for pair in pairs)
+    return Count(total, seconds, restarts, course)
 
 
 def could_end_at(length: int, last_seen: int, steps_between_readings: float) -> bool:

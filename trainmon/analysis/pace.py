@@ -9,7 +9,8 @@ from statistics import median_low
 from msgspec.structs import replace
 
 from trainmon.analysis import patterns
-from trainmon.analysis.cycles import Cycles, cycles_of
+from trainmon.analysis.counting import Count
+from trainmon.analysis.cycles import cycles_of
 from trainmon.analysis.epochs import epoch_of, loader_of
 from trainmon.analysis.series import Series, series_of
 from trainmon.analysis.spread import MOST_PARTS, margin_of_mean
@@ -37,19 +38,24 @@ class Pace:
     """From this time to the window's end, no counter of the step loops moved."""
     turns: dict[tuple[str, int], float] = field(default_factory=dict)
     """For loops inside a step, by file and line: about how many turns one pass makes."""
+    count: Count | None = None
 
 
 def pace_of(ticks: Sequence[Tick], trainer: TrainerTime, seconds: float) -> Pace:
     cycles, series = cycles_of(trainer), series_of(ticks)
     levels = levels_of(trainer, series)
-    loader = epoch = None
-    if counted := counted_steps(levels, series, trainer, cycles):
+    loader = epoch = steps = None
+    counted = counted_steps(levels, series, trainer, cycles)
+    count = counted.count if counted else queue_count(ticks, trainer, cycles)
+    if counted:
         rate = counted.count.rate
         loader, epoch = loader_of(levels, counted), epoch_of(levels, counted)
         samples = round(rate * loader.batch_size, 2) if loader and loader.batch_size else None
-        steps: Steps | None = Steps(round(rate, 3), "counter", samples)
-    else:
-        steps = _without_counter(ticks, trainer, cycles)
+        steps = Steps(round(rate, 3), "counter", samples)
+    elif count:
+        steps = Steps(round(count.rate, 3), "queue")
+    elif cycles.per_second:
+        steps = Steps(round(cycles.per_second, 3), "cycles")
     return Pace(
         steps=steps,
         seen=max(cycles.seen, steps.per_second * seconds if steps else 0.0),
@@ -58,6 +64,7 @@ def pace_of(ticks: Sequence[Tick], trainer: TrainerTime, seconds: float) -> Pace
         epoch=epoch,
         still_since=_still_since(levels, counted, ticks[-1].time),
         turns=_turns(series, levels),
+        count=count,
     )
 
 
@@ -71,12 +78,6 @@ def with_margin(steps: Steps, ticks: Sequence[Tick], trainer: TrainerTime) -> St
     found = (pace_of(part, trainer, seconds / count).steps for part in parts if len(part) > 1)
     rates = [each.per_second for each in found if each and each.source == steps.source]
     return replace(steps, margin=rounded(margin_of_mean(rates)))
-
-
-def _without_counter(ticks: Sequence[Tick], trainer: TrainerTime, cycles: Cycles) -> Steps | None:
-    if count := queue_count(ticks, trainer, cycles):
-        return Steps(round(count.rate, 3), "queue")
-    return Steps(round(cycles.per_second, 3), "cycles") if cycles.per_second else None
 
 
 def _has_counted(levels: list[Level]) -> bool:

@@ -31,7 +31,7 @@ def storage_of(
     by_kind = {kind: sum(each.blocked_on(kind) for each in group) for kind in kinds}
     over_network = by_kind.get("network", 0.0) > by_kind.get("file", 0.0)
     folders = Counter({folder: count for (_, folder), count in waits.items() if folder})
-    folder = None if over_network else _main_folder(folders, mounts)
+    folder = None if over_network else main_folder(folders, mounts)
     calls = total(each.read_calls for each in group)
     read = total(each.read_bytes for each in group)
     return Storage(
@@ -47,7 +47,7 @@ def storage_of(
     )
 
 
-def _main_folder(folders: Counter[str], mounts: Sequence[Mount]) -> str | None:
+def main_folder(folders: Counter[str], mounts: Sequence[Mount]) -> str | None:
     """The deepest folder that holds most of the waits. Data sets often have one for each clip."""
     if not folders:
         return None

@@ -156,12 +156,12 @@ class Summary:
         if not (self.trainer and self.side_threads):
             return None
         parts = (self.trainer, self.data_time, self.workers, self.side_threads.at_work)
-        return loading_of(*parts, self.usage, self._mounts, self.seconds)
+        return loading_of(*parts, self.usage, self.mounts, self.seconds)
 
     @cached_property
     def trainer_storage(self) -> Storage:
         own = [self.trainer_usage] if self.trainer_usage else []
-        return storage_of(own, self._mounts, self.seconds, ("file",))
+        return storage_of(own, self.mounts, self.seconds, ("file",))
 
     @cached_property
     def python_work(self) -> list[PythonWork]:
@@ -248,7 +248,7 @@ class Summary:
         ]
 
     @cached_property
-    def _mounts(self) -> list[Mount]:
+    def mounts(self) -> list[Mount]:
         return list({mount for tick in self.ticks for mount in tick.mounts})
 
     @cached_property

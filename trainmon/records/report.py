@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
+from trainmon.records.detail import DiskRow, Excerpt, MountRow, Stacks, System
 from trainmon.records.gpu_rows import GpuLinkRow, GpuRow
 from trainmon.records.pace import Epoch, Loader, Steps
 from trainmon.records.round import NodeState
@@ -90,6 +91,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     ranks: list[int] = field(default_factory=list)
     evidence: list[str]
     advice: list[str]
+    source: Excerpt | None = None
 
 
 class Event(Struct, frozen=True):
@@ -108,6 +110,7 @@ class Window(Struct, frozen=True):
     samples: int | None
     job_ended: bool
     own_cpu: float | None
+    samples_per_second: float | None = None
 
 
 class HotLine(Struct, frozen=True):
@@ -126,6 +129,8 @@ class ProcessRow(Struct, frozen=True):
     read_bytes_per_second: float | None
     write_bytes_per_second: float | None
     rank: int | None = None
+    reads_per_second: float | None = None
+    storage_wait: float | None = None
 
 
 class RankRow(Struct, frozen=True):
@@ -211,6 +216,11 @@ class Point(Struct, frozen=True):
     gpu_load: float | None
     used_cores: float | None
     disk_read_bytes_per_second: float | None
+    disk_write_bytes_per_second: float | None = None
+    network_in_bytes_per_second: float | None = None
+    momentary_steps_per_second: float | None = None
+    phases: dict[Phase, float] | None = None
+    stall: Kind | None = None
 
 
 class Span(Struct, frozen=True):
@@ -274,6 +284,10 @@ class Report(Struct, frozen=True, kw_only=True):
     world_size: int | None = None
     ranks: list[RankRow] = field(default_factory=list)
     nodes: list[NodeRow] = field(default_factory=list)
+    disks: list[DiskRow] = field(default_factory=list)
+    mounts: list[MountRow] = field(default_factory=list)
+    system: System | None = None
+    stacks: Stacks | UnsetType = UNSET
 
     @property
     def main_gpu(self) -> GpuRow | None:

@@ -19,6 +19,7 @@ Tag = Literal["sync", "copy", "read", "decode", "collect", "save", "write", "nex
 """`await` with no frame beneath it is a wait in C, as for an asynchronous collective."""
 NON_BLOCKING = "non_blocking=True"
 """In the operation of a copy that does not wait for earlier kernels."""
+AROUND = 6
 NATIVE_LIMIT = 5
 """The seconds after which a native dump is given up."""
 WaitKind = Literal[
@@ -95,6 +96,8 @@ class SourceLine(Struct, frozen=True):
     """The call that earned the tag, such as `.item()`."""
     loops: tuple[Loop, ...] = ()
     """The loops around this line within its function, outermost first."""
+    around: tuple[str, ...] = ()
+    """The lines from AROUND before it to AROUND after, with their indentation."""
 
 
 class Io(Struct, frozen=True):
@@ -193,6 +196,9 @@ class Host(Struct, frozen=True):
     received_bytes: int
     sent_bytes: int
     memory_total: int | None = None
+    cpu_model: str | None = None
+    kernel: str | None = None
+    gpu_driver: str | None = None
 
 
 class Neighbour(Struct, frozen=True):
@@ -234,6 +240,9 @@ class Runtime(Struct, frozen=True):
     visible_devices: tuple[str, ...] | None = None
     """CUDA_VISIBLE_DEVICES as the job was started with it."""
     pci_order: bool = False
+    python_version: str | None = None
+    torch_version: str | None = None
+    cuda_version: str | None = None
 
 
 class NativeStack(Struct, frozen=True):

@@ -141,7 +141,10 @@ class Course:
             self.omitted += 1
 
     def _book_point(self, digest: Digest) -> None:
-        point = digest.point
+        stall = next((each.kind for each in digest.findings if each.cost), None)
+        point = digest.point and replace(
+            digest.point, momentary_steps_per_second=None, phases=digest.phases, stall=stall
+        )
         if point and (
             not self.points or point.seconds - self.points[-1].seconds >= self._point_seconds
         ):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from trainmon.errors import UserError
 from trainmon.recording.format import MOST_RECORD_BYTES, Refused, checked
@@ -57,6 +58,6 @@ def _saved_report(text: bytes) -> Report:
             raise Refused(
                 f"has schema {schema}, and this trainmon reads up to {SCHEMA}: upgrade it"
             )
-        return msgspec.json.decode(text, type=Report)
+        return replace(msgspec.json.decode(text, type=Report), stacks=msgspec.UNSET)
     except msgspec.DecodeError as error:
         raise Refused("is neither a trainmon recording nor one of its JSON reports") from error

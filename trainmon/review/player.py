@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from trainmon.recording.reader import Recording
 from trainmon.records.course import Digest, Gap
 from trainmon.records.playback import Move, Playback
+from trainmon.records.redaction import without_source
 from trainmon.records.report import Report
 from trainmon.records.round import Beat
 from trainmon.review.whole import gap_note
@@ -27,7 +28,10 @@ _JUST_PASSED = 3.0
 
 
 class Player:
-    def __init__(self, recording: Recording, code_root: str | None) -> None:
+    def __init__(
+        self, recording: Recording, code_root: str | None, no_source: bool = False
+    ) -> None:
+        self._no_source = no_source
         self.recording = recording
         self.paused, self.speed = False, 1.0
         self.notice: str | None = None
@@ -57,7 +61,7 @@ class Player:
         )
 
     def report(self) -> Report:
-        report = self._watch.report()
+        report = without_source(self._watch.report()) if self._no_source else self._watch.report()
         return replace(report, notes=report.notes + self._gaps[-1:]) if self._gaps else report
 
     def play(self, seconds: float) -> None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from trainmon.analysis.gpu.topology import link_rows
 from trainmon.analysis.profile import Hot, hot_lines
 from trainmon.analysis.summary import Summary
-from trainmon.analysis.traffic import traffic_of
+from trainmon.analysis.traffic import disks_of, traffic_of
 from trainmon.analysis.usage import ratio
 from trainmon.records.pace import Epoch
 from trainmon.records.report import (
@@ -21,6 +21,7 @@ from trainmon.records.report import (
     Window,
 )
 from trainmon.records.tick import Missing
+from trainmon.rules.detail_tables import mount_rows, system_of
 from trainmon.rules.gpu_tables import gpu_row, imbalance, sync_rows
 from trainmon.rules.verdict import Diagnosis
 from trainmon.units import rounded, timestamp
@@ -33,6 +34,7 @@ _THOUSANDTHS = 1000
 def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Report:
     trainer, last = summary.trainer, summary.ticks[-1]
     own_cpu = ratio(last.own_cpu_time - summary.ticks[0].own_cpu_time, summary.seconds)
+    samples = len(trainer.timeline) if trainer else None
     return Report(
         verdict=diagnosis.verdict,
         summary=diagnosis.summary,
@@ -48,9 +50,10 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
         window=Window(
             end=timestamp(last.wall_time),
             seconds=round(summary.seconds, 1),
-            samples=sum(len(run.stacks) for run in trainer.runs) if trainer else None,
+            samples=samples,
             job_ended=last.ended,
             own_cpu=rounded(own_cpu),
+            samples_per_second=rounded(ratio(samples, summary.seconds)),
         ),
         hot_lines=_hot("trainer", trainer.hot() if trainer else [])
         + _hot("worker", hot_lines(summary.workers.shares, summary.code)),
@@ -65,6 +68,9 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
         syncs=sync_rows(summary, diagnosis.findings),
         native=summary.native,
         ending=summary.ending,
+        disks=disks_of(summary.ticks),
+        mounts=mount_rows(summary),
+        system=system_of(summary),
     )
 
 
@@ -131,7 +137,7 @@ def _notes(summary: Summary) -> list[str]:
 
 
 def _hot(process: Literal["trainer", "worker"], lines: list[Hot]) -> list[HotLine]:
-    worth_showing = (hot for hot in lines[:_HOT_LINES] if hot.share >= 0.005)
+    worth_showing = (hot for hot in lines[:_HOT_LINES] if hot.share >= 0.0055)
     return [HotLine(process, round(hot.share, 3), hot.location) for hot in worth_showing]
 
 
@@ -147,6 +153,8 @@ def _processes(summary: Summary) -> list[ProcessRow]:
             read_bytes_per_second=rounded(ratio(each.read_bytes, each.seconds)),
             write_bytes_per_second=rounded(ratio(each.written_bytes, each.seconds)),
             rank=each.latest.rank,
+            reads_per_second=rounded(ratio(each.read_calls, each.seconds)),
+            storage_wait=rounded(each.blocked_on("file") / each.seconds) if each.waits else None,
         )
         for each in summary.usage
         if each.alive and (role := each.role) != "other"

@@ -78,22 +78,26 @@ def _before_any_rule(summary: Summary) -> Diagnosis | None:
         return _unknown(_without_stacks(summary) if refused else "Too few samples so far to judge.")
     if trainer is None:
         return None
-    if summary.other_framework or not summary.pace.has_stepped or _first_compilation(summary):
+    if summary.other_framework or not summary.pace.has_stepped or _only_tried(summary, trainer):
         return _not_stepping(summary, trainer)
     if summary.pace.seen < _FEWEST_STEPS and summary.seconds < _LONG_ENOUGH_WITHOUT_THEM:
         return _unknown(f"Too few steps so far to judge.{time_goes(trainer)}")
     return None
 
 
-def _first_compilation(summary: Summary) -> bool:
-    """It runs pieces of the model as it goes, so the model's frames are no sign of a step."""
+def _only_tried(summary: Summary, trainer: TrainerTime) -> bool:
+    """The first compilation runs pieces of the model, and so does a dry run after the imports."""
     stall = summary.stalls.get("recompile")
     stepped = summary.past.has_stepped or summary.pace.seen >= _FEWEST_STEPS
-    return stall is not None and stall.share > 0.5 and not stepped
+    return not stepped and ((stall is not None and stall.share > 0.5) or _imports(trainer))
+
+
+def _imports(trainer: TrainerTime) -> bool:
+    return sum(only(trainer.shares, is_importing).values()) >= 0.3
 
 
 def _not_stepping(summary: Summary, trainer: TrainerTime) -> Diagnosis:
-    importing = sum(only(trainer.shares, is_importing).values()) >= 0.3
+    importing = _imports(trainer)
     if summary.other_framework and not importing:
         runs = f"This process runs {summary.other_framework}, not a PyTorch model"
         return _unknown(f"{runs}, so only a hang can be named.{time_goes(trainer)}")

@@ -1,7 +1,6 @@
 """Takes a job's ticks or rounds as they come, and gives the Report and the charts' history."""
 
 import math
-from collections import deque
 from functools import partial
 
 from msgspec.structs import replace
@@ -9,18 +8,18 @@ from msgspec.structs import replace
 from trainmon.analysis.pace import with_margin
 from trainmon.analysis.ranks.team import Team
 from trainmon.analysis.summary import Summary
-from trainmon.records.pace import Steps
-from trainmon.records.report import Point, Report
+from trainmon.records.report import Report
 from trainmon.records.round import Beat, Round
 from trainmon.rules.assemble import assemble
+from trainmon.rules.detail_tables import stacks_of, with_source
 from trainmon.rules.team_verdict import diagnose_team
 from trainmon.rules.verdict import Diagnosis
+from trainmon.watch.history import History
 from trainmon.watch.roster import Roster, Seat
 from trainmon.watch.team_report import summary_of_nothing, team_report, without_ranks
 from trainmon.watch.window import Window
 
 LIVE_WINDOW = 30.0
-_HISTORY_POINTS = 600
 
 
 class Watch:
@@ -35,10 +34,9 @@ class Watch:
         self._round: Round | None = None
         self._focus: Seat | None = None
         self._team = Team([])
-        self._history: deque[Point] = deque(maxlen=_HISTORY_POINTS)
+        self._history = History()
         self._latest: tuple[Summary, Diagnosis] | None = None
         self._judged = -math.inf
-        self._recent_steps: Steps | None = None
 
     def add(self, beat: Beat, every: float = 0.0) -> bool:
         """Judging is dear, so it may be done only `every` few seconds. True if it was done."""
@@ -53,14 +51,19 @@ class Watch:
             self._alone.add(beat)
         if due := beat.ended or beat.time - self._judged >= every:
             self._judged = beat.time
-        self._chart(beat.time - self._began, due)
         if due and self._is_live:
             self._latest = self._judge()
         return due
 
     def report(self) -> Report:
         summary, diagnosis = self._latest or self._judge()
-        report = assemble(summary, diagnosis, list(self._history))
+        by_rank = {member.rank: member.summary for member in self._team.members}
+        findings = [
+            with_source(each, summary if each.rank is None else by_rank.get(each.rank, summary))
+            for each in diagnosis.findings
+        ]
+        report = assemble(summary, diagnosis._replace(findings=findings), self._history.points)
+        report = replace(report, stacks=stacks_of(summary, self._began_there))
         if not self._latest and report.steps and summary.trainer:
             steps = with_margin(report.steps, summary.living, summary.trainer)
             report = replace(report, steps=steps)
@@ -68,15 +71,19 @@ class Watch:
             return report
         return team_report(report, self._round, self._roster, self._team, self._focus)
 
-    def _chart(self, age: float, due: bool) -> None:
-        window = self._focus.window if self._focus else self._alone
-        heard = self._round is None or self._roster.is_heard(self._focus)
-        if len(window.ticks) > 1 and heard and not window.ticks[-1].ended:
-            if due:
-                self._recent_steps = window.recent_steps()
-            self._history.append(window.point(age, self._recent_steps))
+    @property
+    def _began_there(self) -> float:
+        """On the clock of the rank that is shown."""
+        return (self._began or 0.0) - (self._focus.ahead if self._focus else 0.0)
 
     def _judge(self) -> tuple[Summary, Diagnosis]:
+        summary, diagnosis = self._diagnose()
+        window = self._focus.window if self._focus else self._alone
+        if window.ticks and window.ticks[-1] is summary.ticks[-1]:
+            self._history.update(window, self._began_there, summary, diagnosis.findings)
+        return summary, diagnosis
+
+    def _diagnose(self) -> tuple[Summary, Diagnosis]:
         if self._round is None:
             return self._alone.judge()
         self._team = self._roster.team(self._focus, everyone=not self._is_live or self._round.ended)

@@ -24,6 +24,8 @@ class Seat:
     ended: float | None = None
     judged: float = -math.inf
     member: Member | None = None
+    ahead: float = math.inf
+    """By how much our clock is ahead of its own."""
 
     @property
     def latest(self) -> Tick:
@@ -51,9 +53,6 @@ class Roster:
                 changed |= self._take(node.name, tick)
         if changed:
             self._number()
-
-    def is_heard(self, seat: Seat | None) -> bool:
-        return any(seat and node.name == seat.node and node.state == "live" for node in self.nodes)
 
     def team(self, first: Seat | None, everyone: bool) -> Team:
         """Judges `first`, and then those that have gone longest without."""
@@ -92,6 +91,7 @@ class Roster:
             seat = self._by_process[node, tick.job.pid] = Seat(node, self._new_window())
             changed = True
         seat.window.add(tick)
+        seat.ahead = min(seat.ahead, self._time - tick.time)
         seat.ended = self._time if tick.ended else None
         return changed
 

@@ -2,18 +2,11 @@
 
 import math
 from collections import deque
-from itertools import takewhile
 
-from trainmon.analysis.gpu.use import gpu_use
 from trainmon.analysis.summary import Summary, summarise
-from trainmon.analysis.traffic import traffic_of
-from trainmon.analysis.usage import ratio, total, usage_of
-from trainmon.records.pace import Steps
-from trainmon.records.report import Point
 from trainmon.records.tick import Tick
 from trainmon.rules.verdict import Diagnosis, diagnose
 
-_STEP_CHART_WINDOW = 12.0
 _ENOUGH_SAMPLES, _LONGEST_STRETCH = 200, 5
 
 
@@ -39,26 +32,6 @@ class Window:
         summary = summarise(list(self.ticks), self._code_root, past)
         self._judged = summary, diagnose(summary, before)
         return self._judged
-
-    def recent_steps(self) -> Steps | None:
-        since = self.ticks[-1].time - _STEP_CHART_WINDOW
-        recent = takewhile(lambda tick: tick.time >= since, reversed(self.ticks))
-        return summarise(list(recent)[::-1], self._code_root).pace.steps
-
-    def point(self, age: float, steps: Steps | None) -> Point:
-        pair = [self.ticks[-2], self.ticks[-1]]
-        seconds = pair[1].time - pair[0].time
-        usage = usage_of(pair)
-        cores = ratio(total(each.cpu for each in usage), seconds)
-        gpu = gpu_use(pair[1:], pair[1].runtime)
-        card = gpu.card or next(iter(gpu.cards), None)
-        return Point(
-            seconds=round(age, 1),
-            steps_per_second=steps.per_second if steps else None,
-            gpu_load=None if card is None or card.load is None else round(card.load, 3),
-            used_cores=None if cores is None else round(cores, 2),
-            disk_read_bytes_per_second=traffic_of(pair, usage, seconds).disk_read_bytes_per_second,
-        )
 
     def _can_drop_oldest(self) -> bool:
         """Where samples are dear, as with hundreds of threads, the window grows to hold enough."""

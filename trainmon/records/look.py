@@ -1,0 +1,11 @@
+"""How the user wants the screen to look."""
+
+from typing import Literal, NamedTuple
+
+ThemeName = Literal["dark", "light"]
+
+
+class Look(NamedTuple):
+    theme: ThemeName = "dark"
+    ascii: bool = False
+    mouse: bool = True

@@ -1,0 +1,16 @@
+"""Any source's ticks, without the job's source text."""
+
+from collections.abc import Iterator
+
+from trainmon.records.redaction import without_source
+from trainmon.records.round import Beat
+from trainmon.sources.source import Source
+
+
+class Redacted:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.name, self.take_native, self.stop = source.name, source.take_native, source.stop
+
+    def __iter__(self) -> Iterator[Beat]:
+        return map(without_source, self._source)

@@ -1,0 +1,113 @@
+"""The charts' points. Samples come seconds after their tick, so a point is completed later."""
+
+from bisect import bisect_left
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise, takewhile
+
+from msgspec.structs import replace
+
+from trainmon.analysis.gpu.use import gpu_use
+from trainmon.analysis.summary import Summary
+from trainmon.analysis.traffic import traffic_of
+from trainmon.analysis.usage import ratio, total, usage_of
+from trainmon.records.report import Finding, Phase, Point
+from trainmon.records.tick import Tick
+from trainmon.rules.stall_marks import stall_at
+from trainmon.units import rounded
+from trainmon.watch.window import Window
+
+_POINTS = 600
+_STEP_WINDOW, _FEWEST_STEPS = 12.0, 2
+_LONGEST_SAMPLE = 1.0
+
+
+@dataclass
+class _Moment:
+    window: Window
+    since: float
+    until: float
+    point: Point
+    is_new: bool = True
+    has_phases: bool = False
+
+
+class History:
+    def __init__(self) -> None:
+        self._moments: deque[_Moment] = deque(maxlen=_POINTS)
+
+    @property
+    def points(self) -> list[Point]:
+        return [each.point for each in self._moments]
+
+    def update(
+        self, window: Window, began: float, summary: Summary, findings: Sequence[Finding]
+    ) -> None:
+        """`began` is on the window's clock. Another rank's window replaces what it covers."""
+        ticks, moments = list(window.ticks)[-_POINTS - 1 :], self._moments
+        if moments and moments[-1].window is not window:
+            while moments and moments[-1].point.seconds > ticks[0].time - began:
+                moments.pop()
+        charted = moments[-1].until if moments and moments[-1].window is window else ticks[0].time
+        for before, tick in pairwise(ticks):
+            if tick.time > charted and not tick.ended:
+                point = _with_rates(_readings(before, tick, began), before.time, tick.time, summary)
+                moments.append(_Moment(window, before.time, tick.time, point))
+        recent = takewhile(
+            lambda each: each.window is window and each.until > ticks[0].time, reversed(moments)
+        )
+        for each in recent:
+            if not each.has_phases:
+                _add_phases(each, summary)
+            if findings and not each.point.stall:
+                stall = stall_at(each.until, each.point.phases, each.is_new, summary, findings)
+                each.point = replace(each.point, stall=stall)
+            each.is_new = False
+
+
+def _readings(before: Tick, tick: Tick, began: float) -> Point:
+    seconds, usage = tick.time - before.time, usage_of([before, tick])
+    cores = ratio(total(each.cpu for each in usage), seconds)
+    gpu, io = gpu_use([tick], tick.runtime), traffic_of([before, tick], usage, seconds)
+    card = gpu.card or next(iter(gpu.cards), None)
+    return Point(
+        seconds=round(tick.time - began, 1),
+        steps_per_second=None,
+        gpu_load=rounded(card.load) if card else None,
+        used_cores=None if cores is None else round(cores, 2),
+        disk_read_bytes_per_second=io.disk_read_bytes_per_second,
+        disk_write_bytes_per_second=io.disk_write_bytes_per_second,
+        network_in_bytes_per_second=io.network_in_bytes_per_second,
+    )
+
+
+def _with_rates(point: Point, since: float, until: float, summary: Summary) -> Point:
+    steps, count = summary.pace.steps, summary.pace.count
+    if steps is None or until <= summary.ticks[0].time:
+        return point
+    if count is None:
+        return replace(point, steps_per_second=steps.per_second)
+    # Over less than a few steps, a slow job's rate would only be 0 or 1.
+    length = min(_STEP_WINDOW, max(until - since, _FEWEST_STEPS / (count.rate or 1.0)))
+    return replace(
+        point,
+        steps_per_second=rounded(count.rate_within(until - _STEP_WINDOW, until)),
+        momentary_steps_per_second=rounded(count.rate_within(until - length, until)),
+    )
+
+
+def _add_phases(moment: _Moment, summary: Summary) -> None:
+    if summary.trainer is None or summary.other_framework:
+        return
+    samples = summary.trainer.timeline
+    first, last = (
+        bisect_left(samples, at, key=lambda s: s.start) for at in (moment.since, moment.until)
+    )
+    seconds: dict[Phase, float] = defaultdict(float)
+    for sample in samples[first:last]:
+        seconds[sample.phase] += min(_LONGEST_SAMPLE, sample.end - sample.start)
+    moment.has_phases = last < len(samples)
+    if (whole := sum(seconds.values())) > 0:
+        phases = {phase: round(part / whole, 2) for phase, part in seconds.items()}
+        moment.point = replace(moment.point, phases=phases)
