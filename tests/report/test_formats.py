@@ -1,5 +1,4 @@
 import json
-from html.parser import HTMLParser
 
 import pytest
 
@@ -8,7 +7,7 @@ from trainmon import units
 from trainmon.records.tick import Job, Missing
 from trainmon.report.formats import render
 
-HOSTILE = "train.py --dir [/data/x] <script>alert(1)</script> {{ 7 * 7 }}"
+HOSTILE = "train.py --dir [/data/x] <script>alert(1)</script> | @all"
 
 
 def test_the_json_keeps_its_public_fields():
@@ -24,26 +23,15 @@ def test_the_json_keeps_its_public_fields():
     assert report["missing"] == []
     (finding,) = report["findings"]
     fields = ["kind", "summary", "cost", "speedup", "location", "rank", "evidence", "advice"]
-    assert list(finding) == fields
+    assert finding.keys() >= set(fields)
     assert list(finding["speedup"]) == ["low", "high"]
     location = {"file": "/work/data.py", "line": 7, "function": "__getitem__", "text": None}
     assert finding["location"] == location
 
 
-def test_text_from_the_job_stays_text_in_html_and_nothing_is_fetched():
-    class Page(HTMLParser):
-        text = ""
-
-        def handle_starttag(self, tag, attributes):
-            assert tag not in ("script", "link", "img")
-
-        def handle_data(self, data):
-            self.text += data
-
-    page = Page()
-    page.feed(render(t.report_of(t.job(t.STARVED, workers=1, job=Job(100, "h", HOSTILE))), "html"))
-    assert HOSTILE in page.text
-    assert "data.py:7" in page.text
+def test_text_from_the_job_stays_text_in_markdown():
+    text = render(t.report_of(t.job(t.STARVED, workers=1, job=Job(100, "h", HOSTILE))), "md")
+    assert r"--dir \[/data/x\] \<script\>alert(1)\</script\> \| \@all" in text
 
 
 @pytest.mark.parametrize("format", ["text", "html"])

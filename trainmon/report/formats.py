@@ -4,32 +4,36 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from trainmon.errors import UserError
 from trainmon.records.report import Report
+from trainmon.report import exports
 from trainmon.report.markdown import render_markdown
 from trainmon.report.text import render_text
 
-Format = Literal["text", "json", "md", "html"]
+Format = Literal["text", "json", "md", "html", "speedscope", "folded", "perfetto"]
 
-_BY_EXTENSION: dict[str, Format] = {
-    "": "text",
+_BY_ENDING: dict[str, Format] = {
     ".txt": "text",
     ".log": "text",
     ".json": "json",
     ".md": "md",
     ".html": "html",
     ".htm": "html",
+    ".speedscope": "speedscope",
+    ".folded": "folded",
+    ".perfetto": "perfetto",
 }
 
 
 def format_for(path: Path | None) -> Format:
     extension = path.suffix.lower() if path else ""
-    if extension not in _BY_EXTENSION:
+    if extension and extension not in _BY_ENDING:
         raise UserError(
             f"The extension {extension} names no format: add --format text, json, md or html."
         )
-    return _BY_EXTENSION[extension]
+    return _BY_ENDING.get(extension, "text")
 
 
 def as_json(record: msgspec.Struct) -> str:
@@ -38,11 +42,15 @@ def as_json(record: msgspec.Struct) -> str:
 
 def render(report: Report, format: Format) -> str:
     if format == "json":
-        return as_json(report)
-    if format == "md":
-        return render_markdown(report)
+        return as_json(replace(report, stacks=msgspec.UNSET))
     if format == "html":
         from trainmon.report.html import render_html  # Jinja is slow to import.
 
         return render_html(report)
-    return render_text(report)
+    return {
+        "text": render_text,
+        "md": render_markdown,
+        "speedscope": exports.render_speedscope,
+        "folded": exports.render_folded,
+        "perfetto": exports.render_perfetto,
+    }[format](report)

@@ -18,7 +18,7 @@ _UNEVEN = 0.1
 _TROUBLES = {"lost": "lost by the driver", "hung": "does not answer"}
 
 
-def rows(report: Report) -> list[tuple[str, str]]:
+def rows(report: Report, others: bool = True) -> list[tuple[str, str]]:
     """The job's own GPUs come first, and in full."""
     own = [gpu for gpu in report.gpus if gpu.used_by_job]
     facts = [(gpu.label * (not n), line) for gpu in own for n, line in enumerate(_in_full(gpu))]
@@ -28,7 +28,7 @@ def rows(report: Report) -> list[tuple[str, str]]:
         facts.append(("Links", describe_links(report.gpu_links)))
     if (report.gpu_imbalance or 0.0) >= _UNEVEN:
         facts.append(("Balance", _balance(own)))
-    facts += [(gpu.label, _in_brief(gpu)) for gpu in report.gpus if not gpu.used_by_job]
+    facts += [(gpu.label, _in_brief(gpu)) for gpu in report.gpus if others and not gpu.used_by_job]
     return facts + ([("Native", native(report.native))] if report.native else [])
 
 
@@ -52,13 +52,6 @@ def temperature(gpu: GpuRow) -> str:
 
 def judgement(sync: SyncRow) -> str:
     return _JUDGEMENTS[sync.judgement] + ", confirmed" * sync.confirmed
-
-
-def sync_columns(report: Report) -> list[tuple[str, ...]]:
-    """Each sync's judgement, place and operation, padded to line up."""
-    table = [(judgement(each), str(each.location), each.operation) for each in report.syncs]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return [tuple(map(str.ljust, row, widths)) for row in table]
 
 
 def native(check: NativeCheck) -> str:

@@ -1,14 +1,20 @@
-"""The report as one HTML file, with no script and no network."""
+"""The report as one HTML file that needs no network. Only zooming and searching need its script."""
 
-from itertools import groupby
+import base64
+import hashlib
+from importlib.resources import files
 
 import jinja2
 
 from trainmon import __version__, units
 from trainmon.records.report import Report
-from trainmon.report import course_wording, gpu_wording, rank_wording, wording
-from trainmon.report.charts import Chart, charts_of
-from trainmon.report.colours import CHART_COLOURS, PHASE_COLOURS
+from trainmon.report import course_wording, rank_wording, tables, wording
+from trainmon.report.charts import lanes_of
+from trainmon.report.colours import palette
+from trainmon.report.drawings import Axis, boxes
+from trainmon.report.flame import call_tree
+
+_LONGEST_TEXT, _MOST_ROWS = 2000, 600
 
 
 def render_html(report: Report) -> str:
@@ -18,36 +24,28 @@ def render_html(report: Report) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=lambda value: value[:_LONGEST_TEXT] if type(value) is str else value,
     )
-    times = [point.seconds for point in report.history]
+    script = (files("trainmon.report") / "report.js").read_text(encoding="utf-8")
+    stacks = report.stacks
+    profiles = {"Trainer": stacks.trainer, "Workers": stacks.workers} if stacks else {}
     return environment.get_template("report.html.jinja").render(
         report=report,
         version=__version__,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        palette=palette,
         units=units,
+        tables=tables,
+        most_rows=_MOST_ROWS,
         wording=wording,
         course_wording=course_wording,
-        gpu_wording=gpu_wording,
         rank_wording=rank_wording,
-        phase_colours=PHASE_COLOURS,
-        charted_seconds=times[-1] - times[0] if times else 0,
-        charts=[
-            (chart, CHART_COLOURS[name], _outlines(chart, times))
-            for name, chart in charts_of(report).items()
-        ],
+        axis=Axis(report.history),
+        lanes=lanes_of(report),
+        flames={
+            name: {each: boxes(call_tree(shares, stacks.code_root, each)) for each in (True, False)}
+            for name, shares in profiles.items()
+            if shares and stacks
+        },
     )
-
-
-def _outlines(chart: Chart, times: list[float]) -> list[str]:
-    """SVG polygons in a 100 by 40 box, one for each stretch of known values."""
-    outlines = []
-    span = (times[-1] - times[0] if times else 0) or 1
-    pairs = zip(times, chart.values, strict=True)
-    for known, stretch in groupby(pairs, key=lambda pair: pair[1] is not None):
-        if known:
-            points = [
-                (100 * (time - times[0]) / span, 40 - 39 * min(1, (value or 0) / chart.top) - 1)
-                for time, value in stretch
-            ]
-            closed = [(points[0][0], 40), *points, (points[-1][0], 40)]
-            outlines.append(" ".join(f"{x:.2f},{y:.2f}" for x, y in closed))
-    return outlines

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from trainmon.records.report import Finding, Report
-from trainmon.report import course_wording, gpu_wording, rank_wording, wording
-from trainmon.units import percent
+from trainmon.report import course_wording, rank_wording, tables, wording
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|~&#!$@]|(?<=\w):(?=//)")
-_HOT_LINES, _RANKS = 8, 16
+_HOT_LINES, _RANKS, _SOURCE_LINES = 8, 16, 5
 
 
 def escaped(text: str) -> str:
@@ -28,30 +29,19 @@ def render_markdown(report: Report) -> str:
         f"## {wording.TITLES[report.verdict]}",
         escaped(wording.headline(report)),
         *(_finding(rank, each) for rank, each in enumerate(report.findings, 1)),
-        *(
-            table(t[0], t[1:])
-            for t in (rank_wording.rank_table(report, _RANKS), rank_wording.node_table(report))
-            if t
-        ),
+        _table(rank_wording.rank_table(report, _RANKS)),
+        _table(rank_wording.node_table(report)),
         _ending(report),
         table(("From", "UTC", "For", "Verdict", "At"), course_wording.timeline(report)),
-        table(
-            ("Sync point", "Operation", "Time", "Judgement"),
-            (
-                (str(s.location), s.operation, percent(s.share), gpu_wording.judgement(s))
-                for s in report.syncs
-            ),
-        ),
-        table(
-            ("Hot line", "In", "Time", "Source"),
-            (
-                (str(h.location), h.process, percent(h.share), h.location.text or "")
-                for h in hottest
-            ),
-        ),
-        table(("Reading", "Value"), wording.facts(report)),
+        _table(tables.sync_table(report)),
+        _table(tables.hot_table(replace(report, hot_lines=hottest))),
+        table(("Reading", "Value"), wording.facts(report) + wording.system(report)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _table(shown: tables.Table) -> str:
+    return table(shown.header, shown.texts[1:])
 
 
 def _finding(rank: int, finding: Finding) -> str:
@@ -59,7 +49,11 @@ def _finding(rank: int, finding: Finding) -> str:
     if rank > 1:
         blocks.append(escaped(finding.summary))
     if place := finding.location:
-        blocks.append(_code([f"{place.file}:{place.line} in {place.function}", place.text or ""]))
+        source = [place.text or ""]
+        if finding.source:
+            near = wording.excerpt(finding.source.lines, place.line, _SOURCE_LINES)
+            source = [f"{s:>4} {'>' if n == place.line else ' '}{n:>4}  {t}" for n, t, s in near]
+        blocks.append(_code([f"{place.file}:{place.line} in {place.function}", *source]))
     items = [*map(escaped, finding.evidence), *(f"**Do:** {escaped(a)}" for a in finding.advice)]
     return "\n\n".join([*blocks, "\n".join(f"- {item}" for item in items)])
 
@@ -73,4 +67,4 @@ def _ending(report: Report) -> str:
 
 def _code(lines: list[str]) -> str:
     """Indented, since no text can close such a block."""
-    return "\n".join(f"    {line}" for line in lines if line)
+    return "\n".join(f"    {line}".rstrip() for line in lines if line)

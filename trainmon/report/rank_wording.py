@@ -3,6 +3,7 @@
 from collections import Counter
 
 from trainmon.records.report import HANGS, RankRow, Report
+from trainmon.report.tables import Cell, Table, figure, identifier, table
 from trainmon.units import UNKNOWN, number, percent, rank_list
 
 _CLOCK_NOTED = 2.0
@@ -20,23 +21,28 @@ def telling_first(report: Report) -> list[RankRow]:
     return sorted(report.ranks, key=order)
 
 
-def rank_table(report: Report, most: int | None = None) -> list[list[str]]:
-    """With its header. Columns that would say nothing are left out."""
-    rows = telling_first(report)[:most]
-    stands = report.verdict in HANGS
-    columns = {
-        "Rank": [f"{row.rank}{' *' * row.odd}" for row in rows],
-        "Verdict": list(map(own_verdict, rows)),
-        "Waits": [percent(row.waiting) for row in rows],
-        "Steps/s": [number(0.0 if stands else row.steps_per_second) for row in rows],
-        "Line": [str(row.location or UNKNOWN) for row in rows],
-        "GPU": [UNKNOWN if r.gpu is None else f"{r.gpu}: {percent(r.gpu_load)}" for r in rows],
-        "Node": [row.node if len(report.nodes) > 1 else UNKNOWN for row in rows],
-        "Phases": list(map(_phases, rows)),
-        "PID": [str(row.pid) + (f" +{len(row.workers)}" if row.workers else "") for row in rows],
-    }
-    kept = {name: cells for name, cells in columns.items() if set(cells) != {UNKNOWN}}
-    return [list(kept), *map(list, zip(*kept.values(), strict=True))] if rows else []
+def rank_table(report: Report, most: int | None = None) -> Table:
+    stands, nodes = report.verdict in HANGS, len(report.nodes) > 1
+    return table(
+        scope(report),
+        telling_first(report)[:most],
+        {
+            "Rank": lambda row: identifier(row.rank, f"{'* ' * row.odd}{row.rank}"),
+            "Verdict": lambda row: Cell(own_verdict(row)),
+            "Waits": lambda row: figure(row.waiting, percent),
+            "Steps/s": lambda row: figure(0.0 if stands else row.steps_per_second, number),
+            "Line": lambda row: Cell(str(row.location or UNKNOWN)),
+            "GPU": lambda row: Cell(_gpu(row), row.gpu_load),
+            "Node": lambda row: Cell(row.node if nodes else UNKNOWN),
+            "Phases": lambda row: Cell(_phases(row)),
+            "PID": lambda row: identifier(row.pid),
+            "Workers": lambda row: figure(len(row.workers) or None, lambda n: str(n or UNKNOWN)),
+        },
+    )
+
+
+def _gpu(row: RankRow) -> str:
+    return UNKNOWN if row.gpu is None else f"{row.gpu}: {percent(row.gpu_load)}"
 
 
 def own_verdict(row: RankRow) -> str:
@@ -52,21 +58,20 @@ def _phases(row: RankRow) -> str:
     return ", ".join(f"{p} {percent(share)}" for p, share in ranked if share >= 0.05) or UNKNOWN
 
 
-def node_table(report: Report) -> list[list[str]]:
-    """With its header. Empty for a job on one host that answers."""
-    if len(report.nodes) < 2:
-        return []
-    rows = [
-        [
-            node.name,
-            node.state,
-            rank_list(node.ranks) if node.ranks else UNKNOWN,
-            node.version or UNKNOWN,
-            _clock(node.clock_offset_seconds),
-        ]
-        for node in sorted(report.nodes, key=lambda node: node.problem is None)
-    ]
-    return [["Node", "State", "Has", "Version", "Clock"], *rows]
+def node_table(report: Report) -> Table:
+    """Empty for a job on one host."""
+    nodes = sorted(report.nodes, key=lambda node: node.problem is None)
+    return table(
+        "Nodes",
+        nodes if len(nodes) > 1 else [],
+        {
+            "Node": lambda node: Cell(node.name),
+            "State": lambda node: Cell(node.state),
+            "Has": lambda node: Cell(rank_list(node.ranks) if node.ranks else UNKNOWN),
+            "Version": lambda node: Cell(node.version or UNKNOWN),
+            "Clock": lambda node: figure(node.clock_offset_seconds, _clock),
+        },
+    )
 
 
 def _clock(offset: float | None) -> str:

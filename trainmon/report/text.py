@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 
 from trainmon.records.report import Finding, Report
-from trainmon.report import course_wording, gpu_wording, rank_wording, wording
+from trainmon.report import course_wording, rank_wording, tables, wording
 from trainmon.units import percent
 
 _WIDTH = 88
@@ -16,7 +16,7 @@ def render_text(report: Report) -> str:
         wrap(f"{report.verdict}: {wording.headline(report)}"),
         *(_finding(rank, finding) for rank, finding in enumerate(report.findings, 1)),
         _ranks(report),
-        "\n".join(aligned(rank_wording.node_table(report))),
+        "\n".join(aligned(rank_wording.node_table(report).texts)),
         _ending(report),
         _timeline(report),
         _syncs(report),
@@ -66,7 +66,7 @@ def _section(title: str, lines: Sequence[str]) -> str:
 
 
 def _ranks(report: Report) -> str:
-    lines = aligned(rank_wording.rank_table(report, _RANKS))
+    lines = aligned(rank_wording.rank_table(report, _RANKS).texts)
     if more := len(report.ranks[_RANKS:]):
         lines.append(f"and {more} more, in JSON and HTML")
     return "\n".join(lines)
@@ -87,9 +87,8 @@ def _timeline(report: Report) -> str:
 
 
 def _syncs(report: Report) -> str:
-    rows = zip(report.syncs, gpu_wording.sync_columns(report), strict=True)
-    lines = [f"{percent(sync.share):>4}  {'  '.join(cells)}".rstrip() for sync, cells in rows]
-    return _section("Sync points", lines)
+    rows = [row[:4] for row in tables.sync_table(report).texts[1:]]
+    return _section("Sync points", aligned(rows))
 
 
 def _hot_lines(report: Report) -> str:

@@ -1,12 +1,16 @@
 """Phrases that the text report, the HTML report and the screen share."""
 
+import textwrap
+from collections import Counter
+
 from msgspec.structs import asdict
 
+from trainmon.records.detail import ExcerptLine, Whose
 from trainmon.records.pace import Epoch, Steps, StepSource
 from trainmon.records.report import HANGS, Event, Finding, Report, Verdict
 from trainmon.report import gpu_wording
 from trainmon.report.rank_wording import scope
-from trainmon.units import duration, number, percent, speed, timespan
+from trainmon.units import UNKNOWN, counted, duration, number, percent, size, speed, timespan
 
 TITLES: dict[Verdict, str] = {
     "slow_workers": "Slow DataLoader workers",
@@ -44,6 +48,14 @@ STEP_SOURCES: dict[StepSource, str] = {
     "counter": "loop counter",
     "queue": "loader queue",
     "cycles": "stack cycles",
+}
+
+
+SHARES_OF: dict[Whose, str] = {
+    "trainer": "share of the trainer's time",
+    "worker": "share of a worker's time",
+    "thread": "share of a side thread's time",
+    "helper": "share of a child process's time",
 }
 
 
@@ -105,6 +117,19 @@ def worth(finding: Finding) -> str:
     return f"{cost}, fix gains {low if low == high else f'{low}-{high}'}x"
 
 
+def excerpt(
+    source: list[ExcerptLine], line: int = 0, most: int | None = None
+) -> list[tuple[int, str, str]]:
+    """Each line's number, text and share, or those of the `most` that are nearest to `line`."""
+    nearest = sorted(source, key=lambda each: abs(each.line - line))[:most]
+    lines = sorted(nearest, key=lambda each: each.line)
+    texts = textwrap.dedent("\n".join(each.text for each in lines)).split("\n")
+    return [
+        (each.line, text, percent(each.share) if each.share >= 0.005 else "")
+        for each, text in zip(lines, texts, strict=False)
+    ]
+
+
 def watched(report: Report) -> str:
     window = report.window
     parts = [f"{duration(window.seconds)} up to {window.end}"]
@@ -113,6 +138,12 @@ def watched(report: Report) -> str:
     if window.own_cpu is not None:
         parts.append(f"trainmon used {percent(window.own_cpu)} of a core")
     return ", ".join(parts) + ("; the job has ended" if window.job_ended else "")
+
+
+def own_cost(report: Report) -> str:
+    cost, rate = report.window.own_cpu, report.window.samples_per_second
+    text = "own cost " + (UNKNOWN if cost is None else f"{cost:.1%}") + " of a core"
+    return text if rate is None else f"{text}, {rate:.0f} samples/s"
 
 
 def of_rank(title: str, report: Report) -> str:
@@ -132,9 +163,34 @@ def facts(report: Report) -> list[tuple[str, str]]:
         *progress(report),
         ("Phases", _phases(report)),
         *resources(report),
-        *(("Not read", each.reason) for each in report.missing),
-        *(("Note", note) for note in report.notes),
+        *unread(report),
     ]
+
+
+def unread(report: Report) -> list[tuple[str, str]]:
+    return [("Not read", each.reason) for each in report.missing] + [
+        ("Note", note) for note in report.notes
+    ]
+
+
+def system(report: Report) -> list[tuple[str, str]]:
+    if (known := report.system) is None:
+        return []
+    cores = report.cpu and report.cpu.host_cores
+    cards = Counter(gpu.name for gpu in report.gpus)
+    hardware = [
+        known.cpu,
+        counted(cores, "core") if cores else None,
+        f"{size(known.memory_bytes)} of memory" if known.memory_bytes else None,
+        *(f"{count} x {name}" for name, count in cards.items()),
+    ]
+    versions = {"Python": known.python, "torch": known.torch, "CUDA": known.cuda}
+    versions |= {"NVIDIA driver": known.gpu_driver, "Linux": known.kernel}
+    rows = {
+        "Hardware": ", ".join(filter(None, hardware)),
+        "Versions": ", ".join(f"{name} {each}" for name, each in versions.items() if each),
+    }
+    return [(name, text) for name, text in rows.items() if text]
 
 
 def _phases(report: Report) -> str:
