@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint pictures cost accuracy recording-cost nodes-cost test-gpu test-cluster
+.PHONY: demo test lint pictures cost accuracy recording-cost nodes-cost screen-cost test-gpu test-cluster
 
 demo: $(INSTALLED)
 	$(BIN)/trainmon demo
@@ -35,6 +35,9 @@ cost: $(INSTALLED)
 
 recording-cost: $(INSTALLED)
 	$(BIN)/python -m benchmarks.recording
+
+screen-cost: $(INSTALLED)
+	$(BIN)/python -m benchmarks.screen
 
 nodes-cost: $(INSTALLED)
 	$(BIN)/python -m benchmarks.many_nodes

@@ -1,47 +1,49 @@
 """The live screen."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
-from typing import ClassVar, Protocol, get_args
+from typing import Protocol
 
-from textual.app import App, ComposeResult
-from textual.binding import Binding, BindingType
-from textual.containers import Horizontal
-from textual.content import Content
+from textual.app import ComposeResult
+from textual.events import Key
 from textual.message import Message
 
 from trainmon.errors import UserError
+from trainmon.records.look import Look
 from trainmon.records.playback import Move, Playback
 from trainmon.records.report import Report
-from trainmon.report.charts import ChartName
 from trainmon.report.formats import render
 from trainmon.report.save import save_here
-from trainmon.tui.gauges import Gauge
-from trainmon.tui.gpus import gpu_details
-from trainmon.tui.overlays import Overlay, help_lines, native_question
-from trainmon.tui.panel import Panel
-from trainmon.tui.phases import PhaseBar
-from trainmon.tui.ranks import RankTable, rank_details
-from trainmon.tui.status import GapLine, JobLine, KeyLine
-from trainmon.tui.tables import HotLines, WorkerTable
+from trainmon.tui.findings import Findings
+from trainmon.tui.flame import FlameGraph
+from trainmon.tui.help import Help, NativeQuestion
+from trainmon.tui.overview import Overview
+from trainmon.tui.panel import View
+from trainmon.tui.status import JobLine, KeyLine, TabLine
+from trainmon.tui.tables import Gpus, Storage, Workers
+from trainmon.tui.themed import ThemedApp
+from trainmon.tui.threads import Threads
+from trainmon.tui.timeline import Timeline
 from trainmon.tui.transport import Transport
-from trainmon.tui.verdict import VerdictPanel, details
 
 _SAVE_PATIENCE = 10.0
-_NATIVE = "Native dump"
-_MOVES: dict[Move, str] = {
-    "pause": "space",
-    "back": "left",
-    "forward": "right",
-    "far_back": "shift+left,comma",
-    "far_forward": "shift+right,full_stop",
-    "start": "home",
+_TABS = {str(index + 1): index for index in range(8)} | {"d": 1, "r": 5, "g": 7}
+_MOVES: dict[str, Move] = {
+    " ": "pause",
+    "left": "back",
+    "right": "forward",
+    "shift+left": "far_back",
+    ",": "far_back",
+    "shift+right": "far_forward",
+    ".": "far_forward",
+    "home": "start",
     "end": "end",
-    "previous_stall": "left_square_bracket",
-    "next_stall": "right_square_bracket",
-    "slower": "minus",
-    "faster": "plus,equals_sign",
+    "[": "previous_stall",
+    "]": "next_stall",
+    "-": "slower",
+    "+": "faster",
+    "=": "faster",
 }
 
 
@@ -61,48 +63,37 @@ class News(Message):
         return isinstance(message, News)
 
 
-class TrainmonApp(App[None]):
-    CSS_PATH = "app.tcss"
-    ENABLE_COMMAND_PALETTE = False
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("s", "save", priority=True),
-        Binding("d", "details", priority=True),
-        Binding("g", "gpus", priority=True),
-        Binding("r", "ranks", priority=True),
-        Binding("n", "ask_native", priority=True),
-        Binding("y", "take_native", priority=True),
-        *(Binding(keys, f"move('{move}')", priority=True) for move, keys in _MOVES.items()),
-        Binding("question_mark", "help", priority=True),
-        Binding("q,ctrl+c", "quit", priority=True),
-    ]
+class TrainmonApp(ThemedApp[None]):
+    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (150, "wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "short"), (50, "tall")]  # noqa: RUF012
 
-    def __init__(self, feed: Feed) -> None:
-        super().__init__()
-        self.animation_level = "none"
+    def __init__(self, feed: Feed, look: Look) -> None:
+        super().__init__(look)
         self.saved: list[Path] = []
         self._feed = feed
         self._shown: Report | None = None
-        self._panels: list[Panel] = []
-        self._transport, self._keys = Transport(), KeyLine()
+        self._tabs: list[View] = [Overview(), Findings(), Timeline(), FlameGraph(), Threads()]
+        self._tabs += [Workers(), Storage(), Gpus()]
+        self._help, self._question, self._view = Help(), NativeQuestion(), self._tabs[0]
+        self._job, self._tab_line = JobLine(), TabLine(self._choose)
+        self._transport, self._keys = Transport(), KeyLine(lambda: self._view.hints)
         self._saving: list[threading.Thread] = []
+        self._is_up = False
 
     def compose(self) -> ComposeResult:
-        yield JobLine()
-        yield VerdictPanel()
-        yield PhaseBar()
-        yield Horizontal(*map(Gauge, get_args(ChartName)), id="gauges")
-        yield Horizontal(RankTable(), WorkerTable(), HotLines(), id="tables")
-        yield GapLine()
-        yield self._transport
-        yield self._keys
+        yield from (self._job, self._tab_line)
+        for view in (*self._tabs, self._help, self._question):
+            view.display = view is self._view
+            yield view.add_class("view")
+        yield from (self._transport, self._keys)
 
     def on_mount(self) -> None:
-        self._panels = list(self.query(Panel))
-        self.on_news()
+        self._is_up = True
+        self.call_after_refresh(self.on_news)
 
     def announce(self) -> None:
         """Tells the screen, from any thread, that there is a newer report."""
-        if self._panels:
+        if self._is_up:
             self.post_message(News())
 
     def on_news(self) -> None:
@@ -110,61 +101,69 @@ class TrainmonApp(App[None]):
             self.exit()
         before, (self._shown, playback) = self._shown, self._feed.shown()
         self._transport.playback, self._keys.replaying = playback, playback is not None
-        if self._shown:
-            if (
-                (native := self._shown.native)
-                and not playback
-                and native != (before and before.native)
-            ):
-                self.notify("The native dump is done: see g.")
-            for panel in self._panels:
-                panel.show(self._shown)
-        if isinstance(self.screen, Overlay):
-            self.screen.redraw()
+        native = self._shown and self._shown.native
+        if native and not playback and native != (before and before.native):
+            self.notify("The native dump is done: see the GPU view, with g.")
+        self._draw()
 
-    def action_help(self) -> None:
-        self._toggle("Help", help_lines)
+    def on_key(self, event: Key) -> None:
+        event.prevent_default()
+        key = event.character if event.is_printable and event.character else event.key
+        if key == "ctrl+c" or not self._view.press(key):
+            self._press(key)
+        self._draw(whole=False)
 
-    def action_details(self) -> None:
-        self._toggle("Details", lambda width: details(self._shown, width) if self._shown else ())
+    def finish_saving(self) -> None:
+        """For `s` followed at once by `q`."""
+        for thread in self._saving:
+            thread.join(_SAVE_PATIENCE)
 
-    def action_gpus(self) -> None:
-        self._toggle("GPUs", lambda width: gpu_details(self._shown, width) if self._shown else ())
-
-    def action_ranks(self) -> None:
-        self._toggle("Ranks", lambda width: rank_details(self._shown, width) if self._shown else ())
-
-    def action_ask_native(self) -> None:
-        if self._feed.take_native:
-            self._toggle(_NATIVE, native_question)
-
-    def action_move(self, move: Move) -> None:
-        self._feed.move(move)
-
-    def action_take_native(self) -> None:
-        if self.screen.name == _NATIVE and self._feed.take_native:
-            self._feed.take_native()
-            self.action_gpus()
-
-    def _toggle(self, title: str, lines: Callable[[int], Iterable[Content]]) -> None:
-        open_title = self.screen.name if isinstance(self.screen, Overlay) else None
-        if open_title:
-            self.pop_screen()
-        if open_title != title:
-            self.push_screen(Overlay(title, lines))
-
-    def action_save(self) -> None:
-        if self._shown:
+    def _press(self, key: str) -> None:
+        current, take_native = self._tab_line.current, self._feed.take_native
+        if key in ("q", "ctrl+c"):
+            self.exit()
+        elif key in _TABS:
+            self._choose(_TABS[key])
+        elif key in ("tab", "shift+tab") and self._shown:
+            self._choose((current + (1 if key == "tab" else -1)) % len(TabLine.names(self._shown)))
+        elif key in _MOVES:
+            self._feed.move(_MOVES[key])
+        elif key == "escape" or (key == "?" and self._view is self._help):
+            self._choose(0 if self._view in self._tabs else current)
+        elif key == "?" or (key == "n" and take_native):
+            self._open(self._help if key == "?" else self._question)
+        elif key == "y" and self._view is self._question and take_native:
+            take_native()
+            self._choose(_TABS["g"])
+        elif key == "t":
+            self.theme = "light" if self.theme == "dark" else "dark"
+        elif key == "c" and self._shown:
+            self.copy_to_clipboard(render(self._shown, "md"))
+            self.notify("Sent to your terminal's clipboard, as Markdown.")
+        elif key == "s" and self._shown:
             # The current folder may be on the very mount that is slow.
             self._saving.append(
                 threading.Thread(target=self._save, args=(self._shown,), daemon=True)
             )
             self._saving[-1].start()
 
-    def finish_saving(self) -> None:
-        """For `s` followed at once by `q`."""
-        for thread in self._saving:
-            thread.join(_SAVE_PATIENCE)
+    def _choose(self, index: int) -> None:
+        self._tab_line.current = index
+        self._open(self._tabs[index])
+
+    def _open(self, view: View) -> None:
+        if view is not self._view:
+            self._view.display, view.display, self._view = False, True, view
+            self._draw()
+            # Its keys depend on how much of it fits.
+            self.call_after_refresh(self._keys.redraw)
+
+    def _draw(self, whole: bool = True) -> None:
+        """The overview has no keys, so a key changes nothing in it."""
+        views = [self._view] if whole or self._view is not self._tabs[0] else []
+        for each in (self._job, self._tab_line, *views, self._transport, self._keys):
+            if self._shown:
+                each.show(self._shown)
 
     def _save(self, report: Report) -> None:
         try:

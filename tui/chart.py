@@ -1,7 +1,8 @@
-"""A braille area chart on a fixed scale. Textual's Sparkline scales to its data instead."""
+"""Area charts on a fixed scale. Textual's Sparkline scales to its data instead."""
 
 from collections.abc import Sequence
 
+_BLOCKS = " ▁▂▃▄▅▆▇█"
 _BLANK = 0x2800
 # The dots of a cell's left and right column, from the bottom up.
 _DOTS = ((0x40, 0x04, 0x02, 0x01), (0x80, 0x20, 0x10, 0x08))
@@ -25,3 +26,19 @@ def braille_rows(values: Sequence[float | None], top: float, width: int, height:
 def _cell(left: int, right: int) -> str:
     dots = sum(_DOTS[0][: max(0, left)]) + sum(_DOTS[1][: max(0, right)])
     return chr(_BLANK + dots) if dots else " "
+
+
+def block_rows(values: Sequence[float | None], top: float, height: int) -> list[str]:
+    """One value a column. Next to nothing shows as a line, and unknown as nothing."""
+    levels = [None if v is None else min(8 * height, round(8 * height * v / top)) for v in values]
+    return [
+        "".join(
+            " "
+            if level is None
+            else "_"
+            if level == row == 0
+            else _BLOCKS[min(8, max(0, level - 8 * row))]
+            for level in levels
+        )
+        for row in reversed(range(height))
+    ]

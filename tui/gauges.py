@@ -5,36 +5,35 @@ from textual.content import Content
 from trainmon.records.report import Report
 from trainmon.report import gpu_wording, wording
 from trainmon.report.charts import Chart, ChartName, charts_of
-from trainmon.report.colours import CHART_COLOURS
 from trainmon.tui.chart import braille_rows
-from trainmon.tui.panel import FIGURE, LABEL, Panel
-from trainmon.units import number, percent, size, speed, timespan
+from trainmon.tui.panel import Panel
+from trainmon.tui.text import FIGURE, LABEL
+from trainmon.units import number, offset, percent, size, speed, timespan
 
 
 class Gauge(Panel):
     def __init__(self, name: ChartName) -> None:
-        super().__init__(id=name)
+        super().__init__()
+        self.add_class(name)
         self._name_of_chart = name
         self._chart: Chart | None = None
-        self.styles.border_title_color = CHART_COLOURS[name]
 
     def show(self, report: Report) -> None:
         self._chart = charts_of(report).get(self._name_of_chart)
         self.display = self._chart is not None
-        if self._chart:
-            self.border_title = Content(self._chart.title)
-            self.border_subtitle = Content(f"0-{self._chart.top_label}")
         super().show(report)
 
     def lines(self, report: Report, width: int, height: int) -> list[Content]:
         if self._chart is None:
             return []
+        scale, span = f"0-{self._chart.top_label}", f", last {offset(2 * width)}"
+        self.entitle(self._chart.title, scale + span * (len(scale + span) + 2 <= width))
         facts = _packed(_facts(self._name_of_chart, report), width)[: 1 if height < 7 else 2]
         rows = braille_rows(self._chart.values, self._chart.top, width, height - 1 - len(facts))
         return [
             Content.styled(self._chart.figure, FIGURE),
             *(Content.styled(fact, LABEL) for fact in facts),
-            *(Content.styled(row, CHART_COLOURS[self._name_of_chart]) for row in rows),
+            *(Content.styled(row, f"${self._name_of_chart}") for row in rows),
         ]
 
 

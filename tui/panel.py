@@ -1,35 +1,155 @@
-"""The base of every panel."""
+"""The widgets that every view is made of."""
 
 from collections.abc import Iterable
+from typing import ClassVar
 
+from rich.segment import Segment
 from textual.content import Content
+from textual.events import MouseScrollDown, MouseScrollUp
+from textual.geometry import Region, Size
+from textual.strip import Strip
 from textual.widget import Widget
 
 from trainmon.records.report import Report
 
-LABEL = "#98a0ac"
-FIGURE = "bold #f0f3f7"
-CODE = "#e8d9a8"
-ADVICE = "#9fdcc8"
-WARNING = "#d8c860"
+Hint = tuple[str, str]
+"""A key, and what it does."""
 
 
-class Panel(Widget):
-    """Draws the latest report. Text from the job goes in as Content, never as markup."""
-
+class View(Widget):
     ALLOW_SELECT = False
+    HINTS: ClassVar[tuple[Hint, ...]] = ()
+
+    @property
+    def hints(self) -> tuple[Hint, ...]:
+        return self.HINTS
+
+    def show(self, report: Report) -> None:
+        raise NotImplementedError
+
+    def press(self, key: str) -> bool:
+        """`key` is its character or, without one, its name. False leaves it to the app."""
+        return False
+
+
+class Sheet(View):
+    """Sends only the lines that changed to the terminal, which may be far away."""
+
+    _titles: tuple[str, str] = ("", "")
+    _drawn_for: Size | None = None
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._rows: list[Content] = []
+        self._strips: dict[int, Strip] = {}
+
+    def rows(self, width: int, height: int) -> Iterable[Content]:
+        raise NotImplementedError
+
+    def entitle(self, title: str, subtitle: str = "") -> None:
+        if (title, subtitle) != self._titles:
+            self._titles = title, subtitle
+            self.border_title = Content(title)
+            self.border_subtitle = Content(subtitle) if subtitle else None
+
+    def redraw(self) -> None:
+        if self._drawn_for != self.size or not self.size:
+            self._drawn_for = None
+            self.refresh()
+        elif changed := self._lay_out():
+            self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self._drawn_for != self.size:
+            self._rows, self._strips = [], {}
+            self._lay_out()
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        if y not in self._strips:
+            base, width = self.visual_style, self.size.width
+            row = self._rows[y].truncate(width, ellipsis=True, pad=True)
+            pieces = row.render(base, end="", parse_style=self.app.stylesheet.parse_style)
+            self._strips[y] = Strip([Segment(text, style.rich_style) for text, style in pieces])
+        return self._strips[y]
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._drawn_for = None
+
+    def on_mouse_scroll_down(self, _: MouseScrollDown) -> None:
+        self.press("down")
+        self.redraw()
+
+    def on_mouse_scroll_up(self, _: MouseScrollUp) -> None:
+        self.press("up")
+        self.redraw()
+
+    def _lay_out(self) -> list[int]:
+        before, self._drawn_for = self._rows, self.size
+        rows = [*self.rows(*self.size), *[Content()] * self.size.height]
+        self._rows = rows[: self.size.height]
+        changed = [y for y, old in enumerate(before) if not old.is_same(self._rows[y])]
+        for y in changed:
+            self._strips.pop(y, None)
+        return changed
+
+
+class Panel(Sheet):
+    """Draws the latest report."""
+
     report: Report | None = None
 
     def show(self, report: Report) -> None:
         self.report = report
-        self.refresh()
+        self.redraw()
 
-    def render(self) -> Content:
-        if self.report is None:
-            return Content()
-        width, height = self.content_size
-        lines = list(self.lines(self.report, width, height))[:height]
-        return Content("\n").join(line.truncate(width, ellipsis=True) for line in lines)
+    def rows(self, width: int, height: int) -> Iterable[Content]:
+        return self.lines(self.report, width, height) if self.report else ()
 
     def lines(self, report: Report, width: int, height: int) -> Iterable[Content]:
+        raise NotImplementedError
+
+
+class Scroller:
+    """Which part of many lines is in sight."""
+
+    def __init__(self) -> None:
+        self.top = 0
+        self.where = ""
+        """For the border, if some are out of sight."""
+        self._page = 1
+
+    def press(self, key: str) -> bool:
+        steps = {"up": -1, "down": 1, "pageup": -self._page, "pagedown": self._page}
+        self.top = max(0, self.top + steps.get(key, 0))
+        return key in steps
+
+    def part(self, count: int, height: int) -> slice:
+        self._page, self.top = max(1, height - 1), max(0, min(self.top, count - height))
+        end = min(count, self.top + height)
+        self.where = f"lines {self.top + 1}-{end} of {count}" if count > height else ""
+        return slice(self.top, end)
+
+
+class Page(Panel):
+    """A panel that scrolls."""
+
+    HINTS: ClassVar[tuple[Hint, ...]] = (("↑↓", "scroll"),)
+    TITLE = ""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.scroller = Scroller()
+
+    def press(self, key: str) -> bool:
+        return self.scroller.press(key)
+
+    def lines(self, report: Report, width: int, height: int) -> Iterable[Content]:
+        lines = list(self.all_lines(report, width))
+        part = self.scroller.part(len(lines), height)
+        self.entitle(self.TITLE, self.scroller.where)
+        return lines[part]
+
+    def all_lines(self, report: Report, width: int) -> Iterable[Content]:
         raise NotImplementedError

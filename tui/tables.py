@@ -1,69 +1,128 @@
-"""The worker table and the hot lines."""
+"""The views of workers and ranks, of storage and of GPUs: tables that sort."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import ClassVar
 
 from textual.content import Content
+from textual.events import Click
 
-from trainmon.records.report import HotLine, Report
-from trainmon.report import wording
-from trainmon.tui.panel import CODE, FIGURE, LABEL, Panel
-from trainmon.units import counted, percent, size, speed
+from trainmon.records.report import Report
+from trainmon.report import gpu_wording, rank_wording, tables, wording
+from trainmon.report.tables import Table
+from trainmon.tui.grid import Grid
+from trainmon.tui.panel import Hint, Panel, Scroller
+from trainmon.tui.text import BLANK, FIGURE, labelled
 
-_ROOM_BESIDE_RANKS = 150
-# In order of importance: a narrow table drops columns from the right.
-_COLUMNS = (("", 7), ("PID", 8), ("CPU", 5), ("queued", 7), ("memory", 8), ("reads", 10))
+_Column = tuple[int, str]
+"""The place of its table in the view, and its name."""
 
 
-class WorkerTable(Panel):
-    def show(self, report: Report) -> None:
-        self.display = not report.ranks
-        workers = sum(row.role == "worker" for row in report.processes)
-        self.border_title = (
-            f"Trainer and {counted(workers, 'worker')}" if workers else "Trainer, no workers"
+class Tables(Panel):
+    HINTS: ClassVar[tuple[Hint, ...]] = (("<>", "sort"), ("i", "invert"), ("↑↓", "scroll"))
+    TITLE = ""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._scroller = Scroller()
+        self._orders: dict[int, tuple[str, bool]] = {}
+        self._chosen: _Column | None = None
+        self._headers: dict[int, tuple[int, Grid]] = {}
+        """By line."""
+
+    def tables(self, report: Report) -> list[Table]:
+        raise NotImplementedError
+
+    def facts(self, report: Report) -> list[tuple[str, str]]:
+        return []
+
+    def press(self, key: str) -> bool:
+        columns = [
+            (at, name)
+            for at, grid in self._headers.values()
+            for name in grid.table.header[: len(grid.widths)]
+        ]
+        if key in ("<", ">") and columns:
+            index = columns.index(self._chosen) if self._chosen in columns else -(key == ">")
+            self._sort(columns[(index + (1 if key == ">" else -1)) % len(columns)])
+        elif key == "i" and columns:
+            self._sort(self._chosen or columns[0])
+        return key in ("<", ">", "i") or self._scroller.press(key)
+
+    def on_click(self, event: Click) -> None:
+        at = event.get_content_offset(self)
+        if at is not None and (header := self._headers.get(at.y + self._scroller.top)):
+            if name := header[1].column_at(at.x):
+                self._sort((header[0], name))
+            self.redraw()
+
+    def lines(self, report: Report, width: int, height: int) -> Iterator[Content]:
+        # Of hundreds of ranks, only the rows in sight are worth drawing.
+        lines: list[Content | Callable[[], Content]] = []
+        self._headers = {}
+        for at, table in enumerate(self.tables(report)):
+            name, inverted = self._orders.get(at, ("", False))
+            if table.rows:
+                table = table.sorted_by(name, inverted) if name in table.header else table
+                grid = Grid(table, width, {name: "▲" if inverted else "▼"})
+                self._headers[len(lines) + 1] = at, grid
+                chosen = name if self._chosen == (at, name) else None
+                lines += (Content.styled(table.title, FIGURE), grid.header(chosen))
+                lines += (*(partial(grid.row, row) for row in range(len(table.rows))), BLANK)
+        lines += labelled(self.facts(report), width)
+        part = self._scroller.part(len(lines), height)
+        self.entitle(self.TITLE, self._scroller.where)
+        return (each if isinstance(each, Content) else each() for each in lines[part])
+
+    def _sort(self, column: _Column) -> None:
+        at, name = column
+        self._orders[at] = name, self._orders.get(at) == (name, False) and self._chosen == column
+        self._chosen = column
+
+
+class Workers(Tables):
+    TITLE = "Processes"
+
+    def tables(self, report: Report) -> list[Table]:
+        ranks = [rank_wording.rank_table(report), rank_wording.node_table(report)]
+        return [*ranks, tables.process_table(report)]
+
+    def facts(self, report: Report) -> list[tuple[str, str]]:
+        odd = [("*", "The rank that the first finding blames.")] * any(r.odd for r in report.ranks)
+        return [
+            *wording.progress(report),
+            *odd,
+            ("Queued", "Ready to run, but waiting for a core."),
+        ]
+
+
+class Storage(Tables):
+    TITLE = "Storage"
+
+    def tables(self, report: Report) -> list[Table]:
+        return [*tables.storage_tables(report), tables.reader_table(report)]
+
+    def facts(self, report: Report) -> list[tuple[str, str]]:
+        none = [("Waits", "No wait on a mount was seen.")] * (not report.mounts)
+        return (
+            none
+            + [each for each in wording.resources(report) if each[0] == "Network"]
+            + _gaps(report, "io")
         )
-        super().show(report)
-
-    def lines(self, report: Report, width: int, height: int) -> Iterator[Content]:
-        yield Content.styled(_row([name for name, _ in _COLUMNS], width), LABEL)
-        rows = report.processes
-        shown = rows if len(rows) < height else rows[: max(0, height - 2)]
-        for row in shown:
-            figures = (percent(row.cpu), percent(row.queued), size(row.memory_bytes))
-            yield Content(
-                _row([row.role, str(row.pid), *figures, speed(row.read_bytes_per_second)], width)
-            )
-        if len(shown) < len(rows):
-            yield Content.styled(f"and {len(rows) - len(shown)} more", LABEL)
 
 
-def _row(cells: list[str], width: int) -> str:
-    text = cells[0].ljust(_COLUMNS[0][1])
-    for cell, (_, room) in zip(cells[1:], _COLUMNS[1:], strict=True):
-        if len(text) + room > width:
-            break
-        text += cell.rjust(room)
-    return text
+class Gpus(Tables):
+    TITLE = "GPUs"
+
+    def tables(self, report: Report) -> list[Table]:
+        return [
+            tables.gpu_table(report)._replace(title="This host's cards"),
+            tables.sync_table(report),
+        ]
+
+    def facts(self, report: Report) -> list[tuple[str, str]]:
+        return gpu_wording.rows(report, others=False) + _gaps(report, "gpu")
 
 
-class HotLines(Panel):
-    def show(self, report: Report) -> None:
-        self.display = not report.ranks or self.screen.size.width >= _ROOM_BESIDE_RANKS
-        self.border_title = wording.of_rank("Hot lines", report)
-        super().show(report)
-
-    def lines(self, report: Report, width: int, height: int) -> Iterator[Content]:
-        if not report.hot_lines:
-            yield Content.styled("No stacks.", LABEL)
-        hottest = sorted(report.hot_lines, key=lambda hot: -hot.share)[:height]
-        room = max((len(str(hot.location)) for hot in hottest), default=0)
-        for hot in sorted(hottest, key=lambda hot: hot.process):
-            yield _hot_line(hot, room if width >= 60 else 0)
-
-
-def _hot_line(hot: HotLine, room: int) -> Content:
-    return Content.assemble(
-        (f"{hot.process:<7}", LABEL),
-        (f"{percent(hot.share):>4} ", FIGURE),
-        f"{hot.location!s:<{room}} ",
-        (hot.location.text or hot.location.function, CODE),
-    )
+def _gaps(report: Report, source: str) -> list[tuple[str, str]]:
+    return [("Not read", each.reason) for each in report.missing if each.source == source]

@@ -4,7 +4,8 @@ from textual.content import Content
 
 from trainmon.records.playback import Playback
 from trainmon.records.report import Report
-from trainmon.tui.panel import FIGURE, LABEL, WARNING, Panel
+from trainmon.tui.panel import Panel
+from trainmon.tui.text import FIGURE, LABEL, WARNING
 from trainmon.units import offset
 
 _STATES = {"playing": "PLAYING", "paused": "PAUSED", "end": "AT THE END"}
@@ -21,7 +22,7 @@ class Transport(Panel):
         if (at := self.playback) is None:
             return []
         left = Content.assemble(
-            (f" {_STATES[at.state]} ", f"bold #14171c on {WARNING}"),
+            (f" {_STATES[at.state]} ", f"bold reverse {WARNING}"),
             (f" {offset(at.position)}", FIGURE),
             (f" of {offset(at.length)} ", LABEL),
         )

@@ -1,81 +1,44 @@
-"""The verdict, and the findings behind it."""
-
-from collections.abc import Iterator
+"""The verdict, what to do about it, and the evidence."""
 
 from textual.content import Content
 
-from trainmon.records.report import Finding, Report
-from trainmon.report import course_wording, wording
-from trainmon.tui.panel import ADVICE, CODE, FIGURE, LABEL, Panel
+from trainmon.records.report import Report
+from trainmon.report import wording
+from trainmon.tui.panel import Panel
+from trainmon.tui.source import source_lines
+from trainmon.tui.text import ADVICE, FIGURE, LABEL, wrapped
+
+_EXCERPT = 5
 
 
 class VerdictPanel(Panel):
     def show(self, report: Report) -> None:
-        self.set_classes("finding" if report.findings else report.verdict)
+        self.set_class(bool(report.findings), "finding")
+        self.set_class(report.verdict == "healthy", "healthy")
         title = wording.TITLES[report.verdict]
         if report.findings:
             title += f" · {wording.worth(report.findings[0])}"
         others = ", ".join(wording.TITLES[each.kind] for each in report.findings[1:])
-        self.border_title = Content(title)
-        self.border_subtitle = Content(f"also: {others}") if others else None
+        self.entitle(title, others and f"also: {others}")
         super().show(report)
 
     def lines(self, report: Report, width: int, height: int) -> list[Content]:
         lines = wrapped(wording.headline(report), width, style=FIGURE)
         if not report.findings:
             return lines
-        first = report.findings[0]
-        lines += source_line(first)
-        advice = [wrapped(each, width, "→ ", ADVICE) for each in first.advice]
-        evidence = [wrapped(each, width, "· ") for each in first.evidence]
+        first, *others = report.findings
+        shows_source = not (first.source and self.screen.has_class("wide"))
+        room = height - len(lines) - len(source_lines(first, 1)) * shows_source
+        items = [wrapped(each, width, "→ ", ADVICE) for each in first.advice]
+        items += (wrapped(each, width, "· ") for each in first.evidence)
+        items += (wrapped(each.summary, width, "Also: ", LABEL) for each in others)
         # Whole items while they fit, and at least the start of the first advice.
-        for item in advice + evidence:
-            if len(lines) + len(item) <= height:
-                lines += item
-            elif item is advice[0]:
-                lines.append(Content.styled(f"→ {first.advice[0]}", ADVICE))
-        return lines
-
-
-def wrapped(text: str, width: int, lead: str = "", style: str = "") -> list[Content]:
-    rows = Content(text).wrap(max(1, width - len(lead)))
-    leads = [lead, *[" " * len(lead)] * len(rows)]
-    return [
-        Content.styled(a + row.plain.rstrip(), style) for a, row in zip(leads, rows, strict=False)
-    ]
-
-
-def source_line(finding: Finding) -> list[Content]:
-    if (location := finding.location) is None:
-        return []
-    return [Content.assemble((f"{location}  ", LABEL), (location.text or location.function, CODE))]
-
-
-def details(report: Report, width: int) -> Iterator[Content]:
-    """Everything that the overview has no room for."""
-    if not report.findings:
-        yield from wrapped(wording.headline(report), width, style=FIGURE)
-        yield Content()
-    for rank, finding in enumerate(report.findings, 1):
-        title = f"{rank}. {wording.TITLES[finding.kind]}"
-        yield Content.assemble((title, FIGURE), (f"  {wording.worth(finding)}", LABEL))
-        yield from wrapped(finding.summary, width)
-        if location := finding.location:
-            yield from wrapped(f"{location.file}:{location.line}", width, style=LABEL)
-            yield from wrapped(location.text or location.function, width, "  ", CODE)
-        for each in finding.evidence:
-            yield from wrapped(each, width, "· ")
-        for each in finding.advice:
-            yield from wrapped(each, width, "→ ", ADVICE)
-        yield Content()
-    if report.ending:
-        yield from wrapped(report.ending.summary, width, style=FIGURE)
-        for line in (*course_wording.last_stacks(report.ending), ""):
-            yield Content(line).truncate(width, ellipsis=True)
-    yield from labelled(wording.facts(report), width)
-
-
-def labelled(facts: list[tuple[str, str]], width: int) -> Iterator[Content]:
-    for name, value in facts:
-        for line in wrapped(value, width, f"{name:<10}"):
-            yield line.stylize(LABEL, 0, 10)
+        rest: list[Content] = []
+        for item in items:
+            if len(rest) + len(item) <= room:
+                rest += item
+            elif first.advice and item is items[0]:
+                rest.append(Content.styled(f"→ {first.advice[0]}", ADVICE))
+        spare = room - len(rest)
+        source = source_lines(first, min(_EXCERPT, 1 + spare) if spare >= 2 else 1)
+        return lines + source * shows_source + rest

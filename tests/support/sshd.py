@@ -36,7 +36,6 @@ AuthenticationMethods publickey
 StrictModes no
 PidFile none
 MaxStartups 100
-PermitTTY no
 PermitUserRC no
 DisableForwarding yes
 SetEnv HOME={folder}/home "PATH={path}"

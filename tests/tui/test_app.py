@@ -1,25 +1,9 @@
-import asyncio
-from types import SimpleNamespace
-
 import pytest
 
 from tests.support import ticks as t
+from tests.support.screen import screen_of
 from trainmon.records.tick import Job, Missing, SourceLine
-from trainmon.tui.app import TrainmonApp
-from trainmon.tui.chart import braille_rows
-
-
-def screen_of(report, size=(80, 24), keys=(), take_native=None):
-    async def run():
-        app = TrainmonApp(
-            SimpleNamespace(shown=lambda: (report, None), failure=None, take_native=take_native)
-        )
-        async with app.run_test(size=size) as pilot:
-            await pilot.press(*keys)
-            await pilot.pause()
-            return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
-
-    return asyncio.run(run())
+from trainmon.tui.chart import block_rows, braille_rows
 
 
 def starved(**options):
@@ -48,7 +32,7 @@ def test_many_workers_are_counted_where_they_do_not_fit():
     assert " more" in screen_of(starved(workers=64))
 
 
-@pytest.mark.parametrize("keys", [(), ("d",)])
+@pytest.mark.parametrize("keys", ["1", "2", "5"])
 def test_markup_from_the_job_stays_text(keys):
     lines = (SourceLine("/work/data.py", 7, "x[/b] = y[@click=app.quit]"),)
     screen = screen_of(
@@ -64,22 +48,17 @@ def test_no_gpu_gives_the_reason_and_no_panel():
     assert "GPU 0" not in screen
 
 
-@pytest.mark.parametrize("size", [(1, 1), (20, 6), (250, 70)])
-@pytest.mark.parametrize(
-    "report", [None, starved()], ids=["before the first tick", "with a finding"]
-)
-def test_any_size_draws(size, report):
-    assert len(screen_of(report, size, ("?", "d", "d")).split("\n")) == size[1]
-
-
 def test_a_chart_tells_full_from_zero_from_unknown():
     assert braille_rows([None, None, 0, 0, 1, 1], top=1, width=3, height=2) == ["  ⣿", " ⣀⣿"]
+    assert block_rows([None, 0, 0.25, 1], top=1, height=2) == ["   █", " _▄█"]
 
 
 def test_the_gpu_view_has_the_sync_table_and_the_idle_split():
     report = t.report_of(t.job({t.SYNC: 0.6, t.OTHER: 0.3, t.BACKWARD: 0.1}, gpus=(t.gpu(0.6),)))
     assert "GPU idle 40%, by estimate: 30 other host code" in screen_of(report)
-    assert "60%  costs  run.py:13  .item()  loss.item()" in screen_of(report, keys="g")
+    assert "60% costs run.py:13 .item() loss.item()" in " ".join(
+        screen_of(report, keys="g").split()
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,16 +6,21 @@ from typing import TYPE_CHECKING
 
 import click
 
-from trainmon.cli.options import MATCHED, format_option, output_option, share
+from trainmon.cli.completion import files
+from trainmon.cli.options import MATCHED, examples, format_option, output_option, share
 from trainmon.errors import UserError
 
 if TYPE_CHECKING:
     from trainmon.report.formats import Format
 
 
-@click.command(epilog="Example: trainmon compare main.json branch.json --fail-slower 10%")
-@click.argument("before", type=Path)
-@click.argument("after", type=Path)
+@click.command(
+    epilog=examples(
+        "compare before.tmon after.tmon", "compare main.json branch.json --fail-slower 10%"
+    )
+)
+@click.argument("before", type=Path, shell_complete=files)
+@click.argument("after", type=Path, shell_complete=files)
 @format_option("text", "md", "json")
 @output_option
 @click.option(
@@ -40,8 +45,9 @@ def compare(
 
     refuse_to_replace(output, before, after)
     format = format or format_for(output)
-    if format == "html":
-        raise UserError("A comparison has no HTML form: use text, md or json.")
+    if format not in ("text", "md", "json"):
+        name = "HTML" if format == "html" else format
+        raise UserError(f"A comparison has no {name} form: use text, md or json.")
     result = review.compare(load_report(before), load_report(after), (str(before), str(after)))
     deliver(render_comparison(result, format), format, output)
     if fail_slower is not None:

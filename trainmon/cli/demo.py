@@ -2,20 +2,24 @@
 
 import click
 
+from trainmon.cli.look import look_options
+from trainmon.cli.options import examples
 from trainmon.cli.place import Place
 from trainmon.cli.snapshot import take_snapshot
 from trainmon.demo.scenarios import DEFAULT, JOBS_FOLDER, SCENARIOS
+from trainmon.records.look import Look
 
 _SECONDS_WITHOUT_TERMINAL = 10
 
 
-@click.command(epilog="Example: trainmon demo slow-storage, then the same with --fixed")
+@click.command(epilog=examples("demo", "demo slow-storage", "demo slow-storage --fixed"))
 @click.argument(
     "scenario", type=click.Choice(list(SCENARIOS)), default=DEFAULT, metavar="[SCENARIO]"
 )
 @click.option("--fixed", is_flag=True, help="Run the same job with its fault repaired.")
 @click.option("--list", "only_list", is_flag=True, help="List the scenarios.")
-def demo(scenario: str, fixed: bool, only_list: bool) -> None:
+@look_options
+def demo(scenario: str, fixed: bool, only_list: bool, look: Look) -> None:
     """Start a real PyTorch job with a known fault, and attach to it.
 
     Without a terminal it prints one snapshot. The job ends when trainmon does.
@@ -36,6 +40,6 @@ def demo(scenario: str, fixed: bool, only_list: bool) -> None:
     code_root = str(JOBS_FOLDER)
     with running(chosen, fixed) as pid:
         if has_terminal():
-            watch_live(LiveSource(pid), code_root)
+            watch_live(LiveSource(pid), code_root, look)
         else:
             take_snapshot(Place(pid), _SECONDS_WITHOUT_TERMINAL, "text", None, code_root)

@@ -16,6 +16,7 @@ from trainmon.cli.plain import print_lines
 from trainmon.cli.session import Session, file_sink
 from trainmon.recording.reader import Empty, Recording
 from trainmon.recording.stores import MemoryStore
+from trainmon.records.look import Look
 from trainmon.records.report import Report
 from trainmon.report import gpu_wording, wording
 from trainmon.review.files import reading
@@ -43,6 +44,7 @@ def stop_on_interrupt(source: Source) -> None:
 def watch_live(
     source: Source,
     code_root: str | None,
+    look: Look,
     *,
     native: bool = False,
     record: Path | None = None,
@@ -58,7 +60,7 @@ def watch_live(
         if has_terminal():
             feed = Feed(lambda: Player(Recording(memory), code_root), reports, source.take_native)
             try:
-                _show_screen(feed)
+                _show_screen(feed, look)
             finally:
                 source.stop()
                 if sink:
@@ -80,13 +82,15 @@ def _with_a_native_dump(session: Session) -> Iterator[Report]:
         yield report
 
 
-def watch_recording(path: Path, code_root: str | None, *, follow: bool) -> None:
+def watch_recording(
+    path: Path, code_root: str | None, look: Look, *, follow: bool, no_source: bool
+) -> None:
     with reading(path):
-        player = Player(_opened(path, follow), code_root)
+        player = Player(_opened(path, follow), code_root, no_source)
         if follow:
             player.move("end")
         if has_terminal():
-            _show_screen(Feed(lambda: player))
+            _show_screen(Feed(lambda: player), look)
         else:
             print_lines(_replayed(player, follow))
 
@@ -113,13 +117,23 @@ def _replayed(player: Player, follow: bool) -> Iterator[Report]:
         return
 
 
-def _show_screen(feed: Feed) -> None:
+def _show_screen(feed: Feed, look: Look) -> None:
     # Imported only now, so that the first samples are taken while Textual loads.
     from trainmon.tui.app import TrainmonApp
 
-    app = TrainmonApp(feed)
+    app = TrainmonApp(feed, look)
     feed.listener = app.announce
-    app.run()
+
+    def hang_up(*_: object) -> None:
+        """The connection dropped. What is recorded or being saved is still finished."""
+        with open(os.devnull, "w") as nowhere:
+            for stream in (sys.__stdout__, sys.__stderr__):
+                os.dup2(nowhere.fileno(), stream.fileno() if stream else nowhere.fileno())
+        app.call_later(app.exit)
+
+    signal.signal(signal.SIGHUP, hang_up)
+    signal.signal(signal.SIGTERM, lambda *_: app.call_later(app.exit))
+    app.run(mouse=look.mouse)
     app.finish_saving()
     if last := feed.live or feed.shown()[0]:
         click.echo(f"{last.verdict}: {wording.headline(last)}")

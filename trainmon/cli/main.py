@@ -8,7 +8,10 @@ import click
 from trainmon import __version__
 from trainmon.cli.attach import attach
 from trainmon.cli.compare import compare
+from trainmon.cli.completion import completion
 from trainmon.cli.demo import demo
+from trainmon.cli.options import examples
+from trainmon.cli.ps import ps
 from trainmon.cli.record import record
 from trainmon.cli.replay import replay
 from trainmon.cli.report import report
@@ -20,7 +23,8 @@ _BAD_INPUT, _INTERRUPTED = 2, 130
 
 
 @click.group(
-    commands=[attach, snapshot, record, replay, report, compare, run, demo],
+    commands=[attach, snapshot, ps, record, replay, report, compare, run, demo, completion],
+    epilog=examples("attach", "snapshot 12345 -o report.html", "run -- python train.py", "demo"),
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="trainmon")

@@ -10,10 +10,13 @@ from typing import TypeVar
 
 import click
 
+from trainmon.cli.completion import files
+
 F = TypeVar("F", bound=Callable[..., object])
 
 MATCHED = 1
 """The exit status for --fail-on and --fail-slower."""
+FORMATS = ("text", "json", "md", "html", "speedscope", "folded", "perfetto")
 _NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600}
 
@@ -59,6 +62,11 @@ def pid(text: str) -> int:
     return int(text)
 
 
+def examples(*commands: str) -> str:
+    """For a command's epilog."""
+    return "\b\nExamples:\n" + "\n".join(f"  trainmon {each}" for each in commands)
+
+
 def format_option(*formats: str) -> Callable[[F], F]:
     return click.option(
         "--format", type=click.Choice(formats), help="Default: by FILE's extension, or text."
@@ -71,6 +79,7 @@ output_option = click.option(
     default="-",
     metavar="FILE",
     callback=file_or_dash,
+    shell_complete=files,
     help="Write it here, not to standard output.",
 )
 on_finding_option = click.option(
@@ -83,9 +92,13 @@ native_option = click.option(
     is_flag=True,
     help="Take one native dump, to confirm a sync. It pauses the job for a moment.",
 )
+no_source_option = click.option(
+    "--no-source", is_flag=True, help="Leave the text of the job's source files out."
+)
 code_root_option = click.option(
     "--code-root",
     metavar="DIR",
+    shell_complete=files,
     callback=lambda _context, _option, folder: folder and os.path.abspath(folder),
     help="Count only files under DIR as your own code, even installed ones.",
 )

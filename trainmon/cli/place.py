@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from trainmon.cli.options import pid
+from trainmon.cli.completion import pids
+from trainmon.cli.options import no_source_option, pid
 from trainmon.errors import UserError
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from trainmon.sources.source import Source
 
 _OPTIONS = (
-    click.argument("pid", type=pid, required=False),
+    click.argument("pid", type=pid, required=False, shell_complete=pids),
     click.option(
         "--host",
         "hosts",
@@ -32,6 +33,7 @@ _OPTIONS = (
         help="Reach a node with this command, such as 'kubectl exec -i POD --'. Repeatable.",
     ),
     click.option("--sudo", is_flag=True, help="Run only the collector as root."),
+    no_source_option,
 )
 
 
@@ -41,6 +43,7 @@ class Place(NamedTuple):
     slurm: str | None = None
     prefixes: tuple[str, ...] = ()
     sudo: bool = False
+    no_source: bool = False
 
     @property
     def is_elsewhere(self) -> bool:
@@ -58,11 +61,19 @@ class Place(NamedTuple):
         native: bool = False,
         native_at_the_end: bool = False,
     ) -> "Source":
+        from trainmon.sources.redacted import Redacted
+
+        source = self._open(duration, native, native_at_the_end)
+        return Redacted(source) if self.no_source else source
+
+    def _open(self, duration: float | None, native: bool, native_at_the_end: bool) -> "Source":
         from trainmon.sources.live import LiveSource
         from trainmon.sources.remote import RemoteSource
 
         if self.pid is None and not self.is_elsewhere:
-            raise UserError("Give the job's PID, or --host, --slurm or --via.")
+            raise UserError(
+                "Give the job's PID, which `trainmon ps` lists, or --host, --slurm or --via."
+            )
         if self.pid is not None and not self.is_remote:
             return LiveSource(self.pid, duration or math.inf, native_at_the_end)
         if native:

@@ -5,14 +5,23 @@ from pathlib import Path
 
 import click
 
-from trainmon.cli.options import code_root_option, duration, on_finding_option
+from trainmon.cli.completion import files
+from trainmon.cli.options import code_root_option, duration, examples, on_finding_option
 from trainmon.cli.place import Place, place_options
 from trainmon.errors import UserError
 
 
-@click.command(epilog="Example: nohup trainmon record 12345 -o night.tmon &")
+@click.command(
+    epilog=examples("record 12345 -o night.tmon", "record --slurm 4711 --metrics-port 9400")
+)
 @place_options
-@click.option("-o", "--output", metavar="FILE", help="A new file, or - for standard output.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    shell_complete=files,
+    help="A new file, or - for standard output.",
+)
 @click.option("--duration", type=duration, help="Stop after this long: 90s, 5m, 2h.")
 @click.option(
     "--metrics-port",

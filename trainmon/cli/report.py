@@ -5,15 +5,29 @@ from typing import TYPE_CHECKING
 
 import click
 
-from trainmon.cli.options import code_root_option, format_option, moment, output_option
+from trainmon.cli.completion import files
+from trainmon.cli.options import (
+    FORMATS,
+    code_root_option,
+    examples,
+    format_option,
+    moment,
+    no_source_option,
+    output_option,
+)
 
 if TYPE_CHECKING:
     from trainmon.report.formats import Format
     from trainmon.review.moments import Moment
 
 
-@click.command(epilog="Example: trainmon report night.tmon --from 03:00 --to 03:10 -o stall.html")
-@click.argument("file", type=Path)
+@click.command(
+    epilog=examples(
+        "report night.tmon --from 03:00 --to 03:10 -o stall.html",
+        "report night.tmon --from -5m --format perfetto -o trace.json",
+    )
+)
+@click.argument("file", type=Path, shell_complete=files)
 @click.option(
     "--from",
     "start",
@@ -22,9 +36,10 @@ if TYPE_CHECKING:
     help="After the start (90s, 2h05m), before the end (-10m), or a UTC time (03:00).",
 )
 @click.option("--to", "end", type=moment, metavar="WHEN", help="As for --from.")
-@format_option("text", "json", "md", "html")
+@format_option(*FORMATS)
 @output_option
 @code_root_option
+@no_source_option
 def report(
     file: Path,
     start: "Moment | None",
@@ -32,12 +47,14 @@ def report(
     format: "Format | None",
     output: Path | None,
     code_root: str | None,
+    no_source: bool,
 ) -> None:
     """Write a report from a recording.
 
     FILE may also be a saved JSON report, to get it in another format.
     """
     from trainmon.cli.output import deliver, refuse_to_replace
+    from trainmon.records.redaction import without_source
     from trainmon.report.formats import format_for, render
     from trainmon.report.save import check_writable
     from trainmon.review.files import load_report, reading
@@ -47,5 +64,6 @@ def report(
         check_writable(output)
     format = format or format_for(output)
     with reading(file):
-        content = render(load_report(file, start, end, code_root), format)
+        loaded = load_report(file, start, end, code_root)
+        content = render(without_source(loaded) if no_source else loaded, format)
     deliver(content, format, output)

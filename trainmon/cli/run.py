@@ -9,7 +9,8 @@ from pathlib import Path
 
 import click
 
-from trainmon.cli.options import code_root_option, on_finding_option
+from trainmon.cli.completion import files
+from trainmon.cli.options import code_root_option, examples, no_source_option, on_finding_option
 from trainmon.errors import UserError
 
 _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
@@ -17,16 +18,29 @@ _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
 
 @click.command(
     context_settings={"allow_interspersed_args": False},
-    epilog="Example: trainmon run -o before.tmon -- python train.py --epochs 3",
+    epilog=examples(
+        "run -o before.tmon -- python train.py --epochs 3",
+        "run -- torchrun --nproc-per-node 8 train.py",
+    ),
 )
 @click.option(
-    "-o", "--output", type=Path, metavar="FILE", help="Default: trainmon-DATE-TIME-PID.tmon."
+    "-o",
+    "--output",
+    type=Path,
+    metavar="FILE",
+    shell_complete=files,
+    help="Default: trainmon-DATE-TIME-PID.tmon.",
 )
 @on_finding_option
 @code_root_option
+@no_source_option
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 def run(
-    output: Path | None, on_finding: str | None, code_root: str | None, command: tuple[str, ...]
+    output: Path | None,
+    on_finding: str | None,
+    code_root: str | None,
+    no_source: bool,
+    command: tuple[str, ...],
 ) -> None:
     """Start a job so that it can be read without sudo, and record it.
 
@@ -44,7 +58,7 @@ def run(
     descriptor = create(path)
 
     def record(job: int, orphaned: threading.Event) -> None:
-        if not _record_trainers(job, orphaned, path, descriptor, on_finding, code_root):
+        if not _record_trainers(job, orphaned, path, descriptor, on_finding, code_root, no_source):
             _remove_if_empty(path)
             say("trainmon: no Python trainer ran for long enough to be recorded.")
 
@@ -70,6 +84,7 @@ def _record_trainers(
     descriptor: int,
     on_finding: str | None,
     code_root: str | None,
+    no_source: bool,
 ) -> int:
     """How many it recorded."""
     from trainmon.cli.hook import Hook
@@ -81,6 +96,7 @@ def _record_trainers(
     from trainmon.probes.target import Target
     from trainmon.recording.sink import FileSink
     from trainmon.sources.live import LiveSource
+    from trainmon.sources.redacted import Redacted
 
     stat, count = procfs.stat(job), 0
     command = Target(job, stat.started if stat else 0.0)
@@ -100,7 +116,9 @@ def _record_trainers(
             say(f"trainmon: {error}")
             continue
         hook = Hook(on_finding, quiet=False) if on_finding else None
-        session = Session(source, code_root, sink, hook, every_tick=False)
+        session = Session(
+            Redacted(source) if no_source else source, code_root, sink, hook, every_tick=False
+        )
         session.record()
         say(f"\n{session.close_and_sum_up(path)}")
     return count

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, get_args
 import click
 
 from trainmon.cli.options import (
+    FORMATS,
     MATCHED,
     code_root_option,
     duration,
+    examples,
     format_option,
     native_option,
     output_option,
@@ -30,7 +32,13 @@ def _kinds(text: str) -> frozenset[str]:
     return known if "any" in named else named
 
 
-@click.command(epilog="Example: trainmon snapshot 12345 --duration 30s -o report.html")
+@click.command(
+    epilog=examples(
+        "snapshot 12345",
+        "snapshot 12345 --duration 30s -o report.html",
+        "snapshot 12345 --format json --fail-on any",
+    )
+)
 @place_options
 @click.option(
     "--duration",
@@ -38,7 +46,7 @@ def _kinds(text: str) -> frozenset[str]:
     default="10",
     help="How long to watch: 10 (default), 90s, 5m, 2h.",
 )
-@format_option("text", "json", "md", "html")
+@format_option(*FORMATS)
 @output_option
 @click.option(
     "--fail-on",
@@ -73,6 +81,7 @@ def take_snapshot(
 ) -> "Report":
     from trainmon.cli.live import stop_on_interrupt
     from trainmon.cli.output import deliver
+    from trainmon.cli.progress import with_progress
     from trainmon.report.formats import format_for, render
     from trainmon.report.gpu_wording import NATIVE_WARNING
     from trainmon.report.save import check_writable
@@ -87,7 +96,7 @@ def take_snapshot(
     if native:
         click.echo(f"{NATIVE_WARNING} It is taken at the end.", err=True)
     watch = Watch(code_root=code_root)
-    for tick in source:
+    for tick in with_progress(source, duration):
         watch.add(tick)
     report = watch.report()
     deliver(render(report, format), format, output)

@@ -1,0 +1,157 @@
+"""The flame graph, with its callers on top."""
+
+from textual.content import Content
+from textual.events import Click
+
+from trainmon.records.detail import Stacks, excerpt_at
+from trainmon.records.report import Report
+from trainmon.report import wording
+from trainmon.report.flame import Call, call_tree
+from trainmon.tui.flame_boxes import Box, Path, call_at, drawn, levels_of, living
+from trainmon.tui.panel import Hint, Panel
+from trainmon.tui.source import excerpt_lines
+from trainmon.tui.text import BLANK, FIGURE, LABEL, WARNING, wrapped
+from trainmon.units import percent
+
+_DESCRIPTION = 3
+_HOW_TO_READ = (
+    "Each bar is a call, beneath its caller, and as wide as its share of the time. Your own lines "
+    "end in a file and a number. Move to one to see its source."
+)
+
+
+class FlameGraph(Panel):
+    def __init__(self, passive: bool = False) -> None:
+        super().__init__()
+        self._passive = passive
+        self._of_workers: bool | None = None
+        """Until the user chooses, whoever the first finding blames."""
+        self._folded, self._typing, self._query = True, False, ""
+        self._zoom: Path = ()
+        self._chosen: Path = ()
+        self._levels: list[list[Box]] = []
+        self._first_level = 0
+
+    @property
+    def hints(self) -> tuple[Hint, ...]:
+        if self._typing:
+            return (("Enter", "done"), ("Esc", "cancel"))
+        has_workers = bool(self.report and self.report.stacks and self.report.stacks.workers)
+        return (
+            ("←↑↓→", "move"),
+            ("Esc", "back") if self._zoom or self._query else ("Enter", "zoom"),
+            ("/", "search"),
+            *((("w", "trainer" if self._shows_workers else "workers"),) if has_workers else ()),
+            ("l", "libraries"),
+        )
+
+    def press(self, key: str) -> bool:
+        if self._typing:
+            self._type(key)
+        elif key == "/":
+            self._typing, self._query = True, ""
+        elif key in ("w", "l"):
+            self._of_workers = self._shows_workers != (key == "w")
+            self._folded ^= key == "l"
+            self._zoom = self._chosen = ()
+        elif key == "enter":
+            self._zoom = self._chosen
+        elif key in ("escape", "backspace") and (self._zoom or self._query):
+            self._zoom, self._query = self._zoom if self._query else (), ""
+        elif key in ("up", "down", "left", "right"):
+            self._move(key)
+        else:
+            return False
+        return True
+
+    def on_click(self, event: Click) -> None:
+        if (at := event.get_content_offset(self)) is not None and not self._passive:
+            for level in self._levels[self._first_level + at.y :][:1]:
+                for box in (each for each in level if each.left <= at.x < each.right):
+                    self._zoom = self._chosen = box.path
+            self.redraw()
+
+    def lines(self, report: Report, width: int, height: int) -> list[Content]:
+        whose = "A worker's stacks" if self._shows_workers else "The trainer's stacks"
+        if not (stacks := report.stacks):
+            self.entitle("Stacks")
+            return no_stacks(report, width)
+        root = call_tree(
+            stacks.workers if self._shows_workers else stacks.trainer,
+            stacks.code_root,
+            self._folded,
+        )
+        self._zoom, self._chosen = living(root, self._zoom), living(root, self._chosen)
+        self._levels = levels_of(root, self._zoom, width)
+        room = max(1, height - (0 if self._passive else _DESCRIPTION))
+        # Follow the choice down a deep stack. A passive graph shows the innermost, which tell most.
+        deepest = len(self._levels) if self._passive else len(self._chosen) + 1 + room // 3
+        self._first_level = max(0, min(deepest, len(self._levels)) - room)
+        more = len(self._levels[self._first_level + room :])
+        libraries = f"libraries {'folded' if self._folded else 'shown'}"
+        self.entitle(
+            wording.of_rank(whose, report), f"{libraries}{f', {more} levels more' * bool(more)}"
+        )
+        chosen = None if self._passive else self._chosen
+        rows = [
+            drawn(each, chosen, self._query) for each in self._levels[self._first_level :][:room]
+        ]
+        return (
+            rows
+            if self._passive
+            else rows + self._description(root, stacks, width, height - len(rows))
+        )
+
+    @property
+    def _shows_workers(self) -> bool:
+        if not (self.report and self.report.stacks and self.report.stacks.workers):
+            return False
+        source = next((each.source for each in self.report.findings), None)
+        blamed = source is not None and source.of == "worker"
+        return blamed if self._of_workers is None else self._of_workers
+
+    def _type(self, key: str) -> None:
+        self._typing = key not in ("enter", "escape")
+        if key in ("escape", "backspace"):
+            self._query = self._query[:-1] if key == "backspace" else ""
+        elif len(key) == 1:
+            self._query += key
+
+    def _move(self, key: str) -> None:
+        depth = len(self._chosen)
+        if key == "up":
+            self._chosen = self._chosen[:-1]
+            self._zoom = self._zoom[: len(self._chosen)]
+        elif key == "down":
+            below = [b for level in self._levels[depth + 1 : depth + 2] for b in level]
+            own = [box for box in below if box.path[:depth] == self._chosen]
+            self._chosen = max(own, key=lambda box: box.call.share).path if own else self._chosen
+        elif self._chosen in (
+            paths := [b.path for level in self._levels[depth:][:1] for b in level]
+        ):
+            self._chosen = paths[
+                (paths.index(self._chosen) + (1 if key == "right" else -1)) % len(paths)
+            ]
+
+    def _description(self, root: Call, stacks: Stacks, width: int, room: int) -> list[Content]:
+        if self._typing or self._query:
+            matches = f"  {percent(root.matching(self._query))} of the time matches (*)"
+            search = f"/{self._query}{'_' * self._typing}"
+            lines = [Content.assemble((search, FIGURE), (matches * bool(self._query), LABEL))]
+        else:
+            lines = [BLANK]
+        call = call_at(root, self._chosen)
+        place = f"  {call.frame.file}:{call.frame.line}" if call.frame else ""
+        lines.append(
+            Content.assemble((f"{percent(call.share)} ", FIGURE), call.label, (place, LABEL))
+        )
+        if call.frame:
+            shares = stacks.workers if self._shows_workers else stacks.trainer
+            source = excerpt_at(call.frame.file, call.frame.line, stacks.lines, shares)
+            return lines + excerpt_lines(source, call.frame.line, max(1, room - 2))
+        return lines + wrapped(_HOW_TO_READ, width, style=LABEL)
+
+
+def no_stacks(report: Report, width: int) -> list[Content]:
+    reason = next((each.reason for each in report.missing if each.source == "stacks"), None)
+    return wrapped(reason or "No stacks have been sampled yet.", width, style=WARNING)
