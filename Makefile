@@ -45,6 +45,7 @@ nodes-cost: $(INSTALLED)
 accuracy: $(INSTALLED)
 	$(BIN)/python -m benchmarks.accuracy environments
 	$(BIN)/python -m benchmarks.accuracy capture
+	$(BIN)/python -m benchmarks.accuracy capture-without-stacks
 	$(BIN)/python -m benchmarks.accuracy score
 
 $(INSTALLED): pyproject.toml

@@ -45,7 +45,7 @@ class NativeProbe:
                 return
             run = PySpy(threading.Event()).dump_native(pid)
             stacks = tuple(_stacks(json.loads(run.output or b"[]")))
-            problem = None if stacks else explain_failure(pid, run.errors)
+            problem = None if stacks else str(explain_failure(pid, run.errors))
         except Exception as error:
             problem = explain("native stacks", error)
         self._dumps.put((target, NativeDump(began, round(now() - began, 3), stacks, problem)))

@@ -122,3 +122,13 @@ def peek(pid: int, address: int, length: int) -> bytes | None:
             return os.pread(memory.fileno(), length, address)
     except (OSError, OverflowError):
         return None
+
+
+def may_read_memory(pid: int) -> bool:
+    try:
+        os.close(os.open(f"/proc/{pid}/mem", os.O_RDONLY))
+    except PermissionError:
+        return False
+    except OSError:
+        pass
+    return True

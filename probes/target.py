@@ -8,6 +8,7 @@ from posixpath import basename
 from trainmon.errors import UserError
 from trainmon.probes import procfs
 from trainmon.probes.masking import mask_command, printable
+from trainmon.probes.refusal import hidden
 from trainmon.records.tick import Job
 
 WORKER_NAME = "pt_data_worker"
@@ -36,7 +37,7 @@ def find_target(pid: int) -> Target:
         raise UserError("trainmon needs Linux, with /proc mounted.")
     stat, status = procfs.stat(pid), procfs.fields(f"/proc/{pid}/status")
     if stat is None or status is None:
-        raise UserError(f"There is no process with PID {pid} on this host.")
+        raise UserError(str(hidden(pid) or f"There is no process with PID {pid} on this host."))
     if (process := int(status["Tgid"])) != pid:
         raise UserError(f"{pid} is a thread of process {process}: use PID {process}.")
     if stat.dead:

@@ -6,7 +6,7 @@ from typing import get_args
 
 import pytest
 
-from benchmarks.accuracy import storage
+from benchmarks.accuracy import storage, without_stacks
 from benchmarks.accuracy.cases import CASES
 from benchmarks.accuracy.score import Score
 from benchmarks.accuracy.tables import tables
@@ -47,6 +47,14 @@ def test_the_docs_hold_the_results_of_todays_rules():
     scores = list(map(score_of, NAMES))
     page = (Path(__file__).parents[1] / "docs" / "accuracy.md").read_text()
     assert "\n\n".join(tables(scores)) in page
+    assert without_stacks.results(storage.DEFAULT_FOLDER) in page
+
+
+@pytest.mark.parametrize("case", without_stacks.CHOSEN, ids=lambda case: case.name)
+def test_without_stacks_no_wrong_cause_and_no_line_is_named(case):
+    for report in without_stacks.reports_of(storage.DEFAULT_FOLDER, case):
+        assert without_stacks.mark(case, report) != "wrong"
+        assert {(each.location, each.confidence) for each in report.findings} <= {(None, "low")}
 
 
 @pytest.mark.parametrize("name", [case.name for case in CAPTURED if case.device != "cpu"])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.accuracy import storage
+from benchmarks.accuracy import storage, without_stacks
 from benchmarks.accuracy.capture import capture
 from benchmarks.accuracy.case import Case, Skipped
 from benchmarks.accuracy.cases import CASES
@@ -81,6 +81,22 @@ def capture_cases(names: tuple[str, ...], folder: Path, strict: bool, keep_gain:
         raise click.ClickException(f"These jobs failed: {', '.join(failed)}")
 
 
+@main.command("capture-without-stacks")
+@_names
+@_folder
+def capture_without_stacks(names: tuple[str, ...], folder: Path) -> None:
+    """Watch some of the jobs with ptrace refused, and as another user."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for case in (each for each in _chosen(names) if each in without_stacks.CHOSEN):
+        try:
+            without_stacks.capture(case, folder)
+        except Skipped as reason:
+            click.echo(f"{case.name}: skipped, {reason}", err=True)
+        else:
+            verdicts = (each.verdict for each in without_stacks.reports_of(folder, case))
+            click.echo(f"{case.name}: {', '.join(verdicts)}", err=True)
+
+
 @main.command("score")
 @_names
 @_folder
@@ -103,6 +119,8 @@ def score_cases(names: tuple[str, ...], folder: Path, strict: bool) -> None:
     if disturbed := [s.truth.name for s in scores if s.truth.outside_cores > DISTURBING_CORES]:
         click.echo(f"Captured while other programs used the CPU: {', '.join(disturbed)}.\n")
     click.echo("\n\n".join(tables(scores)))
+    if not names:
+        click.echo(f"\n{without_stacks.results(folder)}")
     for name, reason in skipped.items():
         click.echo(f"Skipped {name}: {reason}")
     misses = [f"{s.truth.name} ({', '.join(s.misses)})" for s in scores if s.misses]

@@ -59,7 +59,7 @@ def capture(case: Case, earlier: Truth | None = None) -> Capture:
         ranks=case.ranks,
         odd_rank=case.odd_rank,
     )
-    beats = neutral(ticks, _stand_ins(case, job))
+    beats = neutral(ticks, stand_ins(case, job))
     return Capture(truth, [], beats) if case.ranks > 1 else Capture(truth, beats)
 
 
@@ -119,7 +119,7 @@ def _timing(job: Job, start: float, end: float, load: OutsideLoad) -> Timing:
     return Timing(timeline.step_rate(start, end), timeline.phase_shares(start, end), load.cores())
 
 
-def _stand_ins(case: Case, job: Job) -> dict[str, str]:
+def stand_ins(case: Case, job: Job) -> dict[str, str]:
     packages, library = prefixes(case.environment)
     return {
         str(Path.home()): "/home/user",

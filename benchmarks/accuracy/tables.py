@@ -36,7 +36,7 @@ def _summary_table(scores: list[Score]) -> str:
     rows = [
         ("First finding is the planted cause", "95%", _tally((s.cause for s in scores), 0.95)),
         ("Its line is the planted line", "90%", _tally((s.line for s in scores), 0.9)),
-        ("Findings on healthy jobs", "0", _bold(on_healthy, alarms > 0)),
+        ("Findings on healthy jobs", "0", bold(on_healthy, alarms > 0)),
         ("Step rate within 5%", "all", _tally((s.rate for s in scores), 1)),
         ("Phase shares", "3 points RMS", _phase_error(scores)),
         ("Gain in a range at most 2x wide", "80%", _tally((s.gain for s in scores), 0.8)),
@@ -47,7 +47,7 @@ def _summary_table(scores: list[Score]) -> str:
         rows.insert(1, ("It names the planted rank, or none", "", _tally(s.rank for s in scores)))
     for setting in scores[0].settings:
         rows.append((f"{setting} read", "", _tally(s.settings[setting] for s in scores)))
-    return _table(("Measure", "Target", "Result"), rows)
+    return table(("Measure", "Target", "Result"), rows)
 
 
 def _case_table(scores: list[Score]) -> str:
@@ -60,7 +60,7 @@ def _case_table(scores: list[Score]) -> str:
         "Gain (predicted)",
         "Batch, workers, epoch",
     )
-    return _table(header, map(_case_row, scores))
+    return table(header, map(_case_row, scores))
 
 
 def _case_row(score: Score) -> tuple[str, ...]:
@@ -68,7 +68,7 @@ def _case_row(score: Score) -> tuple[str, ...]:
     as_planted = found == (", ".join(score.planted_kinds) or "healthy")
     return (
         score.truth.name,
-        _bold(found, not as_planted),
+        bold(found, not as_planted),
         _word(score.line),
         _rate_cell(score),
         _phase_cell(score),
@@ -82,14 +82,14 @@ def _rate_cell(score: Score) -> str:
         claimed = score.report.steps.per_second if score.report.steps else 0
         return f"**0 (read {claimed:.3g})**" if claimed else "0"
     error = "null" if score.rate_error is None else f"{score.rate_error:+.1%}"
-    return _bold(f"{score.truth.steps_per_second:.3g} ({error})", score.rate != "right")
+    return bold(f"{score.truth.steps_per_second:.3g} ({error})", score.rate != "right")
 
 
 def _phase_cell(score: Score) -> str:
     if not score.phase_errors:
         return _word(None if score.truth.hangs else "null")
     error = rms(score.phase_errors)
-    return _bold(f"{error:.1f}", error > _MOST_PHASE_ERROR)
+    return bold(f"{error:.1f}", error > _MOST_PHASE_ERROR)
 
 
 def _gain_cell(score: Score) -> str:
@@ -99,7 +99,7 @@ def _gain_cell(score: Score) -> str:
         return f"{score.truth.gain:.2f}"
     speedup = score.first and score.first.speedup
     predicted = f"{speedup.low:.3g} to {speedup.high:.3g}" if speedup else "null"
-    return _bold(f"{score.truth.gain:.2f} ({predicted})", score.gain != "right")
+    return bold(f"{score.truth.gain:.2f} ({predicted})", score.gain != "right")
 
 
 def _phase_error(scores: list[Score]) -> str:
@@ -109,7 +109,7 @@ def _phase_error(scores: list[Score]) -> str:
         return "-"
     overall, null = rms([error for errors in read for error in errors]), len(running) - len(read)
     text = f"{overall:.1f} over {len(read)} jobs; worst {max(map(rms, read)):.1f}, {null} null"
-    return _bold(text, overall > _MOST_PHASE_ERROR or null > 0)
+    return bold(text, overall > _MOST_PHASE_ERROR or null > 0)
 
 
 def _tally(marks: Iterable[Mark | None], target: float = 0.0) -> str:
@@ -118,17 +118,17 @@ def _tally(marks: Iterable[Mark | None], target: float = 0.0) -> str:
         return "-"
     share = count["right"] / count.total()
     text = f"{share:.0%}: {count['right']} of {count.total()}"
-    return _bold(f"{text}; {count['wrong']} wrong, {count['null']} null", share < target)
+    return bold(f"{text}; {count['wrong']} wrong, {count['null']} null", share < target)
 
 
 def _word(mark: Mark | None) -> str:
     return {None: "-", "right": "ok"}.get(mark, f"**{mark}**")
 
 
-def _bold(text: str, missed: bool) -> str:
+def bold(text: str, missed: bool) -> str:
     return f"**{text}**" if missed else text
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = (header, ["---"] * len(header), *rows)
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

@@ -21,6 +21,12 @@ _MICROSECONDS = 1_000_000
 _LOOK_BACK = 1.0
 
 
+def _not_ahead(stamp: int) -> int:
+    """NVML stamps by the time of day. Once that is set back, no sample would count as new."""
+    ahead = stamp / _MICROSECONDS > time.time() + _LOOK_BACK
+    return int((time.time() - _LOOK_BACK) * _MICROSECONDS) if ahead else stamp
+
+
 class Loads:
     def __init__(self, device: Device, stop: threading.Event) -> None:
         self._device, self._stop = device, stop
@@ -37,6 +43,7 @@ class Loads:
 
     def by_process(self) -> dict[int, float] | None:
         """It leaves out the processes that ran nothing."""
+        self._seen_by_process = _not_ahead(self._seen_by_process)
         samples = self._device.get("ProcessUtilization", self._seen_by_process, nothing=[])
         if samples is None:
             return None
@@ -48,6 +55,7 @@ class Loads:
         return {pid: statistics.fmean(each) for pid, each in shares.items()}
 
     def _buffered(self) -> list[Reading]:
+        self._seen = _not_ahead(self._seen)
         _, samples = self._device.get(
             "Samples", pynvml.NVML_GPU_UTILIZATION_SAMPLES, self._seen
         ) or (None, ())

@@ -4,15 +4,13 @@ from typing import Any
 
 import pynvml
 
+from trainmon.probes import versions
 from trainmon.probes.guard import Unavailable
 
 _INIT_FAILURES = {
     pynvml.NVML_ERROR_LIBRARY_NOT_FOUND: "No NVIDIA driver on this host.",
     pynvml.NVML_ERROR_DRIVER_NOT_LOADED: "The NVIDIA driver is installed but not loaded.",
     pynvml.NVML_ERROR_NO_PERMISSION: "This user may not open the NVIDIA devices.",
-    pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH: (
-        "The NVIDIA library and the loaded driver differ in version; a reboot usually mends that."
-    ),
 }
 _FOR_GOOD = (pynvml.NVML_ERROR_NOT_SUPPORTED, pynvml.NVML_ERROR_FUNCTION_NOT_FOUND)
 
@@ -27,8 +25,18 @@ def start() -> int:
         pynvml.nvmlInit()
         return int(pynvml.nvmlDeviceGetCount())
     except pynvml.NVMLError as error:
+        if error.value == pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH:
+            raise Unavailable(_mismatch()) from error
         reason = _INIT_FAILURES.get(error.value, f"NVML did not start: {error}.")
         raise Unavailable(reason) from error
+
+
+def _mismatch() -> str:
+    loaded = f" ({version})" if (version := versions.gpu_driver()) else ""
+    return (
+        f"The NVIDIA library and the loaded driver{loaded} differ in version, as after an upgrade. "
+        "Put a library of the driver's version on LD_LIBRARY_PATH, or reboot after the job."
+    )
 
 
 def call(name: str, *arguments: Any) -> Any:

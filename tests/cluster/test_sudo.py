@@ -33,6 +33,6 @@ def test_only_the_collector_is_root_and_the_file_is_the_users(start, tmp_path):
         assert done.returncode == 0, done.stderr
         return json.loads(path.read_text())
 
-    assert "Add --sudo" in report()["summary"]
+    assert f"trainmon attach {job.pid} --sudo" in report()["summary"]
     assert report("--sudo")["hot_lines"]
     assert path.stat().st_uid == NOBODY

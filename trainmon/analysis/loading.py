@@ -18,7 +18,7 @@ from trainmon.analysis.workers import Workers, working
 from trainmon.records.tick import Mount
 
 _REAL_STORAGE_WAIT = 0.15
-_SATURATED = 0.7
+_SATURATED, _NEVER_RESTING = 0.7, 0.85
 _MUCH_SENDING = 0.1
 _PIN_THREAD = Pattern("torch/utils/data/_utils/pin_memory.py", "_pin_memory_loop")
 
@@ -85,6 +85,17 @@ def loading_of(
     return _in_workers(
         workers, trainer.code, mounts, seconds, awaited, share["receiving"], pinning, asleep
     )
+
+
+def loading_without_stacks(
+    trainer: Usage, workers: Workers, code: Code, mounts: Sequence[Mount], seconds: float
+) -> Loading | None:
+    """Workers that are ahead of the trainer rest. If they never do, it sleeps for them."""
+    lifetime = sum(each.seconds for each in workers.group)
+    if not lifetime or sum(map(working, workers.group)) < _NEVER_RESTING * lifetime:
+        return None
+    asleep = max(0.0, 1 - (trainer.running + (trainer.queued or 0.0)) / trainer.seconds)
+    return _in_workers(workers, code, mounts, seconds, asleep, 0.0, 0.0, asleep)
 
 
 def _in_workers(

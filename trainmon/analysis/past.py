@@ -20,3 +20,4 @@ class Past:
     longest_waits: Mapping[Frame, float] = field(default_factory=dict)
     standstill: Standstill | None = None
     native: NativeCheck | None = None
+    idle_since: float | None = None

@@ -12,7 +12,7 @@ from trainmon.analysis.usage import Usage, usage_of
 from trainmon.records.tick import Frame, Obstacle, Stack, Tick, WaitKind
 
 LONGER_THAN_ANY_STEP = 300.0
-_PATIENCE = 8.0
+PATIENCE = 8.0
 """What a snapshot of 10 s leaves once the workers have filled their queues."""
 _WORTH_REMEMBERING = 3.0
 _AT_WORK, _BUSY = 0.03, 0.3
@@ -96,13 +96,16 @@ def standstill_of(
     since, now = max(stay[-1].start, counted or 0.0, _fell_asleep(ticks)), ticks[-1].time
     if stay[0].start < since:
         return None  # No sample shows where it has stood since.
+    sampled_lately = now - stay[0].end <= _WORTH_REMEMBERING
+    if counted is None and not sampled_lately and stay[0].end - since < _WORTH_REMEMBERING:
+        return None  # It may have moved on in the chunk that is still being sampled.
     all_the_window = since <= max(ticks[0].time, trainer.timeline[0].start) + 1
     if earlier and earlier.site == site and all_the_window:
         since = min(since, earlier.since)
     if now - since < _WORTH_REMEMBERING:
         return None
-    recent = [tick for tick in ticks if tick.time >= max(since, now - _PATIENCE) - 0.5]
-    sleepers = [_sleeper(each, recent) for each in usage_of(recent, trainer.thread_id)]
+    recent = [tick for tick in ticks if tick.time >= max(since, now - PATIENCE) - 0.5]
+    sleepers = sleepers_of(recent, trainer.thread_id)
     main = next((each for each in sleepers if each.usage.role == "trainer"), None)
     if main is None:
         return None
@@ -112,13 +115,17 @@ def standstill_of(
         stack=stack,
         since=since,
         seconds=now - since,
-        overdue=now - since >= max(_PATIENCE, 2 * longest.get(site, 0.0)),
+        overdue=now - since >= max(PATIENCE, 2 * longest.get(site, 0.0)),
         trainer=main,
         workers=[each for each in sleepers if each.usage.role == "worker"],
         others=[each for each in sleepers if each.usage.role == "other"],
         gpu_at_work=gpu.computing,
         gpu_effort=effort_of(gpu.card) if gpu.card else None,
     )
+
+
+def sleepers_of(ticks: Sequence[Tick], training_thread: int | None = None) -> list[Sleeper]:
+    return [_sleeper(each, ticks) for each in usage_of(ticks, training_thread)]
 
 
 def _fell_asleep(ticks: Sequence[Tick]) -> float:

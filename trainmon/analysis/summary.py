@@ -15,7 +15,8 @@ from trainmon.analysis.gpu.native import native_check
 from trainmon.analysis.gpu.pcie import Link, link_of
 from trainmon.analysis.gpu.use import GpuUse, gpu_use
 from trainmon.analysis.gpu.waiting import Waiting, waiting_of
-from trainmon.analysis.loading import Loading, loading_of
+from trainmon.analysis.idleness import Idleness, idleness_of
+from trainmon.analysis.loading import Loading, loading_of, loading_without_stacks
 from trainmon.analysis.memory import Level, Pool, levels_of, pools_of, thinned
 from trainmon.analysis.pace import Pace, pace_of
 from trainmon.analysis.past import Past
@@ -35,6 +36,7 @@ from trainmon.records.report import Ending, EventKind, GpuIdle, NativeCheck
 from trainmon.records.tick import Chunk, Frame, Limits, Missing, Mount, Runtime, Tick
 
 _STARVED = 0.15
+_WITHOUT_STACKS = 0.1
 
 
 @dataclass(frozen=True)
@@ -154,7 +156,11 @@ class Summary:
     @cached_property
     def loading(self) -> Loading | None:
         if not (self.trainer and self.side_threads):
-            return None
+            if self.trainer_usage is None or self.stacks_problem is None:
+                return None
+            return loading_without_stacks(
+                self.trainer_usage, self.workers, self.code, self.mounts, self.seconds
+            )
         parts = (self.trainer, self.data_time, self.workers, self.side_threads.at_work)
         return loading_of(*parts, self.usage, self.mounts, self.seconds)
 
@@ -179,6 +185,10 @@ class Summary:
             return None
         known = self._longest_waits, self.past.standstill, self.pace.still_since
         return standstill_of(self.living, self.trainer, *known)
+
+    @cached_property
+    def idleness(self) -> Idleness | None:
+        return idleness_of(self.living, self.past.idle_since) if self.stacks_problem else None
 
     @cached_property
     def pools(self) -> list[Pool]:
@@ -206,7 +216,7 @@ class Summary:
     @property
     def stacks_problem(self) -> str | None:
         """Why there are no stacks at all, as opposed to none yet."""
-        if any(tick.chunks for tick in self.ticks):
+        if any(chunk.pid == tick.job.pid for tick in self.ticks for chunk in tick.chunks):
             return None
         return next((each.reason for each in self.missing if each.source == "stacks"), None)
 
@@ -223,6 +233,10 @@ class Summary:
         runs_torch = self.past.has_stepped or any(any_found(in_torch, each) for each in stacks)
         return None if runs_torch else runtime.other_framework
 
+    def margin(self, share: float) -> float:
+        """Of a share of the trainer's time. Without stacks, a sleep may be for something else."""
+        return self.trainer.margin(share) if self.trainer else _WITHOUT_STACKS
+
     def remembered(self) -> Past:
         """For the summary of the next tick."""
         stepped = self.pace.has_stepped and self.pace.seen >= 2 and not self.other_framework
@@ -235,6 +249,7 @@ class Summary:
             longest_waits=self._longest_waits,
             standstill=self.standstill,
             native=self.native,
+            idle_since=self.idleness.since if self.idleness else None,
         )
 
     def _chunks(self, of_trainer: bool) -> list[Chunk]:

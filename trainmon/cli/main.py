@@ -10,6 +10,7 @@ from trainmon.cli.attach import attach
 from trainmon.cli.compare import compare
 from trainmon.cli.completion import completion
 from trainmon.cli.demo import demo
+from trainmon.cli.doctor import doctor
 from trainmon.cli.options import examples
 from trainmon.cli.ps import ps
 from trainmon.cli.record import record
@@ -23,7 +24,7 @@ _BAD_INPUT, _INTERRUPTED = 2, 130
 
 
 @click.group(
-    commands=[attach, snapshot, ps, record, replay, report, compare, run, demo, completion],
+    commands=[attach, snapshot, ps, doctor, record, replay, report, compare, run, demo, completion],
     epilog=examples("attach", "snapshot 12345 -o report.html", "run -- python train.py", "demo"),
     context_settings={"help_option_names": ["-h", "--help"]},
 )

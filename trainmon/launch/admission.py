@@ -25,20 +25,10 @@ def numbered(path: Path, number: int) -> Path:
 def recording_in_place_of(pid: int) -> Path | None:
     """The file that `trainmon run` is writing for a job whose memory we may not read."""
     named = (procfs.environment(pid, (RECORDING,)) or {}).get(RECORDING)
-    if not named or _may_read_memory(pid):
+    if not named or procfs.may_read_memory(pid):
         return None
     number = 1
     while numbered(Path(named), number + 1).exists():
         number += 1
     path = numbered(Path(named), number)
     return path if os.access(path, os.R_OK) else None
-
-
-def _may_read_memory(pid: int) -> bool:
-    try:
-        os.close(os.open(f"/proc/{pid}/mem", os.O_RDONLY))
-    except PermissionError:
-        return False
-    except OSError:
-        pass
-    return True

@@ -92,6 +92,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     evidence: list[str]
     advice: list[str]
     source: Excerpt | None = None
+    confidence: Literal["usual", "low"] = "usual"
 
 
 class Event(Struct, frozen=True):

@@ -309,6 +309,7 @@ class Tick(Struct, frozen=True):
     exit: Exit | None = None
     rank: Rank | None = None
     peers: Peers | None = None
+    unreadable_files: tuple[str, ...] = ()
 
     @property
     def trainer(self) -> Process | None:

@@ -104,6 +104,10 @@ def _event(event: Event) -> str:
 
 
 def worth(finding: Finding) -> str:
+    return _cost_and_gain(finding) + ", low confidence" * (finding.confidence == "low")
+
+
+def _cost_and_gain(finding: Finding) -> str:
     if finding.kind in HANGS:
         return "no progress"
     if not finding.cost:

@@ -27,7 +27,7 @@ from trainmon.rules.verdict import Diagnosis
 from trainmon.units import rounded, timestamp
 
 _FEW_STEPS = 0.05
-_HOT_LINES = 12
+_HOT_LINES, _FILES_NAMED = 12, 3
 _THOUSANDTHS = 1000
 
 
@@ -128,6 +128,10 @@ def _notes(summary: Summary) -> list[str]:
         f"{file} changed after the job started, so its text is not used."
         for file in summary.ticks[-1].edited_files
     ]
+    notes += (
+        f"{file} cannot be read, so its lines have no text."
+        for file in summary.ticks[-1].unreadable_files[:_FILES_NAMED]
+    )
     if summary.gpu.tie == "guessed":
         notes.append(
             f"That the job is on {summary.gpu.own[0].name} is a guess: NVML does not list its PID, "

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from msgspec import structs
+
 from trainmon.analysis.summary import Summary
 from trainmon.records.report import Finding, Kind
 from trainmon.rules.kinds import (
@@ -19,6 +21,7 @@ from trainmon.rules.kinds import (
     gpu_starved,
     gpu_unused,
     host_bound,
+    idle_job,
     loader_hang,
     loader_in_main,
     logging,
@@ -36,7 +39,12 @@ from trainmon.rules.support import WORTH_ACTING, Claim
 
 _Rule = Callable[[Summary], Claim | None]
 
-_HANGS: tuple[_Rule, ...] = (gpu_degraded.judge_lost, loader_hang.judge, blocked.judge)
+_HANGS: tuple[_Rule, ...] = (
+    gpu_degraded.judge_lost,
+    loader_hang.judge,
+    blocked.judge,
+    idle_job.judge,
+)
 _RULES: tuple[_Rule, ...] = (
     memory_pressure.judge,
     cpu_limited.judge,
@@ -87,7 +95,7 @@ WORTH_KEEPING = 0.8 * WORTH_ACTING
 
 def hang_of(summary: Summary) -> Finding | None:
     claim = next(filter(None, (rule(summary) for rule in _HANGS)), None)
-    return as_finding(claim, summary.rank) if claim else None
+    return _as_sure_as(summary, claim) if claim else None
 
 
 def claims_of(summary: Summary) -> list[Claim]:
@@ -114,7 +122,7 @@ def findings_of(claims: list[Claim], summary: Summary, shown: Sequence[Kind]) ->
         advice = [f"This follows from {losses[0].kind}: fix that first."]
         location, speedup = losses[0].location, losses[0].speedup
         symptoms = [replace(s, location=location, speedup=speedup, advice=advice) for s in symptoms]
-    return [as_finding(claim, summary.rank) for claim in causes + symptoms]
+    return [_as_sure_as(summary, claim) for claim in causes + symptoms]
 
 
 def _weight(claim: Claim, claims: list[Claim], explains: _Explains) -> tuple[float, bool]:
@@ -126,6 +134,18 @@ def _weight(claim: Claim, claims: list[Claim], explains: _Explains) -> tuple[flo
         c.cost + c.margin for c in claims if c.kind in kinds and claim.cost >= part * c.cost
     ]
     return max([claim.cost, *explained]), bool(explained)
+
+
+def _as_sure_as(summary: Summary, claim: Claim) -> Finding:
+    finding = as_finding(claim, summary.rank)
+    if (problem := summary.stacks_problem) is None:
+        return finding
+    return structs.replace(
+        finding,
+        confidence="low",
+        evidence=[*finding.evidence, "Without stacks there is no line, and confidence is lower."],
+        advice=[*finding.advice, problem],
+    )
 
 
 def as_finding(claim: Claim, rank: int | None) -> Finding:

@@ -23,7 +23,10 @@ _MUCH_WAITING = 0.25
 def diagnose_team(team: Team, before: Diagnosis | None) -> Diagnosis:
     if not team.live:
         return Diagnosis("unknown", "No rank is reporting.", [])
-    own_hangs = _merged(team, [each for each in team.live if each.verdict in HANGS])
+    hung = [each for each in team.live if each.verdict in HANGS]
+    # Without stacks, a rank that only waits for another looks hung too.
+    all_hang = len(hung) == len(team.live) and not (team.partial and team.live[0].declared)
+    own_hangs = _merged(team, [each for each in hung if all_hang or each.summary.trainer])
     if hang := rank_desync.judge(team) or comm_hang.judge(team):
         stuck = [m for m in team.live if m.verdict in HANGS and not awaits_peers(m)]
         return led_by([as_finding(hang, None), *_merged(team, stuck)])
@@ -82,7 +85,7 @@ def _own_findings(team: Team) -> list[Finding]:
     idle = {
         m for m, wait in team.waiting.items() if wait.share - wait.margin > least + WORTH_ACTING
     }
-    return _merged(team, team.live, idle)
+    return _merged(team, [each for each in team.live if each.verdict not in HANGS], idle)
 
 
 def _merged(team: Team, members: list[Member], idle: set[Member] | None = None) -> list[Finding]:
@@ -142,6 +145,8 @@ def _without_findings(team: Team, claims: list[Claim], before: Diagnosis | None)
     if verdicts["healthy"] < len(team.live) / 2 or verdicts["starting"]:
         verdict: Verdict = "starting" if verdicts["starting"] else "unknown"
         alike = [each for each in team.live if each.verdict == verdict] or team.live
+        if alike[0].verdict in HANGS:
+            return _unknown(f"The ranks are idle. {_out_of_sight(team)}")
         lead = "" if len(alike) == len(team.live) else f"On {_named(alike)}: "
         return Diagnosis(verdict, lead + alike[0].sentence, [])
     sentence = next(each for each in team.live if each.verdict == "healthy").sentence

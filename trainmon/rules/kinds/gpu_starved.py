@@ -37,8 +37,7 @@ def judge(summary: Summary) -> Claim | None:
         location=lines[0].location if lines else None,
         evidence=evidence,
         advice=[
-            f"Shorten {lines[0].location}, or let it run while the GPU has work queued."
-            if lines
-            else "Let trainmon read the job's stacks, to see what the GPU waits for."
+            f"Shorten {each.location}, or let it run while the GPU has work queued."
+            for each in lines[:1]
         ],
     )

@@ -124,7 +124,7 @@ def _swapping(summary: Summary, pools: list[Pool]) -> Claim | None:
         in_swap = sum(each.blocked_on("swap") for each in group) / summary.seconds
         share += summary.loading.saved_by_removing(in_swap / max(in_swap, summary.loading.busy))
     cost = capped_by_gpu(summary, min(1.0, share))
-    margin = summary.trainer.margin(cost) if summary.trainer else 0.05
+    margin = summary.margin(cost)
     claim = Claim(
         kind="memory_pressure",
         summary=f"The job waits for swap {percent(cost)} of the time: {_NAMES[pool.name]} is full.",

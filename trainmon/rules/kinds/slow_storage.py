@@ -3,6 +3,7 @@
 from trainmon.analysis.profile import Hot, hot_lines, only
 from trainmon.analysis.storage import Storage
 from trainmon.analysis.summary import Summary
+from trainmon.analysis.traffic import traffic_of
 from trainmon.analysis.trainer import TrainerTime
 from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import worker_count
@@ -17,13 +18,11 @@ _REMOTE = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "fuse", "9p
 
 def judge(summary: Summary) -> Claim | None:
     trainer = summary.trainer
-    if trainer is None:
-        return None
-    claims = (_in_loader(summary, trainer), _outside_loader(summary, trainer))
+    claims = _in_loader(summary), _outside_loader(summary, trainer) if trainer else _unseen(summary)
     return max(filter(None, claims), key=lambda claim: claim.cost, default=None)
 
 
-def _in_loader(summary: Summary, trainer: TrainerTime) -> Claim | None:
+def _in_loader(summary: Summary) -> Claim | None:
     loading = summary.loading
     if loading is None or loading.storage_share < _STORAGE_WORK:
         return None
@@ -31,7 +30,6 @@ def _in_loader(summary: Summary, trainer: TrainerTime) -> Claim | None:
     who = {0: "It", 1: "The worker"}.get(loading.workers, "The workers")
     return _claim(
         summary,
-        trainer,
         loading.storage,
         cost=capped_by_gpu(summary, loading.saved_by_removing(loading.storage_share)),
         opening=f"Training waits for data {percent(wait)} of the time. "
@@ -59,7 +57,6 @@ def _outside_loader(summary: Summary, trainer: TrainerTime) -> Claim | None:
     lines = hot_lines(stacks, trainer.code)
     return _claim(
         summary,
-        trainer,
         summary.trainer_storage,
         cost=capped_by_gpu(summary, share),
         opening=f"For {percent(share)} of the time the trainer is held up by",
@@ -69,9 +66,26 @@ def _outside_loader(summary: Summary, trainer: TrainerTime) -> Claim | None:
     )
 
 
+def _unseen(summary: Summary) -> Claim | None:
+    """Without stacks a save looks the same, but for writing more than is read."""
+    io = traffic_of(summary.ticks, summary.usage, summary.seconds)
+    read = max(io.disk_read_bytes_per_second or 0, io.job_read_bytes_per_second or 0)
+    if max(io.disk_write_bytes_per_second or 0, io.network_out_bytes_per_second or 0) > read:
+        return None
+    share = summary.trainer_storage.blocked / summary.seconds
+    return _claim(
+        summary,
+        summary.trainer_storage,
+        cost=capped_by_gpu(summary, share),
+        opening=f"For {percent(share)} of the time the trainer is held up by",
+        lines=[],
+        evidence=[],
+        last_advice=[],
+    )
+
+
 def _claim(
     summary: Summary,
-    trainer: TrainerTime,
     storage: Storage,
     *,
     cost: float,
@@ -82,7 +96,7 @@ def _claim(
 ) -> Claim | None:
     if storage.looks < _FEWEST_LOOKS:
         return None
-    margin = trainer.margin(cost)
+    margin = summary.margin(cost)
     location = lines[0].location if lines else None
     return Claim(
         kind="slow_storage",

@@ -16,26 +16,27 @@ _WORKING_WHILE_AWAITED = 0.7
 
 def judge(summary: Summary) -> Claim | None:
     trainer, loading = summary.trainer, summary.loading
-    if trainer is None:
-        return None
-    claims = [_elsewhere(summary, trainer)]
+    claims = [_elsewhere(summary, trainer)] if trainer else []
     if loading and loading.workers and not loading.uneven:
-        claims.append(_workers(summary, trainer, loading))
+        claims.append(_workers(summary, loading))
     return max(filter(None, claims), key=lambda claim: claim.cost, default=None)
 
 
-def _workers(summary: Summary, trainer: TrainerTime, loading: Loading) -> Claim | None:
+def _workers(summary: Summary, loading: Loading) -> Claim | None:
     wait, computing = loading.trainer_share, 1 - loading.storage_share
     if computing < _OWN_WORK or loading.busy < _WORKING_WHILE_AWAITED * wait:
         return None
     cost, margin = (
         capped_by_gpu(summary, loading.saved_by_removing(computing)),
-        trainer.margin(wait),
+        summary.margin(wait),
     )
     reads = {hot.location for hot in loading.hot_reads} if computing < 0.8 else set()
     hottest = next((hot for hot in loading.hot if hot.location not in reads), None)
     one = loading.workers == 1
     sentence = f"Training waits for data {percent(wait)} of the time."
+    if summary.trainer is None:
+        sentence = f"The trainer sleeps {percent(wait)} of the time, while its "
+        sentence += f"{'worker never rests' if one else 'workers never rest'}."
     if hottest:
         sentence += f" The {'worker spends' if one else 'workers spend'} it in {where(hottest)}."
     evidence = [
