@@ -1,26 +1,38 @@
-"""Keeps the samplers within a share of one core, whatever a sample costs on this job."""
+"""Keeps the sampling within a share of one core, whatever a sample costs on this job."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import NamedTuple
+
+from trainmon.probes.clock import now
+
+DEFAULT = 0.03
+"""In cores, as a mean over a long watch."""
 
 
 class Stage(NamedTuple):
-    until: float
-    cores: float
+    factor: float
+    """Times the budget."""
     chunk_seconds: int
-    polls_a_second: int
+    polls_a_second: float
+    tick_seconds: float
 
 
-FIRST_LOOK = 12.0
-STAGES = (Stage(4.0, 0.24, 1, 15), Stage(FIRST_LOOK, 0.12, 2, 12), Stage(math.inf, 0.05, 5, 6))
-"""A quick first answer, then a cost that can stay on for a week."""
+GLANCE, ALERT, CALM = Stage(8, 1, 15, 0.5), Stage(4, 2, 12, 1.0), Stage(0.85, 8, 4, 2.0)
+"""A quick first answer, a closer look, and a cost that can stay on for a week."""
+_GLANCE_ENDS, _FIRST_LOOK_ENDS = 4.0, 12.0
+_ALERT_SECONDS, _MOST_ALERTS_SAVED = 6.0, 3
+_SAVED_A_SECOND = (1 - CALM.factor) / ((ALERT.factor - CALM.factor) * _ALERT_SECONDS)
+"""What calm leaves of the budget pays for the alerts."""
+_NEW_JOB_AFTER = 60.0
+_LEAST_FOR_SAMPLES, _FOR_TICKS, _LONGEST_TICK = 0.4, 0.25, 3.0
+_POLLING_PART, _SAMPLERS_PART = 0.14, 0.83
+_REMEMBERED = 20.0
 
 _USUAL_START_COST = 0.025
 """CPU seconds that py-spy needs to find the interpreter, before its first sample."""
-_MOST_FOR_STARTING, _LONGEST_CHUNK = 0.5, 10
-_SLOWEST, _FASTEST = 3, 100
-_POLLING_PART = 0.14
+_MOST_FOR_STARTING, _LONGEST_CHUNK = 0.5, 30
+_SLOWEST, _FASTEST = 2, 100
 
 
 def first_guess(threads: int) -> float:
@@ -28,68 +40,110 @@ def first_guess(threads: int) -> float:
     return 0.0009 + 0.00002 * threads
 
 
-@dataclass
-class Share:
-    """The part of one job's budget that each of its ranks on this host gets."""
+class Budget:
+    """Of one job on this host. A screen's cost comes on top."""
 
-    ranks: int = 1
+    def __init__(
+        self, cores: float | None = None, screen: bool = False, clock: Callable[[], float] = now
+    ) -> None:
+        self.ranks, cores = 1, cores or DEFAULT
+        self._cores, self._screen, self._clock = cores, screen, clock
+        self._began = self._saved_at = clock()
+        self._alert_until, self._alerts = -math.inf, _MOST_ALERTS_SAVED - 1.0
+        self._overhead, self._tick_cost = cores / 2, 0.0
+        self._booked: tuple[float, float] | None = None
 
-    def at(self, age: float) -> float:
-        """Eight ranks together cost twice as much as one, and a little more at first."""
-        return float(self.ranks ** (-1 / 2 if age < FIRST_LOOK else -2 / 3))
+    @property
+    def at_first(self) -> bool:
+        return self._clock() - self._began < _FIRST_LOOK_ENDS
 
+    @property
+    def stage(self) -> Stage:
+        if self._clock() - self._began < _GLANCE_ENDS:
+            return GLANCE
+        return ALERT if self.at_first or self._clock() < self._alert_until else CALM
 
-def polling_rest(age: float, cost: float, share: Share) -> float:
-    """The time between readings of the loop counters, if each costs this much CPU time."""
-    stage = _stage(age)
-    return max(1 / stage.polls_a_second, cost / (_POLLING_PART * stage.cores * share.at(age)))
+    @property
+    def total(self) -> float:
+        """Eight ranks together cost twice as much as one, and a little more for a closer look."""
+        stage = self.stage
+        return float(stage.factor * self._cores * self.ranks ** (1 / 3 if stage is CALM else 1 / 2))
+
+    @property
+    def for_samples(self) -> float:
+        """Of each rank. In calm, that is what trainmon's own process leaves."""
+        if self.stage is not CALM:
+            return _SAMPLERS_PART * self.total / self.ranks
+        least = _LEAST_FOR_SAMPLES + 0.2 * self._screen
+        return max(least * self.total, self.total - self._overhead) / self.ranks
+
+    @property
+    def tick_seconds(self) -> float:
+        if (stage := self.stage) is not CALM:
+            return stage.tick_seconds
+        affordable = self._tick_cost / (_FOR_TICKS * self.total)
+        return min(_LONGEST_TICK, max(stage.tick_seconds, affordable))
+
+    def polling_rest(self, cost: float) -> float:
+        """The time between readings of the loop counters, if each costs this much CPU time."""
+        return max(1 / self.stage.polls_a_second, cost * self.ranks / (_POLLING_PART * self.total))
+
+    def book(self, process_time: float, tick_cost: float) -> None:
+        """After each tick, with the CPU time of our own process so far."""
+        before, self._booked = self._booked, (self._clock(), process_time)
+        self._tick_cost += (tick_cost - self._tick_cost) / 4
+        if before and self.stage is CALM and (seconds := self._booked[0] - before[0]) > 0:
+            weight = min(1.0, seconds / _REMEMBERED)
+            self._overhead += weight * ((process_time - before[1]) / seconds - self._overhead)
+
+    def begin_anew(self, is_the_first: bool) -> None:
+        """For new ranks. A job that restarts all the time does not get a first look each time."""
+        if is_the_first or self._clock() - self._began >= _NEW_JOB_AFTER:
+            self._began = self._clock()
+
+    def alert(self) -> bool:
+        """Something has changed. True if a closer look can be afforded."""
+        saved = (self._clock() - self._saved_at) * _SAVED_A_SECOND
+        self._alerts, self._saved_at = min(_MOST_ALERTS_SAVED, self._alerts + saved), self._clock()
+        if affordable := self.stage is CALM and self._alerts >= 1:
+            self._alerts, self._alert_until = self._alerts - 1, self._clock() + _ALERT_SECONDS
+        return affordable
 
 
 class Allowance:
-    """One sampler's part of the budget. `age` is the time since attaching."""
+    """One sampler's part of a rank's budget."""
 
-    def __init__(self, part: float, sample_cost: float, share: Share | None = None) -> None:
-        self.part, self._share = part, share or Share()
+    def __init__(self, part: float, sample_cost: float, budget: Budget) -> None:
+        self.part, self._budget = part, budget
         self._sample_cost = sample_cost
         self._start_cost: float | None = None
-        self._debt = 0.0
+        self._debt = self._income = 0.0
 
-    def plan(self, age: float) -> tuple[int, int]:
+    def plan(self) -> tuple[int, int]:
         """The rate and the length of the next chunk."""
-        stage = _stage(age)
-        income, seconds = self._income(age), stage.chunk_seconds
+        income, seconds = self.part * self._budget.for_samples, self._budget.stage.chunk_seconds
+        self._income = income
         if self._start_cost is None:  # The first verdict waits for this chunk.
             spendable = max(income * seconds - _USUAL_START_COST, income * seconds / 2)
         else:
             # A small lane would otherwise spend all that it has on starting py-spy.
             worth_a_start = math.ceil(self._start_cost / (_MOST_FOR_STARTING * income))
-            seconds = min(_LONGEST_CHUNK, max(seconds, worth_a_start))
+            seconds = min(_LONGEST_CHUNK, 5 * seconds + 5, max(seconds, worth_a_start))
             spendable = income * seconds - self._start_cost - self._debt
         return max(_SLOWEST, min(_FASTEST, round(spendable / self._sample_cost / seconds))), seconds
 
     def settle(
-        self,
-        age: float,
-        cpu_time: float,
-        seconds: float,
-        samples: int = 0,
-        start_cost: float | None = None,
+        self, cpu_time: float, seconds: float, samples: int = 0, start_cost: float | None = None
     ) -> float:
         """Books a finished run, and returns the rest that pays for any excess."""
         if samples:
             self._start_cost = start_cost or min(_USUAL_START_COST, 0.75 * cpu_time)
             measured = max(0.0, cpu_time - self._start_cost) / samples
             self._sample_cost = (self._sample_cost + 3 * measured) / 4
-        stage, income = _stage(age), self._income(age)
+        # A run that spans a change of stage is no reason to rest.
+        stage, income = self._budget.stage, max(self._income, self.part * self._budget.for_samples)
         self._debt = max(0.0, self._debt + cpu_time - income * seconds)
         # A small excess comes off the next chunk's rate, which leaves no gap in the samples.
         carried = min(self._debt, 0.2 * income * stage.chunk_seconds) if samples else 0.0
         rest, self._debt = (self._debt - carried) / income, carried
         return rest
-
-    def _income(self, age: float) -> float:
-        return self.part * self._share.at(age) * _stage(age).cores
-
-
-def _stage(age: float) -> Stage:
-    return next(stage for stage in STAGES if age < stage.until)

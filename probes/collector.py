@@ -5,7 +5,8 @@ import threading
 import time
 from typing import Any
 
-from trainmon.probes.budget import Share
+from trainmon.probes.budget import Budget
+from trainmon.probes.changes import Changes
 from trainmon.probes.clock import now
 from trainmon.probes.ending import EndingProbe
 from trainmon.probes.gpu.probe import GpuProbe, Gpus
@@ -22,7 +23,7 @@ from trainmon.probes.trainer import TrainerProbes
 from trainmon.probes.tree import Lineage, ProcessTree
 from trainmon.probes.waits import WaitProbe
 from trainmon.records.round import Beat, Node, Round
-from trainmon.records.tick import Missing, NativeDump, Tick
+from trainmon.records.tick import Missing, NativeDump, SourceLine, Tick
 
 _LAST_CHUNK_PATIENCE = 1.0
 _Fields = dict[str, Any]
@@ -31,14 +32,15 @@ _Fields = dict[str, Any]
 class Collector:
     """What belongs to the host is read once, however many ranks run on it."""
 
-    def __init__(self, finder: JobFinder, named: bool = True) -> None:
+    def __init__(self, finder: JobFinder, budget: Budget, named: bool = True) -> None:
         self._finder, self._named, self._tree = finder, named, ProcessTree()
         self._job = finder.root.describe()
         self._stop = threading.Event()
-        self._guards, self._share = Guards(), Share()
+        self._guards, self._budget, self._changes = Guards(), budget, Changes()
+        self._has_had_trainers = False
         self._trainers: dict[Target, TrainerProbes] = {}
         self._neighbours, self._peers = NeighbourProbe(), PeerMeter()
-        self._gpus, self._waits = GpuProbe(self._stop), WaitProbe(self._stop)
+        self._gpus, self._waits = GpuProbe(self._stop), WaitProbe(self._stop, budget)
         self._ending = EndingProbe(finder.root)
         self._native = NativeProbe()
         self._lineage = Lineage({})
@@ -50,12 +52,17 @@ class Collector:
         if targets:
             self._native.request(targets[0])
 
+    def refresh(self) -> None:
+        """The next tick will hold the very latest stacks. From any thread."""
+        for each in self._trainers.copy().values():
+            each.stacks.interrupt()
+
     def tick(self, last: bool = False, native: bool = False) -> Beat:
         """The last tick, and the one that finds a trainer gone, include the unfinished chunks.
 
         A `native` dump is taken after the readings, so that its pause distorts none of them.
         """
-        self._guards.missing = []
+        self._guards.missing, cpu_before = [], time.process_time()
         self._look_for_trainers()
         moment, wall_time = now(), round(time.time(), 3)
         own_cpu_time = round(sum(os.times()[:4]), 2)
@@ -81,6 +88,9 @@ class Collector:
             for target, each in self._trainers.items()
         )
         self._dismiss(gone)
+        self._budget.book(cpu_after := time.process_time(), cpu_after - cpu_before)
+        if self._changes.seen_in(ticks) and self._budget.alert():
+            self.refresh()
         return ticks[0] if self._single else self._round(moment, wall_time, ticks)
 
     def close(self) -> None:
@@ -114,10 +124,14 @@ class Collector:
         for target, each in self._trainers.items():
             each.rank = job.trainers.get(target, each.rank)
         new = [t for t in job.trainers if t not in self._trainers and (at_first or t.alive())]
-        self._share.ranks = max(1, len(self._trainers) + len(new))
+        self._budget.ranks = max(1, len(self._trainers) + len(new))
         if new:
             source = SourceReader(min(new, key=lambda each: each.started))
-            probes = {t: TrainerProbes(t, job.trainers[t], source, self._share) for t in new}
+            probes = {t: TrainerProbes(t, job.trainers[t], source, self._budget) for t in new}
+            for each in probes.values():
+                each.progress.warm_up()
+            self._budget.begin_anew(is_the_first=not self._has_had_trainers)
+            self._has_had_trainers = True
             for each in probes.values():
                 each.start_sampling()
             self._trainers |= probes
@@ -174,13 +188,18 @@ class Collector:
         stacks += [thread.stack for thread in dump.stacks] if dump else []
         if each.stacks.problem:
             each.guards.missing.append(Missing("stacks", each.stacks.problem))
-        lines = each.guards.ask(
-            "source files", "stacks", lambda: each.source.describe(stacks), ()
-        )()
+        lines: tuple[SourceLine, ...] = ()
+        if stacks:
+            lines = each.guards.ask(
+                "source files", "stacks", lambda: each.source.describe(stacks), ()
+            )()
+        if stuck := each.source.stuck:
+            each.guards.missing.append(Missing("stacks", f"Reading {stuck} does not answer."))
         return read | {
             "chunks": chunks,
             "lines": lines,
             "edited_files": each.source.edited,
+            "unreadable_files": each.source.unreadable,
             "progress": each.progress.take(),
             "native": dump,
             "missing": () if "ended" in read else (*self._guards.missing, *each.guards.missing),

@@ -8,7 +8,7 @@ from collections import deque
 from contextlib import suppress
 
 from trainmon.origin import origin_of
-from trainmon.probes.budget import Share, polling_rest
+from trainmon.probes.budget import Budget
 from trainmon.probes.clock import now
 from trainmon.probes.counters import Counters
 from trainmon.probes.cpython.frames import Code, Frames
@@ -30,9 +30,9 @@ _LEARNING = ("torch/autograd/__init__.py", "backward"), ("torch/optim/optimizer.
 
 class ProgressProbe:
     def __init__(
-        self, target: Target, source: SourceReader, stop: threading.Event, share: Share
+        self, target: Target, source: SourceReader, stop: threading.Event, budget: Budget
     ) -> None:
-        self._target, self._source, self._share = target, source, share
+        self._target, self._source, self._budget = target, source, budget
         self._began = now()
         self._poller: _Poller | None = None
         self._costs: deque[float] = deque([0.0], maxlen=8)
@@ -81,7 +81,7 @@ class ProgressProbe:
         self._costs.append(cost)
         usual = sorted(self._costs)[len(self._costs) // 3]
         # Uneven rests expose a counter that wraps between readings.
-        return polling_rest(now() - self._began, usual, self._share) * random.uniform(0.6, 1.4)
+        return self._budget.polling_rest(usual) * random.uniform(0.6, 1.4)
 
 
 class _Poller:

@@ -29,6 +29,7 @@ class Run(NamedTuple):
     cpu_time: float
     start_cost: float | None
     """The part of `cpu_time` that went to finding the interpreter. `start` is after that."""
+    interrupted: bool
 
 
 def find_binary() -> str:
@@ -52,6 +53,7 @@ class PySpy:
         self._stop = stop
         self._lock = threading.Lock()
         self._pid: int | None = None
+        self._interrupted = False
 
     def record(self, pid: int, rate: int, seconds: int, gil_only: bool) -> Run:
         which = "--gil" if gil_only else "--idle"
@@ -59,6 +61,9 @@ class PySpy:
         pace = ("--rate", str(rate), "--duration", str(seconds))
         arguments = ("record", "--nonblocking", which, *output, *pace)
         return self._run(arguments, pid, 2 * seconds + _GRACE)
+
+    def dump(self, pid: int) -> Run:
+        return self._run(("dump", "--nonblocking", "--json"), pid, _GRACE)
 
     def dump_native(self, pid: int) -> Run:
         """Pauses the job. The kernel ends an overdue py-spy, even if we are suspended by then."""
@@ -73,6 +78,7 @@ class PySpy:
         """Ends the current run early. py-spy still writes what it has."""
         with self._lock:
             if self._pid is not None:
+                self._interrupted = True
                 os.kill(self._pid, signal.SIGINT)
 
     def _run(
@@ -99,7 +105,7 @@ class PySpy:
             preexec_fn=before_exec,
         ) as child:
             with self._lock:
-                self._pid = child.pid
+                self._pid, self._interrupted = child.pid, False
             if self._stop.is_set():
                 self.interrupt()
             streams = _read_streams(child, start + patience, on_first_output)
@@ -112,7 +118,12 @@ class PySpy:
             raise Unavailable("py-spy did not finish, so it was ended.")
         output, errors = streams
         cpu_time = usage.ru_utime + usage.ru_stime
-        return Run(output, errors.decode(errors="replace"), start, now(), cpu_time, start_cost)
+        said = errors.decode(errors="replace")
+        if os.WIFSIGNALED(status := child.returncode) and not said.strip():
+            said = f"it was ended by signal {os.WTERMSIG(status)}" * (
+                os.WTERMSIG(status) != signal.SIGKILL
+            )
+        return Run(output, said, start, now(), cpu_time, start_cost, self._interrupted)
 
 
 def _cpu_time(pid: int) -> float | None:

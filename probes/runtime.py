@@ -14,7 +14,7 @@ _GPU_DEVICE = re.compile(
 _DEVICE_NAME = re.compile(r"\d{1,4}|(GPU|MIG)-[0-9A-Za-z/-]{1,64}")
 _VISIBLE, _ORDER, _BLOCKING = "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_LAUNCH_BLOCKING"
 _OTHER_FRAMEWORKS = {"/jaxlib/": "JAX", "/libtensorflow": "TensorFlow"}
-_REREAD_AFTER = 10.0
+_REREAD_AFTER, _REREAD_AT_LAST = 10.0, 60.0
 """Reading `maps` takes the target's memory lock, and a real job has thousands of mappings."""
 
 
@@ -27,7 +27,8 @@ class RuntimeProbe:
     def read(self) -> Runtime:
         if self._known is None or (now() >= self._next and not self._known.gpu_context):
             self._known = self._look()
-            self._next = now() + min(_REREAD_AFTER, now() - self._first)
+            age = now() - self._first
+            self._next = now() + min(_REREAD_AT_LAST, max(age / 4, min(_REREAD_AFTER, age)))
         return self._known
 
     def _look(self) -> Runtime:

@@ -5,6 +5,7 @@ import stat
 import threading
 import time
 from collections.abc import Iterable
+from concurrent.futures import Future
 from importlib.util import decode_source
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ _LARGEST_FILE = 1 << 20
 _LONGEST_LINE = 200
 _PARSE_TIME = 0.03
 _START_TIME_ERROR = 0.05
+_PATIENCE, _MOST_STUCK = 0.4, 4
 
 
 class _File(NamedTuple):
@@ -39,7 +41,14 @@ class SourceReader:
         self._files: dict[str, _File | None] = {}
         self._lines: dict[tuple[str, int], SourceLine | None] = {}
         self._loading = threading.Lock()
+        self._awaited: dict[str, Future[str | None]] = {}
         self.edited: tuple[str, ...] = ()
+        self.unreadable: tuple[str, ...] = ()
+
+    @property
+    def stuck(self) -> str | None:
+        """A file whose mount hangs."""
+        return next((path for path, text in self._awaited.copy().items() if not text.done()), None)
 
     def describe(self, stacks: Iterable[Stack]) -> tuple[SourceLine, ...]:
         """Libraries can be huge. Those that do not fit this tick's time wait for a later one."""
@@ -49,7 +58,9 @@ class SourceReader:
         for path, line in places:
             affordable = path in self._files or time.thread_time() < enough
             if (path, line) not in self._lines and (affordable or origin_of(path) == "user"):
-                self._lines[path, line] = self._describe(path, line)
+                found = self._describe(path, line)
+                if path in self._files:
+                    self._lines[path, line] = found
         # A finding may name any line of the user's, but of a library only the innermost.
         shown = {next(filter(self._lines.get, reversed(stack)), None) for stack in read}
         for place in places:
@@ -82,17 +93,33 @@ class SourceReader:
     def _file(self, path: str) -> _File | None:
         if path not in self._files:
             with self._loading:  # Two threads ask, and a large file is too dear to parse twice.
-                if path not in self._files:
-                    source = self._load(path) if origin_of(path) in ("user", "library") else None
+                if path not in self._files and (text := self._text(path)).done():
+                    source = text.result()
                     lines = source.split("\n") if source else []
                     self._files[path] = _File(lines, read_syntax(source)) if source else None
-        return self._files[path]
+                    self._awaited.pop(path, None)
+        return self._files.get(path)
+
+    def _text(self, path: str) -> "Future[str | None]":
+        """Each file on a thread of its own, so that a mount that hangs costs only its files."""
+        text: Future[str | None] = Future()
+        if origin_of(path) not in ("user", "library"):
+            text.set_result(None)
+        elif (
+            path not in self._awaited
+            and sum(not t.done() for t in self._awaited.values()) < _MOST_STUCK
+        ):
+            thread = threading.Thread(target=lambda: text.set_result(self._load(path)), daemon=True)
+            thread.start()
+            thread.join(_PATIENCE)
+            self._awaited[path] = text
+        return self._awaited.get(path, text)
 
     def _load(self, path: str) -> str | None:
-        if is_cell(path):
-            return cell_source(self.pid, path)
         seen_by_job = f"/proc/{self.pid}/{'root' if path.startswith('/') else 'cwd/'}{path}"
         try:
+            if is_cell(path):
+                return cell_source(self.pid, path)
             status = os.stat(seen_by_job)
             if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_FILE:
                 return None
@@ -101,7 +128,9 @@ class SourceReader:
                 return None
             with open(seen_by_job, "rb") as file:
                 return decode_source(file.read())
-        except (OSError, SyntaxError, ValueError):
+        except (OSError, SyntaxError, ValueError, LookupError):
+            if path.endswith(".py") and origin_of(path) == "user":
+                self.unreadable = (*self.unreadable, path)
             return None
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 
 from trainmon.probes import procfs
-from trainmon.probes.budget import FIRST_LOOK, Allowance, Share, first_guess
+from trainmon.probes.budget import Allowance, Budget, first_guess
 from trainmon.probes.clock import now
 from trainmon.probes.guard import Repeated, Unavailable, drain
 from trainmon.probes.processes import Family
@@ -21,25 +21,27 @@ from trainmon.probes.target import Target, runs_python
 from trainmon.probes.waits import awaits_a_pipe
 from trainmon.records.tick import Chunk
 
-_TRAINER_PART, _GIL_PART, _WORKER_PART = 0.42, 0.14, 0.27
+_TRAINER_PART, _GIL_PART, _WORKER_PART = 0.51, 0.17, 0.32
 _NOTHING_TO_DO = 0.1
+_NO_MERE_BAD_LUCK = 8
+_ALL_FAILED = "Each of py-spy's samples fails, as when a script's path is not valid UTF-8."
 
 
 class StackProbe:
-    def __init__(self, target: Target, stop: threading.Event, share: Share) -> None:
+    def __init__(self, target: Target, stop: threading.Event, budget: Budget) -> None:
         self.python_threads: frozenset[int] = frozenset()
         self.in_worker_loop: dict[int, bool] = {}
         self._target, self._stop = target, stop
-        self._began = now()
+        self._budget = budget
         self._family = Family()
         self._visited: dict[int, float] = {}
         self._chunks: queue.SimpleQueue[Chunk] = queue.SimpleQueue()
         self._spies: list[PySpy] = []
         self._lanes: list[Repeated] = []
         threads = len(procfs.numbered(f"/proc/{target.pid}/task") or ())
-        self._add_lane(self._sample_trainer, Allowance(_TRAINER_PART, first_guess(threads), share))
-        self._add_lane(self._sample_gil, Allowance(_GIL_PART, 0.0002, share))
-        self._add_lane(self._sample_worker, Allowance(_WORKER_PART, first_guess(3), share))
+        self._add_lane(self._sample_trainer, Allowance(_TRAINER_PART, first_guess(threads), budget))
+        self._add_lane(self._sample_gil, Allowance(_GIL_PART, 0.0002, budget))
+        self._add_lane(self._sample_worker, Allowance(_WORKER_PART, first_guess(3), budget))
 
     @property
     def problem(self) -> str | None:
@@ -56,7 +58,7 @@ class StackProbe:
         return drain(self._chunks)
 
     def interrupt(self) -> None:
-        """Once `stop` is set, ends the running chunks so that their samples can be taken."""
+        """Ends the running chunks, so that their samples can be taken."""
         for spy in self._spies:
             spy.interrupt()
 
@@ -71,8 +73,7 @@ class StackProbe:
         )
 
     def _sample_trainer(self, spy: PySpy, allowance: Allowance) -> float:
-        first_look = now() - self._began < FIRST_LOOK
-        alone = first_look and not (self._family.candidates or self._workers())
+        alone = not (self._family.candidates or self._workers())
         allowance.part = _TRAINER_PART + (_WORKER_PART if alone else 0.0)
         chunk, rest = self._record(spy, allowance, self._target)
         if chunk:
@@ -85,7 +86,7 @@ class StackProbe:
     def _sample_worker(self, spy: PySpy, allowance: Allowance) -> float:
         worker = self._next_worker()
         if worker is None:
-            return _NOTHING_TO_DO
+            return _NOTHING_TO_DO * self._budget.stage.chunk_seconds
         self._visited[worker.pid] = now()
         chunk, rest = self._record(spy, allowance, worker)
         if chunk:
@@ -121,15 +122,17 @@ class StackProbe:
     ) -> tuple[Chunk | None, float]:
         if not process.alive():
             return None, _NOTHING_TO_DO
-        rate, seconds = allowance.plan(now() - self._began)
+        rate, seconds = allowance.plan()
         run = spy.record(process.pid, rate, seconds, gil_only)
         elapsed = run.end - run.start
         parsed = parse_record(run.output)
         if parsed is None:
-            if process.alive():
-                raise Unavailable(explain_failure(process.pid, run.errors))
-            return None, allowance.settle(run.end - self._began, run.cpu_time, elapsed)
+            if process.alive() and not run.interrupted:
+                raise Unavailable(str(explain_failure(process.pid, run.errors)))
+            return None, allowance.settle(run.cpu_time, elapsed)
         threads, failed = parsed
+        if failed >= _NO_MERE_BAD_LUCK and not (gil_only or threads) and process.alive():
+            raise Unavailable(_ALL_FAILED)
         # `--duration` counts samples, and py-spy drops the last of them.
         cut_short = b"Stopped sampling" in run.output
         attempts = round(rate * elapsed) if cut_short else rate * seconds - 1
@@ -137,5 +140,4 @@ class StackProbe:
         end = min(run.end, run.start + 2 * seconds)
         chunk = Chunk(process.pid, run.start, end, gil_only, attempts, failed, threads)
         self._chunks.put(chunk)
-        age = run.end - self._began
-        return chunk, allowance.settle(age, run.cpu_time, elapsed, attempts, run.start_cost)
+        return chunk, allowance.settle(run.cpu_time, elapsed, attempts, run.start_cost)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from trainmon.probes.budget import Share
+from trainmon.probes.budget import Budget
 from trainmon.probes.ending import EndingProbe
 from trainmon.probes.guard import Guards
 from trainmon.probes.limits import LimitsProbe
@@ -18,22 +18,22 @@ from trainmon.probes.target import Target
 from trainmon.records.tick import Missing, Rank, Wait
 
 _IO_UNREADABLE = "The job's I/O counters cannot be read: that takes the job's own user, or root."
+_NO_SCHEDSTAT = "This kernel keeps no scheduler statistics, so waits for a core are unknown."
 
 
 class TrainerProbes:
-    def __init__(self, target: Target, rank: Rank | None, source: SourceReader, share: Share):
+    def __init__(self, target: Target, rank: Rank | None, source: SourceReader, budget: Budget):
         self.target, self.rank, self.source = target, rank, source
         self.job = target.describe()
         self.guards = Guards()
         self.ending = EndingProbe(target)
-        self._stop, self._share = threading.Event(), share
-        self.progress = ProgressProbe(target, source, self._stop, share)
+        self._stop, self._budget = threading.Event(), budget
+        self.progress = ProgressProbe(target, source, self._stop, budget)
         self._processes = ProcessProbe(target, rank.number if rank else None)
         self._limits, self._runtime = LimitsProbe(target.pid), RuntimeProbe(target.pid)
 
     def start_sampling(self) -> None:
-        self.progress.warm_up()
-        self.stacks = StackProbe(self.target, self._stop, self._share)
+        self.stacks = StackProbe(self.target, self._stop, self._budget)
 
     def stop_sampling(self) -> None:
         if not self._stop.is_set():
@@ -52,6 +52,8 @@ class TrainerProbes:
             stacks.follow(family := asked())
             if any(each.role == "trainer" and each.io is None for each in family.processes):
                 self.guards.missing.append(Missing("io", _IO_UNREADABLE))
+            if family.processes and family.processes[0].queued is None:
+                self.guards.missing.append(Missing("limits", _NO_SCHEDSTAT))
             return family
 
         return answer

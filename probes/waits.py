@@ -7,6 +7,7 @@ sleeps in can, and reading it does not stop the thread.
 import os
 import queue
 import random
+import re
 import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -16,6 +17,7 @@ from posixpath import dirname
 from msgspec.structs import replace
 
 from trainmon.probes import procfs
+from trainmon.probes.budget import CALM, Budget
 from trainmon.probes.guard import Repeated, drain
 from trainmon.probes.masking import printable
 from trainmon.probes.obstacles import obstacle_of
@@ -36,11 +38,21 @@ _PLAIN_KINDS: dict[str, WaitKind] = {
     "other": "other",
 }
 _OTHER: _Blocked = ("other", None)
-_QUICK_LOOKS, _QUICK_REST, _STEADY_REST = 200, 0.03, 0.15
+_QUICK_LOOKS, _QUICK_REST, _STEADY_REST, _CALM_REST = 200, 0.03, 0.15, 0.35
+# Where the system call may not be read, the kernel function that a thread sleeps in may.
+_CHANNELS: tuple[tuple[re.Pattern[str], WaitKind], ...] = (
+    (re.compile("futex"), "lock"),
+    (re.compile("locks?_.*wait|setlk|sys_flock"), "file_lock"),
+    (re.compile("pipe_"), "pipe"),
+    (re.compile("nanosleep"), "sleep"),
+    (re.compile("^(do_wait|kernel_wait)"), "child"),
+    (re.compile("^(request_wait_answer|rpc_wait|ptlrpc_)"), "file"),
+)
 
 
 class WaitProbe:
-    def __init__(self, stop: threading.Event) -> None:
+    def __init__(self, stop: threading.Event, budget: Budget) -> None:
+        self._budget = budget
         self._workers: Mapping[int, Sequence[int]] = {}
         """By trainer."""
         self._to_explain: set[int] = set()
@@ -77,6 +89,7 @@ class WaitProbe:
         self._looks += 1
         # Uneven rests cannot fall into step with the job.
         mean_rest = _QUICK_REST if self._looks < _QUICK_LOOKS else _STEADY_REST
+        mean_rest = _CALM_REST if self._budget.stage is CALM else mean_rest
         return mean_rest * random.uniform(0.5, 1.5)
 
     def _look_at(self, pid: int) -> Wait | None:
@@ -118,9 +131,10 @@ def _from_state(pid: int) -> _Blocked | None:
     stat = procfs.stat(pid)
     if stat is None:
         return None
-    return (
-        ("running", None) if stat.state == "R" else ("file", None) if stat.state == "D" else _OTHER
-    )
+    if stat.state in "RD":
+        return "running" if stat.state == "R" else "file", None
+    channel = procfs.read(f"/proc/{pid}/wchan") or ""
+    return next(((kind, None) for pattern, kind in _CHANNELS if pattern.search(channel)), _OTHER)
 
 
 def _socket(pid: int, call: Call) -> _Blocked | None:

@@ -50,6 +50,7 @@ _MOVES: dict[str, Move] = {
 class Feed(Protocol):
     failure: Exception | None
     take_native: Callable[[], None] | None
+    refresh: Callable[[], None]
 
     def shown(self) -> tuple[Report | None, Playback | None]: ...
 
@@ -104,6 +105,8 @@ class TrainmonApp(ThemedApp[None]):
         native = self._shown and self._shown.native
         if native and not playback and native != (before and before.native):
             self.notify("The native dump is done: see the GPU view, with g.")
+        if isinstance(self._view, Threads) and not playback:
+            self._feed.refresh()
         self._draw()
 
     def on_key(self, event: Key) -> None:
@@ -155,6 +158,8 @@ class TrainmonApp(ThemedApp[None]):
         if view is not self._view:
             self._view.display, view.display, self._view = False, True, view
             self._draw()
+            if isinstance(view, Threads):
+                self._feed.refresh()
             # Its keys depend on how much of it fits.
             self.call_after_refresh(self._keys.redraw)
 

@@ -1,7 +1,12 @@
 """Area charts on a fixed scale. Textual's Sparkline scales to its data instead."""
 
+import math
 from collections.abc import Sequence
+from statistics import fmean
 
+from trainmon.records.report import Point
+
+_LONGEST_POINT = 4.0
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _BLANK = 0x2800
 # The dots of a cell's left and right column, from the bottom up.
@@ -42,3 +47,25 @@ def block_rows(values: Sequence[float | None], top: float, height: int) -> list[
         )
         for row in reversed(range(height))
     ]
+
+
+def columns_of(history: Sequence[Point], step: float, count: int) -> list[list[int]]:
+    """The points in each. Columns keep their times as the axis moves, so that nothing shimmers."""
+    columns: list[list[int]] = [[] for _ in range(count)]
+    first = math.ceil(history[-1].seconds / step) - count if history else 0
+    for index, point in enumerate(history):
+        length = point.seconds - history[index - 1].seconds if index else 0.0
+        end = math.ceil(point.seconds / step) - first
+        start = min(
+            end - 1, math.ceil((point.seconds - min(length, _LONGEST_POINT)) / step) - first
+        )
+        for column in range(max(0, start), min(count, end)):
+            columns[column].append(index)
+    return columns
+
+
+def means(values: Sequence[float | None], columns: list[list[int]]) -> list[float | None]:
+    known = (
+        [each for index in column if (each := values[index]) is not None] for column in columns
+    )
+    return [fmean(each) if each else None for each in known]

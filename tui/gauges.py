@@ -5,7 +5,7 @@ from textual.content import Content
 from trainmon.records.report import Report
 from trainmon.report import gpu_wording, wording
 from trainmon.report.charts import Chart, ChartName, charts_of
-from trainmon.tui.chart import braille_rows
+from trainmon.tui.chart import braille_rows, columns_of, means
 from trainmon.tui.panel import Panel
 from trainmon.tui.text import FIGURE, LABEL
 from trainmon.units import number, offset, percent, size, speed, timespan
@@ -29,7 +29,8 @@ class Gauge(Panel):
         scale, span = f"0-{self._chart.top_label}", f", last {offset(2 * width)}"
         self.entitle(self._chart.title, scale + span * (len(scale + span) + 2 <= width))
         facts = _packed(_facts(self._name_of_chart, report), width)[: 1 if height < 7 else 2]
-        rows = braille_rows(self._chart.values, self._chart.top, width, height - 1 - len(facts))
+        values = means(self._chart.values, columns_of(report.history, 1, 2 * width))
+        rows = braille_rows(values, self._chart.top, width, height - 1 - len(facts))
         return [
             Content.styled(self._chart.figure, FIGURE),
             *(Content.styled(fact, LABEL) for fact in facts),

@@ -16,7 +16,7 @@ from trainmon.tui.grid import Grid
 from trainmon.tui.panel import Panel, View
 from trainmon.tui.phases import PhaseBar
 from trainmon.tui.source import SourcePanel
-from trainmon.tui.text import LABEL, WARNING
+from trainmon.tui.text import LABEL, WARNING, wrapped
 from trainmon.tui.timeline import Timeline
 from trainmon.tui.verdict import VerdictPanel
 
@@ -79,10 +79,11 @@ class HotLines(Panel):
 class GapLine(Panel):
     def show(self, report: Report) -> None:
         self.display = bool(wording.gaps(report))
+        self.set_class(len("  ".join(wording.gaps(report))) > self.screen.size.width - 2, "long")
         super().show(report)
 
     def lines(self, report: Report, width: int, height: int) -> list[Content]:
-        return [Content.styled("  ".join(wording.gaps(report)), WARNING)]
+        return wrapped("  ".join(wording.gaps(report)), width, style=WARNING)
 
 
 def _first_rows(table: Table, count: int, width: int, height: int) -> Iterator[Content]:

@@ -1,9 +1,7 @@
 """Stalls, phases, steps, GPU and I/O on one time axis."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 from typing import ClassVar, get_args
 
 from textual.content import Content
@@ -11,7 +9,7 @@ from textual.content import Content
 from trainmon.records.report import Kind, Phase, Point, Report
 from trainmon.report import wording
 from trainmon.report.charts import lanes_of, stall_runs
-from trainmon.tui.chart import block_rows
+from trainmon.tui.chart import block_rows, columns_of, means
 from trainmon.tui.panel import Hint, Panel
 from trainmon.tui.text import FIGURE, LABEL
 from trainmon.units import offset
@@ -21,7 +19,6 @@ _NAMES, _SCALES = 13, 9
 _GUTTER = _NAMES + _SCALES + 1
 _TICK_STEPS = (5, 10, 15, 30, 60, 120, 300, 600, 1200)
 _WORTH_A_LANE = 0.15
-_LONGEST_POINT = 3.0
 
 
 class Timeline(Panel):
@@ -47,7 +44,7 @@ class Timeline(Panel):
         self._shown_zoom = fitting if self._zoom is None else self._zoom
         step = _SECONDS_A_COLUMN[self._shown_zoom]
         self.entitle(wording.of_rank("Timeline", report), f"{step:g} s a column")
-        columns = _columns(history, step, count)
+        columns = columns_of(history, step, count)
         lanes = {} if self._phases_only else lanes_of(report)
         room = height - 2
         phases = _phases(history, columns, max(1, room - 2 * len(lanes)))
@@ -56,7 +53,7 @@ class Timeline(Panel):
         for phase, shares in phases.items():
             yield from _lane(phase, "", "100%", block_rows(shares, 1, next(heights)), phase)
         for name, lane in lanes.items():
-            rows = block_rows(_means(lane.values, columns), lane.top, next(heights))
+            rows = block_rows(means(lane.values, columns), lane.top, next(heights))
             yield from _lane(lane.title, lane.figure, lane.top_label, rows, name)
         yield _axis(step, count)
 
@@ -69,34 +66,12 @@ def _heights(phases: int, charts: int, room: int) -> list[int]:
     return [each] * phases + [max(1, (left + index) // charts) for index in range(charts)]
 
 
-def _columns(history: Sequence[Point], step: float, count: int) -> list[list[int]]:
-    """The points in each. Columns keep their times as the axis moves, so that nothing shimmers."""
-    columns: list[list[int]] = [[] for _ in range(count)]
-    first = math.ceil(history[-1].seconds / step) - count if history else 0
-    for index, point in enumerate(history):
-        length = point.seconds - history[index - 1].seconds if index else 0.0
-        end = math.ceil(point.seconds / step) - first
-        start = min(
-            end - 1, math.ceil((point.seconds - min(length, _LONGEST_POINT)) / step) - first
-        )
-        for column in range(max(0, start), min(count, end)):
-            columns[column].append(index)
-    return columns
-
-
-def _means(values: Sequence[float | None], columns: list[list[int]]) -> list[float | None]:
-    known = (
-        [each for index in column if (each := values[index]) is not None] for column in columns
-    )
-    return [fmean(each) if each else None for each in known]
-
-
 def _phases(
     history: Sequence[Point], columns: list[list[int]], most: int
 ) -> dict[Phase, list[float | None]]:
     seen = {phase for point in history for phase in point.phases or ()}
     lanes = {
-        phase: _means([p.phases.get(phase, 0.0) if p.phases else None for p in history], columns)
+        phase: means([p.phases.get(phase, 0.0) if p.phases else None for p in history], columns)
         for phase in get_args(Phase)
         if phase in seen
     }

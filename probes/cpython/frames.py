@@ -10,7 +10,7 @@ from trainmon.probes.cpython.memory import Unreadable, field
 from trainmon.probes.cpython.objects import Objects
 from trainmon.probes.masking import printable
 
-_DEEPEST = 400
+_DEEPEST = 4096
 _MOST_SLOTS, _MOST_STACKED = 1024, 24
 _MOST_CODES = 4096
 _FIRST_NATIVE_OWNER = 3

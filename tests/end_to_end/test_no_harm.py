@@ -1,60 +1,79 @@
 """The job is never stopped, traced or signalled, and no sampler outlives trainmon."""
 
 import contextlib
+import json
+import random
 import subprocess
+import time
 from pathlib import Path
 
 import psutil
 
 from tests.support.processes import TRAINMON, is_alive, wait_until
 
-WITNESS = """
-import signal
-for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
-    signal.signal(number, lambda number, _: print("signal", number, flush=True))
-print("ready", flush=True)
-while True:
-    sum(range(1000))
-"""
+MISHAPS = 200
 
 
 def samplers_of(monitor):
     commands = {}
-    for child in psutil.Process(monitor.pid).children():
+    for child in monitor.children():
         with contextlib.suppress(psutil.Error):
             if (command := child.cmdline()) and command[0].endswith("py-spy"):
                 commands[child] = command
     return commands
 
 
-def watching(start, tmp_path, seconds):
-    (tmp_path / "witness.py").write_text(WITNESS)
-    job = start(tmp_path / "witness.py")
-    command = [*TRAINMON, "snapshot", str(job.pid), "--duration", str(seconds)]
-    return job, subprocess.Popen(command, stdout=subprocess.DEVNULL)
+def watching(job, seconds):
+    command = [*TRAINMON, "snapshot", str(job.pid), "--format=json", f"--duration={seconds}"]
+    return psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
 
-def test_the_job_is_never_stopped_traced_or_signalled(start, tmp_path):
-    job, monitor = watching(start, tmp_path, 2)
-    commands = []
-    while monitor.poll() is None:
-        status = Path(f"/proc/{job.pid}/status").read_text()
-        assert "TracerPid:\t0\n" in status
-        assert "stop" not in status
-        commands += samplers_of(monitor).values()
-    assert commands
-    assert all("--nonblocking" in command for command in commands)
-    assert job.output() == ["ready"]
-
-
-def test_samplers_die_with_a_killed_monitor(start, tmp_path):
-    job, monitor = watching(start, tmp_path, 600)
-    samplers = wait_until(lambda: samplers_of(monitor), "a sampler")
-    for sampler in samplers:
+def to_each(processes, action):
+    for each in processes:
         with contextlib.suppress(psutil.NoSuchProcess):
-            sampler.suspend()  # So that it cannot simply reach the end of its chunk.
-    monitor.kill()
-    monitor.wait()
+            action(each)
 
-    wait_until(lambda: not any(map(is_alive, samplers)), "the samplers to end")
-    assert job.process.poll() is None
+
+def test_200_mishaps_to_trainmon_change_no_bit_of_the_jobs_losses(start):
+    job, chance = start("witness.py"), random.Random(0)
+    family = [job.pid, *(each.pid for each in psutil.Process(job.pid).children())]
+    monitors, seen = [watching(job, 600) for _ in range(2)], {}
+
+    def stand_guard(seconds):
+        until = time.monotonic() + seconds
+        while time.monotonic() < until:
+            for status in (Path(f"/proc/{pid}/status").read_text() for pid in family):
+                assert "TracerPid:\t0\n" in status
+                assert "stop" not in status
+            time.sleep(0.001)
+
+    try:
+        for _ in range(MISHAPS):
+            stand_guard(chance.uniform(0, 0.3))
+            monitor = monitors[which := chance.randrange(2)]
+            seen |= (samplers := samplers_of(monitor))
+            victims = chance.choice([[monitor], [*samplers], [monitor, *samplers]])
+            to_each(victims, psutil.Process.suspend)
+            stand_guard(chance.uniform(0, 0.05))
+            if chance.random() < 0.75:
+                to_each(victims, psutil.Process.resume)
+            else:
+                monitor.kill()
+                monitor.communicate()
+                monitors[which] = watching(job, 600)
+    finally:
+        for monitor in monitors:
+            monitor.kill()
+            monitor.communicate()
+    assert len(seen) > 20
+    assert all("--nonblocking" in command for command in seen.values())
+    wait_until(lambda: not any(map(is_alive, seen)), "the samplers to die with their monitors")
+
+    both = [watching(job, 2) for _ in range(2)]
+    assert all(json.loads(each.communicate()[0])["window"]["samples"] for each in both)
+
+    job.process.stdin.close()
+    job.process.wait()
+    unwatched = start("witness.py", len(job.output()))
+    unwatched.process.wait()
+    assert job.output() == unwatched.output()

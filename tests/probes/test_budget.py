@@ -1,35 +1,74 @@
-import pytest
+from types import SimpleNamespace
 
-from trainmon.probes.budget import STAGES, Allowance, Share, polling_rest
+import pytest
+from msgspec.structs import replace
+
+from tests.support import ticks as t
+from trainmon.probes.budget import ALERT, CALM, DEFAULT, Allowance, Budget
+from trainmon.probes.changes import Changes
+
+
+@pytest.fixture
+def clock():
+    return SimpleNamespace(time=0.0)
+
+
+@pytest.fixture
+def budget(clock):
+    return Budget(clock=lambda: clock.time)
 
 
 @pytest.mark.parametrize("sample_cost", [0.0002, 0.001, 0.004, 0.05])
 @pytest.mark.parametrize("lifetime", [0.2, 1e9], ids=["workers that respawn", "steady"])
-def test_a_lane_keeps_to_its_part_whatever_a_sample_costs(sample_cost, lifetime):
-    allowance, age, spent = Allowance(0.4, 0.001), 0.0, []
-    while age < 600:
-        rate, planned = allowance.plan(age)
+def test_a_lane_keeps_to_its_part_whatever_a_sample_costs(budget, clock, sample_cost, lifetime):
+    allowance, spent = Allowance(0.4, 0.001, budget), []
+    while clock.time < 6000:
+        rate, planned = allowance.plan()
         seconds = min(planned, lifetime)
         cpu_time = 0.02 + rate * seconds * sample_cost
-        spent.append((age, cpu_time))
-        age += seconds
-        age += allowance.settle(age, cpu_time, seconds, round(rate * seconds), 0.02)
+        spent.append((clock.time, cpu_time))
+        clock.time += seconds
+        clock.time += allowance.settle(cpu_time, seconds, round(rate * seconds), 0.02)
     steady = [(start, cpu_time) for start, cpu_time in spent if start >= 15]
-    share = sum(cpu_time for _, cpu_time in steady) / (age - steady[0][0])
-    assert 0.5 <= share / (0.4 * STAGES[-1].cores) <= 1.02
+    share = sum(cpu_time for _, cpu_time in steady) / (clock.time - steady[0][0])
+    assert 0.5 <= share / (0.4 * budget.for_samples) <= 1.02
 
 
 @pytest.mark.parametrize("start_cost", [0.02, 0.035, 0.05])
-def test_a_small_lane_keeps_sampling_where_py_spy_is_slow_to_start(start_cost):
-    allowance, age, samples = Allowance(0.14, 0.0002), 0.0, 0
-    while age < 10:
-        rate, seconds = allowance.plan(age)
-        samples += rate * min(seconds, 10 - age)
+def test_a_small_lane_keeps_sampling_where_py_spy_is_slow_to_start(budget, clock, start_cost):
+    allowance, samples = Allowance(0.17, 0.0002, budget), 0
+    while clock.time < 10:
+        rate, seconds = allowance.plan()
+        samples += rate * min(seconds, 10 - clock.time)
         cpu_time = start_cost + rate * seconds * 0.00015
-        age += seconds + allowance.settle(age, cpu_time, seconds, rate * seconds, start_cost)
+        clock.time += seconds + allowance.settle(cpu_time, seconds, rate * seconds, start_cost)
     assert samples > 400
 
 
 @pytest.mark.parametrize("cost", [0.0001, 0.001, 0.05])
-def test_polling_keeps_below_a_hundredth_of_a_core_whatever_a_reading_costs(cost):
-    assert cost / polling_rest(600, cost, Share()) < 0.01
+def test_polling_keeps_to_its_part_whatever_a_reading_costs(budget, clock, cost):
+    clock.time = 600
+    assert cost / budget.polling_rest(cost) < DEFAULT / 7
+
+
+def test_a_job_that_never_stops_changing_stays_within_the_budget(budget, clock):
+    totals = []
+    for clock.time in range(15, 86400):
+        budget.alert()
+        totals.append(budget.total)
+    assert max(totals) == ALERT.factor * DEFAULT
+    assert sum(totals) / len(totals) <= 1.002 * DEFAULT
+
+
+def test_what_our_own_process_uses_comes_off_the_samples(budget, clock):
+    for clock.time in range(20, 300, 2):
+        budget.book(0.01 * clock.time, tick_cost=0.002)
+    assert budget.for_samples == pytest.approx(CALM.factor * DEFAULT - 0.01)
+
+
+def test_a_change_is_noticed_and_a_steady_job_is_not():
+    ticks = t.job(t.COMPUTING, seconds=30, samples=1)
+    stuck = [replace(tick, processes=ticks[20].processes) for tick in ticks[21:]]
+    changes = Changes()
+    noticed = [tick.time for tick in (*ticks[:21], *stuck) if changes.seen_in([tick])]
+    assert noticed[0] == 21

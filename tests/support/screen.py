@@ -12,6 +12,7 @@ def strips_of(report, size=(80, 24), keys=(), take_native=None, look=None):
 
     async def run():
         feed = SimpleNamespace(shown=lambda: (report, None), failure=None, take_native=take_native)
+        feed.refresh = lambda: None
         app = TrainmonApp(feed, look or Look())
         async with app.run_test(size=size) as pilot:
             await pilot.pause()

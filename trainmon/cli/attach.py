@@ -47,7 +47,7 @@ def attach(
         if (pid := _pick(look, everybodys=place.sudo)) is None:
             return
         place = place._replace(pid=pid)
-    source = place.open(native=native)
+    source = place.open(native=native, screen=True)
     here = None if place.is_remote or record or on_finding else place.pid
     if here and (path := recording_in_place_of(here)):
         say(f"The job's stacks may not be read, so this follows its recording, {path}.")

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from trainmon.probes.budget import Budget
 from trainmon.probes.ranks.search import jobs_here, the_only_one
 from trainmon.recording.sink import FileSink
 from trainmon.recording.writer import Writer
@@ -20,9 +21,11 @@ _UNHEARD_FOR = 60.0
 _FOR_SLURM_TO_START_IT = 15.0
 
 
-def collect(pid: int | None, duration: float | None, slurm_job: str | None) -> None:
+def collect(
+    pid: int | None, duration: float | None, slurm_job: str | None, budget: float | None
+) -> None:
     sys.dont_write_bytecode = True  # As root, it would leave root's files among the user's.
-    source = LiveSource(pid or _find(slurm_job), duration or math.inf)
+    source = LiveSource(pid or _find(slurm_job), duration or math.inf, budget=Budget(budget))
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda *_: source.stop())
     threading.Thread(target=_hold_the_line, args=(source.stop,), daemon=True).start()

@@ -30,7 +30,6 @@ def demo(scenario: str, fixed: bool, only_list: bool, look: Look) -> None:
         return
     from trainmon.cli.live import has_terminal, watch_live
     from trainmon.demo.launch import running
-    from trainmon.sources.live import LiveSource
 
     chosen = SCENARIOS[scenario]
     click.echo(f"Starting {scenario}: {chosen.story}", err=True)
@@ -40,6 +39,6 @@ def demo(scenario: str, fixed: bool, only_list: bool, look: Look) -> None:
     code_root = str(JOBS_FOLDER)
     with running(chosen, fixed) as pid:
         if has_terminal():
-            watch_live(LiveSource(pid), code_root, look)
+            watch_live(Place(pid).open(screen=True), code_root, look)
         else:
             take_snapshot(Place(pid), _SECONDS_WITHOUT_TERMINAL, "text", None, code_root)

@@ -22,11 +22,12 @@ class Feed:
         open_player: Callable[[], Player],
         live: Iterator[Report] | None = None,
         take_native: Callable[[], None] | None = None,
+        refresh: Callable[[], None] = lambda: None,
     ) -> None:
         self.live: Report | None = None
         self.failure: Exception | None = None
         self.listener: Callable[[], object] = lambda: None
-        self.take_native = take_native
+        self.take_native, self.refresh = take_native, refresh
         self._open_player, self._is_live = open_player, live is not None
         self._played: tuple[Report, Playback] | None = None
         self._moves: queue.SimpleQueue[Move] = queue.SimpleQueue()

@@ -58,7 +58,12 @@ def watch_live(
     reports = _with_a_native_dump(session) if native else session.reports()
     try:
         if has_terminal():
-            feed = Feed(lambda: Player(Recording(memory), code_root), reports, source.take_native)
+            feed = Feed(
+                lambda: Player(Recording(memory), code_root),
+                reports,
+                source.take_native,
+                source.refresh,
+            )
             try:
                 _show_screen(feed, look)
             finally:

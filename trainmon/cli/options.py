@@ -52,6 +52,13 @@ def share(text: str) -> float:
     return float(match[1]) / 100
 
 
+def budget(text: str) -> float:
+    match = re.fullmatch(rf"({_NUMBER})%?", text.strip())
+    if match is None or not 0.5 <= float(match[1]) <= 100:
+        raise click.BadParameter(f"{text!r} is not a percentage of a core from 0.5 to 100.")
+    return float(match[1]) / 100
+
+
 def file_or_dash(_context: object, _option: object, text: str) -> Path | None:
     return None if text == "-" else Path(text)
 
@@ -91,6 +98,12 @@ native_option = click.option(
     "--native",
     is_flag=True,
     help="Take one native dump, to confirm a sync. It pauses the job for a moment.",
+)
+budget_option = click.option(
+    "--budget",
+    type=budget,
+    metavar="PERCENT",
+    help="Of one core, in the long run. Default: 3. The first seconds take more.",
 )
 no_source_option = click.option(
     "--no-source", is_flag=True, help="Leave the text of the job's source files out."

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from trainmon.cli.completion import pids
-from trainmon.cli.options import no_source_option, pid
+from trainmon.cli.options import budget_option, no_source_option, pid
 from trainmon.errors import UserError
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ _OPTIONS = (
     ),
     click.option("--sudo", is_flag=True, help="Run only the collector as root."),
     no_source_option,
+    budget_option,
 )
 
 
@@ -44,6 +45,7 @@ class Place(NamedTuple):
     prefixes: tuple[str, ...] = ()
     sudo: bool = False
     no_source: bool = False
+    budget: float | None = None
 
     @property
     def is_elsewhere(self) -> bool:
@@ -60,13 +62,17 @@ class Place(NamedTuple):
         *,
         native: bool = False,
         native_at_the_end: bool = False,
+        screen: bool = False,
     ) -> "Source":
         from trainmon.sources.redacted import Redacted
 
-        source = self._open(duration, native, native_at_the_end)
+        source = self._open(duration, native, native_at_the_end, screen)
         return Redacted(source) if self.no_source else source
 
-    def _open(self, duration: float | None, native: bool, native_at_the_end: bool) -> "Source":
+    def _open(
+        self, duration: float | None, native: bool, native_at_the_end: bool, screen: bool
+    ) -> "Source":
+        from trainmon.probes.budget import Budget
         from trainmon.sources.live import LiveSource
         from trainmon.sources.remote import RemoteSource
 
@@ -75,7 +81,8 @@ class Place(NamedTuple):
                 "Give the job's PID, which `trainmon ps` lists, or --host, --slurm or --via."
             )
         if self.pid is not None and not self.is_remote:
-            return LiveSource(self.pid, duration or math.inf, native_at_the_end)
+            budget = Budget(self.budget, screen)
+            return LiveSource(self.pid, duration or math.inf, native_at_the_end, budget=budget)
         if native:
             raise UserError("--native works only without --sudo, --host, --slurm and --via.")
         routes, named = self._routes(duration)
@@ -88,7 +95,7 @@ class Place(NamedTuple):
         from trainmon.sources import routes
         from trainmon.sources.slurm import slurm_routes
 
-        request = routes.Request(self.pid, duration, self.sudo)
+        request = routes.Request(self.pid, duration, self.sudo, self.budget)
         hosts = list(dict.fromkeys(map(routes.host_and_pid, self.hosts)))
         used = self.prefixes or self.slurm is not None or any(own is None for _, own in hosts)
         found = [] if self.slurm is None else slurm_routes(self.slurm, request)

@@ -54,7 +54,7 @@ def record(
     if collector:
         from trainmon.cli.collect import collect
 
-        collect(place.pid, duration, in_slurm_job)
+        collect(place.pid, duration, in_slurm_job, place.budget)
         return
     if output is None and metrics_port is None:
         raise UserError("Give -o FILE, or --metrics-port N.")

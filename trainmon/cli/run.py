@@ -5,13 +5,24 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from trainmon.cli.completion import files
-from trainmon.cli.options import code_root_option, examples, no_source_option, on_finding_option
+from trainmon.cli.options import (
+    budget_option,
+    code_root_option,
+    examples,
+    no_source_option,
+    on_finding_option,
+)
 from trainmon.errors import UserError
+
+if TYPE_CHECKING:
+    from trainmon.sources.source import Source
 
 _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
 
@@ -34,12 +45,14 @@ _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
 @on_finding_option
 @code_root_option
 @no_source_option
+@budget_option
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 def run(
     output: Path | None,
     on_finding: str | None,
     code_root: str | None,
     no_source: bool,
+    budget: float | None,
     command: tuple[str, ...],
 ) -> None:
     """Start a job so that it can be read without sudo, and record it.
@@ -58,7 +71,8 @@ def run(
     descriptor = create(path)
 
     def record(job: int, orphaned: threading.Event) -> None:
-        if not _record_trainers(job, orphaned, path, descriptor, on_finding, code_root, no_source):
+        sources = _sources(job, orphaned, no_source, budget)
+        if not _record_each(sources, path, descriptor, on_finding, code_root):
             _remove_if_empty(path)
             say("trainmon: no Python trainer ran for long enough to be recorded.")
 
@@ -77,28 +91,18 @@ def _remove_if_empty(path: Path) -> None:
             path.unlink()
 
 
-def _record_trainers(
-    job: int,
-    orphaned: threading.Event,
-    first_path: Path,
-    descriptor: int,
-    on_finding: str | None,
-    code_root: str | None,
-    no_source: bool,
-) -> int:
-    """How many it recorded."""
-    from trainmon.cli.hook import Hook
-    from trainmon.cli.output import say
-    from trainmon.cli.session import Session, file_sink
-    from trainmon.launch.admission import numbered
+def _sources(
+    job: int, orphaned: threading.Event, no_source: bool, budget: float | None
+) -> Iterator["Source"]:
+    """One for each trainer that the command starts in turn."""
     from trainmon.launch.trainers import trainers_of
     from trainmon.probes import procfs
+    from trainmon.probes.budget import Budget
     from trainmon.probes.target import Target
-    from trainmon.recording.sink import FileSink
     from trainmon.sources.live import LiveSource
     from trainmon.sources.redacted import Redacted
 
-    stat, count = procfs.stat(job), 0
+    stat = procfs.stat(job)
     command = Target(job, stat.started if stat else 0.0)
 
     def goes_on() -> bool:
@@ -106,19 +110,36 @@ def _record_trainers(
 
     for pid in trainers_of(command, orphaned):
         try:
-            source = LiveSource(pid, goes_on=goes_on, named=False)
+            source = LiveSource(pid, goes_on=goes_on, named=False, budget=Budget(budget))
         except UserError:
             continue  # It has just ended.
-        path = numbered(first_path, count := count + 1)
+        yield Redacted(source) if no_source else source
+
+
+def _record_each(
+    sources: Iterator["Source"],
+    first_path: Path,
+    descriptor: int,
+    on_finding: str | None,
+    code_root: str | None,
+) -> int:
+    """How many it recorded."""
+    from trainmon.cli.hook import Hook
+    from trainmon.cli.output import say
+    from trainmon.cli.session import Session, file_sink
+    from trainmon.launch.admission import numbered
+    from trainmon.recording.sink import FileSink
+
+    count = 0
+    for count, source in enumerate(sources, 1):
+        path = numbered(first_path, count)
         try:
             sink = file_sink(path) if count > 1 else FileSink(descriptor, str(path))
         except UserError as error:
             say(f"trainmon: {error}")
             continue
         hook = Hook(on_finding, quiet=False) if on_finding else None
-        session = Session(
-            Redacted(source) if no_source else source, code_root, sink, hook, every_tick=False
-        )
+        session = Session(source, code_root, sink, hook, every_tick=False)
         session.record()
         say(f"\n{session.close_and_sum_up(path)}")
     return count

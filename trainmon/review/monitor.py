@@ -6,12 +6,18 @@ from collections.abc import Sequence
 from trainmon.recording.writer import Writer
 from trainmon.records.course import Digest
 from trainmon.records.report import Report
-from trainmon.records.round import Beat
+from trainmon.records.round import Beat, ticks_in
 from trainmon.review.course import DIGEST_EVERY, Course
 from trainmon.watch.job import LIVE_WINDOW, Watch
 
-_UNSEEN_EVERY, _UNSEEN_AT_FIRST, _AT_FIRST = 4.5, 1.4, 12.0
-"""Without a screen, a verdict every few seconds is enough, and costs a fifth as much."""
+_AT_FIRST = 12.0
+_EVERY_AT_FIRST, _EVERY_WITH_SAMPLES, _EVERY = 1.4, 3.5, 9.5
+"""Without a screen, a verdict is worth its cost when new samples have come."""
+
+
+def _has_samples(beat: Beat) -> bool:
+    first = next(ticks_in(beat), None)
+    return bool(first and any(c.pid == first.job.pid and not c.gil_only for c in first.chunks))
 
 
 class Monitor:
@@ -28,7 +34,8 @@ class Monitor:
     def add(self, tick: Beat) -> Report | None:
         """The new report, if one was due."""
         self._began, self.time = min(self._began, tick.time), tick.time
-        unseen = _UNSEEN_AT_FIRST if tick.time - self._began < _AT_FIRST else _UNSEEN_EVERY
+        unseen = _EVERY_WITH_SAMPLES if _has_samples(tick) else _EVERY
+        unseen = _EVERY_AT_FIRST if tick.time - self._began < _AT_FIRST else unseen
         report = digest = None
         try:
             if self._watch.add(tick, every=0.0 if self._every_tick else unseen):

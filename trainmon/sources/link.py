@@ -22,7 +22,7 @@ from trainmon.records.round import Beat, Node, NodeState, ticks_in
 from trainmon.records.tick import Tick
 from trainmon.sources.routes import NOT_FOUND, Route
 
-_SILENT_AFTER = 5.0
+_SILENT_AFTER = 7.0
 _READ_SIZE, _ERRORS_KEPT, _LONGEST_REASON = 1 << 16, 4096, 400
 _LACKS_IT = re.compile(rf"{NOT_FOUND}|trainmon\W.*(not found|no such file)|named trainmon", re.I)
 _TOO_OLD = re.compile(r"No such option\W+--collector")

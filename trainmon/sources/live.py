@@ -4,12 +4,12 @@ import math
 import threading
 from collections.abc import Callable, Iterator
 
+from trainmon.probes.budget import GLANCE, Budget
 from trainmon.probes.clock import now
 from trainmon.probes.collector import Collector
 from trainmon.probes.ranks.finder import JobFinder
 from trainmon.probes.target import find_target
 from trainmon.records.round import Beat
-from trainmon.sources.source import QUICK_INTERVAL, interval
 
 
 class LiveSource:
@@ -22,7 +22,9 @@ class LiveSource:
         native: bool = False,
         goes_on: Callable[[], bool] = lambda: True,
         named: bool = True,
+        budget: Budget | None = None,
     ) -> None:
+        self._budget = budget or Budget()
         self._finder = JobFinder(find_target(pid))
         self.name = f"PID {self._finder.root.pid}"
         self._duration, self._goes_on, self._named = duration, goes_on, named
@@ -34,20 +36,23 @@ class LiveSource:
         if self._collector:
             self._collector.request_native()
 
+    def refresh(self) -> None:
+        if self._collector:
+            self._collector.refresh()
+
     def stop(self) -> None:
         self._stop.set()
 
     def __iter__(self) -> Iterator[Beat]:
-        collector = self._collector = Collector(self._finder, self._named)
+        collector = self._collector = Collector(self._finder, self._budget, self._named)
         try:
             tick = collector.tick()
-            began, last = tick.time, False
-            end = began + self._duration
+            end, last = tick.time + self._duration, False
             yield tick
             while not (last or tick.ended):
-                due = tick.time + interval(now() - began)
+                due = tick.time + self._budget.tick_seconds
                 # A sliver of a tick at the end would give wild rates.
-                last = due + QUICK_INTERVAL / 2 >= end
+                last = due + GLANCE.tick_seconds / 2 >= end
                 last |= self._stop.wait(max(0.0, (end if last else due) - now()))
                 last |= not self._goes_on()
                 tick = collector.tick(last, native=last and self._native_at_the_end)

@@ -11,6 +11,7 @@ class Redacted:
     def __init__(self, source: Source) -> None:
         self._source = source
         self.name, self.take_native, self.stop = source.name, source.take_native, source.stop
+        self.refresh = source.refresh
 
     def __iter__(self) -> Iterator[Beat]:
         return map(without_source, self._source)

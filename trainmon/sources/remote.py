@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from trainmon.errors import UserError
+from trainmon.probes.budget import ALERT, GLANCE
 from trainmon.probes.clock import now
 from trainmon.records.round import Node, Round
 from trainmon.sources.link import Link
 from trainmon.sources.routes import Route
-from trainmon.sources.source import interval
 from trainmon.units import counted
 
 _CONNECTING, _FOR_LATE_NODES, _LAST_TICK = 60.0, 5.0, 3.0
@@ -44,6 +44,9 @@ class RemoteSource:
         if len(routes) > 1:
             self.name = counted(len(routes), "node")
 
+    def refresh(self) -> None:
+        """A collector takes no requests."""
+
     def stop(self) -> None:
         self._stop.set()
 
@@ -54,7 +57,8 @@ class RemoteSource:
         try:
             while not (self._stop.is_set() or self._all_done() or now() >= end):
                 yield self._round()
-                due = max(due + interval(due - began), now() + _LOOK_AGAIN)
+                stage = GLANCE if due - began < _FOR_LATE_NODES else ALERT
+                due = max(due + stage.tick_seconds, now() + _LOOK_AGAIN)
                 self._listen(due, self._stop.is_set)
             for link in self._links:
                 link.ask_to_end()

@@ -34,12 +34,14 @@ class Request(NamedTuple):
     pid: int | None
     duration: float | None
     sudo: bool
+    budget: float | None = None
 
     def arguments(self) -> list[str]:
         """No shell needs any of them quoted, since a prefix may or may not pass them to one."""
         pid = [] if self.pid is None else [str(self.pid)]
         duration = ["--duration", f"{self.duration:f}"] if self.duration else []
-        return ["record", *pid, "-o", "-", "--collector", *duration]
+        budget = ["--budget", f"{100 * self.budget:f}"] if self.budget else []
+        return ["record", *pid, "-o", "-", "--collector", *duration, *budget]
 
 
 def host_and_pid(text: str) -> tuple[str, int | None]:

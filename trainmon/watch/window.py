@@ -2,28 +2,32 @@
 
 import math
 from collections import deque
+from typing import Literal
 
 from trainmon.analysis.summary import Summary, summarise
-from trainmon.records.tick import Tick
+from trainmon.records.tick import Chunk, Tick
 from trainmon.rules.verdict import Diagnosis, diagnose
 
-_ENOUGH_SAMPLES, _LONGEST_STRETCH = 200, 5
+_Lane = Literal["trainer", "gil", "child"]
+_ENOUGH_SAMPLES: dict[_Lane, int] = {"trainer": 200, "gil": 100, "child": 1}
+_LONGEST_STRETCH = 5
 
 
 class Window:
     def __init__(self, seconds: float, code_root: str | None) -> None:
         self.ticks: deque[Tick] = deque()
         self._seconds, self._code_root = seconds, code_root
-        self._samples: deque[int] = deque()
+        self._chunks: deque[list[tuple[_Lane, float, int]]] = deque()
         self._judged: tuple[Summary, Diagnosis] | None = None
 
     def add(self, tick: Tick) -> None:
-        own = (chunk for chunk in tick.chunks if chunk.pid == tick.job.pid and not chunk.gil_only)
         self.ticks.append(tick)
-        self._samples.append(sum(chunk.attempts for chunk in own))
+        self._chunks.append(
+            [(_lane(c, tick), (c.start + c.end) / 2, c.attempts) for c in tick.chunks]
+        )
         while len(self.ticks) > 2 and self._can_drop_oldest():
             self.ticks.popleft()
-            self._samples.popleft()
+            self._chunks.popleft()
 
     def judge(self) -> tuple[Summary, Diagnosis]:
         """A window that keeps every tick needs no memory of the last time."""
@@ -35,8 +39,15 @@ class Window:
 
     def _can_drop_oldest(self) -> bool:
         """Where samples are dear, as with hundreds of threads, the window grows to hold enough."""
-        span = self.ticks[-1].time - self.ticks[1].time
-        if span < self._seconds:
+        since = self.ticks[1].time
+        if (span := self.ticks[-1].time - since) < self._seconds:
             return False
-        samples = sum(self._samples) - self._samples[0] - self._samples[1]
-        return not 0 < samples < _ENOUGH_SAMPLES or span >= _LONGEST_STRETCH * self._seconds
+        left: dict[_Lane, int] = {}
+        for lane, middle, count in (each for chunks in self._chunks for each in chunks):
+            left[lane] = left.get(lane, 0) + count * (middle >= since)
+        enough = all(count >= _ENOUGH_SAMPLES[lane] for lane, count in left.items())
+        return enough or span >= _LONGEST_STRETCH * self._seconds
+
+
+def _lane(chunk: Chunk, tick: Tick) -> _Lane:
+    return "child" if chunk.pid != tick.job.pid else "gil" if chunk.gil_only else "trainer"
