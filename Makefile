@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint pictures cost accuracy recording-cost nodes-cost screen-cost test-gpu test-cluster
+.PHONY: demo test lint pictures bench week accuracy recording-cost nodes-cost screen-cost test-gpu test-cluster
 
 demo: $(INSTALLED)
 	$(BIN)/trainmon demo
@@ -30,8 +30,11 @@ lint: $(INSTALLED)
 pictures: $(INSTALLED)
 	$(BIN)/python assets/regenerate.py
 
-cost: $(INSTALLED)
-	$(BIN)/python benchmarks/cost.py
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.cost
+
+week: $(INSTALLED)
+	$(BIN)/python -m benchmarks.week
 
 recording-cost: $(INSTALLED)
 	$(BIN)/python -m benchmarks.recording

@@ -27,12 +27,9 @@ def photograph(page, picture, size):
         image.convert("RGB").quantize(dither=Image.Dither.NONE).save(picture, optimize=True)
 
 
-def photograph_terminal(page, terminal, picture):
-    """Cell by cell, as a terminal would draw it."""
-    console, lines = (
-        Console(width=1000),
-        Text.from_ansi(terminal.screen("-e", "-N").rstrip("\n")).split(),
-    )
+def photograph_terminal(page, screen, picture):
+    """`screen` is text with its escape codes. It is drawn cell by cell, as a terminal would."""
+    console, lines = Console(width=1000), Text.from_ansi(screen.rstrip("\n")).split()
     rows = [list(line.render(console)) for line in lines]
     ground = next((s.style.bgcolor for s in rows[0] if s.style and s.style.bgcolor), None)
     background = (

@@ -54,8 +54,9 @@ class ToFile:
 def lengthen(real, hours, path):
     entries = list(Recording.open(real).scan(ticks=True))
     digests = {each.time: each for each in entries if isinstance(each, Digest)}
-    lap = [each for each in entries if isinstance(each, Tick)][-LAP:]
-    period = lap[-1].time - lap[0].time + 1
+    ticks = [each for each in entries if isinstance(each, Tick)]
+    lap = [tick for tick in ticks if tick.time > ticks[-1].time - LAP]
+    period = lap[-1].time - lap[0].time + 2
     with path.open("wb") as file:
         writer = Writer(ToFile(file))
         for by in (period * laps for laps in range(round(3600 * hours / period))):

@@ -24,7 +24,7 @@ from trainmon.records.tick import Chunk
 _TRAINER_PART, _GIL_PART, _WORKER_PART = 0.51, 0.17, 0.32
 _NOTHING_TO_DO = 0.1
 _NO_MERE_BAD_LUCK = 8
-_ALL_FAILED = "Each of py-spy's samples fails, as when a script's path is not valid UTF-8."
+_ALL_FAILED = "py-spy reads no frame, as when a script's path is not valid UTF-8."
 
 
 class StackProbe:
@@ -131,7 +131,9 @@ class StackProbe:
                 raise Unavailable(str(explain_failure(process.pid, run.errors)))
             return None, allowance.settle(run.cpu_time, elapsed)
         threads, failed = parsed
-        if failed >= _NO_MERE_BAD_LUCK and not (gil_only or threads) and process.alive():
+        tries = max((len(each.order) for each in threads), default=failed)
+        nothing = not any(stack for each in threads for stack in each.stacks)
+        if nothing and tries >= _NO_MERE_BAD_LUCK and not gil_only and process.alive():
             raise Unavailable(_ALL_FAILED)
         # `--duration` counts samples, and py-spy drops the last of them.
         cut_short = b"Stopped sampling" in run.output

@@ -1,10 +1,12 @@
 """A healthy job of any shape, for measuring cost. It keeps its count of steps in a shared file."""
 
 import argparse
+import contextlib
 import ctypes
 import mmap
 import os
 import struct
+import time
 import warnings
 
 import torch
@@ -12,15 +14,16 @@ from torch import nn
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--workers", type=int, default=4)
-parser.add_argument("--threads", type=int, default=1, help="that compute")
+parser.add_argument("--threads", type=int, default=1, help="that compute; 0 for one a core")
 parser.add_argument("--idle-threads", type=int, default=0, help="native ones")
 parser.add_argument("--depth", type=int, default=0, help="frames above the model")
+parser.add_argument("--traceml", action="store_true")
 options = parser.parse_args()
 
 
 class Noise(torch.utils.data.Dataset):
     def __len__(self):
-        return 640_000
+        return 1_600_000
 
     def __getitem__(self, index):
         return torch.rand(3, 32, 32), index % 10
@@ -33,16 +36,21 @@ def nested(depth, images):
 def train(steps):
     loader = torch.utils.data.DataLoader(Noise(), batch_size=16, num_workers=options.workers)
     for step, (images, labels) in enumerate(loader):
-        nn.functional.cross_entropy(nested(options.depth, images), labels).backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        struct.pack_into("q", steps, 0, step)
+        with traceml.trace_step(model) if options.traceml else contextlib.nullcontext():
+            nn.functional.cross_entropy(nested(options.depth, images), labels).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+        struct.pack_into("qdq", steps, 0, step, time.monotonic(), os.getpid())
         if step == 0:
             print("training", flush=True)
 
 
 warnings.simplefilter("ignore")  # More workers than cores.
-torch.set_num_threads(options.threads)
+torch.set_num_threads(options.threads or len(os.sched_getaffinity(0)))
+if options.traceml:
+    import traceml_ai as traceml
+
+    traceml.init(mode="auto")
 libc = ctypes.CDLL(None)
 for _ in range(options.idle_threads):
     libc.pthread_create(ctypes.byref(ctypes.c_ulong()), None, libc.pause, None)
@@ -53,5 +61,5 @@ if int(os.environ.get("WORLD_SIZE", 1)) > 1:
     model = nn.parallel.DistributedDataParallel(model)
 optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
 with open(f"steps-{os.environ.get('RANK', 0)}", "w+b") as file:
-    file.truncate(8)
-    train(mmap.mmap(file.fileno(), 8))
+    file.truncate(24)
+    train(mmap.mmap(file.fileno(), 24))

@@ -1,0 +1,1 @@
+"""What watching costs: trainmon beside py-spy and TraceML."""
