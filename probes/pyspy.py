@@ -19,6 +19,12 @@ from trainmon.records.tick import NATIVE_LIMIT
 
 _GRACE = 5.0
 _MOST_OUTPUT = 64 << 20
+# Worked out here, since the first use of sysconfig is not safe on several threads at once.
+_FOLDERS = (
+    os.path.dirname(sys.executable),
+    sysconfig.get_path("scripts"),
+    sysconfig.get_path("scripts", "posix_user"),
+)
 
 
 class Run(NamedTuple):
@@ -34,13 +40,7 @@ class Run(NamedTuple):
 
 def find_binary() -> str:
     """Looks beside the interpreter first: under pipx, sudo or ssh that is not on PATH."""
-    folders = (
-        os.path.dirname(sys.executable),
-        sysconfig.get_path("scripts"),
-        sysconfig.get_path("scripts", "posix_user"),
-        os.environ.get("PATH", ""),
-    )
-    binary = shutil.which("py-spy", path=os.pathsep.join(folders))
+    binary = shutil.which("py-spy", path=os.pathsep.join((*_FOLDERS, os.environ.get("PATH", ""))))
     if binary is None:
         raise Unavailable("py-spy is not installed: run `pip install py-spy` beside trainmon.")
     return binary
@@ -57,7 +57,8 @@ class PySpy:
 
     def record(self, pid: int, rate: int, seconds: int, gil_only: bool) -> Run:
         which = "--gil" if gil_only else "--idle"
-        output = ("--format", "speedscope", "--output", "/dev/stdout")
+        # A bare container has no /dev/stdout, and root would create a file of that name.
+        output = ("--format", "speedscope", "--output", "/proc/self/fd/1")
         pace = ("--rate", str(rate), "--duration", str(seconds))
         arguments = ("record", "--nonblocking", which, *output, *pace)
         return self._run(arguments, pid, 2 * seconds + _GRACE)

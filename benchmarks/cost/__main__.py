@@ -1,8 +1,8 @@
-"""`make bench`: prints the tables of docs/cost.md. Parts may be named: cpu, slowdown, latency."""
+"""`make bench`: prints the tables of docs/cost.md. Arguments choose among them."""
 
 import sys
 
-from benchmarks.cost import cpu, latency, slowdown
+from benchmarks.cost import cpu, latency, slowdown, steadiness
 from benchmarks.cost.jobs import Shape
 
 USUAL = Shape("4 workers")
@@ -20,6 +20,10 @@ TABLES = {
         (row for shape in (FREE, FULL) for row in slowdown.rows(shape)),
     ),
     "latency": (("Wait", "Seconds"), latency.rows()),
+    "steadiness": (
+        ("Job", "Right verdicts", "Last line", "Rate error", "Samples/s", "CPU", "Other verdicts"),
+        steadiness.rows(),
+    ),
 }
 
 for header, rows in map(TABLES.__getitem__, sys.argv[1:] or TABLES):

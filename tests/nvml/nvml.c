@@ -1,4 +1,5 @@
 /* NVML's answers about the simulated host, with its documented errors and size probes. */
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -29,7 +30,7 @@ static int loaded(const Device *device) { return lately(device).busy + lately(de
 static int living(const Context *context) {
     char path[32];
     snprintf(path, sizeof path, "/proc/%u/exe", context->pid);
-    return !access(path, F_OK);
+    return !access(path, F_OK) || errno == EACCES;
 }
 
 static double to_epoch(void) {
