@@ -4,6 +4,7 @@ import os
 import subprocess
 import threading
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from trainmon.probes import procfs, refusal, versions
 from trainmon.probes.clock import now
@@ -14,7 +15,9 @@ from trainmon.probes.limits import LimitsProbe
 from trainmon.probes.masking import printable
 from trainmon.probes.pyspy import PySpy, find_binary
 from trainmon.probes.ranks.finder import JobFinder
+from trainmon.probes.speedscope import parse_record
 from trainmon.probes.target import find_target
+from trainmon.probes.trainer import NO_SCHEDSTAT
 from trainmon.records.checkup import Check
 
 _PATIENCE = 15.0
@@ -30,13 +33,12 @@ def check_up(pid: int | None) -> Iterator[Check]:
     checks: dict[str, Callable[[], _Answer]] = {"py-spy": _py_spy}
     if pid is None:
         checks |= {"stacks": _rights, "processes": _visibility}
+        subject, of_it = os.getpid(), _OF_ANY
     else:
         finder = JobFinder(find_target(pid))
-        pid = next(iter(finder.job.trainers), finder.root).pid
-    subject = pid or os.getpid()
-    if pid:
-        checks |= {name: _of(check, subject) for name, check in _OF_A_JOB.items()}
-    checks |= {name: _of(check, subject) for name, check in _OF_ANY.items()} | {"gpu": _gpus}
+        subject, of_it = next(iter(finder.job.trainers), finder.root).pid, _OF_A_JOB | _OF_ANY
+    checks |= {name: partial(check, subject) for name, check in of_it.items()}
+    checks["gpu"] = _gpus
     for name, check in checks.items():
         guard: Guarded[_Answer] = Guarded(name)
         guard.ask(check)
@@ -44,10 +46,6 @@ def check_up(pid: int | None) -> Iterator[Check]:
             yield Check(name, *guard.answer(now() + _PATIENCE))
         except Unavailable as problem:
             yield Check(name, False, str(problem))
-
-
-def _of(check: Callable[[int], _Answer], pid: int) -> Callable[[], _Answer]:
-    return lambda: check(pid)
 
 
 def _py_spy() -> _Answer:
@@ -81,11 +79,8 @@ def _visibility() -> _Answer:
 
 
 def _stacks(pid: int) -> _Answer:
-    run = PySpy(threading.Event()).dump(pid)
-    # A read that does not pause the job can be torn, which is no refusal.
-    if run.output.lstrip().startswith(b"[") or PySpy(threading.Event()).record(
-        pid, 20, 1, False
-    ).output.count(b"{"):
+    run = PySpy(threading.Event()).record(pid, rate=20, seconds=1, gil_only=False)
+    if parse_record(run.output):
         return True, f"py-spy reads those of PID {pid}."
     return False, *refusal.explain_failure(pid, run.errors)
 
@@ -109,7 +104,7 @@ def _io(pid: int) -> _Answer:
 
 def _scheduler(pid: int) -> _Answer:
     if (procfs.read(f"/proc/{pid}/schedstat") or "").split()[2:] in ([], ["0"]):
-        return False, "This kernel keeps no scheduler statistics, so waits for a core are unknown."
+        return False, NO_SCHEDSTAT
     return True, "Waits for a core are counted."
 
 
@@ -124,9 +119,8 @@ def _gpus() -> _Answer:
         gpus, _, problems = probe.read(())
     finally:
         probe.close()
-    return not problems, " ".join(problems) or ", ".join(
-        f"{g.label} ({g.name})" for g in gpus
-    ) + "."
+    cards = ", ".join(f"{gpu.label} ({gpu.name})" for gpu in gpus)
+    return not problems, " ".join(problems) or f"{cards}."
 
 
 _OF_A_JOB = {"stacks": _stacks, "steps": _counters, "io": _io}

@@ -63,9 +63,6 @@ class PySpy:
         arguments = ("record", "--nonblocking", which, *output, *pace)
         return self._run(arguments, pid, 2 * seconds + _GRACE)
 
-    def dump(self, pid: int) -> Run:
-        return self._run(("dump", "--nonblocking", "--json"), pid, _GRACE)
-
     def dump_native(self, pid: int) -> Run:
         """Pauses the job. The kernel ends an overdue py-spy, even if we are suspended by then."""
 
@@ -120,10 +117,8 @@ class PySpy:
         output, errors = streams
         cpu_time = usage.ru_utime + usage.ru_stime
         said = errors.decode(errors="replace")
-        if os.WIFSIGNALED(status := child.returncode) and not said.strip():
-            said = f"it was ended by signal {os.WTERMSIG(status)}" * (
-                os.WTERMSIG(status) != signal.SIGKILL
-            )
+        if (number := os.WTERMSIG(child.returncode)) not in (0, signal.SIGKILL):
+            said = said.strip() or f"it was ended by signal {number}"
         return Run(output, said, start, now(), cpu_time, start_cost, self._interrupted)
 
 

@@ -18,7 +18,7 @@ from trainmon.probes.target import Target
 from trainmon.records.tick import Missing, Rank, Wait
 
 _IO_UNREADABLE = "The job's I/O counters cannot be read: that takes the job's own user, or root."
-_NO_SCHEDSTAT = "This kernel keeps no scheduler statistics, so waits for a core are unknown."
+NO_SCHEDSTAT = "This kernel keeps no scheduler statistics, so waits for a core are unknown."
 
 
 class TrainerProbes:
@@ -53,7 +53,7 @@ class TrainerProbes:
             if any(each.role == "trainer" and each.io is None for each in family.processes):
                 self.guards.missing.append(Missing("io", _IO_UNREADABLE))
             if family.processes and family.processes[0].queued is None:
-                self.guards.missing.append(Missing("limits", _NO_SCHEDSTAT))
+                self.guards.missing.append(Missing("limits", NO_SCHEDSTAT))
             return family
 
         return answer

@@ -5,6 +5,7 @@ from textual.events import Click
 
 from trainmon.records.detail import Stacks, excerpt_at
 from trainmon.records.report import Report
+from trainmon.records.tick import Stack
 from trainmon.report import wording
 from trainmon.report.flame import Call, call_tree
 from trainmon.tui.flame_boxes import Box, Path, call_at, drawn, levels_of, living
@@ -76,11 +77,7 @@ class FlameGraph(Panel):
         if not (stacks := report.stacks):
             self.entitle("Stacks")
             return no_stacks(report, width)
-        root = call_tree(
-            stacks.workers if self._shows_workers else stacks.trainer,
-            stacks.code_root,
-            self._folded,
-        )
+        root = call_tree(self._shares(stacks), stacks.code_root, self._folded)
         self._zoom, self._chosen = living(root, self._zoom), living(root, self._chosen)
         self._levels = levels_of(root, self._zoom, width)
         room = max(1, height - (0 if self._passive else _DESCRIPTION))
@@ -96,11 +93,9 @@ class FlameGraph(Panel):
         rows = [
             drawn(each, chosen, self._query) for each in self._levels[self._first_level :][:room]
         ]
-        return (
-            rows
-            if self._passive
-            else rows + self._description(root, stacks, width, height - len(rows))
-        )
+        if self._passive:
+            return rows
+        return rows + self._description(root, stacks, width, height - len(rows))
 
     @property
     def _shows_workers(self) -> bool:
@@ -109,6 +104,9 @@ class FlameGraph(Panel):
         source = next((each.source for each in self.report.findings), None)
         blamed = source is not None and source.of == "worker"
         return blamed if self._of_workers is None else self._of_workers
+
+    def _shares(self, stacks: Stacks) -> list[tuple[Stack, float]]:
+        return stacks.workers if self._shows_workers else stacks.trainer
 
     def _type(self, key: str) -> None:
         self._typing = key not in ("enter", "escape")
@@ -126,12 +124,11 @@ class FlameGraph(Panel):
             below = [b for level in self._levels[depth + 1 : depth + 2] for b in level]
             own = [box for box in below if box.path[:depth] == self._chosen]
             self._chosen = max(own, key=lambda box: box.call.share).path if own else self._chosen
-        elif self._chosen in (
-            paths := [b.path for level in self._levels[depth:][:1] for b in level]
-        ):
-            self._chosen = paths[
-                (paths.index(self._chosen) + (1 if key == "right" else -1)) % len(paths)
-            ]
+        else:
+            paths = [box.path for level in self._levels[depth:][:1] for box in level]
+            if self._chosen in paths:
+                index = paths.index(self._chosen) + (1 if key == "right" else -1)
+                self._chosen = paths[index % len(paths)]
 
     def _description(self, root: Call, stacks: Stacks, width: int, room: int) -> list[Content]:
         if self._typing or self._query:
@@ -146,8 +143,9 @@ class FlameGraph(Panel):
             Content.assemble((f"{percent(call.share)} ", FIGURE), call.label, (place, LABEL))
         )
         if call.frame:
-            shares = stacks.workers if self._shows_workers else stacks.trainer
-            source = excerpt_at(call.frame.file, call.frame.line, stacks.lines, shares)
+            source = excerpt_at(
+                call.frame.file, call.frame.line, stacks.lines, self._shares(stacks)
+            )
             return lines + excerpt_lines(source, call.frame.line, max(1, room - 2))
         return lines + wrapped(_HOW_TO_READ, width, style=LABEL)
 

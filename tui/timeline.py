@@ -14,10 +14,10 @@ from trainmon.tui.panel import Hint, Panel
 from trainmon.tui.text import FIGURE, LABEL
 from trainmon.units import offset
 
-_SECONDS_A_COLUMN = (0.25, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10)
+_SECONDS_A_COLUMN = (0.25, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10, 20, 30)
 _NAMES, _SCALES = 13, 9
 _GUTTER = _NAMES + _SCALES + 1
-_TICK_STEPS = (5, 10, 15, 30, 60, 120, 300, 600, 1200)
+_TICK_STEPS = (5, 10, 15, 30, 60, 120, 300, 600)
 _WORTH_A_LANE = 0.15
 
 
@@ -120,9 +120,5 @@ def _axis(step: float, count: int) -> Content:
         f"-{offset(n * every)}".replace("m00s", "m") if n else "now"
         for n in range(count // room, -1, -1)
     )
-    return Content.styled(
-        "".join(f"{each}┴".rjust(room) for each in labels).rjust(_GUTTER + count)[
-            -_GUTTER - count :
-        ],
-        LABEL,
-    )
+    axis, width = "".join(f"{each}┴".rjust(room) for each in labels), _GUTTER + count
+    return Content.styled(axis.rjust(width)[-width:], LABEL)

@@ -2,14 +2,19 @@
 
 import os
 import re
+import signal
 import subprocess
+import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
-from tests.support.processes import TRAINMON, line_of, trainmon, wait_until
+from tests.support.processes import TRAINMON, is_alive, line_of, trainmon, wait_until
 from tests.support.terminal import Terminal
 from trainmon.review.files import load_report
+
+RECORDING = Path(__file__).parents[1] / "recording" / "format-1.tmon"
 
 
 @pytest.fixture
@@ -58,13 +63,35 @@ def test_the_verdict_shows_and_can_be_saved_after_the_job_ends(start, terminal, 
 
 
 def test_replay_plays_a_recording_to_its_end(terminal):
-    screen = terminal("replay", Path(__file__).parents[1] / "recording" / "format-1.tmon")
+    screen = terminal("replay", RECORDING)
     screen.wait_for("PLAYING")
     for _ in range(3):
         screen.press("+")
     assert "GaussianBlur" in screen.wait_for("AT THE END")
     screen.press("d")
+    screen.press("Down")
     screen.wait_for("The job was ended by SIGTERM")
+
+
+def test_a_paused_replay_ends_when_its_terminal_goes(tmp_path):
+    screen = Terminal(tmp_path, [*TRAINMON, "replay", RECORDING])
+    try:
+        screen.wait_for("PLAYING")
+        screen.press("Space")
+        screen.wait_for("PAUSED")
+        (player,) = psutil.Process(screen.pid).children()
+    finally:
+        screen.close()
+    assert wait_until(lambda: not is_alive(player), "the replay to end")
+
+
+def test_snapshot_shows_progress_and_ctrl_c_gives_the_report_so_far(launch, terminal):
+    job = launch(sys.executable, "-c", "print(flush=True)\nwhile True: pass").ready()
+    screen = terminal("snapshot", job.pid, "--duration=1h")
+    screen.wait_for(" of 3600 s")
+    os.kill(psutil.Process(screen.pid).children()[0].pid, signal.SIGINT)
+    text = screen.wait_for("exit status 0")
+    assert ("Watched" in text, "of 3600 s" in text) == (True, False)
 
 
 def test_the_demo_attaches_and_leaves_nothing_behind(terminal):

@@ -17,6 +17,8 @@ class Terminal:
         width, height = map(str, size)
         self._run("new", "-d", "-x", width, "-y", height, "-c", folder, "sh", "-c", shell)
         self._run("set", "-s", "set-clipboard", "on")
+        self.pid = int(self._run("display", "-p", "#{pane_pid}"))
+        """Of the shell that runs the command."""
 
     def _run(self, *arguments):
         done = subprocess.run([*self._tmux, *arguments], capture_output=True, check=True)

@@ -3,8 +3,9 @@
 import os
 import signal
 import sys
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import click
@@ -24,6 +25,7 @@ from trainmon.review.player import Player
 from trainmon.sources.source import Source
 
 _LOOK_AGAIN = 0.5
+_STANDARD_OUTPUT, _STANDARD_ERROR = 1, 2
 
 
 def has_terminal() -> bool:
@@ -128,16 +130,7 @@ def _show_screen(feed: Feed, look: Look) -> None:
 
     app = TrainmonApp(feed, look)
     feed.listener = app.announce
-
-    def hang_up(*_: object) -> None:
-        """The connection dropped. What is recorded or being saved is still finished."""
-        with open(os.devnull, "w") as nowhere:
-            for stream in (sys.__stdout__, sys.__stderr__):
-                os.dup2(nowhere.fileno(), stream.fileno() if stream else nowhere.fileno())
-        app.call_later(app.exit)
-
-    signal.signal(signal.SIGHUP, hang_up)
-    signal.signal(signal.SIGTERM, lambda *_: app.call_later(app.exit))
+    _leave_on_signals(lambda: app.call_later(app.exit))
     app.run(mouse=look.mouse)
     app.finish_saving()
     if last := feed.live or feed.shown()[0]:
@@ -146,3 +139,20 @@ def _show_screen(feed: Feed, look: Look) -> None:
         click.echo(f"Saved {path}")
     if feed.failure:
         raise feed.failure
+
+
+def _leave_on_signals(leave: Callable[[], object]) -> None:
+    """When the connection drops, what is being recorded or saved is still finished."""
+
+    def handle(number: int, _frame: object) -> None:
+        if number == signal.SIGHUP:
+            with open(os.devnull, "w") as nowhere:
+                for descriptor in (_STANDARD_OUTPUT, _STANDARD_ERROR):
+                    os.dup2(nowhere.fileno(), descriptor)
+        else:
+            signal.signal(number, signal.SIG_DFL)  # A stalled terminal may keep us from leaving.
+        # Only a call from another thread wakes the screen's loop.
+        threading.Thread(target=leave, daemon=True).start()
+
+    for ending in (signal.SIGHUP, signal.SIGTERM):
+        signal.signal(ending, handle)
