@@ -129,6 +129,8 @@ class StackProbe:
         if parsed is None:
             if process.alive() and not run.interrupted:
                 raise Unavailable(str(explain_failure(process.pid, run.errors)))
+            if run.interrupted and self._lanes and self.problem:
+                raise Unavailable(self.problem)  # It had no time to fail again.
             return None, allowance.settle(run.cpu_time, elapsed)
         threads, failed = parsed
         tries = max((len(each.order) for each in threads), default=failed)

@@ -9,7 +9,7 @@ from trainmon.sources.live import LiveSource
 NAMES = (
     *("slow_workers-lightning-lookup", "uneven_workers-long-items", "worker_restart-init"),
     *("host_bound-pairwise-loss", "gil_contention-actor", "gc-accelerate-flush"),
-    *("ranks-straggler-metrics-on-rank-0", "healthy-busy-worker"),
+    *("ranks-straggler-metrics-on-rank-0", "healthy-lightning"),
 )
 _SECONDS, _CALM_FROM = 70, 15
 

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from tests.support.processes import TRAINMON, snapshot, trainmon, wait_until
+from trainmon.probes.budget import Budget
 from trainmon.probes.collector import Collector
 from trainmon.probes.ranks.finder import JobFinder
 from trainmon.probes.target import Target, find_target
@@ -53,9 +54,8 @@ def test_a_shell_stands_for_the_python_beneath_it(launch):
 
 def test_a_shell_with_no_python_or_with_several(launch):
     assert "(cat) is not Python, and runs none" in refusal("attach", launch("cat").pid)
-    python = (
-        f"{sys.executable} -c 'import os, signal; print(os.getpid(), flush=True); signal.pause()'"
-    )
+    code = 'import os, signal; os.write(1, b"%d\\n" % os.getpid()); signal.pause()'
+    python = f"{sys.executable} -c '{code}'"
     job = launch("sh", "-c", f"{python} & {python} & wait")
     wait_until(lambda: len(job.output()) == 2, "both to start")
     said = refusal("attach", job.pid)
@@ -101,7 +101,7 @@ def test_a_snapshot_that_is_cut_short_still_reports(busy, ending):
 
 def test_a_reused_pid_ends_the_job_and_the_stranger_is_not_read(busy):
     earlier_owner = Target(busy.pid, find_target(busy.pid).started - 1)
-    collector = Collector(JobFinder(earlier_owner))
+    collector = Collector(JobFinder(earlier_owner), Budget())
     tick = collector.tick()
     collector.close()
     assert (tick.ended, tick.processes, tick.chunks) == (True, (), ())

@@ -112,7 +112,7 @@ def test_attach_follows_the_recording_only_where_it_is_refused(launch, tmp_path,
     run = launch(*TRAINMON, "run", "-o", path, sys.executable, "-c", COUNTS_SIGNALS).ready()
     job = int(run.output()[0])
     assert admission.recording_in_place_of(job) is None
-    monkeypatch.setattr(admission, "_may_read_memory", lambda _pid: False)
+    monkeypatch.setattr(admission.procfs, "may_read_memory", lambda _pid: False)
     assert admission.recording_in_place_of(job) == path
 
 

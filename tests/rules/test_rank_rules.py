@@ -60,6 +60,11 @@ def test_all_in_one_collective_is_a_hang_only_if_all_are_seen():
     assert t.report_of(rounds(stuck, world=4)).verdict == "unknown"
 
 
+def test_polling_for_peers_is_no_work():
+    options = {"steps_at": lambda _: 7, "running": 0.06, "waits": [("sleep", None)] * 5}
+    assert t.report_of(rounds([rank(lambda _: BARRIER, **options)] * 2)).verdict == "comm_hang"
+
+
 def test_a_rank_that_died_is_named():
     *lived, last = EVEN[:4]
     killed = [*lived, replace(last, ended=True, processes=(), exit=Exit(9, None))]

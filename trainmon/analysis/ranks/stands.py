@@ -14,6 +14,8 @@ from trainmon.records.report import HANGS, Location
 from trainmon.records.tick import Frame
 
 _SPINNING_EFFORT = 0.5
+_POLLING = 0.2
+"""A rendezvous looks for its peers a hundred times a second, which takes some of a core."""
 _Path = tuple[tuple[str, int], ...]
 
 
@@ -62,7 +64,9 @@ def awaits_peers(member: Member) -> bool:
     if collective and summary.runtime and summary.runtime.gpu_context:
         return True  # NCCL also spins on the CPU while it connects.
     in_backward = trainer.phase_of[still.stack] == "backward" and still.trainer.kind == "lock"
-    return (collective or in_backward) and not still.trainer.busy
+    usage = still.trainer.usage
+    polls = still.trainer.kind == "sleep" and usage.cpu < _POLLING * usage.seconds
+    return (collective or in_backward) and (polls or not still.trainer.busy)
 
 
 def stands_of(team: Team) -> list[Stand]:
