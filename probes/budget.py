@@ -26,12 +26,12 @@ _SAVED_A_SECOND = (1 - CALM.factor) / ((ALERT.factor - CALM.factor) * _ALERT_SEC
 """What calm leaves of the budget pays for the alerts."""
 _NEW_JOB_AFTER = 60.0
 _LEAST_FOR_SAMPLES, _FOR_TICKS, _LONGEST_TICK = 0.4, 0.25, 3.0
-_POLLING_PART, _SAMPLERS_PART = 0.14, 0.83
+_POLLING_PART, _CALM_POLLING_PART, _SAMPLERS_PART = 0.14, 0.09, 0.83
 _REMEMBERED = 20.0
 
 _USUAL_START_COST = 0.025
 """CPU seconds that py-spy needs to find the interpreter, before its first sample."""
-_MOST_FOR_STARTING, _LONGEST_CHUNK = 0.5, 30
+_MOST_FOR_STARTING, _LONGEST_AT_FIRST, _LONGEST_CHUNK = 0.5, 10, 30
 _SLOWEST, _FASTEST = 2, 100
 
 
@@ -78,6 +78,14 @@ class Budget:
         return max(least * self.total, self.total - self._overhead) / self.ranks
 
     @property
+    def longest_chunk(self) -> int:
+        """One that began in a closer look must not go on spending at that rate."""
+        if self.stage is CALM:
+            return _LONGEST_CHUNK
+        ends = max(self._began + _FIRST_LOOK_ENDS, self._alert_until)
+        return min(_LONGEST_AT_FIRST, math.ceil(ends - self._clock()))
+
+    @property
     def tick_seconds(self) -> float:
         if (stage := self.stage) is not CALM:
             return stage.tick_seconds
@@ -86,7 +94,8 @@ class Budget:
 
     def polling_rest(self, cost: float) -> float:
         """The time between readings of the loop counters, if each costs this much CPU time."""
-        return max(1 / self.stage.polls_a_second, cost * self.ranks / (_POLLING_PART * self.total))
+        part = _CALM_POLLING_PART if self.stage is CALM else _POLLING_PART
+        return max(1 / self.stage.polls_a_second, cost * self.ranks / (part * self.total))
 
     def book(self, process_time: float, tick_cost: float) -> None:
         """After each tick, with the CPU time of our own process so far."""
@@ -128,7 +137,7 @@ class Allowance:
         else:
             # A small lane would otherwise spend all that it has on starting py-spy.
             worth_a_start = math.ceil(self._start_cost / (_MOST_FOR_STARTING * income))
-            seconds = min(_LONGEST_CHUNK, 5 * seconds + 5, max(seconds, worth_a_start))
+            seconds = max(seconds, min(worth_a_start, self._budget.longest_chunk))
             spendable = income * seconds - self._start_cost - self._debt
         return max(_SLOWEST, min(_FASTEST, round(spendable / self._sample_cost / seconds))), seconds
 
