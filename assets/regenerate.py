@@ -17,7 +17,7 @@ from tests.support.browser import chromium  # noqa: E402
 from tests.support.processes import TRAINMON, wait_until  # noqa: E402
 from tests.support.terminal import Terminal  # noqa: E402
 
-SIZE = (110, 32)
+SIZE, FOLDER = (110, 32), f"{ASSETS.parent}/"
 # The keys that lead to each picture, and words that show that it has come.
 VIEWS = {
     "attach": (["1"], "Hot lines"),
@@ -28,7 +28,12 @@ VIEWS = {
 
 
 def charts_are_full(terminal):
-    return len(re.findall("│ ⣿", terminal.screen())) >= 5
+    return len(re.findall("│ [⠁-⣿]", terminal.screen())) >= 4
+
+
+def without_our_folder(screen):
+    """The room that it took goes to the end of the text, so that borders stay in line."""
+    return re.sub(rf"{re.escape(FOLDER)}(.*?)(?=  |\x1b)", rf"\1{' ' * len(FOLDER)}", screen)
 
 
 def main():
@@ -43,7 +48,7 @@ def main():
                 for key in keys:
                     terminal.press(key)
                 terminal.wait_for(words)
-                screens[picture] = terminal.screen("-e", "-N")
+                screens[picture] = without_our_folder(terminal.screen("-e", "-N"))
             terminal.press("s")
             terminal.wait_for("Saved")
         finally:
@@ -51,8 +56,10 @@ def main():
         with chromium(scale=2) as page:
             for picture, screen in screens.items():
                 photograph_terminal(page, screen, ASSETS / f"{picture}.png")
-            page.get(next(folder.glob("*.html")).as_uri())
-            photograph(page, ASSETS / "report.png", (1010, 1400))
+            report = next(folder.glob("*.html"))
+            report.write_text(report.read_text().replace(FOLDER, ""))
+            page.get(report.as_uri())
+            photograph(page, ASSETS / "report.png", (1010, 1620))
 
 
 if __name__ == "__main__":

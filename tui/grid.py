@@ -6,7 +6,7 @@ from textual.content import Content
 from trainmon.report.tables import Table
 from trainmon.tui.text import CODE, FIGURE, LABEL
 
-_WIDEST, _LEAST_OF_THE_LAST = 40, 12
+_WIDEST, _LEAST_OF_THE_LAST = 40, 8
 
 
 class Grid:

@@ -31,6 +31,8 @@ class VerdictPanel(Panel):
         room = height - len(lines) - len(source_lines(first, 1)) * shows_source
         items = [wrapped(each, width, "→ ", ADVICE) for each in first.advice]
         items += (wrapped(each, width, "· ") for each in first.evidence)
+        # A straggler's sentence already holds its own cause.
+        others = [f for f in others if first.kind != "straggler" or f.rank != first.rank]
         items += (wrapped(each.summary, width, "Also: ", LABEL) for each in others)
         # Whole items while they fit, and at least the start of the first advice.
         rest: list[Content] = []

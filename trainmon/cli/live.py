@@ -1,5 +1,6 @@
 """Joins a live job or a recording to the screen or, without a terminal, to plain lines."""
 
+import gc
 import os
 import signal
 import sys
@@ -131,6 +132,7 @@ def _show_screen(feed: Feed, look: Look) -> None:
     app = TrainmonApp(feed, look)
     feed.listener = app.announce
     _leave_on_signals(lambda: app.call_later(app.exit))
+    gc.freeze()  # Searching all that was imported for garbage would hold up a key.
     app.run(mouse=look.mouse)
     app.finish_saving()
     if last := feed.live or feed.shown()[0]:

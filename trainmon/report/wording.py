@@ -206,7 +206,8 @@ def _phases(report: Report) -> str:
 
 def gaps(report: Report) -> list[str]:
     """What could not be read or trusted."""
-    return report.notes + [each.reason for each in report.missing]
+    missing = sorted(report.missing, key=lambda each: each.source != "stacks")
+    return report.notes + [each.reason for each in missing]
 
 
 def resources(report: Report) -> list[tuple[str, str]]:
