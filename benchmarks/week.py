@@ -1,30 +1,29 @@
 """`make week`: the memory of `attach` over a simulated week.
 
-Two real minutes of a job are repeated, with new workers and new stacks each time. Every tick is
-watched and kept for looking back. The screen draws a new report each simulated minute.
+Half a real minute of a job is repeated, with new workers and new stacks each time. Every tick is
+watched and kept for looking back. The screen draws a new report every five simulated minutes.
 """
 
 import asyncio
-import re
 import sys
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
-import msgspec
 import psutil
+from msgspec.structs import replace
 
-from benchmarks.recording import LAP, later
+from benchmarks.recording import later
 from tests.support.processes import Job, script_path
+from trainmon.probes.speedscope import frame
 from trainmon.recording.stores import MemoryStore
 from trainmon.recording.writer import Writer
 from trainmon.records.look import Look
-from trainmon.records.tick import Tick
 from trainmon.sources.live import LiveSource
 from trainmon.tui.app import TrainmonApp
 from trainmon.watch.job import LIVE_WINDOW, Watch
 
-DAY, FIRST_LOOK, DRAWN_EVERY = 86400, 15, 60
+DAY, FIRST_LOOK, LAP, DRAWN_EVERY = 86400, 15, 30, 300
 
 
 def real_lap():
@@ -38,18 +37,35 @@ def real_lap():
 
 
 def week_of(lap):
-    period, text = lap[-1].time - lap[0].time + 2, msgspec.json.encode(lap)
-    workers = b"|".join(b"%d" % each.pid for each in lap[0].workers)
+    period = lap[-1].time - lap[0].time + 2
     for laps in range(round(7 * DAY / period) + 1):
-        new = re.sub(rb'((?:"pid"|"id"):(?:%s))\b' % workers, rb"\g<1>%05d" % laps, text)
-        new = new.replace(b"_conv_forward", b"_conv_%d" % laps)
-        for tick in msgspec.json.decode(new, type=list[Tick]):
-            yield later(tick, period * laps)
+        for tick in lap:
+            yield renewed(later(tick, period * laps), laps)
+
+
+def renewed(tick, laps):
+    """With other workers and innermost lines. Frames are shared, as the probe shares them."""
+
+    def moved(record):
+        return (
+            record if record.pid == tick.job.pid else replace(record, pid=record.pid + 100 * laps)
+        )
+
+    def changed(thread):
+        stacks = (
+            (*stack[:-1], *(frame(f.file, f.line + laps, f.function) for f in stack[-1:]))
+            for stack in thread.stacks
+        )
+        return replace(thread, stacks=tuple(stacks))
+
+    chunks = (replace(moved(c), threads=tuple(map(changed, c.threads))) for c in tick.chunks)
+    processes, waits = (tuple(map(moved, each)) for each in (tick.processes, tick.waits))
+    return replace(tick, chunks=tuple(chunks), processes=processes, waits=waits)
 
 
 async def main():
     lap, watch, shown = real_lap(), Watch(LIVE_WINDOW), [None]
-    writer, day = Writer(MemoryStore(), flush_after=0.0), 0
+    writer, day = Writer(MemoryStore(), flush_after=LAP), 0
     feed = SimpleNamespace(shown=lambda: (shown[0], None), failure=None, refresh=lambda: None)
     feed.take_native = None
     app = TrainmonApp(feed, Look())
