@@ -18,12 +18,12 @@ from tests.support.processes import TRAINMON, wait_until  # noqa: E402
 from tests.support.terminal import Terminal  # noqa: E402
 
 SIZE, FOLDER = (110, 32), f"{ASSETS.parent}/"
-# The keys that lead to each picture, and words that show that it has come.
+# The keys that lead to each picture, each with words that show that it has taken effect.
 VIEWS = {
-    "attach": (["1"], "Hot lines"),
-    "findings": (["2"], "What to do"),
-    "timeline": (["3"], "Stalls"),
-    "stacks": (["4", "w", "Down", "Down"], "▶train "),
+    "attach": [("1", "Hot lines")],
+    "findings": [("2", "What to do")],
+    "timeline": [("3", "Stalls")],
+    "stacks": [("4", "A worker"), ("w", "The trainer"), ("Down", "▶<module>"), ("Down", "▶train ")],
 }
 
 
@@ -44,10 +44,10 @@ def main():
             wait_until(lambda: charts_are_full(terminal), "the charts to fill")
             # The browser starts only afterwards, as its load would be part of the picture.
             screens = {}
-            for picture, (keys, words) in VIEWS.items():
-                for key in keys:
+            for picture, steps in VIEWS.items():
+                for key, words in steps:
                     terminal.press(key)
-                terminal.wait_for(words)
+                    terminal.wait_for(words)
                 screens[picture] = without_our_folder(terminal.screen("-e", "-N"))
             terminal.press("s")
             terminal.wait_for("Saved")

@@ -90,7 +90,7 @@ def time_first_screen(path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("hours", nargs="*", type=float, default=[24, 240])
+    parser.add_argument("hours", nargs="*", type=float, default=[24])
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
         lengths = parser.parse_args().hours
         real = record_real_job(Path(folder))

@@ -45,7 +45,7 @@ def parse_record(output: bytes) -> tuple[tuple[ThreadStacks, ...], int] | None:
     return threads, int(errors[1]) if errors else 0
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=8192)
 def frame(file: str, line: int, function: str) -> Frame:
     return Frame(printable(file), line, printable(function))
 

@@ -28,7 +28,7 @@ _TRACERS = (
 )
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=4096)
 def aid_in(stack: Stack) -> Aid | None:
     if any_found(_PROFILERS, stack):
         return "a profiler"

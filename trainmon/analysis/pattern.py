@@ -33,12 +33,12 @@ def any_found(rows: tuple[Pattern, ...], stack: Stack) -> bool:
     return first_match(rows, stack) is not None
 
 
-@lru_cache(maxsize=32768)
+@lru_cache(maxsize=16384)
 def first_match(rows: tuple[Pattern, ...], stack: Stack) -> int | None:
     """The index of the outermost frame that any row matches."""
     return next((index for index, frame in enumerate(stack) if _matches(rows, frame)), None)
 
 
-@lru_cache(maxsize=32768)
+@lru_cache(maxsize=16384)
 def _matches(rows: Iterable[Pattern], frame: Frame) -> bool:
     return any(row.matches(frame) for row in rows)

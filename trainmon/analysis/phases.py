@@ -77,7 +77,7 @@ class PhaseReader:
         return "transfer" if tag == "copy" else None
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=4096)
 def _by_frames(stack: Stack) -> Phase:
     if is_importing(stack):
         return "other"
@@ -91,7 +91,7 @@ def _by_frames(stack: Stack) -> Phase:
     return next((phase for frame in reversed(stack) if (phase := _innermost(frame))), "other")
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=4096)
 def is_importing(stack: Stack) -> bool:
     """A script that trains as a side effect of being imported has model frames further in."""
     imports = [index for index, frame in enumerate(stack) if patterns.IMPORT.matches(frame)]
@@ -99,6 +99,6 @@ def is_importing(stack: Stack) -> bool:
     return bool(imports) and not any_found(training, stack[imports[-1] :])
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=8192)
 def _innermost(frame: Frame) -> Phase | None:
     return next((phase for phase, rows in INNERMOST.items() if any_found(rows, (frame,))), None)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from trainmon.errors import UserError, reason_of
 
-_KEPT_IN_MEMORY = 8 << 20
+_KEPT_IN_MEMORY = 4 << 20
 
 
 class FileBytes:
@@ -37,7 +37,7 @@ class FileBytes:
 
 
 class MemoryStore:
-    """The latest few hours, written on one thread and read on another."""
+    """The latest hour or two, written on one thread and read on another."""
 
     def __init__(self, limit: int = _KEPT_IN_MEMORY) -> None:
         self._limit = limit
