@@ -151,5 +151,5 @@ class FlameGraph(Panel):
 
 
 def no_stacks(report: Report, width: int) -> list[Content]:
-    reason = next((each.reason for each in report.missing if each.source == "stacks"), None)
-    return wrapped(reason or "No stacks have been sampled yet.", width, style=WARNING)
+    reason = report.stacks_problem or "No stacks have been sampled yet."
+    return wrapped(reason, width, style=WARNING)

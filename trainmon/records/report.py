@@ -291,6 +291,10 @@ class Report(Struct, frozen=True, kw_only=True):
     stacks: Stacks | UnsetType = UNSET
 
     @property
+    def stacks_problem(self) -> str | None:
+        return next((each.reason for each in self.missing if each.source == "stacks"), None)
+
+    @property
     def main_gpu(self) -> GpuRow | None:
         """The job's busiest GPU or, where it has none, the host's first."""
         own = [gpu for gpu in self.gpus if gpu.used_by_job]

@@ -111,9 +111,8 @@ def _stamp(seconds: float) -> int:
 
 def _stacks(report: Report) -> Stacks:
     if not report.stacks:
-        reason = next((each.reason for each in report.missing if each.source == "stacks"), None)
         why = "A JSON report holds none." if report.window.samples else "None was sampled."
-        raise UserError(f"There are no stacks to export. {reason or why}")
+        raise UserError(f"There are no stacks to export. {report.stacks_problem or why}")
     return report.stacks
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 from trainmon.records.gpu_rows import GpuRow
 from trainmon.records.report import Report
 from trainmon.report import gpu_wording
-from trainmon.units import UNKNOWN, number, percent, size, speed
+from trainmon.units import UNKNOWN, counted, number, percent, size, speed
 
 R = TypeVar("R")
 _STATES = {"R": "running", "S": "asleep", "D": "in I/O", "T": "stopped", "t": "traced"}
@@ -60,9 +60,7 @@ def identifier(value: int, text: str | None = None) -> Cell:
 
 def process_table(report: Report) -> Table:
     workers = sum(row.role == "worker" for row in report.processes)
-    some = (
-        f"Trainer and {workers} worker{'s' * (workers > 1)}" if workers else "Trainer, no workers"
-    )
+    some = f"Trainer and {counted(workers, 'worker')}" if workers else "Trainer, no workers"
     return table(
         some if report.rank is None else f"{some}, of rank {report.rank}",
         report.processes,

@@ -67,13 +67,27 @@ def hang_claim(
     evidence: list[str],
     advice: list[str],
 ) -> Claim:
+    stack = f"The trainer's stack: {stack_in_words(still.stack)}."
+    return no_progress(kind, still.seconds, reason, location, [*evidence, stack], advice)
+
+
+def no_progress(
+    kind: Kind,
+    seconds: float,
+    reason: str,
+    location: Location | None,
+    evidence: list[str],
+    advice: list[str],
+    ranks: tuple[int, ...] = (),
+) -> Claim:
     return Claim(
         kind=kind,
-        summary=f"No progress for {duration(still.seconds)}: {reason}.",
+        summary=f"No progress for {duration(seconds)}: {reason}.",
         cost=1.0,
         margin=0.0,
         speedup=None,
         location=location,
-        evidence=[*evidence, f"The trainer's stack: {stack_in_words(still.stack)}."],
+        evidence=evidence,
         advice=advice,
+        ranks=ranks,
     )

@@ -5,9 +5,9 @@ from trainmon.analysis.pattern import any_found
 from trainmon.analysis.ranks.stands import Stand
 from trainmon.analysis.ranks.team import ranks_of
 from trainmon.records.report import Kind, Location
-from trainmon.rules.hangs import is_stopped, stack_in_words
+from trainmon.rules.hangs import is_stopped, no_progress, stack_in_words
 from trainmon.rules.support import Claim
-from trainmon.units import duration, percent, place, rank_list
+from trainmon.units import counted, percent, place, rank_list
 
 _MOST_NAMED = 4
 
@@ -26,7 +26,7 @@ def describe(stands: list[Stand]) -> str:
     shown = stands if len(stands) <= _MOST_NAMED else [*stands[: _MOST_NAMED - 1], stands[-1]]
     parts = [_one(each, stands) for each in shown]
     if more := len(stands) - len(shown):
-        parts.insert(-1, f"others in {more} more place{'s' * (more > 1)}")
+        parts.insert(-1, f"others in {counted(more, 'more place')}")
     return "; ".join(parts)
 
 
@@ -63,14 +63,5 @@ def team_hang(
     advice: list[str],
     ranks: tuple[int, ...],
 ) -> Claim:
-    return Claim(
-        kind=kind,
-        summary=f"No progress for {duration(min(s.still.seconds for s in stands))}: {reason}.",
-        cost=1.0,
-        margin=0.0,
-        speedup=None,
-        location=location,
-        evidence=evidence,
-        advice=advice,
-        ranks=ranks,
-    )
+    seconds = min(each.still.seconds for each in stands)
+    return no_progress(kind, seconds, reason, location, evidence, advice, ranks)
