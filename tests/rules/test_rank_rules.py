@@ -54,6 +54,24 @@ def test_a_desync_lists_the_minority_first():
     )
 
 
+@pytest.mark.parametrize(("watched_steps", "odd"), [(4, [1]), (0, [])])
+def test_of_two_ranks_in_collectives_the_odd_one_is_on_a_line_not_seen_before(watched_steps, odd):
+    def stuck_in(stack):
+        ticks = rank(
+            lambda time: t.training(time) if time < watched_steps else stack,
+            seconds=16,
+            steps_at=lambda time: t.STEP_RATE * min(time, watched_steps),
+            waits=[("lock", None)] * 5,
+        )
+        idle = ticks[watched_steps].processes
+        return ticks[:watched_steps] + [replace(x, processes=idle) for x in ticks[watched_steps:]]
+
+    buffers = t.in_loop(11, t.CALL, "torch/nn/parallel/distributed.py:1:_sync_buffers")
+    (finding,) = t.report_of(rounds([stuck_in(buffers), stuck_in(BARRIER)])).findings
+    assert (finding.kind, finding.ranks) == ("rank_desync", odd)
+    assert ("Nothing shows which side is the odd one." in finding.evidence) == (not odd)
+
+
 def test_all_in_one_collective_is_a_hang_only_if_all_are_seen():
     stuck = [standing(ALL_REDUCE)] * 2
     assert t.report_of(rounds(stuck)).verdict == "comm_hang"

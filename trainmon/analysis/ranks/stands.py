@@ -11,7 +11,7 @@ from trainmon.analysis.ranks.waiting import in_collective
 from trainmon.analysis.standstill import LONGER_THAN_ANY_STEP, Standstill
 from trainmon.origin import origin_of
 from trainmon.records.report import HANGS, Location
-from trainmon.records.tick import Frame
+from trainmon.records.tick import Frame, Stack
 
 _SPINNING_EFFORT = 0.5
 _POLLING = 0.2
@@ -46,7 +46,7 @@ class Stand:
 
     @property
     def own_frames(self) -> list[Frame]:
-        return _own_frames(self.still)
+        return _own_frames(self.still.stack)
 
 
 def awaits_peers(member: Member) -> bool:
@@ -78,7 +78,8 @@ def stands_of(team: Team) -> list[Stand]:
         if still is None or not (waits or member.verdict in HANGS):
             return []
         stills[member] = still
-        groups[waits, tuple((basename(f.file), f.line) for f in _own_frames(still))].append(member)
+        path = tuple((basename(f.file), f.line) for f in _own_frames(still.stack))
+        groups[waits, path].append(member)
     # A rank that another started lacks the frames that led up to that.
     for waits, path in sorted(groups, key=lambda key: len(key[1])):
         longer = [key for key in groups if key[0] == waits and key[1][1:][-len(path) :] == path]
@@ -94,14 +95,20 @@ def usualness(stand: Stand) -> tuple[bool, int, bool, bool, bool, int]:
     trainer, stack = stand.first.summary.trainer, stand.still.stack
     in_the_loop = any(at.loop.trains for at in stand.first.summary.code.loops(stack))
     in_the_step = trainer is not None and not in_collective(stack, trainer)
-    earlier = (s for s in trainer.timeline if s.end < stand.still.since - 1) if trainer else ()
-    passed_before = any(sample.stack == stack for sample in earlier)
-    signs = in_the_step, in_the_loop, passed_before, -len(stand.own_frames)
+    signs = in_the_step, in_the_loop, _passed_before(stand), -len(stand.own_frames)
     return stand.awaits_peers, len(stand.members), *signs
 
 
-def _own_frames(still: Standstill) -> list[Frame]:
-    inner = takewhile(lambda f: not _starts_a_process(f), reversed(still.stack))
+def _passed_before(stand: Stand) -> bool:
+    """By its own lines alone: DDP's collectives within forward are too brief to be sampled."""
+    trainer, lines = stand.first.summary.trainer, stand.own_frames
+    timeline = trainer.timeline if trainer else ()
+    earlier = {sample.stack for sample in timeline if sample.end < stand.still.since - 1}
+    return any(_own_frames(stack)[: len(lines)] == lines for stack in earlier)
+
+
+def _own_frames(stack: Stack) -> list[Frame]:
+    inner = takewhile(lambda f: not _starts_a_process(f), reversed(stack))
     return [frame for frame in inner if origin_of(frame.file) in ("user", "library")][::-1]
 
 
