@@ -1,6 +1,7 @@
 """A DDP job on gloo. Its arguments are its habits, and files in its folder change them as it runs.
 
-Each rank prints its number, its PID and those of its workers once it has stepped.
+Each rank prints its number, its PID and those of its workers after its second step, in whose
+forward DDP has a collective of its own. From then on, ranks wait for each other in backward alone.
 """
 
 import os
@@ -32,7 +33,7 @@ def train(rank, world, address=None):
         if rank == world - 1 and Path("branch").exists():
             dist.barrier(aside)  # branch
         model(torch.randn(512, 512)).square().mean().backward()  # backward
-        if not step:
+        if step == 1:
             pids = (os.getpid(), *(each.pid for each in mp.active_children()))
             os.write(1, f"{' '.join(map(str, (rank, *pids)))}\n".encode())
 
