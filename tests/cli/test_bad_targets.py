@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tests.support.processes import TRAINMON, snapshot, trainmon, wait_until
+from tests.support.processes import TRAINMON, running, snapshot, trainmon, wait_until
 from trainmon.probes.budget import Budget
 from trainmon.probes.collector import Collector
 from trainmon.probes.ranks.finder import JobFinder
@@ -91,7 +91,7 @@ def test_someone_elses_job_gets_a_reduced_view(busy):
 @pytest.mark.parametrize("ending", ["job", "interrupt"])
 def test_a_snapshot_that_is_cut_short_still_reports(busy, ending):
     command = [*TRAINMON, "snapshot", str(busy.pid), "--duration", "1h", "--format", "json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as monitor:
+    with running(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as monitor:
         assert monitor.stderr.readline().startswith(b"Watching")
         busy.end() if ending == "job" else monitor.send_signal(signal.SIGINT)
         output, errors = monitor.communicate()

@@ -9,7 +9,7 @@ import urllib.request
 
 import pytest
 
-from tests.support.processes import TRAINMON, collectors, trainmon, wait_until
+from tests.support.processes import TRAINMON, collectors, running, trainmon, wait_until
 from trainmon.errors import UserError
 from trainmon.sources.routes import Request, by_ssh, host_and_pid
 
@@ -40,7 +40,7 @@ def test_nodes_that_fail_are_named_and_the_others_go_on(busy, tmp_path):
 
 def test_a_collector_ends_when_we_are_killed(busy, tmp_path):
     command = [*TRAINMON, "record", str(busy.pid), "--via=env", "-o", tmp_path / "job.tmon"]
-    with subprocess.Popen(command) as recorder:
+    with running(command) as recorder:
         wait_until(collectors, "the collector to start")
         recorder.kill()
     assert wait_until(lambda: not collectors(), "the collector to end")
@@ -77,7 +77,7 @@ def test_our_own_path_reaches_the_remote_shell_as_one_word(tmp_path, monkeypatch
 
 def test_metrics_are_on_loopback_and_leave_out_what_is_unknown(busy):
     command = [*TRAINMON, "record", str(busy.pid), "--metrics-port=0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as recorder:
+    with running(command, stderr=subprocess.PIPE, text=True) as recorder:
         url = next(line for line in recorder.stderr if "Metrics are at" in line).split()[-1]
         fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
 

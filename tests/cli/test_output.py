@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.support.processes import TRAINMON, trainmon
+from tests.support.processes import TRAINMON, running, trainmon
 
 
 def quick(job, *arguments, **options):
@@ -41,7 +41,7 @@ def test_a_folder_that_vanishes_sends_the_report_home(busy, tmp_path):
     (tmp_path / "gone").mkdir()
     command = [*TRAINMON, "snapshot", str(busy.pid), "--duration", "1h", "-o", "gone/a.json"]
     options = {"cwd": tmp_path, "env": {"HOME": str(tmp_path)}, "text": True}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, **options) as monitor:
+    with running(command, stderr=subprocess.PIPE, **options) as monitor:
         monitor.stderr.readline()
         (tmp_path / "gone").rmdir()
         busy.end()

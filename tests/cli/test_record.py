@@ -9,7 +9,7 @@ import sys
 import psutil
 import pytest
 
-from tests.support.processes import TRAINMON, is_alive, trainmon, wait_until
+from tests.support.processes import TRAINMON, is_alive, running, trainmon, wait_until
 from tests.support.recordings import report_once
 from trainmon.review.files import load_report
 
@@ -56,25 +56,23 @@ def test_under_nohup_it_outlasts_a_hang_up_and_a_follower_sees_the_end(busy, lau
 
 def test_a_full_disk_is_reported_and_loses_nothing_if_room_returns(busy, tmp_path):
     path, unlimited = tmp_path / "run.tmon", resource.RLIM_INFINITY
-    with subprocess.Popen(
+    with running(
         [*TRAINMON, "attach", str(busy.pid), "--record", path],
         stdout=subprocess.PIPE,
         text=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300, unlimited)),
     ) as attach:
-        try:
-            assert any("Readings wait in memory" in line for line in attach.stdout)
-            resource.prlimit(attach.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
-            report_once(path, lambda report: report.hot_lines)
-        finally:
-            attach.send_signal(signal.SIGINT)
+        assert any("Readings wait in memory" in line for line in attach.stdout)
+        resource.prlimit(attach.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+        report_once(path, lambda report: report.hot_lines)
+        attach.send_signal(signal.SIGINT)
         attach.communicate()
     assert (attach.returncode, load_report(path).notes) == (0, [])
 
 
 def test_a_stream_ends_when_its_reader_does(busy):
     command = [*TRAINMON, "record", str(busy.pid), "-o", "-"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as recorder:
+    with running(command, stdout=subprocess.PIPE) as recorder:
         assert recorder.stdout.read(2) == b"\x1f\x8b"
         recorder.stdout.close()
         assert recorder.wait(60) == 0

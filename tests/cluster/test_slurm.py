@@ -1,12 +1,19 @@
 import json
 import os
 import signal
-import subprocess
 import sys
 
 import pytest
 
-from tests.support.processes import TRAINMON, collectors, line_of, script_path, trainmon, wait_until
+from tests.support.processes import (
+    TRAINMON,
+    collectors,
+    line_of,
+    running,
+    script_path,
+    trainmon,
+    wait_until,
+)
 from tests.support.recordings import report_once
 
 pytestmark = pytest.mark.skipif(os.geteuid(), reason="the nodes' namespaces need root")
@@ -61,7 +68,7 @@ def test_torchrun_on_each_node_and_nothing_stays_behind_when_we_are_killed(
     steps = cluster.steps(job)
     (cluster.folder / "branch").touch()
     command = [*TRAINMON, "record", "--slurm", job, "-o", path]
-    with subprocess.Popen(command, env=os.environ | cluster.env) as recorder:
+    with running(command, env=os.environ | cluster.env) as recorder:
         report = report_once(path, lambda report: report.verdict == "rank_desync")
         recorder.send_signal(signal.SIGKILL)
     (cluster.folder / "branch").unlink()

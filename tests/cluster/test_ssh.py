@@ -1,11 +1,10 @@
 import json
 import os
 import signal
-import subprocess
 
 import pytest
 
-from tests.support.processes import TRAINMON, collectors, line_of, trainmon, wait_until
+from tests.support.processes import TRAINMON, collectors, line_of, running, trainmon, wait_until
 from tests.support.recordings import report_once
 from tests.support.terminal import Terminal
 
@@ -38,7 +37,7 @@ def test_a_node_that_stalls_returns_and_drops_out(server, node, tmp_path):
     jobs, path = [node(0), node(1)], tmp_path / "job.tmon"
     names = (f"node{number}:{job.ready().pid}" for number, job in enumerate(jobs, 1))
     command = [*TRAINMON, "record", *hosts(*names), "-o", path]
-    with subprocess.Popen(command, env=os.environ | server.env) as recorder:
+    with running(command, env=os.environ | server.env) as recorder:
         report_once(path, lambda report: states(report) == ["live", "live"])
         server.stall("node2")
         report = report_once(path, lambda report: states(report) == ["live", "silent"])

@@ -2,13 +2,20 @@
 
 import os
 import signal
-import subprocess
 import sys
 from types import SimpleNamespace
 
 import psutil
 
-from tests.support.processes import TRAINMON, line_of, script_path, snapshot, wait_until, watching
+from tests.support.processes import (
+    TRAINMON,
+    line_of,
+    running,
+    script_path,
+    snapshot,
+    wait_until,
+    watching,
+)
 from tests.support.recordings import report_once
 from tests.support.torchrun import free_port, torchrun_arguments
 
@@ -36,7 +43,7 @@ def test_a_straggler_then_a_restart_then_a_desync(launch, tmp_path):
         assert report["ranks"][0]["waiting"] > 0.5 > report["ranks"][1]["waiting"]
 
     path = tmp_path / "job.tmon"
-    with subprocess.Popen([*TRAINMON, "record", str(ranks[0][0]), "-o", path]) as recorder:
+    with running([*TRAINMON, "record", str(ranks[0][0]), "-o", path]) as recorder:
         report_once(path, lambda report: report.ranks)
         os.kill(ranks[1][0], signal.SIGKILL)
         new = [pids[0] for pids in job.ranks(4).values()]

@@ -3,14 +3,13 @@
 import os
 import re
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.support.processes import TRAINMON, is_alive, line_of, trainmon, wait_until
+from tests.support.processes import TRAINMON, is_alive, line_of, running, trainmon, wait_until
 from tests.support.terminal import Terminal
 from trainmon.review.files import load_report
 
@@ -112,7 +111,7 @@ def test_without_a_terminal_attach_prints_lines_until_the_job_ends(start, tmp_pa
     job, output = start("detector.py"), tmp_path / "lines"
     with (
         output.open("w") as file,
-        subprocess.Popen([*TRAINMON, "attach", str(job.pid)], stdout=file) as monitor,
+        running([*TRAINMON, "attach", str(job.pid)], stdout=file) as monitor,
     ):
         wait_until(lambda: " host_bound: " in output.read_text(), "a verdict")
         job.end()

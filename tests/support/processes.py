@@ -96,6 +96,17 @@ def trainmon(*arguments, env=None, prefix=(), **options):
     )
 
 
+@contextlib.contextmanager
+def running(command, **options):
+    """A plain `Popen` would wait for ever after a failed assertion, while its job goes on."""
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+            process.wait(_PATIENCE)
+        finally:
+            process.kill()
+
+
 def snapshot(job, *arguments, seconds=3, **options):
     done = trainmon(
         "snapshot", job.pid, "--format", "json", "--duration", seconds, *arguments, **options
