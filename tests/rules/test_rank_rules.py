@@ -72,6 +72,26 @@ def test_of_two_ranks_in_collectives_the_odd_one_is_on_a_line_not_seen_before(wa
     assert ("Nothing shows which side is the odd one." in finding.evidence) == (not odd)
 
 
+C10D = "torch/distributed/distributed_c10d.py:1:all_reduce"
+ENGINE = "/env/site-packages/deepspeed/runtime/engine.py"
+
+
+@pytest.mark.parametrize(
+    ("beside_a_barrier", "odd"),
+    [
+        (t.in_loop(12, f"{ENGINE}:1:backward", f"{ENGINE}:2:allreduce_gradients", C10D), [1]),
+        (t.in_loop(13, f"{ENGINE}:3:step", C10D), [1]),
+        (t.in_loop(14, "/work/run.py:70:validate", t.CALL, C10D), [0]),
+        (t.in_loop(14, "torch/distributed/checkpoint/saver.py:1:save", C10D), [0]),
+        (t.in_loop(11, t.CALL, "/work/net.py:5:forward", C10D), []),
+    ],
+    ids=["backward", "optimizer", "validation", "checkpoint", "only deeper"],
+)
+def test_between_equal_numbers_the_odd_side_is_told_by_what_it_does(beside_a_barrier, odd):
+    (finding,) = t.report_of(rounds([standing(beside_a_barrier), standing(BARRIER)])).findings
+    assert (finding.kind, finding.ranks) == ("rank_desync", odd)
+
+
 def test_all_in_one_collective_is_a_hang_only_if_all_are_seen():
     stuck = [standing(ALL_REDUCE)] * 2
     assert t.report_of(rounds(stuck)).verdict == "comm_hang"

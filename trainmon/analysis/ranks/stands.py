@@ -6,6 +6,8 @@ from itertools import takewhile
 from posixpath import basename
 
 from trainmon.analysis.code import callee, depth_of
+from trainmon.analysis.pattern import any_found
+from trainmon.analysis.phase_tables import INNERMOST
 from trainmon.analysis.ranks.team import Member, Team
 from trainmon.analysis.ranks.waiting import in_collective
 from trainmon.analysis.standstill import LONGER_THAN_ANY_STEP, Standstill
@@ -16,6 +18,7 @@ from trainmon.records.tick import Frame, Stack
 _SPINNING_EFFORT = 0.5
 _POLLING = 0.2
 """A rendezvous looks for its peers a hundred times a second, which takes some of a core."""
+_UPDATING = INNERMOST["backward"] + INNERMOST["optimizer"]
 _Path = tuple[tuple[str, int], ...]
 
 
@@ -90,12 +93,15 @@ def stands_of(team: Team) -> list[Stand]:
     return sorted(stands, key=usualness) if any(each.awaits_peers for each in stands) else []
 
 
-def usualness(stand: Stand) -> tuple[bool, int, bool, bool, bool, int]:
+def usualness(stand: Stand) -> tuple[bool, int, bool, bool, bool, bool]:
     """Between equal numbers, the odd one is the one that has left the path of a plain step."""
     trainer, stack = stand.first.summary.trainer, stand.still.stack
     in_the_loop = any(at.loop.trains for at in stand.first.summary.code.loops(stack))
-    in_the_step = trainer is not None and not in_collective(stack, trainer)
-    signs = in_the_step, in_the_loop, _passed_before(stand), -len(stand.own_frames)
+    # An engine such as DeepSpeed's calls collectives of its own in backward and in the optimizer.
+    updates = any_found(_UPDATING, stack[depth_of(stand.still.site, stack) :])
+    in_the_step = updates or (trainer is not None and not in_collective(stack, trainer))
+    aside = trainer is not None and trainer.phase_of[stack] in ("validation", "checkpoint")
+    signs = in_the_step, in_the_loop, _passed_before(stand), not aside
     return stand.awaits_peers, len(stand.members), *signs
 
 
