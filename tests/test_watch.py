@@ -26,6 +26,16 @@ def test_the_window_grows_where_samples_are_few():
     assert (report.verdict, report.window.seconds) == ("slow_workers", 50)
 
 
+def test_a_moment_that_was_hardly_sampled_has_no_phases():
+    ticks = t.scripted(t.training, 10)
+    (chunk, *_), sliver = ticks[5].chunks, 0.15
+    (thread,) = t.scripted(lambda _: t.FORWARD, 1, rate=3)[1].chunks[0].threads
+    ticks[5] = replace(
+        ticks[5], chunks=(replace(chunk, threads=(thread,), end=chunk.start + sliver),)
+    )
+    assert [point.seconds for point in report_of(ticks).history if not point.phases] == [5]
+
+
 def test_a_job_that_has_trained_is_not_starting_again():
     ticks = (
         job(t.COMPUTING, seconds=10) + job({t.OTHER: 1.0}, seconds=40, progress=t.NO_COUNTERS)[11:]

@@ -20,7 +20,8 @@ from trainmon.watch.window import Window
 
 _POINTS = 600
 _STEP_WINDOW, _FEWEST_STEPS = 12.0, 2
-_LONGEST_SAMPLE = 1.0
+_LEAST_SAMPLED = 1 / 3
+"""Of a moment. The edge of a chunk shows one part of a step, and not the mix."""
 
 
 @dataclass
@@ -100,14 +101,13 @@ def _with_rates(point: Point, since: float, until: float, summary: Summary) -> P
 def _add_phases(moment: _Moment, summary: Summary) -> None:
     if summary.trainer is None or summary.other_framework:
         return
-    samples = summary.trainer.timeline
-    first, last = (
-        bisect_left(samples, at, key=lambda s: s.start) for at in (moment.since, moment.until)
-    )
     seconds: dict[Phase, float] = defaultdict(float)
-    for sample in samples[first:last]:
-        seconds[sample.phase] += min(_LONGEST_SAMPLE, sample.end - sample.start)
-    moment.has_phases = last < len(samples)
-    if (whole := sum(seconds.values())) > 0:
+    # Not by the timeline, in which the last sample before a gap stands for all of that gap.
+    for run in summary.trainer.runs:
+        first, last = (bisect_left(run.times, at) for at in (moment.since, moment.until))
+        for phase in run.phases[first:last]:
+            seconds[phase] += (run.chunk.end - run.chunk.start) / len(run.phases)
+    moment.has_phases = summary.trainer.timeline[-1].start >= moment.until
+    if (whole := sum(seconds.values())) > _LEAST_SAMPLED * (moment.until - moment.since):
         phases = {phase: round(part / whole, 2) for phase, part in seconds.items()}
         moment.point = replace(moment.point, phases=phases)
