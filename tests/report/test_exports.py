@@ -38,11 +38,7 @@ def test_the_traces_slices_nest_and_share_the_counters_clock():
             start = begun.pop()
             seconds[start["name"]] += (event["ts"] - start["ts"]) / 1e6
     assert (begun, seconds["<module>"], seconds["backward"]) == ([], 10, pytest.approx(1.3))
-    load = [
-        (each["ts"], each["args"]["value"])
-        for each in events
-        if each.get("name") == "GPU 0 (share)"
-    ]
+    load = [(each["ts"], each["args"]["(share)"]) for each in events if each.get("name") == "GPU 0"]
     assert load == [(second * 10**6, 0.2) for second in range(10)]
 
 

@@ -71,18 +71,19 @@ def render_perfetto(report: Report) -> str:
 
 def _counters(report: Report) -> Iterator[_Event]:
     phases = dict.fromkeys(phase for point in report.history for phase in point.phases or ())
-    series = {f"{c.title} ({c.unit})": c.values for c in lanes_of(report).values()}
+    series = {(c.title, c.unit): c.values for c in lanes_of(report).values()}
     for phase in phases:
         shares = [p.phases.get(phase, 0.0) if p.phases else None for p in report.history]
-        series[f"Phase {phase} (share)"] = shares
+        series[f"Phase {phase}", "share"] = shares
     # A point holds for the time before it, and a counter's value for the time after.
     times = [point.seconds for point in report.history]
     starts = [max(0.0, times[0] - 1), *times] if times else []
-    for name, values in series.items():
+    for (name, unit), values in series.items():
         for start, value in zip(starts, values, strict=False):
             if value is not None:
                 at = {"pid": report.job.pid, "ts": _stamp(start)}
-                yield {"ph": "C", "name": name, "args": {"value": value}, **at}
+                # Perfetto calls the track by the event's name and then the argument's.
+                yield {"ph": "C", "name": name, "args": {f"({unit})": value}, **at}
 
 
 def _slices(track: Track) -> Iterator[_Event]:
