@@ -93,3 +93,10 @@ def test_the_window_slides_and_the_last_state_outlives_the_job():
     assert (report.verdict, report.window.job_ended) == ("slow_workers", True)
     assert report.phases["data"] == 0.8
     assert len(report.processes) == 2
+
+
+@pytest.mark.parametrize(("running", "verdict"), [(0.1, "unknown"), (0.9, "healthy")])
+def test_a_trainer_that_sleeps_in_its_model_is_not_bound_by_compute(running, verdict):
+    report = report_of(job({t.FORWARD: 0.9, t.BACKWARD: 0.1}, running=running))
+    assert report.verdict == verdict
+    assert ("sleeps within the model 90%" in report.summary) == (verdict == "unknown")

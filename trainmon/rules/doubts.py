@@ -1,5 +1,6 @@
 """Why a job with no finding still may not be called healthy."""
 
+from trainmon.analysis import patterns
 from trainmon.analysis.cpu import CpuUse
 from trainmon.analysis.profile import hot_lines
 from trainmon.analysis.summary import Summary
@@ -12,6 +13,7 @@ _FEWEST_SAMPLES = 60
 SUSPICIOUS = 0.15
 _GPU_BUSY = 0.9
 _OTHERS_LOAD = 0.5
+_ASLEEP_IN_THE_MODEL = 0.3
 _PAUSES: dict[EventKind, str] = {
     "checkpoint": "saving a checkpoint",
     "validation": "validation",
@@ -43,6 +45,8 @@ def doubt_of(
         return crowded
     if unexplained := _unexplained(summary, trainer):
         return f"{unexplained} No rule explains that."
+    if not gpu.computing and (asleep := _asleep_in_the_model(summary, trainer)):
+        return f"{asleep} No rule explains that."
     if gpu.computing and gpu.own_load is None:
         why = "is not known" if gpu.load is None else "includes other processes' work"
         return f"No cause was found on the host, but the load of the job's GPU {why}."
@@ -71,6 +75,20 @@ def _crowded(cpu: CpuUse | None) -> str | None:
         f"The trainer waits for a core {percent(cpu.trainer_queued)} of the time, while work "
         f"that trainmon cannot name takes {cores(others)}."
     )
+
+
+def _asleep_in_the_model(summary: Summary, trainer: TrainerTime) -> str | None:
+    """It may wait for a library's own exchange, or for a device that NVML does not know."""
+    usage, wait = summary.trainer_usage, summary.host_wait
+    if usage is None:
+        return None
+    awake = (max(usage.running, usage.cpu) + (usage.queued or 0.0)) / usage.seconds
+    asleep = trainer.share(*patterns.MODEL_PHASES) - awake
+    if wait and summary.ticks[-1].rank:
+        asleep -= max(0.0, wait.share - trainer.share("communication"))
+    if asleep < _ASLEEP_IN_THE_MODEL:
+        return None
+    return f"The trainer sleeps within the model {percent(asleep)} of the time.{time_goes(trainer)}"
 
 
 def _unexplained(summary: Summary, trainer: TrainerTime) -> str | None:
