@@ -8,10 +8,13 @@ from tests.support import ticks as t
 from tests.support.ticks import in_loop, job, report_of, stack
 from trainmon.analysis.code import Code, callee
 from trainmon.analysis.phases import PhaseReader
+from trainmon.records.tick import SourceLine
 
 LIBRARY = "/env/lib/python3.11/site-packages"
 DEEPSPEED = f"{LIBRARY}/deepspeed/runtime/engine.py"
 YOLO = f"{LIBRARY}/ultralytics/engine/trainer.py"
+ZERO = f"{LIBRARY}/deepspeed/runtime/zero/partition_parameters.py"
+NVTX = f"{LIBRARY}/deepspeed/utils/nvtx.py"
 MM = f"{LIBRARY}/mmengine"
 STEP = "torch/optim/adam.py:1:Adam.step"
 
@@ -48,6 +51,7 @@ STEP = "torch/optim/adam.py:1:Adam.step"
         ((t.NEXT, t.FETCH, "torch/serialization.py:1:save"), "data"),
         ((f"{DEEPSPEED}:1:backward",), "backward"),
         ((f"{DEEPSPEED}:1:backward", f"{DEEPSPEED}:2:allreduce_gradients"), "communication"),
+        ((t.CALL, f"{ZERO}:1:AllGatherHandle.wait", f"{NVTX}:1:wrapped_fn"), "communication"),
         ((f"{DEEPSPEED}:1:step", f"{DEEPSPEED}:2:_take_model_step"), "optimizer"),
         ((f"{DEEPSPEED}:1:step", f"{DEEPSPEED}:2:_write_monitor"), "logging"),
         ((f"{DEEPSPEED}:1:save_checkpoint",), "checkpoint"),
@@ -69,6 +73,11 @@ def test_frames_give_their_phase(frames, phase):
     sample = in_loop(20, *frames)
     seen = Counter([sample, in_loop(20, "/work/run.py:6:validate", t.CALL), t.BACKWARD])
     assert PhaseReader(seen, Code([]), on_gpu=True).phase(sample) == phase
+
+
+def test_a_wait_for_a_handle_within_the_model_is_communication():
+    code = Code([SourceLine("/work/net.py", 5, "work.wait()", "await", ".wait()")])
+    assert PhaseReader(Counter([t.FORWARD]), code, on_gpu=False).phase(t.FORWARD) == "communication"
 
 
 def test_a_function_that_reaches_backward_is_not_validation_whatever_its_name():

@@ -91,6 +91,8 @@ _DEEPSPEED: Table = {
     "communication": (
         Pattern("deepspeed/comm/"),
         Pattern("deepspeed/runtime/engine.py", "allreduce_gradients"),
+        Pattern("deepspeed/runtime/zero/partition_parameters.py", r"wait|_allgather_param\w*"),
+        Pattern("deepspeed/runtime/pipe/p2p.py"),
     ),
     "optimizer": (Pattern("deepspeed/runtime/", "step|_take_model_step|_exec_optimizer_step"),),
 }

@@ -48,6 +48,8 @@ class PhaseReader:
             return "validation"
         if phase in ("other", "forward") and roles.fetch_depth(stack):
             return "data"
+        if phase in patterns.MODEL_PHASES and self._code.tag(stack[-1]) == "await":
+            return "communication"  # A sharded layer waits for its handle within the model.
         return self._without_telling_frames(stack) if phase == "other" else phase
 
     def _wraps(self, frame: Frame) -> bool:
