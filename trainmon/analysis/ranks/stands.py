@@ -90,7 +90,9 @@ def stands_of(team: Team) -> list[Stand]:
             groups[longer[0]] += groups.pop((waits, path))
     ordered = ((key[0], sorted(group, key=lambda m: m.rank)) for key, group in groups.items())
     stands = [Stand(members, stills[members[0]], waits) for waits, members in ordered]
-    return sorted(stands, key=usualness) if any(each.awaits_peers for each in stands) else []
+    # Where nothing shows the odd side, the call outside the model is the one to look at.
+    stands.sort(key=lambda s: (usualness(s), any_found(INNERMOST["forward"], s.still.stack)))
+    return stands if any(each.awaits_peers for each in stands) else []
 
 
 def usualness(stand: Stand) -> tuple[bool, int, bool, bool, bool, bool]:
