@@ -32,6 +32,9 @@ STEP = "torch/optim/adam.py:1:Adam.step"
         ((t.NEXT, t.FETCH, "/work/data.py:3:val_transform"), "data"),
         (("/work/run.py:5:value_head", t.CALL), "forward"),
         (("torch/distributed/distributed_c10d.py:1:all_reduce",), "communication"),
+        (("torch/distributed/pipelining/schedules.py:1:_wait_batch_p2p",), "communication"),
+        ((STEP, "torch/distributed/optim/zero.py:1:Zero._sync_params"), "communication"),
+        ((t.CALL, "torch/distributed/fsdp/_group.py:1:wait_for_unshard"), "communication"),
         ((t.CALL, "torch/_dynamo/convert_frame.py:1:_compile", t.CALL), "compile"),
         (("torch/_dynamo/eval_frame.py:1:compile_wrapper", t.CALL), "forward"),
         ((f"{LIBRARY}/tqdm/std.py:1:tqdm.__iter__", t.NEXT), "data"),
@@ -121,3 +124,9 @@ def test_the_callee_is_the_transform_not_its_wrappers():
         f"{path}/functional.py:3:adjust_hue",
     )
     assert callee(frames, frames[1]) == "ColorJitter"
+
+
+def test_torchs_dispatcher_is_no_callee():
+    waits = "torch/distributed/_functional_collectives.py:1:wait_tensor"
+    frames = in_loop(20, waits, "torch/_ops.py:1:OpOverloadPacket.__call__")
+    assert callee(frames, frames[1]) == "wait_tensor"

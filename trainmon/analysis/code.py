@@ -14,6 +14,7 @@ _INNER_SCOPE = re.compile(r"(\.<locals>)?\.<(listcomp|dictcomp|setcomp|genexpr|l
 # A class says more than these methods of it do.
 _GENERIC_METHODS = {"forward", "__call__", "filter", "apply", "transform", "_transform"}
 _CONTAINERS = {"Compose", "Sequential", "Module", "Image", "Transform", "BasicTransform", "OneOf"}
+_DISPATCHER = "torch/_ops.py"
 _PLUMBING = re.compile(r"<.*>|_.*|inner|wrap\w*|decorate_\w+")
 
 
@@ -78,7 +79,7 @@ def depth_of(site: Frame, stack: Stack) -> int:
 
 def callee(stack: Stack, site: Frame) -> str | None:
     """The most telling name among the library frames that `site` calls."""
-    beneath = stack[depth_of(site, stack) :]
+    beneath = tuple(f for f in stack[depth_of(site, stack) :] if not f.file.endswith(_DISPATCHER))
     if patterns.IMPORT.found_in(beneath):
         return "an import"
     if patterns.LOADER.found_in(beneath):

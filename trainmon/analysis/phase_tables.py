@@ -37,7 +37,9 @@ _TORCH: Table = {
         Pattern("torch/distributed/rendezvous.py"),
         Pattern("torch/distributed/_functional_collectives.py"),
         Pattern("torch/distributed/utils.py", r"_sync_\w+|_verify_param_shape_across_processes"),
-        Pattern("torch/distributed/", "_unshard|wait_for_unshard|foreach_(all_gather|reduce).*"),
+        Pattern("torch/distributed/", "_unshard|foreach_(all_gather|reduce).*"),
+        # torch's source is not read, so these stand in for the lines that wait for a handle.
+        Pattern("torch/distributed/", r"_?(maybe_)?wait(_\w+)?|_sync_params|_ring_send_recv_\w+"),
         Pattern("torch/nn/parallel/distributed.py", "_sync_buffers|_pre_forward"),
         Pattern("torch/nn/parallel/scatter_gather.py"),
         Pattern("torch/nn/parallel/replicate.py"),
