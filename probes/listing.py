@@ -16,7 +16,7 @@ from trainmon.records.jobs import JobRow
 def list_jobs(everybodys: bool = False) -> list[JobRow]:
     """The likeliest first: an idle notebook has loaded torch too."""
     lineage = ProcessTree().read()
-    rows = (_row(job, lineage) for job in jobs_here(everybodys=everybodys))
+    rows = (_row(job, lineage) for job in jobs_here(lineage, everybodys=everybodys))
     return sorted(rows, key=lambda r: (not (r.workers or r.trainers[1:] or r.cuda), -r.cpu))
 
 

@@ -6,14 +6,15 @@ import os
 from trainmon.errors import UserError
 from trainmon.probes import procfs
 from trainmon.probes.ranks.grouping import FoundJob, jobs_among
-from trainmon.probes.tree import Lineage, ProcessTree
+from trainmon.probes.tree import Lineage
 
 _MOST_LISTED = 4
 
 
-def jobs_here(slurm_job: str | None = None, everybodys: bool = False) -> list[FoundJob]:
+def jobs_here(
+    lineage: Lineage, slurm_job: str | None = None, everybodys: bool = False
+) -> list[FoundJob]:
     """The user's, or for root everybody's. `slurm_job` is its number and this node's name."""
-    lineage = ProcessTree().read()
     user = int(os.environ.get("SUDO_UID", os.geteuid())) or None
     pids = pythons_of(None if everybodys else user, lineage)
     return jobs_among([p for p in pids if slurm_job in (None, _slurm_job(p))], lineage.parents)

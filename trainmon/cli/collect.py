@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 from trainmon.probes.budget import Budget
 from trainmon.probes.ranks.search import jobs_here, the_only_one
+from trainmon.probes.tree import ProcessTree
 from trainmon.recording.sink import FileSink
 from trainmon.recording.writer import Writer
 from trainmon.sources.live import LiveSource
@@ -41,7 +42,7 @@ def collect(
 
 def _find(slurm_job: str | None) -> int:
     deadline = time.monotonic() + (_FOR_SLURM_TO_START_IT if slurm_job else 0.0)
-    while not (jobs := jobs_here(slurm_job)) and time.monotonic() < deadline:
+    while not (jobs := jobs_here(ProcessTree().read(), slurm_job)) and time.monotonic() < deadline:
         time.sleep(1.0)
     return the_only_one(jobs)
 
