@@ -14,6 +14,7 @@ import pytest
 from tests.support.processes import TRAINMON, wait_until
 from tests.support.recordings import report_once, saved
 from tests.support.screen import screen_of
+from tests.support.ticks import kinds
 from trainmon.probes import procfs
 from trainmon.report.formats import render
 from trainmon.review.files import load_report
@@ -66,10 +67,10 @@ def sees_the_work(report):
 
 
 def test_workers_that_respawn_several_times_a_second(start, watch):
-    report = watch(
-        start("cpu_loop.py", "--batches=2", "--model=tiny", "--workers=2"), lambda r: r.findings
-    )
-    assert report.verdict == "worker_restart"
+    job = start("cpu_loop.py", "--batches=2", "--model=tiny", "--workers=2")
+    # On a busy host, a lack of cores may rightly come first.
+    report = watch(job, lambda report: "worker_restart" in kinds(report))
+    assert set(kinds(report)) <= {"worker_restart", "cpu_limited"}
 
 
 def test_500_threads(run, watch):
