@@ -8,12 +8,11 @@ import subprocess
 import sys
 import sysconfig
 import threading
-import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from trainmon.lifetime import die_with_parent
-from trainmon.probes.clock import now
+from trainmon.probes.clock import cpu_time_of, now
 from trainmon.probes.guard import Unavailable
 from trainmon.records.tick import NATIVE_LIMIT
 
@@ -91,7 +90,7 @@ class PySpy:
         def on_first_output() -> None:
             """py-spy announces that it has begun to sample."""
             nonlocal start, start_cost
-            start, start_cost = now(), _cpu_time(child.pid)
+            start, start_cost = now(), cpu_time_of(child.pid)
 
         with subprocess.Popen(
             [find_binary(), *arguments, "--full-filenames", "--pid", str(pid)],
@@ -120,13 +119,6 @@ class PySpy:
         if (number := os.WTERMSIG(child.returncode)) not in (0, signal.SIGKILL):
             said = said.strip() or f"it was ended by signal {number}"
         return Run(output, said, start, now(), cpu_time, start_cost, self._interrupted)
-
-
-def _cpu_time(pid: int) -> float | None:
-    try:
-        return time.clock_gettime(~pid << 3 | 2)  # The id that clock_getcpuclockid gives.
-    except OSError:
-        return None
 
 
 def _read_streams(

@@ -13,6 +13,7 @@ import psutil
 from benchmarks.cost import watchers
 from benchmarks.cost.jobs import cpu_seconds, family, started
 from trainmon.probes.budget import DEFAULT
+from trainmon.probes.clock import cpu_time_of
 
 _OUR_PAIRS, _OTHERS_PAIRS = 80, 12
 _SLICE, _SETTLING, _FIRST_LOOK = 1.0, 0.15, 16
@@ -76,10 +77,10 @@ def _compared(plain, watched, pairs):
 def _slice(job):
     """The step rate, and the share of time in which the trainer's threads had a core."""
     time.sleep(_SETTLING)
-    clock = ~job.trainers()[0].pid << 3 | 2  # The id that clock_getcpuclockid gives.
-    began, used, (steps, stamp, _) = time.monotonic(), time.clock_gettime(clock), job.progress()
+    pid = job.trainers()[0].pid
+    began, used, (steps, stamp, _) = time.monotonic(), cpu_time_of(pid), job.progress()
     time.sleep(_SLICE)
-    running = (time.clock_gettime(clock) - used) / (time.monotonic() - began)
+    running = (cpu_time_of(pid) - used) / (time.monotonic() - began)
     later_steps, later_stamp, _ = job.progress()
     return (later_steps - steps) / (later_stamp - stamp), running
 
