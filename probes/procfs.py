@@ -19,6 +19,8 @@ class Stat(NamedTuple):
     memory: int
     last_core: int
     wait_status: int | None
+    image: tuple[int, ...] | None
+    """Where its code and stack lie, which only an exec changes. None where they are hidden."""
 
     @property
     def dead(self) -> bool:
@@ -75,6 +77,7 @@ def stat(pid: int) -> Stat | None:
         memory=int(values[21]) * _PAGE_SIZE,
         last_core=int(values[36]),
         wait_status=int(values[49]) if len(values) > 49 else None,
+        image=tuple(map(int, values[23:26])) if int(values[25]) else None,
     )
 
 

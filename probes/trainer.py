@@ -4,7 +4,9 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from trainmon.probes import procfs
 from trainmon.probes.budget import Budget
+from trainmon.probes.clock import now
 from trainmon.probes.ending import EndingProbe
 from trainmon.probes.guard import Guards
 from trainmon.probes.limits import LimitsProbe
@@ -23,14 +25,33 @@ NO_SCHEDSTAT = "This kernel keeps no scheduler statistics, so waits for a core a
 
 class TrainerProbes:
     def __init__(self, target: Target, rank: Rank | None, source: SourceReader, budget: Budget):
-        self.target, self.rank, self.source = target, rank, source
-        self.job = target.describe()
+        self.target, self.rank, self._budget = target, rank, budget
         self.guards = Guards()
         self.ending = EndingProbe(target)
-        self._stop, self._budget = threading.Event(), budget
-        self.progress = ProgressProbe(target, source, self._stop, budget)
-        self._processes = ProcessProbe(target, rank.number if rank else None)
-        self._limits, self._runtime = LimitsProbe(target.pid), RuntimeProbe(target.pid)
+        self._limits = LimitsProbe(target.pid)
+        self._exec_time: float | None = None
+        self._open_program(source)
+
+    def _open_program(self, source: SourceReader) -> None:
+        """All that an exec makes stale."""
+        target, self._image = self.target, self._current_image()
+        self.job, self.source, self._stop = target.describe(), source, threading.Event()
+        self.progress = ProgressProbe(target, source, self._stop, self._budget)
+        self._processes = ProcessProbe(target, self.rank.number if self.rank else None)
+        self._runtime = RuntimeProbe(target.pid)
+
+    def _current_image(self) -> tuple[int, ...] | None:
+        stat = procfs.stat(self.target.pid)
+        return stat.image if stat and stat.started == self.target.started else None
+
+    def _follow_an_exec(self) -> None:
+        if self._image and self._current_image() not in (None, self._image):
+            self.stop_sampling()
+            self._exec_time = now()
+            self._open_program(SourceReader(Target(self.target.pid, self._exec_time)))
+            self._budget.begin_anew(is_the_first=False)
+            self._budget.alert()
+            self.start_sampling()
 
     def start_sampling(self) -> None:
         self.stacks = StackProbe(self.target, self._stop, self._budget)
@@ -41,6 +62,7 @@ class TrainerProbes:
             self.stacks.interrupt()
 
     def ask_for_family(self, descendants: Sequence[int]) -> Callable[[], Family]:
+        self._follow_an_exec()
         stacks, self.guards.missing = self.stacks, []
 
         def read() -> Family:
@@ -63,6 +85,7 @@ class TrainerProbes:
         ask, folders = self.guards.ask, [wait.folder for wait in waits if wait.folder]
         self.ending.watch()
         return {
+            "exec_time": lambda: self._exec_time,
             "limits": ask("cgroups", "limits", self._limits.read, None),
             "runtime": ask("the job's libraries", "limits", self._runtime.read, None),
             "mounts": ask("mounts", "io", lambda: mounts_holding(self.target.pid, folders), ()),

@@ -200,3 +200,24 @@ def test_a_terminal_that_stops_reading_holds_up_no_recording(run, tmp_path):
         assert monitor.wait() == 0
     finally:
         monitor.kill()
+
+
+@pytest.mark.parametrize("python", [True, False], ids=["another script", "no Python"])
+def test_after_an_exec_the_old_lines_are_gone(run, watch, tmp_path, python):
+    (second := tmp_path / "second.py").write_text("while True: sum(range(1000))\n")
+    command = [sys.executable, str(second)] if python else ["sleep", "600"]
+    become = f"lambda *_: os.execvp({command[0]!r}, {command!r})"
+    job = run(before=f"import os, signal; signal.signal(signal.SIGUSR1, {become})")
+
+    def files(report):
+        return {os.path.basename(each.location.file) for each in report.hot_lines}
+
+    def has_changed(report):
+        if files(report) == {"job.py"} and not signalled:
+            signalled.append(job.process.send_signal(signal.SIGUSR1))
+        return "another program" in gaps(report) and (report.hot_lines or report.stacks_problem)
+
+    signalled = []
+    report = watch(job, has_changed)
+    assert files(report) == ({"second.py"} if python else set())
+    assert ("second.py" if python else "sleep") in report.job.command

@@ -310,6 +310,8 @@ class Tick(Struct, frozen=True):
     rank: Rank | None = None
     peers: Peers | None = None
     unreadable_files: tuple[str, ...] = ()
+    exec_time: float | None = None
+    """When the trainer was last seen to have become another program."""
 
     @property
     def trainer(self) -> Process | None:
