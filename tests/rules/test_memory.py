@@ -3,6 +3,8 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import job, kinds, live_reports, report_of
+from trainmon.records.pace import Loader
+from trainmon.records.progress import CounterReading, LoopCounter, Progress
 from trainmon.records.tick import Limits
 
 MB, GB = 10**6, 10**9
@@ -16,14 +18,36 @@ def using(used_at, seconds=10, shares=t.COMPUTING, **options):
 
 
 def test_a_leak_gives_the_time_left():
-    report = report_of(using(lambda time: 1.8 * GB + 20 * MB * time))
+    report = report_of(using(lambda time: 1.8 * GB + 20 * MB * time, 15))
     assert "grows by 20 MB/s" in report.summary
     assert "is used up in 5 min" in report.summary
     assert "--mem" in report.findings[0].advice[-1]
+    assert report.notes == []
+
+
+def test_growth_that_was_watched_briefly_may_be_a_cache():
+    report = report_of(using(lambda time: 1.8 * GB + 20 * MB * time, 10))
+    assert (report.verdict, report.findings) == ("healthy", [])
+    assert "may be a cache" in report.notes[0]
+
+
+def test_growth_that_has_taken_most_of_the_room_is_a_finding_at_once():
+    assert kinds(report_of(using(lambda time: 5 * GB + 5 * MB * time))) == ["memory_pressure"]
+
+
+@pytest.mark.parametrize(("length", "found"), [(20, ["memory_pressure"]), (2000, [])])
+def test_growth_that_outlasts_an_epoch_is_no_cache(length, found):
+    def counted(tick):
+        step = int(t.STEP_RATE * tick.time) % length + 1
+        own = LoopCounter("/work/run.py", "fit", "", step, 10, "iterator", length, None, Loader(8))
+        return replace(tick, progress=Progress((CounterReading(tick.time, (own,)),)))
+
+    report = report_of(map(counted, using(lambda time: 1.8 * GB + 10 * MB * time)))
+    assert (report.epoch.steps, kinds(report)) == (length, found)
 
 
 def test_a_slow_rise_is_warm_up_in_a_new_process_and_follows_a_measured_loss_in_an_old_one():
-    ticks = using(lambda time: GB + 5 * MB * time, shares=t.STARVED, workers=1)
+    ticks = using(lambda time: 4.1 * GB + 5 * MB * time, shares=t.STARVED, workers=1)
     assert kinds(report_of(ticks)) == ["slow_workers", "memory_pressure"]
     new = [
         replace(k, processes=tuple(replace(p, started=-5.0) for p in k.processes)) for k in ticks

@@ -42,6 +42,8 @@ class Pool:
     used: int
     """The least in the last few ticks, so that one batch in flight does not count."""
     growth: Growth | None
+    held: int
+    """The part of `used` that may be the job's."""
 
     @property
     def time_left(self) -> float:
@@ -74,7 +76,9 @@ def pools_of(
     for name, (latest, size) in _pools(ticks[-1], card).items():
         growth = _growth_of(name, kept) or _growth_of(name, levels)
         recent = (level.used[name] for level in levels[-3:] if name in level.used)
-        pools.append(Pool(name, size, latest if growth else min(recent, default=latest), growth))
+        used = latest if growth else min(recent, default=latest)
+        own = {"host": levels[-1].job, "gpu": levels[-1].job_on_gpu}.get(name) if levels else None
+        pools.append(Pool(name, size, used, growth, min(used, own or used)))
     return pools
 
 

@@ -23,8 +23,9 @@ from trainmon.records.report import (
 from trainmon.records.tick import Missing
 from trainmon.rules.detail_tables import mount_rows, system_of
 from trainmon.rules.gpu_tables import gpu_row, imbalance, sync_rows
+from trainmon.rules.kinds import memory_pressure
 from trainmon.rules.verdict import Diagnosis
-from trainmon.units import rounded, timestamp
+from trainmon.units import rounded, timespan, timestamp
 
 _FEW_STEPS = 0.05
 _HOT_LINES, _FILES_NAMED = 12, 3
@@ -124,7 +125,11 @@ def _missing(summary: Summary) -> list[Missing]:
 
 
 def _notes(summary: Summary) -> list[str]:
-    notes = [
+    notes = memory_pressure.notes(summary)
+    if (exec_time := summary.living[-1].exec_time) is not None:
+        when = timespan(max(0.0, summary.ticks[-1].time - exec_time))
+        notes.append(f"The job became another program {when} ago, and only that one is judged.")
+    notes += [
         f"{file} changed after the job started, so its text is not used."
         for file in summary.ticks[-1].edited_files
     ]

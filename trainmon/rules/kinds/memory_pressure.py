@@ -14,6 +14,7 @@ _FORESIGHT, _FORESIGHT_IF_YOUNG, _FORESIGHT_IF_UNEVEN, _FURTHEST = 180, 60, 30, 
 """Growth is projected this many times as far as it was watched, and a day at most."""
 _YOUNG = 60.0
 """A new process's heap can grow in a straight line for many seconds before it settles."""
+_TRUSTED_FORESIGHT, _MOST_OF_THE_ROOM = 25, 0.5
 _NAMES: dict[PoolName, str] = {
     "cgroup": "the job's memory limit",
     "host": "the host's memory",
@@ -33,11 +34,11 @@ _LEAKS = (
 
 
 def judge(summary: Summary) -> Claim | None:
-    pools = [each for each in summary.pools if each.name != "shm" or summary.workers.group]
+    pools = _pools(summary)
     if swapping := _swapping(summary, pools):
         return swapping
     pressed = [
-        each for each in pools if _runs_out(summary, each) or _full(each) >= _NEARLY_FULL[each.name]
+        each for each in pools if _leaks(summary, each) or _full(each) >= _NEARLY_FULL[each.name]
     ]
     if not pressed:
         return None
@@ -47,7 +48,7 @@ def judge(summary: Summary) -> Claim | None:
     if pool.name == "gpu" and (card := summary.gpu.fullest):
         held = f"The job holds {size(card.job_memory)} of {card.name}."
         evidence.append(held if card.job_memory else f"That is {card.name}.")
-    if pool.growth and _runs_out(summary, pool):
+    if pool.growth and _leaks(summary, pool):
         sentence = (
             f"Memory use grows by {speed(pool.growth.rate)}. If that goes on, "
             f"{_NAMES[pool.name]} is used up in {timespan(pool.time_left)}."
@@ -66,6 +67,36 @@ def judge(summary: Summary) -> Claim | None:
         # A long extrapolation is too weak to go ahead of a loss that was measured.
         fails_in=pool.time_left if _within(pool, _FORESIGHT_IF_UNEVEN) else math.inf,
     )
+
+
+def notes(summary: Summary) -> list[str]:
+    """Growth that cannot yet be told from a cache that fills."""
+    pools = _pools(summary)
+    if any(_leaks(summary, each) for each in pools):
+        return []
+    rising = [each for each in pools if _runs_out(summary, each)]
+    pool = min(rising, key=lambda each: each.time_left, default=None)
+    if not (pool and pool.growth):
+        return []
+    return [
+        f"Memory use has grown by {speed(pool.growth.rate)} for {timespan(pool.growth.seconds)}, "
+        f"to {size(pool.used)} of {size(pool.size)}. That may be a cache that is filling: watch "
+        "for longer to tell it from a leak."
+    ]
+
+
+def _pools(summary: Summary) -> list[Pool]:
+    return [each for each in summary.pools if each.name != "shm" or summary.workers.group]
+
+
+def _leaks(summary: Summary, pool: Pool) -> bool:
+    """A cache grows just like a leak, but it is full once the data has been seen."""
+    if not (pool.growth and _runs_out(summary, pool)):
+        return False
+    epoch = summary.pace.epoch
+    outlasted_an_epoch = bool(epoch and epoch.seconds and pool.growth.seconds > epoch.seconds)
+    took_the_room = pool.held > _MOST_OF_THE_ROOM * pool.size
+    return outlasted_an_epoch or took_the_room or _within(pool, _TRUSTED_FORESIGHT)
 
 
 def _full(pool: Pool) -> float:
