@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from trainmon.records.pace import Steps
-from trainmon.records.report import Finding, Phase, Point, Verdict
+from trainmon.records.report import Event, Finding, Phase, Point, Verdict
 
 
 class Digest(Struct, frozen=True):
@@ -16,6 +16,9 @@ class Digest(Struct, frozen=True):
     steps: Steps | None
     phases: dict[Phase, float] | None
     point: Point | None
+    events: list[Event] | None = None
+    minor: list[Finding] | None = None
+    """Losses too small to be findings. Release 0.2.0 kept neither these nor the events."""
 
 
 class Gap(Struct, frozen=True):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from trainmon.analysis.spread import MOST_PARTS, margin_of_mean
 from trainmon.records.course import Digest
 from trainmon.records.pace import Steps
-from trainmon.records.report import HANGS, Finding, Kind, Phase, Point, Verdict
+from trainmon.records.report import HANGS, Event, Finding, Kind, Phase, Point, Verdict
 
 DIGEST_EVERY = 30.0
 _MOST_SPANS, _MOST_POINTS = 200, 600
@@ -32,10 +32,18 @@ class Stretch:
 class Tally:
     """Of one kind of finding."""
 
-    latest: Finding
+    typical: Finding
+    """The one whose cost is nearest to the mean."""
     time: float
     seconds: float = 0.0
     lost: float = 0.0
+
+    def add(self, finding: Finding, time: float, seconds: float) -> None:
+        self.seconds += seconds
+        self.lost += finding.cost * seconds
+        mean = self.lost / self.seconds
+        if abs(finding.cost - mean) <= abs(self.typical.cost - mean):
+            self.typical, self.time = finding, time
 
 
 def _is_first_sampling(stretch: Stretch) -> bool:
@@ -51,6 +59,10 @@ class Course:
         self.seconds = 0.0
         self.verdicts: dict[Verdict, float] = defaultdict(float)
         self.tallies: dict[Kind, Tally] = {}
+        self.minor: dict[Kind, Tally] = {}
+        """The same for the times in which a loss was too small to be a finding."""
+        self.events: dict[Kind, Event] = {}
+        """Each recurring pause, as timed from the most occurrences."""
         self.latest: Digest | None = None
         self.points: list[Point] = []
         self._since = since
@@ -94,21 +106,45 @@ class Course:
             margin=None if margin is None else round(margin, 3),
         )
 
+    @property
+    def costs(self) -> dict[Kind, float]:
+        """Each kind's share of all the time."""
+        lost: dict[Kind, float] = defaultdict(float)
+        for kind, tally in (*self.tallies.items(), *self.minor.items()):
+            lost[kind] += tally.lost
+        return {kind: seconds / self.seconds for kind, seconds in lost.items()}
+
+    def tally_of(self, kind: Kind) -> Tally:
+        """The times in which it lost the most."""
+        both = (self.tallies.get(kind), self.minor.get(kind))
+        return max(filter(None, both), key=lambda each: each.lost)
+
     def _book(self, digest: Digest, since: float, until: float) -> None:
         seconds = until - since
         self.seconds += seconds
         self.verdicts[digest.verdict] += seconds
-        for finding in digest.findings:
-            tally = self.tallies.setdefault(finding.kind, Tally(finding, digest.time))
-            tally.latest, tally.time = finding, digest.time
-            tally.seconds += seconds
-            tally.lost += finding.cost * seconds
+        self._book_losses(digest, seconds)
         if digest.verdict != "starting":  # A short report leaves the start-up out too.
             for phase, share in (digest.phases or {}).items():
                 self._phases[phase] += share * seconds
             self._book_steps(digest, seconds)
         self._book_stretch(digest, since, until)
         self._book_point(digest)
+
+    def _book_losses(self, digest: Digest, seconds: float) -> None:
+        events: dict[Kind, Event] = {each.kind: each for each in digest.events or ()}
+        for tallies, findings in ((self.tallies, digest.findings), (self.minor, digest.minor)):
+            for finding in findings or ():
+                kind, lasted = finding.kind, seconds
+                if kind in events and kind not in self.tallies and kind not in self.minor:
+                    # A pause is known to recur only once it has, and had cost as much till then.
+                    before = events[kind].count * events[kind].period_seconds
+                    lasted = min(self.seconds, seconds + before)
+                tally = tallies.setdefault(kind, Tally(finding, digest.time))
+                tally.add(finding, digest.time, lasted)
+        for kind, event in events.items():
+            if event.count >= self.events.get(kind, event).count:
+                self.events[kind] = event
 
     def _book_steps(self, digest: Digest, seconds: float) -> None:
         # The mean that a hung job shows is from before it hung.

@@ -1,7 +1,9 @@
 """Watches ticks as they come, and records them with what was concluded."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
 
 from trainmon.recording.writer import Writer
 from trainmon.records.course import Digest
@@ -61,5 +63,16 @@ class Monitor:
             return None
         point = report.history[-1] if report.history else None
         parts = report.verdict, report.summary, report.findings, report.steps, report.phases
-        self.course.add(digest := Digest(tick.time, *parts, point))
+        # The excerpts of source would double a recording's size.
+        minor = [replace(each, source=None) for each in self._watch.minor_losses]
+        self.course.add(digest := Digest(tick.time, *parts, point, report.events, minor))
         return digest
+
+
+def course_of(ticks: Iterable[Beat], code_root: str | None) -> Course:
+    """The verdicts that recording these ticks today would reach."""
+    monitor = Monitor([], code_root, every_tick=False)
+    for tick in ticks:
+        monitor.add(tick)
+    monitor.finish()
+    return monitor.course

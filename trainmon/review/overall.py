@@ -1,14 +1,15 @@
 """The answer for a long run, from the verdicts that were reached along it."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from trainmon.records.report import HANGS, Finding, Report, Verdict
+from trainmon.records.report import HANGS, Event, Finding, Kind, Report, Verdict
 from trainmon.review.course import Course, Tally
 from trainmon.rules.assemble import rounded_to_one
 from trainmon.rules.gain import speedup
-from trainmon.rules.support import WORTH_ACTING
+from trainmon.rules.support import WORTH_ACTING, WORTH_ADDING, adding_up
 from trainmon.units import percent, timespan
 
 _THROUGHOUT = 0.9
@@ -35,6 +36,7 @@ def overall(
         verdict=verdict,
         summary=summary,
         findings=findings,
+        events=_events(course, sample),
         steps=course.steps,
         phases=rounded_to_one(phases) if phases else None,
         history=course.points,
@@ -46,28 +48,34 @@ def overall(
 
 
 def _worth_reporting(course: Course) -> list[Tally]:
-    """What cost a tenth of all the time, and a hang or coming failure that the run ends in."""
+    """What cost a tenth of all the time, alone or together, and a failure that the run ends in."""
     at_the_end = course.latest.findings if course.latest else []
     lasting = {each.kind for each in at_the_end if each.kind in HANGS or not each.cost}
-    ranked = sorted(
-        course.tallies.values(),
-        key=lambda each: (
-            each.latest.kind in lasting & set(HANGS),
-            course.verdicts.get(each.latest.kind, 0.0),
-            each.lost,
-        ),
-        reverse=True,
-    )
-    costly = [
-        t for t in ranked if t.latest.kind in lasting or t.lost >= WORTH_ACTING * course.seconds
-    ]
+    costs = course.costs
+    wanted = {*lasting, *adding_up(costs), *(k for k in costs if costs[k] >= WORTH_ACTING)}
+    # What led at different times cannot overlap, whatever its kind.
+    led: dict[Verdict, float] = defaultdict(float)
+    for each in course.stretches:
+        led[each.latest.verdict] += each.lost / course.seconds
+    if sum(led.values()) >= WORTH_ACTING:
+        wanted.update(kind for kind in costs if led[kind] >= WORTH_ADDING)
+
+    def weight(kind: Kind) -> tuple[bool, float, float]:
+        return kind in lasting & set(HANGS), course.verdicts.get(kind, 0.0), costs[kind]
+
+    ranked = sorted(costs, key=weight, reverse=True)
     always_some = course.verdicts.keys() <= course.tallies.keys()
-    return costly or ranked[:always_some]
+    return list(map(course.tally_of, [k for k in ranked if k in wanted] or ranked[:always_some]))
+
+
+def _events(course: Course, sample: Report) -> list[Event]:
+    events = {each.kind: each for each in (*sample.events, *course.events.values())}
+    return sorted(events.values(), key=lambda each: -each.length_seconds / each.period_seconds)
 
 
 def _over_the_whole(tally: Tally, course: Course) -> Finding:
-    finding, part = tally.latest, min(1.0, tally.seconds / course.seconds)
-    cost = round(tally.lost / course.seconds, 3)
+    finding, part = tally.typical, min(1.0, tally.seconds / course.seconds)
+    cost = round(course.costs[finding.kind], 3)
     if part >= _THROUGHOUT:
         return replace(finding, cost=cost)
     gain = finding.speedup

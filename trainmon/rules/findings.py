@@ -35,7 +35,7 @@ from trainmon.rules.kinds import (
     validation,
     worker_restart,
 )
-from trainmon.rules.support import WORTH_ACTING, Claim
+from trainmon.rules.support import WORTH_ACTING, WORTH_ADDING, Claim, adding_up
 
 _Rule = Callable[[Summary], Claim | None]
 
@@ -108,6 +108,11 @@ def findings_of(claims: list[Claim], summary: Summary, shown: Sequence[Kind]) ->
     if summary.python_work and summary.python_work[0].in_model:
         explains = explains | _LOOPS_IN_THE_MODEL
     supported = [c for c in claims if c.supported or (c.kind in shown and c.cost >= WORTH_KEEPING)]
+    if not any(claim.cost for claim in supported):
+        small = adding_up({c.kind: c.cost - c.margin for c in claims}) or adding_up(
+            {c.kind: c.cost for c in claims if c.kind in shown}, WORTH_KEEPING
+        )
+        supported += [claim for claim in claims if claim.kind in small]
 
     def weight(claim: Claim) -> tuple[float, bool]:
         cost, explaining = _weight(claim, supported, explains)
@@ -123,6 +128,13 @@ def findings_of(claims: list[Claim], summary: Summary, shown: Sequence[Kind]) ->
         location, speedup = losses[0].location, losses[0].speedup
         symptoms = [replace(s, location=location, speedup=speedup, advice=advice) for s in symptoms]
     return [_as_sure_as(summary, claim) for claim in causes + symptoms]
+
+
+def minor_losses(claims: list[Claim], summary: Summary, findings: list[Finding]) -> list[Finding]:
+    """Those that are surely there, but too small to report. Over a long run they may add up."""
+    found = {each.kind for each in findings}
+    sure = (c for c in claims if c.cost >= max(WORTH_ADDING, c.margin) and c.kind not in found)
+    return [_as_sure_as(summary, claim) for claim in sure]
 
 
 def _weight(claim: Claim, claims: list[Claim], explains: _Explains) -> tuple[float, bool]:

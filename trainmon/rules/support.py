@@ -1,15 +1,19 @@
 """What every rule shares: when a loss is worth reporting, and the words for its evidence."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import get_args
 
 from trainmon.analysis.cpu import CpuUse
 from trainmon.analysis.profile import Hot
 from trainmon.analysis.summary import Summary
 from trainmon.analysis.trainer import TrainerTime
-from trainmon.records.report import Kind, Location, Speedup
+from trainmon.records.report import EventKind, Kind, Location, Speedup
 from trainmon.units import counted, percent, speed
 
 WORTH_ACTING = 0.10
+WORTH_ADDING = 0.02
+"""A smaller loss is not counted towards a sum."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +36,15 @@ class Claim:
     @property
     def supported(self) -> bool:
         return self.fails_in is not None or self.cost - self.margin >= WORTH_ACTING
+
+
+def adding_up(costs: Mapping[Kind, float], enough: float = WORTH_ACTING) -> list[Kind]:
+    """Losses that are worth acting on together. Pauses never overlap, but other kinds may."""
+    real = [kind for kind, cost in costs.items() if cost >= WORTH_ADDING and kind != "gpu_starved"]
+    pauses = [kind for kind in real if kind in get_args(EventKind)]
+    others = sorted((kind for kind in real if kind not in pauses), key=costs.__getitem__)
+    kinds: list[Kind] = [*pauses, *others[-1:]]
+    return kinds if sum(map(costs.__getitem__, kinds)) >= enough else []
 
 
 def capped_by_gpu(summary: Summary, share: float) -> float:

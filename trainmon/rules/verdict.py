@@ -1,5 +1,6 @@
 """The answer: findings where the evidence supports some, else healthy, starting or unknown."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from trainmon.analysis import patterns
@@ -9,8 +10,8 @@ from trainmon.analysis.summary import Summary
 from trainmon.analysis.trainer import TrainerTime
 from trainmon.records.report import HANGS, EventKind, Finding, Verdict
 from trainmon.rules.doubts import doubt_of
-from trainmon.rules.findings import claims_of, findings_of, hang_of
-from trainmon.rules.support import WORTH_ACTING, cores, time_goes, where
+from trainmon.rules.findings import claims_of, findings_of, hang_of, minor_losses
+from trainmon.rules.support import WORTH_ACTING, Claim, cores, time_goes, where
 from trainmon.units import percent, size
 
 _FEWEST_SECONDS, _FEWEST_SAMPLES = 2.0, 25
@@ -24,6 +25,8 @@ class Diagnosis(NamedTuple):
     verdict: Verdict
     summary: str
     findings: list[Finding]
+    minor: Sequence[Finding] = ()
+    """Losses that are too small to be findings."""
 
 
 def diagnose(summary: Summary, before: Diagnosis | None = None) -> Diagnosis:
@@ -36,8 +39,12 @@ def diagnose(summary: Summary, before: Diagnosis | None = None) -> Diagnosis:
         return early
     claims = claims_of(summary)
     shown = [finding.kind for finding in before.findings] if before else []
-    if findings := findings_of(claims, summary, shown):
-        return led_by(findings)
+    findings = findings_of(claims, summary, shown)
+    diagnosis = led_by(findings) if findings else _without_findings(summary, claims, before)
+    return diagnosis._replace(minor=minor_losses(claims, summary, findings))
+
+
+def _without_findings(summary: Summary, claims: list[Claim], before: Diagnosis | None) -> Diagnosis:
     if summary.trainer is None:
         return _unknown(_without_stacks(summary))
     doubt = doubt_of(summary, summary.trainer, claims, bool(before and before.verdict == "healthy"))
@@ -59,7 +66,7 @@ def _during_a_pause(summary: Summary, before: Diagnosis) -> Diagnosis:
     shown = [finding.kind for finding in before.findings]
     renewed = {each.kind: each for each in findings_of(claims, summary, shown)}
     findings = [renewed.pop(each.kind, each) for each in before.findings] + list(renewed.values())
-    return led_by(findings) if findings else before
+    return led_by(findings)._replace(minor=before.minor) if findings else before
 
 
 def _unknown(sentence: str) -> Diagnosis:

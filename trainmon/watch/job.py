@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from trainmon.analysis.pace import with_margin
 from trainmon.analysis.ranks.team import Team
 from trainmon.analysis.summary import Summary
-from trainmon.records.report import Report
+from trainmon.records.report import Finding, Report
 from trainmon.records.round import Beat, Round
 from trainmon.rules.assemble import assemble
 from trainmon.rules.detail_tables import stacks_of, with_source
@@ -72,13 +72,22 @@ class Watch:
         return team_report(report, self._round, self._roster, self._team, self._focus)
 
     @property
+    def minor_losses(self) -> list[Finding]:
+        """Those of the trainer that is shown, as last judged."""
+        return self._shown_window.minor_losses
+
+    @property
+    def _shown_window(self) -> Window:
+        return self._focus.window if self._focus else self._alone
+
+    @property
     def _began_there(self) -> float:
         """On the clock of the rank that is shown."""
         return (self._began or 0.0) - (self._focus.ahead if self._focus else 0.0)
 
     def _judge(self) -> tuple[Summary, Diagnosis]:
         summary, diagnosis = self._diagnose()
-        window = self._focus.window if self._focus else self._alone
+        window = self._shown_window
         if window.ticks and window.ticks[-1] is summary.ticks[-1]:
             self._history.update(window, self._began_there, summary, diagnosis.findings)
         return summary, diagnosis

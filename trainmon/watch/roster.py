@@ -60,7 +60,7 @@ class Roster:
         for seat in sorted(self.seats, key=lambda each: (each is not first, each.judged)):
             fresh = seat.member is not None and seat.member.summary.ticks[-1] is seat.latest
             if room > 0 and not fresh:
-                summary, (verdict, sentence, findings) = seat.window.judge()
+                summary, (verdict, sentence, findings, _) = seat.window.judge()
                 seat.member = Member(
                     seat.rank, seat.node, "live", summary, verdict, sentence, findings
                 )

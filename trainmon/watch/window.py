@@ -5,6 +5,7 @@ from collections import deque
 from typing import Literal
 
 from trainmon.analysis.summary import Summary, summarise
+from trainmon.records.report import Finding
 from trainmon.records.tick import Chunk, Tick
 from trainmon.rules.verdict import Diagnosis, diagnose
 
@@ -21,6 +22,10 @@ class Window:
         self._judged: tuple[Summary, Diagnosis] | None = None
 
     def add(self, tick: Tick) -> None:
+        if self.ticks and tick.exec_time not in (None, self.ticks[-1].exec_time):
+            self.ticks.clear()
+            self._chunks.clear()
+            self._judged = None
         self.ticks.append(tick)
         self._chunks.append(
             [(_lane(c, tick), (c.start + c.end) / 2, c.attempts) for c in tick.chunks]
@@ -36,6 +41,10 @@ class Window:
         summary = summarise(list(self.ticks), self._code_root, past)
         self._judged = summary, diagnose(summary, before)
         return self._judged
+
+    @property
+    def minor_losses(self) -> list[Finding]:
+        return list(self._judged[1].minor) if self._judged else []
 
     def _can_drop_oldest(self) -> bool:
         """Where samples are dear, as with hundreds of threads, the window grows to hold enough."""
