@@ -1,18 +1,22 @@
-"""Makes text from the job safe to keep: printable, and without tokens or passwords."""
+"""Makes text from the job printable, and masks what is named or shaped like a secret.
+
+Patterns miss things, so source and commands first go through `literals` and `arguments`.
+"""
 
 import re
-import shlex
-from collections.abc import Sequence
 
 MASK = "***"
+HIDDEN = "\N{HORIZONTAL ELLIPSIS}"
+"""Stands for text that is not known to be harmless."""
 
 # `token` must end the word, so that `tokenizer` and `max_tokens` stay readable.
 _NAME = (
     r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|authorization"
     r"|(?:api|access|secret|private|wandb|license)[-_]?key)"
 )
-_SECRET_OPTION = re.compile(rf"(?i)^--?[\w.-]*{_NAME}$")
-_SECRET_ARGUMENT = re.compile(rf"(?is)^([\w.+-]*{_NAME}=).+")
+_SECRET_SETTING = re.compile(rf"(?i)(?:{_NAME}|(?<![a-z])(?:pass|pwd?|pin|key|auth|otp))$")
+_WORD = re.compile(r"([A-Z]?[a-z]+([A-Z][a-z]{2,})*|[A-Z]+|[a-z]\d[a-z]{1,3})?(\d{1,3}[a-z]?)?")
+_LONGEST_WORD = 20
 _PATTERNS = (
     (re.compile(r"(://)[^/\s'\"]+@"), rf"\1{MASK}@"),
     (re.compile(rf"(?i)([?&][\w-]*(?:{_NAME}|key|sig|signature)=)[^&\s'\"]+"), rf"\1{MASK}"),
@@ -38,7 +42,7 @@ _IN_A_COMMENT = re.compile(rf"(?i)(#.*{_NAME}\s*[=:]\s*)[^\s'\"]+")
 _IN_CAPITALS = re.compile(r"""(['"][^'"]*\b[A-Z_]*(?:TOKEN|SECRET|PASSWORD|_KEY)=)[^\s'"{]+""")
 _RANDOM = re.compile(r"(?<![\w/.-])(?=[A-Za-z+]*\d)(?=[\d+]*[A-Za-z])[A-Za-z0-9+]{32,}(?![\w/.-])")
 _KEY_MATERIAL = re.compile(r"^(\s*)(?=.*\d)[A-Za-z0-9+/]{60,}={0,2}$")
-_IN_SHELL_TEXT = re.compile(rf"(?i)({_NAME}=|--[\w-]*{_NAME}\s+)[^\s'\"]+")
+_NUMERIC = re.compile(r"""(?i)((?:passw(?:or)?d|secret|api_?key)['"]?\]?\s*[=:]\s*)\d{4,}""")
 
 
 def printable(text: str) -> str:
@@ -61,18 +65,23 @@ def mask_source(line: str, before: str = "") -> str:
     """`before` is the line above, which may name the secret that this one holds."""
     for pattern in (*_IN_SOURCE, *([_BARE_STRING] if _VALUE_FOLLOWS.search(before) else [])):
         line = pattern.sub(rf"\g<lead>\g<quote>{MASK}\g<quote>", line)
-    for pattern in (_IN_A_COMMENT, _IN_CAPITALS, _KEY_MATERIAL):
+    for pattern in (_IN_A_COMMENT, _IN_CAPITALS, _KEY_MATERIAL, _NUMERIC):
         line = pattern.sub(rf"\1{MASK}", line)
     return mask_text(_RANDOM.sub(MASK, line))
 
 
-def mask_command(arguments: Sequence[str]) -> str:
-    shown = []
-    for previous, argument in zip(["", *arguments], arguments, strict=False):
-        if _SECRET_OPTION.match(previous) and not argument.startswith("--"):
-            shown.append(MASK)
-            continue
-        safe = _SECRET_ARGUMENT.sub(rf"\1{MASK}", argument)
-        safe = mask_text(_IN_SHELL_TEXT.sub(rf"\1{MASK}", safe))
-        shown.append(shlex.quote(safe) if " " in safe else safe)
-    return " ".join(shown)
+def mask_argument(argument: str, previous: str) -> str:
+    is_a_value = previous.startswith("-") and "=" not in previous and not argument.startswith("--")
+    if is_a_value and names_a_secret(previous):
+        return MASK
+    return mask_text(_RANDOM.sub(MASK, argument))
+
+
+def names_a_secret(setting: str) -> bool:
+    return _SECRET_SETTING.search(setting) is not None
+
+
+def is_wordlike(name: str) -> bool:
+    """Whether it is made of words, as names are and keys are not."""
+    words = re.split(r"[-+~_./@]", name)
+    return all(len(each) <= _LONGEST_WORD and _WORD.fullmatch(each) for each in words)

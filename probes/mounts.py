@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from trainmon.probes import procfs
-from trainmon.probes.masking import mask_text, printable
+from trainmon.probes.masking import HIDDEN, mask_text, printable
 from trainmon.records.tick import Mount
 
 _ESCAPE = re.compile(r"\\([0-7]{3})")
+_PLAIN_DEVICE = re.compile(r"(?!.*://)([\w.-]+@)?[\w./:\[\]-]+")
 
 
 class MountEntry(NamedTuple):
@@ -39,9 +40,14 @@ def mounts_holding(pid: int, folders: Iterable[str]) -> tuple[Mount, ...]:
         printable(entry.path): entry
         for entry in parse_mounts(procfs.read(f"/proc/{pid}/mountinfo") or "")
     }
-    mounts = [Mount(path, printable(e.type), mask_text(e.device)) for path, e in by_path.items()]
+    mounts = [Mount(path, printable(e.type), _device(e.device)) for path, e in by_path.items()]
     holders = (Mount.holding(folder, mounts) for folder in sorted(wanted))
     return tuple(dict.fromkeys(mount for mount in holders if mount))
+
+
+def _device(name: str) -> str:
+    """A FUSE or network mount may be named by a URL or by options, with credentials in them."""
+    return mask_text(name) if _PLAIN_DEVICE.fullmatch(name) else HIDDEN
 
 
 def _unescaped(field: str) -> str:

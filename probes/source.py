@@ -6,16 +6,18 @@ import threading
 import time
 from collections.abc import Iterable
 from concurrent.futures import Future
+from functools import cached_property
 from importlib.util import decode_source
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from trainmon.origin import origin_of
 from trainmon.probes.cells import cell_source, is_cell
 from trainmon.probes.clock import now
+from trainmon.probes.literals import without_literals
 from trainmon.probes.masking import mask_source
-from trainmon.probes.syntax import Header, Syntax, read_syntax
+from trainmon.probes.paths import seen_by
+from trainmon.probes.syntax import Header, read_syntax
 from trainmon.probes.target import Target
 from trainmon.records.tick import AROUND, Frame, SourceLine, Stack
 
@@ -26,9 +28,13 @@ _START_TIME_ERROR = 0.05
 _PATIENCE, _MOST_STUCK = 0.4, 4
 
 
-class _File(NamedTuple):
-    lines: list[str]
-    syntax: Syntax
+class _File:
+    def __init__(self, source: str) -> None:
+        self._source, self.syntax = source, read_syntax(source)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return without_literals(self._source, self.syntax.parsed)
 
 
 class SourceReader:
@@ -95,8 +101,7 @@ class SourceReader:
             with self._loading:  # Two threads ask, and a large file is too dear to parse twice.
                 if path not in self._files and (text := self._text(path)).done():
                     source = text.result()
-                    lines = source.split("\n") if source else []
-                    self._files[path] = _File(lines, read_syntax(source)) if source else None
+                    self._files[path] = _File(source) if source else None
                     self._awaited.pop(path, None)
         return self._files.get(path)
 
@@ -116,7 +121,7 @@ class SourceReader:
         return self._awaited.get(path, text)
 
     def _load(self, path: str) -> str | None:
-        seen_by_job = f"/proc/{self.pid}/{'root' if path.startswith('/') else 'cwd/'}{path}"
+        seen_by_job = seen_by(self.pid, path)
         try:
             if is_cell(path):
                 return cell_source(self.pid, path)

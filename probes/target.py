@@ -3,11 +3,14 @@
 import os
 import socket
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from posixpath import basename
 
 from trainmon.errors import UserError
 from trainmon.probes import procfs
-from trainmon.probes.masking import mask_command, printable
+from trainmon.probes.arguments import shown_command
+from trainmon.probes.masking import printable
+from trainmon.probes.paths import existing_for
 from trainmon.probes.refusal import hidden
 from trainmon.records.tick import Job
 
@@ -27,7 +30,7 @@ class Target:
         return stat is not None and stat.started == self.started and not stat.dead
 
     def describe(self) -> Job:
-        command = mask_command(procfs.arguments(self.pid))
+        command = _command(self, tuple(procfs.arguments(self.pid)))
         return Job(pid=self.pid, host=printable(socket.gethostname()), command=command)
 
 
@@ -57,6 +60,12 @@ def runs_python(pid: int) -> bool | None:
 
 def is_fork_server(pid: int) -> bool:
     return any("multiprocessing.forkserver" in each for each in procfs.arguments(pid))
+
+
+@lru_cache(maxsize=256)
+def _command(target: Target, arguments: tuple[str, ...]) -> str:
+    """Kept, so that a job stays equal to itself when a path among its arguments appears."""
+    return shown_command(arguments, partial(existing_for, target.pid))
 
 
 def _owner_of_worker(parent: int) -> Target | None:

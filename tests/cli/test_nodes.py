@@ -5,13 +5,16 @@ import os
 import shlex
 import socket
 import subprocess
+import sys
 import urllib.request
 
 import pytest
 
 from tests.support.processes import TRAINMON, collectors, running, trainmon, wait_until
 from trainmon.errors import UserError
-from trainmon.sources.routes import Request, by_ssh, host_and_pid
+from trainmon.records.round import ticks_in
+from trainmon.sources.remote import RemoteSource
+from trainmon.sources.routes import Request, Route, by_prefix, by_ssh, host_and_pid
 
 
 def via(folder, name, script):
@@ -36,6 +39,58 @@ def test_nodes_that_fail_are_named_and_the_others_go_on(busy, tmp_path):
     notes = "\n".join(report["notes"])
     for said in ("login banner", "not installed", "another version", "not a trainmon recording"):
         assert said in notes
+
+
+def test_a_prefix_keeps_its_secrets_out_of_names_and_errors(busy, tmp_path):
+    works = via(tmp_path, "works", "shift")
+    echoes = via(tmp_path, "echoes", 'echo "refused: $1 $2 key=S3CRET-own" >&2; exit 1')
+    prefixes = (
+        f"{works} --token=S3CRET-1",
+        f"{echoes} -pS3CRET-2 'a S3CRET/3'",
+        f"{echoes} -pS3CRET-4 'a S3CRET/5'",
+        "--via=TOKEN=S3CRET-6 env",
+    )
+    done = trainmon("snapshot", busy.pid, *prefixes, "--duration=1", "--format=json")
+    nodes = json.loads(done.stdout)["nodes"]
+    assert "S3CRET" not in done.stdout + done.stderr
+    assert len({node["name"] for node in nodes}) == 4
+    assert nodes[1]["problem"].startswith("refused: ")
+
+
+@pytest.mark.parametrize(
+    ("prefix", "name"),
+    [
+        ("kubectl exec -i trainer-0 --", "kubectl exec -i trainer-0"),
+        ("kubectl --token=S3CRET exec -i pod-1 --", "kubectl --token=*** exec -i pod-1"),
+        ("oc --as S3CRET -n ml exec pod-1 -c main --", "oc --as … -n ml exec pod-1 -c main"),
+        ("kubectl exec pod-1 -- env A=S3CRET S3CRET", "kubectl exec pod-1 -- env A=… …"),
+        ("sudo docker exec -i -e A=S3CRET 3f2a9c", "sudo docker exec -i -e … 3f2a9c"),
+        ("sshpass -p 846291 ssh -p 22 ana@gpu-7", "sshpass -p … ssh -p 22 ana@gpu-7"),
+        ("./enter S3CRET 3", "./enter … 3"),
+        ("", "this host"),
+    ],
+)
+def test_a_node_is_named_by_what_is_harmless_in_its_prefix(prefix, name):
+    assert by_prefix(prefix, Request(None, None, False), alone=True).name == name
+
+
+def test_a_prefix_that_cannot_be_split_is_not_repeated():
+    with pytest.raises(UserError, match="No closing quotation") as refusal:
+        by_prefix("kubectl --token='S3CRET", Request(None, None, False), alone=True)
+    assert "S3CRET" not in str(refusal.value)
+
+
+def test_what_a_collector_of_0_2_sends_is_filtered_here(busy, monkeypatch):
+    older = (
+        "import runpy, trainmon.probes.target as t, trainmon; trainmon.__version__ = '0.2.0';"
+        "t.shown_command = lambda *_: 'python a.py --db S3CRET'; runpy.run_module('trainmon')"
+    )
+    monkeypatch.setattr("trainmon.sources.link.__version__", "0.3.0")
+    command = [sys.executable, "-c", older, *Request(busy.pid, 1.5, False).arguments()]
+    rounds = list(RemoteSource([Route("old", [command])]))
+    assert "S3CRET" not in repr(rounds)
+    assert rounds[-1].job.command == "python a.py --db …"
+    assert {line.text for each in rounds for t in ticks_in(each) for line in t.lines} == {""}
 
 
 def test_a_collector_ends_when_we_are_killed(busy, tmp_path):

@@ -1,25 +1,8 @@
-import msgspec
+"""The second pass, by pattern."""
+
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from trainmon.probes.masking import mask_command, mask_source
-
-
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        ["--hf-token", "S3CRET"],
-        ["--wandb_api_key=S3CRET"],
-        ["db.password=S3CRET and more S3CRET"],
-        ["--data", "https://me:S3CRET@host/x"],
-        ["--data", "https://host/x?sig=S3CRET&v=1"],
-        ["sh", "-c", "HF_TOKEN=S3CRET python x.py --secret S3CRET"],
-        ["hf_S3CRET" + "a" * 30],
-    ],
-)
-def test_secrets_in_arguments_are_masked(arguments):
-    assert "S3CRET" not in mask_command(["python", *arguments])
+from trainmon.probes.masking import mask_source
 
 
 @pytest.mark.parametrize(
@@ -59,11 +42,7 @@ def test_ordinary_source_is_kept(line):
     assert mask_source(line) == line
 
 
-def test_ordinary_text_is_kept():
-    command = ["python", "x.py", "--tokenizer", "gpt2", "--max_tokens=512", "--dir", "[/data/x]"]
-    assert mask_command(command) == " ".join(command)
-
-
-@given(st.text(st.characters(exclude_categories=())))
-def test_any_text_becomes_printable_json(text):
-    assert msgspec.json.decode(msgspec.json.encode(mask_command([text]))).isprintable()
+def test_a_number_that_is_named_as_a_password_is_masked():
+    assert (
+        mask_source("connect(password=84629175, port=5432)") == "connect(password=***, port=5432)"
+    )

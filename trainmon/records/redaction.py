@@ -1,5 +1,6 @@
 """Takes source text out of ticks and reports, for --no-source."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -8,18 +9,21 @@ from msgspec.structs import asdict, replace
 from trainmon.records.detail import Excerpt
 from trainmon.records.report import Location, Report
 from trainmon.records.round import Beat
-from trainmon.records.tick import Chunk, Frame, SourceLine
+from trainmon.records.tick import Chunk, Frame, Job, SourceLine
 
 R = TypeVar("R", bound=Beat | Report)
 
 
-def without_source(record: R) -> R:
-    """It searches every field, so that one added later cannot leak."""
-    cleaned: R = _cleaned(record)
+def without_source(record: R, command: Callable[[str], str] = str) -> R:
+    """It searches every field, so that one added later cannot leak.
+
+    `command` rewrites the job's command line.
+    """
+    cleaned: R = _cleaned(record, command)
     return cleaned
 
 
-def _cleaned(value: Any) -> Any:
+def _cleaned(value: Any, command: Callable[[str], str]) -> Any:
     match value:
         case SourceLine():
             return replace(value, text="", around=())
@@ -27,10 +31,13 @@ def _cleaned(value: Any) -> Any:
             return replace(value, text=None)
         case Excerpt():
             return None
+        case Job():
+            return replace(value, command=command(value.command))
         case Chunk() | Frame():
             return value
         case Struct():
-            return replace(value, **{name: _cleaned(each) for name, each in asdict(value).items()})
+            fields = asdict(value).items()
+            return replace(value, **{name: _cleaned(each, command) for name, each in fields})
         case list() | tuple():
-            return type(value)(map(_cleaned, value))
+            return type(value)(_cleaned(each, command) for each in value)
     return value

@@ -14,12 +14,14 @@ from typing import IO
 
 from trainmon import __version__
 from trainmon.errors import reason_of
+from trainmon.probes.arguments import shown_command
 from trainmon.probes.clock import now
-from trainmon.probes.masking import mask_text
 from trainmon.recording.format import Refused
 from trainmon.recording.stream import Stream
+from trainmon.records.redaction import without_source
 from trainmon.records.round import Beat, Node, NodeState, ticks_in
 from trainmon.records.tick import Tick
+from trainmon.sources.prefixes import without_secrets, without_values
 from trainmon.sources.routes import NOT_FOUND, Route
 
 _SILENT_AFTER = 7.0
@@ -45,6 +47,12 @@ class Link:
     def done(self) -> bool:
         return not self._open or self._stream.finished
 
+    @property
+    def _masks_by_pattern(self) -> bool:
+        """Such a collector sends strings and comments, and lines alone cannot be filtered."""
+        writer = self._stream.header.writer if self._stream.header else __version__
+        return writer != __version__ and writer.startswith("0.2.")
+
     def take(self) -> Node:
         ticks, self._ticks, header = tuple(self._ticks), [], self._stream.header
         state, problem = self._state()
@@ -52,6 +60,8 @@ class Link:
         notes = [f"It runs trainmon {version}, and this is {__version__}."] * (
             version not in (None, __version__)
         )
+        if self._masks_by_pattern:
+            notes.append("Its source text is left out, since that version may send secrets.")
         if header and self._stream.preamble.strip():
             notes.append("It printed a login banner, which was skipped.")
         offset = round(max(self._offsets), 1) if self._offsets else None
@@ -104,7 +114,8 @@ class Link:
                 preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_IGN),
             )
         except OSError as error:
-            self.failure = f"Cannot run {command[0]}: {reason_of(error)}."
+            program = without_secrets(command[0], self.route.secrets)
+            self.failure = f"Cannot run {program}: {reason_of(error)}."
             return
         assert process.stdin
         os.set_blocking(process.stdin.fileno(), False)
@@ -137,7 +148,8 @@ class Link:
 
     def _take_output(self, data: bytes) -> None:
         try:
-            for beat in self._stream.feed(data):
+            for sent in self._stream.feed(data):
+                beat = without_source(sent, _filtered) if self._masks_by_pattern else sent
                 self._ticks += ticks_in(beat)
                 self._offsets.append(beat.wall_time - time.time())
                 self.latest, self._heard = beat, now()
@@ -152,7 +164,8 @@ class Link:
         )
         lines = [line for line in said.splitlines() if line.strip()]
         own = [line.removeprefix("trainmon: ") for line in lines if line.startswith("trainmon: ")]
-        reason = mask_text((own or lines or [""])[-1].strip())[:_LONGEST_REASON].rstrip(".")
+        last = own[-1] if own else without_values((lines or [""])[-1])
+        reason = without_secrets(last.strip(), self.route.secrets)[:_LONGEST_REASON].rstrip(".")
         if self.latest:
             self.failure = f"The connection was lost{f': {reason}' if reason else ''}."
         elif _TOO_OLD.search(said):
@@ -168,3 +181,7 @@ class Link:
             self._start(command)
         else:
             self.failure = "trainmon is not installed there, or is not on its PATH."
+
+
+def _filtered(command: str) -> str:
+    return shown_command([command], lambda _: ())

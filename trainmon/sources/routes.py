@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from trainmon.errors import UserError
+from trainmon.sources.prefixes import name_and_secrets
 
 NOT_FOUND = "trainmon: not found"
 _HOST = re.compile(
@@ -26,6 +27,8 @@ class Route(NamedTuple):
     """The next is tried if one finds no trainmon."""
     may_prompt: bool = False
     environment: Mapping[str, str] | None = None
+    secrets: tuple[str, ...] = ()
+    """Pieces of the command that no message may repeat."""
 
 
 class Request(NamedTuple):
@@ -62,12 +65,13 @@ def by_prefix(prefix: str, request: Request, alone: bool) -> Route:
     try:
         words = shlex.split(prefix)
     except ValueError as error:
-        raise UserError(f"--via {prefix!r} cannot be split into words: {error}.") from error
+        raise UserError(f"A --via prefix cannot be split into words: {error}.") from error
+    name, secrets = name_and_secrets(words)
     words += ["sudo", "-n"] * request.sudo
     ours = _own_command()
     programs = [["trainmon"], *([ours] if shlex.join(ours) == " ".join(ours) else [])]
-    name = prefix.removesuffix("--").strip() or "this host"
-    return Route(name, [[*words, *each, *request.arguments()] for each in programs], alone)
+    attempts = [[*words, *each, *request.arguments()] for each in programs]
+    return Route(name, attempts, alone, secrets=secrets)
 
 
 def on_this_host(name: str, request: Request) -> Route:
