@@ -11,7 +11,7 @@ from trainmon.probes.masking import HIDDEN, is_wordlike
 _HARMLESS = re.compile(
     r"[rwxa][bt+]{0,2}|(cpu|cuda|mps|xpu|xla|meta)(:\d{0,2})?|([ ,./:_-]|\\[nt]){0,2}"
     r"|__main__|utf-?8|RGBA?|L|pt|np|nccl|gloo|spawn|fork|forkserver|mean|sum|none|max_length"
-    r"|longest|train|val|eval|test|loss|lr|step|epoch"
+    r"|longest|train|val|eval|test|loss|lr|step|epoch|nvidia-smi|ffmpeg|git"
 )
 _LONGEST_KEY = 24
 _SUBSCRIPTED = re.compile(r"(\w+|[)\]])\[\Z")
