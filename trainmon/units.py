@@ -68,9 +68,18 @@ def timestamp(unix_time: float) -> str:
     return datetime.fromtimestamp(unix_time, timezone.utc).isoformat(timespec="seconds")
 
 
+def local(stamp: str) -> datetime:
+    return datetime.fromisoformat(stamp).astimezone()
+
+
+def local_time(stamp: str, date: bool = True) -> str:
+    """A timestamp in this host's zone, as --from takes it: 2026-03-01 03:00:00 CET."""
+    return local(stamp).strftime("%Y-%m-%d " * date + "%H:%M:%S %Z")
+
+
 def counted(count: float, noun: str) -> str:
     amount = round(count, 2)
-    return f"{amount:g} {noun}{'' if amount == 1 else 's'}"
+    return f"{amount:.15g} {noun}{'' if amount == 1 else 's'}"
 
 
 def core_list(cores: Iterable[int]) -> str:

@@ -6,7 +6,7 @@ from trainmon.records.playback import Playback
 from trainmon.records.report import Report
 from trainmon.tui.panel import Panel
 from trainmon.tui.text import FIGURE, LABEL, WARNING
-from trainmon.units import offset
+from trainmon.units import local_time, offset
 
 _STATES = {"playing": "PLAYING", "paused": "PAUSED", "end": "AT THE END"}
 
@@ -26,7 +26,7 @@ class Transport(Panel):
             (f" {offset(at.position)}", FIGURE),
             (f" of {offset(at.length)} ", LABEL),
         )
-        clock = f"{report.window.end[11:19]} UTC"
+        clock = local_time(report.window.end, date=False)
         right = Content.styled(
             f" {at.notice or clock}  {at.speed:g}x", WARNING if at.notice else LABEL
         )

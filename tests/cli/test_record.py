@@ -83,7 +83,7 @@ def test_a_finding_runs_the_command_once_and_fails_a_snapshot(launch, tmp_path):
     path, told = tmp_path / "run.tmon", tmp_path / "told"
     hook = f"echo $TRAINMON_FINDING >> {told}; cat > {told}.json"
     recorder = launch(*TRAINMON, "record", job.pid, "-o", path, "--on-finding", hook)
-    assert trainmon("snapshot", job.pid, "--duration", 0.5, "--fail-on", "any").returncode == 0
+    assert trainmon("snapshot", job.pid, "--duration", 0.5, "--fail-on", "any").returncode == 2
     long_enough = ("snapshot", job.pid, "--duration", 11, "--fail-on", "gc,blocked")
     wait_until(lambda: trainmon(*long_enough).returncode == 1, "a snapshot that fails")
     wait_until(told.exists, "the command")

@@ -108,7 +108,7 @@ def tick_record(number, **fields):
 BAD_FILES = {
     "ends before its first reading": lambda: b"",
     "is not a trainmon recording": lambda: b"PK\3\4" + bytes(range(256)) * 99,
-    "not a trainmon recording": lambda: gzip.compress(b'{"some": "log"}\n'),
+    "not a trainmon recording": lambda: gzip.compress(b"some log\n"),
     "neither a trainmon recording": lambda: b'{"some": "json"}',
     "has schema 2": lambda: b'{"schema": 2}',
     "has format 3": lambda: gzip.compress(b'{"trainmon": 3, "header": "of a new kind"}\n'),

@@ -1,4 +1,4 @@
-from datetime import datetime, time, timedelta
+from datetime import datetime, time, timedelta, timezone
 
 import pytest
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from trainmon.report.formats import render
 from trainmon.review.course import Course
 from trainmon.review.files import load_report
 from trainmon.review.player import Player
+from trainmon.units import local_time
 
 LOADING = {t.LOADING: 0.8, t.FORWARD: 0.05, t.BACKWARD: 0.15}
 
@@ -41,7 +42,7 @@ def test_a_long_report_has_the_usual_verdict_and_each_stall(night):
     assert [span.start_seconds for span in stalls] == pytest.approx([310, 910], abs=10)
     assert {(span.verdict, span.location.line) for span in stalls} == {("loader_in_main", 7)}
     for format in ("text", "md", "html"):
-        assert stalls[0].start[11:19] in render(report, format)
+        assert local_time(stalls[0].start, date=False) in render(report, format)
 
 
 def test_a_stall_for_part_of_a_long_run_costs_that_part(tmp_path):
@@ -57,7 +58,7 @@ def test_a_stall_for_part_of_a_long_run_costs_that_part(tmp_path):
     [
         (timedelta(minutes=5), timedelta(minutes=6)),
         (timedelta(minutes=-15), timedelta(minutes=-14)),
-        (time(8, 5), datetime(2027, 1, 15, 8, 6)),
+        (time(8, 5, tzinfo=timezone.utc), datetime(2027, 1, 15, 8, 6, tzinfo=timezone.utc)),
     ],
 )
 def test_a_part_is_judged_from_its_own_ticks(night, start, end):

@@ -38,12 +38,18 @@ def compare(
 ) -> None:
     """Say what changed between two recordings or JSON reports."""
     from trainmon.cli.output import deliver, refuse_to_replace
+    from trainmon.recording.stores import STANDARD_INPUT
     from trainmon.report.comparison import render_comparison
     from trainmon.report.formats import format_for
+    from trainmon.report.save import check_writable
     from trainmon.review import compare as review
     from trainmon.review.files import load_report
 
+    if before == after == STANDARD_INPUT:
+        raise UserError("Only one of BEFORE and AFTER can be standard input.")
     refuse_to_replace(output, before, after)
+    if output:
+        check_writable(output)
     format = format or format_for(output)
     if format not in ("text", "md", "json"):
         name = "HTML" if format == "html" else format

@@ -1,5 +1,6 @@
 """Joins a live job or a recording to the screen or, without a terminal, to plain lines."""
 
+import contextlib
 import gc
 import os
 import signal
@@ -16,8 +17,10 @@ from trainmon.cli.hook import Hook
 from trainmon.cli.output import say
 from trainmon.cli.plain import print_lines
 from trainmon.cli.session import Session, file_sink
+from trainmon.cli.signals import StopSignals
+from trainmon.recording.format import Refused
 from trainmon.recording.reader import Empty, Recording
-from trainmon.recording.stores import MemoryStore
+from trainmon.recording.stores import STANDARD_INPUT, FileBytes, MemoryStore
 from trainmon.records.look import Look
 from trainmon.records.report import Report
 from trainmon.report import gpu_wording, wording
@@ -32,16 +35,6 @@ _STANDARD_OUTPUT, _STANDARD_ERROR = 1, 2
 def has_terminal() -> bool:
     streams = (sys.stdin, sys.stdout, sys.stderr)
     return all(each and each.isatty() for each in streams) and os.environ.get("TERM") != "dumb"
-
-
-def stop_on_interrupt(source: Source) -> None:
-    """The first Ctrl-C ends the watching, so that its report is kept. A second one aborts."""
-
-    def stop(*_: object) -> None:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        source.stop()
-
-    signal.signal(signal.SIGINT, stop)
 
 
 def watch_live(
@@ -74,7 +67,7 @@ def watch_live(
                 if sink:
                     feed.await_last_tick()
         else:
-            stop_on_interrupt(source)
+            StopSignals(source.stop)
             print_lines(reports)
     finally:
         session.close()
@@ -97,16 +90,28 @@ def watch_recording(
         player = Player(_opened(path, follow), code_root, no_source)
         if follow:
             player.move("end")
+        if path == STANDARD_INPUT:
+            _take_keys_from_the_terminal()
         if has_terminal():
             _show_screen(Feed(lambda: player), look)
         else:
             print_lines(_replayed(player, follow))
 
 
+def _take_keys_from_the_terminal() -> None:
+    with contextlib.suppress(OSError), open("/dev/tty", "rb", 0) as terminal:
+        os.dup2(terminal.fileno(), sys.stdin.fileno())
+
+
 def _opened(path: Path, follow: bool) -> Recording:
+    if follow and not FileBytes.open(path).is_regular:
+        raise Refused("is not a regular file, which --follow needs")
     while True:
         try:
-            return Recording.open(path)
+            recording = Recording.open(path)
+            if follow and isinstance(recording.source, FileBytes) and recording.source.is_copy:
+                raise Refused("was unpacked or gzipped again, so --follow cannot see it grow")
+            return recording
         except Empty:
             if not follow:
                 raise

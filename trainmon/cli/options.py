@@ -1,10 +1,8 @@
 """Arguments and options that several commands take."""
 
-import contextlib
 import os
 import re
 from collections.abc import Callable
-from datetime import datetime, time, timedelta
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,31 +16,6 @@ MATCHED = 1
 """The exit status for --fail-on and --fail-slower."""
 FORMATS = ("text", "json", "md", "html", "speedscope", "folded", "perfetto")
 _NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
-_SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600}
-
-
-def duration(text: str) -> float:
-    if not (seconds := _seconds(text)):
-        raise click.BadParameter(f"{text!r} is not a duration such as 10, 90s, 5m or 2h.")
-    return seconds
-
-
-def _seconds(text: str) -> float | None:
-    if not re.fullmatch(rf"({_NUMBER}[hms])*({_NUMBER}[hms]?)", text.strip()):
-        return None
-    parts = re.findall(rf"({_NUMBER})([hms]?)", text)
-    return sum(float(amount) * _SECONDS_IN[unit] for amount, unit in parts)
-
-
-def moment(text: str) -> timedelta | time | datetime:
-    with contextlib.suppress(ValueError, OverflowError):
-        if (seconds := _seconds(text.removeprefix("-"))) is not None:
-            return timedelta(seconds=-seconds if text.startswith("-") else seconds)
-        iso = re.sub("Z$", "+00:00", re.sub(r"^(?=\d:)", "0", text))
-        return time.fromisoformat(iso) if iso[2:3] == ":" else datetime.fromisoformat(iso)
-    raise click.BadParameter(
-        f"{text!r} is not a time such as 90s, -10m, 03:00 or 2026-03-01T03:00."
-    )
 
 
 def share(text: str) -> float:
@@ -87,7 +60,7 @@ output_option = click.option(
     metavar="FILE",
     callback=file_or_dash,
     shell_complete=files,
-    help="Write it here, not to standard output.",
+    help="Write it here, not to standard output. Only an earlier report is replaced.",
 )
 on_finding_option = click.option(
     "--on-finding",

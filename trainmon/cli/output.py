@@ -1,6 +1,8 @@
 """Hands a result to the user, on standard output or in a file."""
 
 import contextlib
+import errno
+import os
 import sys
 from pathlib import Path
 
@@ -9,32 +11,43 @@ import click
 from trainmon.errors import UserError
 from trainmon.report.save import rescue, save_as
 
+_NOT_WHERE_ASKED = 2
 
-def say(message: str) -> None:
+
+def say(message: str, end: str = "\n") -> None:
     """On standard error, which may be a terminal that has hung up or a file on the full disk."""
-    with contextlib.suppress(OSError):
-        click.echo(message, err=True)
+    try:
+        click.echo(message + end, err=True, nl=False)
+    except OSError as error:
+        if error.errno in (errno.EIO, errno.EPIPE):
+            # It is gone for good, and failing on it again would change the exit status.
+            with open(os.devnull, "w") as nowhere:
+                os.dup2(nowhere.fileno(), sys.stderr.fileno())
 
 
-def deliver(content: str, format: str, output: Path | None) -> None:
+def deliver(content: str, format: str, output: Path | None, signalled: bool = False) -> None:
+    """The signal that ended the watching may also have ended the reader of a pipe."""
     if output is None:
         try:
+            if sys.stdout is None:
+                raise OSError(errno.EBADF, "it is closed")
             sys.stdout.buffer.write(content.encode())
             sys.stdout.buffer.flush()
             return
         except OSError as error:
             sys.stdout = None  # Python would fail again on flushing it at exit.
-            if isinstance(error, BrokenPipeError):
+            if isinstance(error, BrokenPipeError) and not signalled:
                 return  # The reader has what it wanted.
             saved = rescue(f".{format}", content, "to standard output", error)
     else:
         try:
-            saved = save_as(output, content)
+            saved = save_as(output, content, format)
         except UserError:
             sys.stdout.buffer.write(content.encode())
             raise
     if saved.problem:
-        raise UserError(f"{saved.problem}, so the report is in {saved.path}.")
+        say(f"trainmon: {saved.problem}, so the report is in {saved.path}.")
+        sys.exit(_NOT_WHERE_ASKED)
     say(f"Saved {saved.path}")
 
 

@@ -9,6 +9,7 @@ from trainmon.errors import UserError
 from trainmon.records.report import Report
 from trainmon.report import gpu_wording, wording
 from trainmon.report.text import render_line, render_text
+from trainmon.units import local
 
 _REPEAT_AFTER = 10
 
@@ -30,7 +31,7 @@ def _print(reports: Iterable[Report]) -> None:
         for line in news + ([gpu_wording.native(report.native)] if report.native else []):
             if line not in told:
                 told.add(line)
-                click.echo(f"{report.window.end} {line}")
+                click.echo(f"{local(report.window.end).isoformat()} {line}")
         unsaid += 1
         if report.verdict != verdict or unsaid >= _REPEAT_AFTER:
             verdict, unsaid = report.verdict, 0

@@ -1,10 +1,10 @@
 """Shows on a terminal how far a snapshot has come."""
 
-import contextlib
 import os
 import sys
 from collections.abc import Iterable, Iterator
 
+from trainmon.cli.output import say
 from trainmon.records.round import Beat
 
 _BAR = 24
@@ -27,5 +27,4 @@ def with_progress(beats: Iterable[Beat], duration: float) -> Iterator[Beat]:
 
 
 def _rewrite(line: str) -> None:
-    with contextlib.suppress(OSError):
-        print(f"\r{line}", end="", file=sys.stderr, flush=True)
+    say(f"\r{line}", end="")

@@ -1,13 +1,13 @@
 """`trainmon record`."""
 
-import signal
 from pathlib import Path
 
 import click
 
 from trainmon.cli.completion import files
-from trainmon.cli.options import code_root_option, duration, examples, on_finding_option
+from trainmon.cli.options import code_root_option, examples, on_finding_option
 from trainmon.cli.place import Place, place_options
+from trainmon.cli.times import duration
 from trainmon.errors import UserError
 
 
@@ -22,7 +22,7 @@ from trainmon.errors import UserError
     shell_complete=files,
     help="A new file, or - for standard output.",
 )
-@click.option("--duration", type=duration, help="Stop after this long: 90s, 5m, 2h.")
+@click.option("--duration", type=duration, help="Stop after this long: 90s, 5min, 1h30.")
 @click.option(
     "--metrics-port",
     type=click.IntRange(0, 65535),
@@ -59,9 +59,9 @@ def record(
     if output is None and metrics_port is None:
         raise UserError("Give -o FILE, or --metrics-port N.")
     from trainmon.cli.hook import Hook
-    from trainmon.cli.live import stop_on_interrupt
     from trainmon.cli.output import say
     from trainmon.cli.session import Session, file_sink
+    from trainmon.cli.signals import StopSignals
     from trainmon.report import wording
 
     session: Session | None = None
@@ -75,10 +75,7 @@ def record(
     sink = None if output is None else file_sink(None if output == "-" else Path(output))
     hook = Hook(on_finding, quiet=False) if on_finding else None
     session = Session(source, code_root, sink, hook, every_tick=False)
-    stop_on_interrupt(source)
-    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    for ending in (signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])):
-        signal.signal(ending, lambda *_: source.stop())
+    StopSignals(source.stop)
     doing = f"Recording {source.name} to {sink.name}" if sink else f"Watching {source.name}"
     say(f"{doing}; Ctrl-C stops.")
     if metrics_port is not None:

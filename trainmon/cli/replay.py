@@ -20,7 +20,7 @@ def replay(file: Path, follow: bool, code_root: str | None, no_source: bool, loo
     """Show a recording on the live screen.
 
     Space pauses, the arrows seek, + and - set the speed, and ] jumps to the next stall. Without a
-    terminal it prints plain lines.
+    terminal it prints plain lines. FILE may be - for standard input.
     """
     from trainmon.cli.live import watch_recording
 

@@ -11,10 +11,10 @@ from trainmon.cli.options import (
     code_root_option,
     examples,
     format_option,
-    moment,
     no_source_option,
     output_option,
 )
+from trainmon.cli.times import moment
 
 if TYPE_CHECKING:
     from trainmon.report.formats import Format
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     "start",
     type=moment,
     metavar="WHEN",
-    help="After the start (90s, 2h05m), before the end (-10m), or a UTC time (03:00).",
+    help="After the start (90s, 2h05m), before the end (-10m), or a local time (03:00).",
 )
 @click.option("--to", "end", type=moment, metavar="WHEN", help="As for --from.")
 @format_option(*FORMATS)
@@ -51,7 +51,8 @@ def report(
 ) -> None:
     """Write a report from a recording.
 
-    FILE may also be a saved JSON report, to get it in another format.
+    FILE may also be a saved JSON report, to get it in another format, or - for standard
+    input.
     """
     from trainmon.cli.output import deliver, refuse_to_replace
     from trainmon.records.redaction import without_source

@@ -1,6 +1,7 @@
 """`trainmon snapshot`."""
 
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
@@ -10,13 +11,14 @@ from trainmon.cli.options import (
     FORMATS,
     MATCHED,
     code_root_option,
-    duration,
     examples,
     format_option,
     native_option,
     output_option,
 )
 from trainmon.cli.place import Place, place_options
+from trainmon.cli.times import duration
+from trainmon.errors import UserError
 
 if TYPE_CHECKING:
     from trainmon.records.report import Report
@@ -44,7 +46,7 @@ def _kinds(text: str) -> frozenset[str]:
     "--duration",
     type=duration,
     default="10",
-    help="How long to watch: 10 (default), 90s, 5m, 2h.",
+    help="How long to watch: 10 (default), 90s, 5min, 1h30.",
 )
 @format_option(*FORMATS)
 @output_option
@@ -52,7 +54,7 @@ def _kinds(text: str) -> frozenset[str]:
     "--fail-on",
     type=_kinds,
     metavar="any|KIND,...",
-    help="Exit with 1 if there is such a finding.",
+    help="Exit with 1 if there is such a finding, and with 2 if the job could not be judged.",
 )
 @code_root_option
 @native_option
@@ -67,8 +69,19 @@ def snapshot(
 ) -> None:
     """Watch a running job for a while, then write one report."""
     report = take_snapshot(place, duration, format, output, code_root, native)
-    if any(finding.kind in (fail_on or ()) for finding in report.findings):
-        sys.exit(MATCHED)
+    if fail_on:
+        sys.exit(gate_status(report, fail_on))
+
+
+def gate_status(report: "Report", kinds: Collection[str]) -> int:
+    if any(finding.kind in kinds for finding in report.findings):
+        return MATCHED
+    reasons = [report.summary] * (report.verdict in ("unknown", "starting"))
+    if report.phases is None:  # Counters alone can show a few kinds, but rule none out.
+        reasons += [each.reason for each in report.missing if each.source == "stacks"]
+    if reasons:
+        raise UserError(f"--fail-on could not judge the job. {reasons[0]}")
+    return 0
 
 
 def take_snapshot(
@@ -79,9 +92,9 @@ def take_snapshot(
     code_root: str | None,
     native: bool = False,
 ) -> "Report":
-    from trainmon.cli.live import stop_on_interrupt
-    from trainmon.cli.output import deliver
+    from trainmon.cli.output import deliver, say
     from trainmon.cli.progress import with_progress
+    from trainmon.cli.signals import StopSignals
     from trainmon.report.formats import format_for, render
     from trainmon.report.gpu_wording import NATIVE_WARNING
     from trainmon.report.save import check_writable
@@ -89,15 +102,15 @@ def take_snapshot(
 
     if output:
         check_writable(output)
-    source = place.open(duration, native=native, native_at_the_end=native)
     format = format or format_for(output)
-    stop_on_interrupt(source)
-    click.echo(f"Watching {source.name} for {duration:g} s; Ctrl-C reports early.", err=True)
+    source = place.open(duration, native=native, native_at_the_end=native)
+    signals = StopSignals(source.stop)
+    say(f"Watching {source.name} for {duration:g} s; Ctrl-C reports early.")
     if native:
-        click.echo(f"{NATIVE_WARNING} It is taken at the end.", err=True)
+        say(f"{NATIVE_WARNING} It is taken at the end.")
     watch = Watch(code_root=code_root)
     for tick in with_progress(source, duration):
         watch.add(tick)
     report = watch.report()
-    deliver(render(report, format), format, output)
+    deliver(render(report, format), format, output, signals.came)
     return report

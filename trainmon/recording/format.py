@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from trainmon.records.course import Digest
 from trainmon.records.tick import Job, SourceLine
+from trainmon.units import local_time, timestamp
 
 VERSION, WITHOUT_ROUNDS = 2, 1
 """A segment has the lowest version that can hold it."""
@@ -20,6 +21,7 @@ MOST_NESTING = 32
 MOST_SEGMENT_BYTES = 32 << 20
 """What a segment's ticks and stacks may come to when expanded."""
 MOST_HELD_BYTES = 128 << 20
+FIRST_SEGMENT_WITHIN = 4 << 20
 
 _ABSENT = msgspec.Raw()
 _NO_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
@@ -62,6 +64,23 @@ class Record(Struct, omit_defaults=True):
     texts: list[SourceLine] = msgspec.field(default_factory=list)
     chunks: msgspec.Raw = _ABSENT
     patch: msgspec.Raw = _ABSENT
+
+
+def check_same_recording(before: Record, record: Record, where: str = "") -> None:
+    """Of two headers. The job may change within a recording, but not when that began."""
+    assert before.header
+    assert record.header
+    goes_on = record.at >= before.at and record.at != record.header.began
+    if record.header.began != before.header.began or not goes_on:
+        one, other = (
+            f"PID {each.job.pid} on {each.job.host} from "
+            + local_time(timestamp(each.began + each.wall_offset))
+            for each in (before.header, record.header)
+        )
+        raise Refused(
+            f"holds several recordings joined together: {one}, then {other}{where}. "
+            "Open each on its own"
+        )
 
 
 class _Versioned(Struct):

@@ -10,9 +10,9 @@ from trainmon.recording.format import MOST_MEMBER_BYTES, Damaged, Refused
 # gzip's header up to its time stamp, which is 1 where a segment begins and 0 elsewhere.
 SEGMENT = re.compile(rb"\x1f\x8b\x08\0\x01\0\0\0")
 ANY = re.compile(rb"\x1f\x8b\x08\0[\0\x01]\0\0\0")
-_MARK_LENGTH = 8
+_MARK_LENGTH, _LENGTH_BYTES = 8, 4
 _READ_SIZE, _SEARCH_SIZE = 4096, 1 << 16
-_GZIP = 31
+GZIP, GZIP_MARK = 31, b"\x1f\x8b"
 
 
 class Bytes(Protocol):
@@ -24,27 +24,35 @@ class Bytes(Protocol):
 
     def read(self, offset: int, length: int) -> bytes: ...
 
+    def past_zeros(self, offset: int) -> int:
+        """Where a search may go on: `offset`, or further if only zeros lie between."""
+
 
 class Member(NamedTuple):
     lines: list[bytes]
     end: int
 
 
-def packed(lines: list[bytes], begins_segment: bool) -> bytes:
-    return gzip.compress(b"".join(line + b"\n" for line in lines), mtime=int(begins_segment))
+def packed(lines: list[bytes], begins_segment: bool, level: int = 9) -> bytes:
+    return gzip.compress(b"".join(line + b"\n" for line in lines), level, mtime=int(begins_segment))
 
 
 def member_at(source: Bytes, offset: int) -> Member | None:
     """None where the bytes end before the member does."""
-    inflater, text = zlib.decompressobj(_GZIP), bytearray()
+    inflater, text = zlib.decompressobj(GZIP), bytearray()
     while not inflater.eof:
         if not (block := source.read(offset, _READ_SIZE)):
             return None
+        # Zeros left by a crash would inflate a thousandfold. Only a member's length ends in some.
+        if zeros := len(block) > _LENGTH_BYTES and not block.strip(b"\0"):
+            block = block[:_LENGTH_BYTES]
         offset += len(block)
         try:
             text += inflater.decompress(block, MOST_MEMBER_BYTES + 1 - len(text))
         except zlib.error as error:
             raise Damaged from error
+        if zeros and not inflater.eof:
+            raise Damaged
         if len(text) > MOST_MEMBER_BYTES:
             raise Refused(f"holds a gzip member of more than {MOST_MEMBER_BYTES >> 20} MiB")
     return Member(bytes(text).splitlines(), offset - len(inflater.unused_data))
@@ -52,7 +60,9 @@ def member_at(source: Bytes, offset: int) -> Member | None:
 
 def find(source: Bytes, mark: re.Pattern[bytes], start: int, stop: int) -> int | None:
     """The first offset in that range at which such a member may begin."""
-    for offset in range(start, stop, _SEARCH_SIZE):
+    offset = start
+    while (offset := source.past_zeros(offset)) < stop:
         if found := mark.search(source.read(offset, _SEARCH_SIZE + _MARK_LENGTH - 1)):
             return offset + found.start() if offset + found.start() < stop else None
+        offset += _SEARCH_SIZE
     return None

@@ -5,19 +5,33 @@ import math
 from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from trainmon.recording import members
-from trainmon.recording.format import MOST_HELD_BYTES, Damaged, Header, Refused, parse
+from trainmon.recording.format import (
+    FIRST_SEGMENT_WITHIN,
+    MOST_HELD_BYTES,
+    Damaged,
+    Header,
+    Record,
+    Refused,
+    check_same_recording,
+    parse,
+)
 from trainmon.recording.scanner import Scanner
 from trainmon.recording.stores import FileBytes
+from trainmon.recording.unwrap import unwrapped
 from trainmon.records.round import Beat
-
-_FIRST_SEGMENT_WITHIN = 4 << 20
-_GZIP_MARK = b"\x1f\x8b"
 
 
 class Empty(Refused):
     """It may be about to get its first tick."""
+
+
+class _Segment(NamedTuple):
+    offset: int
+    record: Record
+    header: Header
 
 
 class Recording:
@@ -27,7 +41,20 @@ class Recording:
 
     @classmethod
     def open(cls, path: Path) -> "Recording":
-        return cls(FileBytes(path))
+        if isinstance(file := unwrapped(FileBytes.open(path)), bytes):
+            raise Refused("is JSON, as a report is, and not a trainmon recording")
+        return cls.of_file(file)
+
+    @classmethod
+    def of_file(cls, file: FileBytes) -> "Recording":
+        """Seeking would overlook a second recording, so each segment's header is read once."""
+        recording, before, offset = cls(file), None, 0
+        while found := recording._segment_from(offset, file.span[1]):
+            if before:
+                where = f", after the first {found.offset} bytes" * (not file.is_copy)
+                check_same_recording(before, found.record, where)
+            before, offset = found.record, found.offset + 1
+        return recording
 
     def scan(self, since: float = -math.inf, *, ticks: bool) -> Scanner:
         """From the start of the segment that holds `since`."""
@@ -54,23 +81,29 @@ class Recording:
     def bounds(self) -> tuple[float, float]:
         """The times of the first and the last tick that can be read now."""
         first = self._segment_from(self.source.span[0], self.source.span[1])
-        scanner = self.scan(math.inf, ticks=False)
-        for _ in scanner:
-            pass
-        began = first[1] if first else self.header.began
-        return began, began if scanner.time is None else scanner.time
+        began, before = first.record.at if first else self.header.began, math.inf
+        while True:
+            scanner = self.scan(before, ticks=False)
+            for _ in scanner:
+                pass
+            if scanner.time is not None:
+                return began, scanner.time
+            # The last segment may be cut off between its header and its first tick.
+            if scanner.segment is None or not began < scanner.segment.at <= before:
+                return began, began
+            before = math.nextafter(scanner.segment.at, -math.inf)
 
     def _first_header(self) -> Header:
         first, last = self.source.span
         with contextlib.suppress(Damaged):
             member = self._first_member()
             if member is None and not members.find(self.source, members.ANY, first + 1, last):
-                if _GZIP_MARK.startswith(self.source.read(first, 2)):
+                if members.GZIP_MARK.startswith(self.source.read(first, 2)):
                     raise Empty("ends before its first reading")
             elif member and member.lines and (header := parse(member.lines[0]).header):
                 return header
-        if found := self._segment_from(first, min(last, first + _FIRST_SEGMENT_WITHIN)):
-            return found[2]
+        if found := self._segment_from(first, min(last, first + FIRST_SEGMENT_WITHIN)):
+            return found.header
         raise Refused("is not a trainmon recording")
 
     def _first_member(self) -> members.Member | None:
@@ -87,18 +120,18 @@ class Recording:
         while high - low > 1:
             middle = (low + high) // 2
             found = self._segment_from(middle, high)
-            if found and found[1] <= time:
-                low = found[0]
+            if found and found.record.at <= time:
+                low = found.offset
             else:
                 high = middle
         return low
 
-    def _segment_from(self, offset: int, stop: int) -> tuple[int, float, Header] | None:
-        """The next one whose first member is whole: its offset, time and header."""
+    def _segment_from(self, offset: int, stop: int) -> _Segment | None:
+        """The next one whose first member is whole."""
         while (found := members.find(self.source, members.SEGMENT, offset, stop)) is not None:
             with contextlib.suppress(Damaged):
                 member = members.member_at(self.source, found)
                 if member and member.lines and (record := parse(member.lines[0])).header:
-                    return found, record.at, record.header
+                    return _Segment(found, record, record.header)
             offset = found + 1
         return None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from trainmon.recording import members
 from trainmon.recording.codec import Decoder
-from trainmon.recording.format import Damaged, Header, Record, parse, skim
+from trainmon.recording.format import Damaged, Header, Record, check_same_recording, parse, skim
 from trainmon.records.course import Digest, Gap
 from trainmon.records.round import Beat
 
@@ -22,6 +22,7 @@ class Scanner:
         """The trainers of the latest segment's rounds."""
         self._source, self._offset, self._wants_ticks = source, offset, ticks
         self._decoder: Decoder | None = None
+        self.segment: Record | None = None
         self._next_number = 0
         self.in_a_gap = False
         self._unread: list[bytes] = []
@@ -40,6 +41,9 @@ class Scanner:
     def _entries(self, record: Record) -> list[Beat | Digest | Gap]:
         self.finished = record.end
         if record.header:
+            if self.segment:  # Another recording may be appended while this one is followed.
+                check_same_recording(self.segment, record)
+            self.segment = record
             self.header, self._decoder, self._next_number = record.header, Decoder(), 0
             self.parts = set()
         if record.digest:

@@ -33,6 +33,9 @@ class Stream:
     def read(self, offset: int, length: int) -> bytes:
         return bytes(self._bytes[offset - self._first : offset - self._first + length])
 
+    def past_zeros(self, offset: int) -> int:
+        return offset
+
     def feed(self, data: bytes) -> Iterator[Beat]:
         """Raises Refused for a stream that breaks a limit, or is no recording."""
         self._bytes += data

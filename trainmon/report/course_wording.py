@@ -3,19 +3,21 @@
 from collections.abc import Iterator
 
 from trainmon.records.report import Ending, Report
-from trainmon.units import offset, percent
+from trainmon.units import local_time, offset, percent
 
-_CLOCK = slice(11, 19)
+_CLOCK_REPEATS = 22 * 3600
+"""Beyond about a day, a time of day needs its date."""
 _INNERMOST = 6
 
 
 def timeline(report: Report, most: int | None = None) -> list[tuple[str, ...]]:
     """Start, time of day, length, verdict and line of each span, or of the `most` telling."""
     ranked = sorted(report.timeline, key=lambda s: -s.seconds * (1 if s.cost is None else 10))
+    dated = any(span.start_seconds > _CLOCK_REPEATS for span in report.timeline)
     return [
         (
             offset(span.start_seconds),
-            span.start[_CLOCK],
+            local_time(span.start, date=dated),
             offset(span.seconds),
             span.verdict + (f" ({percent(span.cost)})" if span.cost else ""),
             str(span.location or ""),

@@ -32,7 +32,7 @@ def render_markdown(report: Report) -> str:
         _table(rank_wording.rank_table(report, _RANKS)),
         _table(rank_wording.node_table(report)),
         _ending(report),
-        table(("From", "UTC", "For", "Verdict", "At"), course_wording.timeline(report)),
+        table(("From", "Time", "For", "Verdict", "At"), course_wording.timeline(report)),
         _table(tables.sync_table(report)),
         _table(tables.hot_table(replace(report, hot_lines=hottest))),
         table(("Reading", "Value"), wording.facts(report) + wording.system(report)),

@@ -1,7 +1,8 @@
-"""Writes reports so that none is lost to a bad path or left half written."""
+"""Writes reports so that none is lost or left half written, and no other file is destroyed."""
 
 import contextlib
 import errno
+import glob
 import os
 import secrets
 import stat
@@ -11,6 +12,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trainmon.errors import UserError, cannot_write
+from trainmon.report.recognise import is_report
+
+_PRIVATE = 0o600
 
 
 class Saved(NamedTuple):
@@ -27,12 +31,13 @@ def check_writable(path: Path) -> None:
         if path.exists() and not os.access(path, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
         if not _is_stream(path):
+            _check_replaceable(_resolved(path))
             _write_beside(_resolved(path), "").unlink()
     except OSError as error:
         raise UserError(f"{cannot_write(path, error)}.") from error
 
 
-def save_as(path: Path, content: str) -> Saved:
+def save_as(path: Path, content: str, format: str) -> Saved:
     """Replaces `path` in one step or, failing that, saves the report elsewhere."""
     try:
         if _is_stream(path):
@@ -41,7 +46,7 @@ def save_as(path: Path, content: str) -> Saved:
         else:
             _replace(_resolved(path), content)
     except OSError as error:
-        return rescue(path.suffix[:5], content, path, error)
+        return rescue(f".{format}", content, path, error)
     return Saved(path, None)
 
 
@@ -67,20 +72,39 @@ def _timestamp() -> str:
     return time.strftime("%Y%m%d-%H%M%S")
 
 
+def _check_replaceable(path: Path) -> None:
+    if not path.exists():
+        return
+    if not path.is_file() or (path.stat().st_size and not is_report(path)):
+        raise FileExistsError(errno.EEXIST, "it exists, and is not just a report of trainmon's")
+    if writer := _writer_of(path):
+        raise FileExistsError(errno.EEXIST, f"process {writer} has it open for writing")
+
+
+def _writer_of(path: Path) -> str | None:
+    """A job's log may still be empty. Names are compared first, since a stat can hang."""
+    for link in glob.iglob("/proc/[0-9]*/fd/*"):
+        with contextlib.suppress(OSError):
+            named = os.path.basename(os.readlink(link)) == path.name
+            # The link's own mode tells how the file was opened.
+            if named and os.lstat(link).st_mode & stat.S_IWUSR and path.samefile(link):
+                return link.split("/")[2]
+    return None
+
+
 def _create(wanted: Path, content: str) -> Path:
     path, copies = wanted, 1
-    while os.path.lexists(path):
+    while True:
+        with contextlib.suppress(FileExistsError):
+            return _write_new(path, content)
         copies += 1
         path = wanted.with_stem(f"{wanted.stem}-{copies}")
-    _replace(path, content)
-    return path
 
 
 def _replace(path: Path, content: str) -> None:
     temporary = _write_beside(path, content)
     try:
-        with contextlib.suppress(FileNotFoundError):
-            temporary.chmod(stat.S_IMODE(path.stat().st_mode))
+        _check_replaceable(path)  # Hours may have passed since the first check.
         temporary.replace(path)
     except BaseException:
         temporary.unlink()
@@ -88,17 +112,20 @@ def _replace(path: Path, content: str) -> None:
 
 
 def _write_beside(path: Path, content: str) -> Path:
-    temporary = path.with_name(f".trainmon-{secrets.token_hex(6)}.tmp")
-    file = temporary.open("x", encoding="utf-8")
+    return _write_new(path.with_name(f".trainmon-{secrets.token_hex(6)}.tmp"), content)
+
+
+def _write_new(path: Path, content: str) -> Path:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, _PRIVATE)
     try:
-        with file:
+        with open(descriptor, "w", encoding="utf-8") as file:
             file.write(content)
             file.flush()
-            os.fsync(file.fileno())
+            os.fsync(descriptor)
     except BaseException:
-        temporary.unlink()
+        path.unlink()
         raise
-    return temporary
+    return path
 
 
 def _resolved(path: Path) -> Path:
@@ -108,4 +135,4 @@ def _resolved(path: Path) -> Path:
 def _is_stream(path: Path) -> bool:
     """A device, a pipe or one of our own descriptors must be written to, not replaced."""
     own_descriptor = str(path).startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
-    return own_descriptor or (path.exists() and not path.is_file())
+    return own_descriptor or path.is_char_device() or path.is_fifo()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from trainmon.records.report import Finding, Report
 from trainmon.report import course_wording, rank_wording, tables, wording
-from trainmon.units import percent
+from trainmon.units import local, percent
 
 _WIDTH = 88
 _HOT_LINES, _SPANS, _RANKS = 4, 30, 16
@@ -28,7 +28,7 @@ def render_text(report: Report) -> str:
 
 def render_line(report: Report) -> str:
     """One line of the live view, for a pipe or a dumb terminal."""
-    return f"{report.window.end} {report.verdict}: {wording.headline(report)}"
+    return f"{local(report.window.end).isoformat()} {report.verdict}: {wording.headline(report)}"
 
 
 def wrap(text: str, lead: str = "") -> str:
@@ -83,7 +83,7 @@ def _timeline(report: Report) -> str:
     lines = aligned(course_wording.timeline(report, _SPANS))
     if more := len(report.timeline) - len(lines):
         lines.append(f"and {more} briefer, in the other formats")
-    return _section("Timeline: from, UTC, for, verdict", lines)
+    return _section("Timeline: from, time, for, verdict", lines)
 
 
 def _syncs(report: Report) -> str:

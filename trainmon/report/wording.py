@@ -10,7 +10,17 @@ from trainmon.records.pace import Epoch, Steps, StepSource
 from trainmon.records.report import HANGS, Event, Finding, Report, Verdict
 from trainmon.report import gpu_wording
 from trainmon.report.rank_wording import scope
-from trainmon.units import UNKNOWN, counted, duration, number, percent, size, speed, timespan
+from trainmon.units import (
+    UNKNOWN,
+    counted,
+    duration,
+    local_time,
+    number,
+    percent,
+    size,
+    speed,
+    timespan,
+)
 
 TITLES: dict[Verdict, str] = {
     "slow_workers": "Slow DataLoader workers",
@@ -136,7 +146,7 @@ def excerpt(
 
 def watched(report: Report) -> str:
     window = report.window
-    parts = [f"{duration(window.seconds)} up to {window.end}"]
+    parts = [f"{duration(window.seconds)} up to {local_time(window.end)}"]
     if window.samples is not None:
         parts.append(f"{window.samples} samples")
     if window.own_cpu is not None:

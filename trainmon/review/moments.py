@@ -1,23 +1,64 @@
-"""A point in a recording, as the user gives it."""
+"""A part of a recording, as the user gives it."""
 
-from datetime import datetime, time, timedelta, timezone
+from datetime import datetime, time, timedelta
 
-from trainmon.recording.format import Header
+from trainmon.errors import UserError
+from trainmon.recording.format import Header, Refused
+from trainmon.units import local_time, offset, timestamp
 
 Moment = timedelta | time | datetime
-"""From the start or, if negative, the end; the first such time of day; or a date and time."""
+"""From the start or, if negative, the end; the first such time of day; or a date and time.
+
+Without a zone it is local time, as reports show it.
+"""
+
+_MINUTE, _HOUR, _DAY = 60, 3600, 86400
 
 
-def time_of(moment: Moment, header: Header, last: float) -> float:
-    """On the ticks' clock. A time without a zone is UTC, as reports show it."""
-    if isinstance(moment, timedelta):
-        seconds = moment.total_seconds()
-        return seconds + (last if seconds < 0 else header.began)
-    zone = moment.tzinfo or timezone.utc
-    if isinstance(moment, datetime):
-        return moment.replace(tzinfo=zone).timestamp() - header.wall_offset
-    began = datetime.fromtimestamp(header.began + header.wall_offset, zone)
-    that_day = datetime.combine(began.date(), moment, zone)
+def part_of(
+    header: Header, first: float, last: float, start: Moment | None, end: Moment | None
+) -> tuple[float, float]:
+    """On the ticks' clock."""
+
+    def time_of(moment: Moment, after: float) -> float:
+        if isinstance(moment, timedelta):
+            seconds = moment.total_seconds()
+            return seconds + (last if seconds < 0 else header.began)
+        shift = header.wall_offset
+        return _unix_time(moment, after + shift, last + shift) - shift
+
     # 03:00 is meant for a recording that began at 03:00:20, not for the next day.
-    next_day = that_day + timedelta(minutes=1) < began
-    return (that_day + timedelta(days=next_day)).timestamp() - header.wall_offset
+    since = first if start is None else max(first, time_of(start, header.began - _MINUTE))
+    until = last if end is None else time_of(end, since)
+    # Long after the end, a time of day was rather meant as a length, or as one before --from.
+    leeway = _DAY / 2 if isinstance(start, time | datetime) else _HOUR
+    astray = isinstance(end, time) and until > last + leeway
+    if astray or min(last, until) - since < 1:
+        began, ended = (local_time(timestamp(t + header.wall_offset)) for t in (header.began, last))
+        lack = f"does not reach {end}" if astray else "has nothing in that part"
+        raise Refused(
+            f"runs from 0s to {offset(last - header.began)} ({began} to {ended}), and {lack}"
+        )
+    return since, min(last, until)
+
+
+def _unix_time(moment: time | datetime, after: float, last: float) -> float:
+    if isinstance(moment, time):
+        day = datetime.fromtimestamp(after, moment.tzinfo).date()
+        moment = datetime.combine(day, moment)
+        if max(_readings(moment)) < after:
+            moment += timedelta(days=1)
+    early, late = _readings(moment)
+    if early == late:
+        return early
+    if datetime.fromtimestamp(early) != moment:
+        raise UserError(f"There was no {moment} in local time: the clocks skipped it.")
+    if after <= early and late <= last:
+        one, other = (datetime.fromtimestamp(t).astimezone().isoformat() for t in (early, late))
+        raise UserError(f"{moment} came twice, as the clocks went back: give {one} or {other}.")
+    return min(early, late, key=lambda each: max(after - each, each - last))
+
+
+def _readings(moment: datetime) -> list[float]:
+    """They differ for a local time that daylight saving skips or repeats."""
+    return sorted(moment.replace(fold=fold).timestamp() for fold in (0, 1))

@@ -12,7 +12,7 @@ from trainmon.records.round import Round
 from trainmon.records.tick import Tick
 from trainmon.rules.rank_tables import node_rows, rank_rows
 from trainmon.rules.verdict import Diagnosis
-from trainmon.units import counted, rank_list, timestamp
+from trainmon.units import counted, local_time, rank_list, timestamp
 from trainmon.watch.roster import Roster, Seat
 
 _MOST_NAMED = 3
@@ -72,7 +72,7 @@ def _rank_notes(round: Round, roster: Roster, team: Team) -> Iterator[str]:
     elif ended := [each.rank for each in team.members if each.presence == "gone"]:
         yield f"Ended before the others: {rank_list(ended)}."
     if roster.restarts:
-        last = timestamp(round.wall_time - (round.time - roster.restarted))
+        last = local_time(timestamp(round.wall_time - (round.time - roster.restarted)))
         yield f"The ranks were restarted {counted(roster.restarts, 'time')}, last at {last}."
     if len(team.members) > 1 and any(not m.declared or m.declared.guessed for m in team.members):
         yield "The ranks are numbered by their arguments or their order of start."
