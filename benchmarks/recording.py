@@ -41,7 +41,8 @@ def later(tick, by):
 
     return replace(
         shifted(tick, "time", "wall_time"),
-        chunks=tuple(shifted(chunk, "start", "end") for chunk in tick.chunks),
+        tracks=tuple(shifted(track, "start") for track in tick.tracks),
+        gil=tuple(shifted(each, "start", "end") for each in tick.gil),
         progress=Progress(tuple(shifted(each, "time") for each in tick.progress.counters)),
     )
 

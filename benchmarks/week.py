@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from benchmarks.recording import later
 from tests.support.processes import Job, script_path
-from trainmon.probes.speedscope import frame
+from trainmon.probes.traces import frame
 from trainmon.recording.stores import MemoryStore
 from trainmon.recording.writer import Writer
 from trainmon.records.look import Look
@@ -51,16 +51,16 @@ def renewed(tick, laps):
             record if record.pid == tick.job.pid else replace(record, pid=record.pid + 100 * laps)
         )
 
-    def changed(thread):
+    def changed(track):
         stacks = (
             (*stack[:-1], *(frame(f.file, f.line + laps, f.function) for f in stack[-1:]))
-            for stack in thread.stacks
+            for stack in track.stacks
         )
-        return replace(thread, stacks=tuple(stacks))
+        return replace(track, stacks=tuple(stacks))
 
-    chunks = (replace(moved(c), threads=tuple(map(changed, c.threads))) for c in tick.chunks)
+    tracks = (changed(moved(each)) for each in tick.tracks)
     processes, waits = (tuple(map(moved, each)) for each in (tick.processes, tick.waits))
-    return replace(tick, chunks=tuple(chunks), processes=processes, waits=waits)
+    return replace(tick, tracks=tuple(tracks), processes=processes, waits=waits)
 
 
 async def main():

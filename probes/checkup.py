@@ -15,10 +15,11 @@ from trainmon.probes.limits import LimitsProbe
 from trainmon.probes.masking import printable
 from trainmon.probes.pyspy import PySpy, find_binary
 from trainmon.probes.ranks.finder import JobFinder
-from trainmon.probes.speedscope import parse_record
 from trainmon.probes.target import find_target
+from trainmon.probes.traces import tracks_of
 from trainmon.probes.trainer import NO_SCHEDSTAT
 from trainmon.records.checkup import Check
+from trainmon.torn import TornStacks
 
 _PATIENCE = 15.0
 _Answer = tuple[bool, str] | tuple[bool, str, str | None]
@@ -79,10 +80,10 @@ def _visibility() -> _Answer:
 
 
 def _stacks(pid: int) -> _Answer:
-    run = PySpy(threading.Event()).record(pid, rate=20, seconds=1, gil_only=False)
-    if parse_record(run.output):
+    run = PySpy(threading.Event()).record(pid, rate=20, seconds=1)
+    if tracks_of(run, TornStacks(pid), set()):
         return True, f"py-spy reads those of PID {pid}."
-    return False, *refusal.explain_failure(pid, run.errors)
+    return False, *refusal.explain_failure(pid, run.complaint)
 
 
 def _counters(pid: int) -> _Answer:

@@ -58,7 +58,7 @@ class Collector:
             each.stacks.interrupt()
 
     def tick(self, last: bool = False, native: bool = False) -> Beat:
-        """The last tick, and the one that finds a trainer gone, include the unfinished chunks.
+        """The last tick, and the one that finds a trainer gone, include the unfinished runs.
 
         A `native` dump is taken after the readings, so that its pause distorts none of them.
         """
@@ -183,8 +183,9 @@ class Collector:
         }
 
     def _with_samples(self, each: TrainerProbes, read: _Fields, dump: NativeDump | None) -> _Fields:
-        chunks = each.stacks.take()
-        stacks = [stack for chunk in chunks for thread in chunk.threads for stack in thread.stacks]
+        tracks, gil = each.stacks.take()
+        stacks = [stack for track in tracks for stack in track.stacks]
+        stacks += [holder.stack for profile in gil for holder in profile.holders]
         stacks += [thread.stack for thread in dump.stacks] if dump else []
         if each.stacks.problem:
             each.guards.missing.append(Missing("stacks", each.stacks.problem))
@@ -196,7 +197,8 @@ class Collector:
         if stuck := each.source.stuck:
             each.guards.missing.append(Missing("stacks", f"Reading {stuck} does not answer."))
         return read | {
-            "chunks": chunks,
+            "tracks": tracks,
+            "gil": gil,
             "lines": lines,
             "edited_files": each.source.edited,
             "unreadable_files": each.source.unreadable,

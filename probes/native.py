@@ -13,7 +13,8 @@ from trainmon.probes.masking import printable
 from trainmon.probes.pyspy import PySpy
 from trainmon.probes.refusal import explain_failure
 from trainmon.probes.target import Target
-from trainmon.records.tick import Frame, NativeDump, NativeStack
+from trainmon.records.samples import Frame
+from trainmon.records.tick import NativeDump, NativeStack
 
 _LONGEST_NAME, _MOST_CALLS = 120, 60
 
@@ -45,7 +46,7 @@ class NativeProbe:
                 return
             run = PySpy(threading.Event()).dump_native(pid)
             stacks = tuple(_stacks(json.loads(run.output or b"[]")))
-            problem = None if stacks else str(explain_failure(pid, run.errors))
+            problem = None if stacks else str(explain_failure(pid, run.complaint))
         except Exception as error:
             problem = explain("native stacks", error)
         self._dumps.put((target, NativeDump(began, round(now() - began, 3), stacks, problem)))

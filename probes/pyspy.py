@@ -1,6 +1,7 @@
 """Runs the py-spy binary. All sampling is `--nonblocking`: its default mode stops the job."""
 
 import os
+import re
 import selectors
 import shutil
 import signal
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import sysconfig
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -17,6 +19,7 @@ from trainmon.probes.guard import Unavailable
 from trainmon.records.tick import NATIVE_LIMIT
 
 _GRACE = 5.0
+_LOGGED = re.compile(r"(?m)^\[\S+ (WARN|ERROR) .*\n?")
 _MOST_OUTPUT = 64 << 20
 # Worked out here, since the first use of sysconfig is not safe on several threads at once.
 _FOLDERS = (
@@ -27,14 +30,26 @@ _FOLDERS = (
 
 
 class Run(NamedTuple):
+    pid: int
     output: bytes
     errors: str
+    launched: float
     start: float
+    """When it had found the interpreter, and began to sample."""
     end: float
+    clock_offset: float
+    """The time of day, by which it logs, less our clock."""
     cpu_time: float
     start_cost: float | None
-    """The part of `cpu_time` that went to finding the interpreter. `start` is after that."""
+    """The part of `cpu_time` before `start`."""
     interrupted: bool
+    rate: int = 0
+    reads: int = 0
+
+    @property
+    def complaint(self) -> str:
+        """Its error message, without its log."""
+        return _LOGGED.sub("", self.errors)
 
 
 def find_binary() -> str:
@@ -54,13 +69,19 @@ class PySpy:
         self._pid: int | None = None
         self._interrupted = False
 
-    def record(self, pid: int, rate: int, seconds: int, gil_only: bool) -> Run:
-        which = "--gil" if gil_only else "--idle"
+    def record(self, pid: int, rate: int, seconds: int, *, of_the_gil: bool = False) -> Run:
+        which = ("--gil", "--format=speedscope")
+        which = which if of_the_gil else ("--idle", "--format=chrometrace")
         # A bare container has no /dev/stdout, and root would create a file of that name.
-        output = ("--format", "speedscope", "--output", "/proc/self/fd/1")
+        output = ("--threads",) * (not of_the_gil) + ("--output", "/proc/self/fd/1")
         pace = ("--rate", str(rate), "--duration", str(seconds))
-        arguments = ("record", "--nonblocking", which, *output, *pace)
-        return self._run(arguments, pid, 2 * seconds + _GRACE)
+        arguments = ("record", "--nonblocking", *which, *output, *pace)
+        run = self._run(arguments, pid, 2 * seconds + _GRACE)
+        # `--duration` counts reads, and py-spy drops the last of them.
+        cut_short = b"Stopped sampling" in run.output
+        reads = round(rate * (run.end - run.start)) if cut_short else rate * seconds - 1
+        # If we were suspended meanwhile, py-spy ended long before we saw it.
+        return run._replace(rate=rate, reads=reads, end=min(run.end, run.start + 3 * seconds))
 
     def dump_native(self, pid: int) -> Run:
         """Pauses the job. The kernel ends an overdue py-spy, even if we are suspended by then."""
@@ -97,10 +118,11 @@ class PySpy:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={**os.environ, "RUST_BACKTRACE": "0", "RUST_LOG": "off"},
+            env={**os.environ, "RUST_BACKTRACE": "0", "RUST_LOG": "py_spy=warn"},
             start_new_session=True,
             preexec_fn=before_exec,
         ) as child:
+            launched = now()
             with self._lock:
                 self._pid, self._interrupted = child.pid, False
             if self._stop.is_set():
@@ -118,7 +140,8 @@ class PySpy:
         said = errors.decode(errors="replace")
         if (number := os.WTERMSIG(child.returncode)) not in (0, signal.SIGKILL):
             said = said.strip() or f"it was ended by signal {number}"
-        return Run(output, said, start, now(), cpu_time, start_cost, self._interrupted)
+        times = launched, start, now(), time.time() - now()
+        return Run(pid, output, said, *times, cpu_time, start_cost, self._interrupted)
 
 
 def _read_streams(

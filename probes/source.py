@@ -19,7 +19,8 @@ from trainmon.probes.masking import mask_source
 from trainmon.probes.paths import seen_by
 from trainmon.probes.syntax import Header, read_syntax
 from trainmon.probes.target import Target
-from trainmon.records.tick import AROUND, Frame, SourceLine, Stack
+from trainmon.records.samples import Frame, Stack
+from trainmon.records.tick import AROUND, SourceLine
 
 _LARGEST_FILE = 1 << 20
 _LONGEST_LINE = 200

@@ -1,4 +1,4 @@
-"""Samples the trainer and its workers with py-spy, in short chunks and within the budget.
+"""Samples the trainer and its workers with py-spy, in short runs and within the budget.
 
 py-spy cannot stream, so each of three lanes starts it again and again: the trainer's threads,
 the trainer's GIL holder, and one worker at a time.
@@ -14,12 +14,13 @@ from trainmon.probes.budget import Allowance, Budget, first_guess
 from trainmon.probes.clock import now
 from trainmon.probes.guard import Repeated, Unavailable, drain
 from trainmon.probes.processes import Family
-from trainmon.probes.pyspy import PySpy
+from trainmon.probes.pyspy import PySpy, Run
 from trainmon.probes.refusal import explain_failure
-from trainmon.probes.speedscope import parse_record
 from trainmon.probes.target import Target, runs_python
+from trainmon.probes.traces import gil_of, tracks_of
 from trainmon.probes.waits import awaits_a_pipe
-from trainmon.records.tick import Chunk
+from trainmon.records.samples import GilProfile, Track
+from trainmon.torn import TornStacks
 
 _TRAINER_PART, _GIL_PART, _WORKER_PART = 0.51, 0.17, 0.32
 _NOTHING_TO_DO = 0.1
@@ -35,7 +36,9 @@ class StackProbe:
         self._budget = budget
         self._family = Family()
         self._visited: dict[int, float] = {}
-        self._chunks: queue.SimpleQueue[Chunk] = queue.SimpleQueue()
+        self._tracks: queue.SimpleQueue[Track] = queue.SimpleQueue()
+        self._gil: queue.SimpleQueue[GilProfile] = queue.SimpleQueue()
+        self._torn = TornStacks(target.pid)
         self._spies: list[PySpy] = []
         self._lanes: list[Repeated] = []
         threads = len(procfs.numbered(f"/proc/{target.pid}/task") or ())
@@ -54,11 +57,11 @@ class StackProbe:
             for pid in set(record) - living:
                 record.pop(pid, None)
 
-    def take(self) -> tuple[Chunk, ...]:
-        return drain(self._chunks)
+    def take(self) -> tuple[tuple[Track, ...], tuple[GilProfile, ...]]:
+        return drain(self._tracks), drain(self._gil)
 
     def interrupt(self) -> None:
-        """Ends the running chunks, so that their samples can be taken."""
+        """Ends the current runs, so that their samples can be taken."""
         for spy in self._spies:
             spy.interrupt()
 
@@ -75,23 +78,29 @@ class StackProbe:
     def _sample_trainer(self, spy: PySpy, allowance: Allowance) -> float:
         alone = not (self._family.candidates or self._workers())
         allowance.part = _TRAINER_PART + (_WORKER_PART if alone else 0.0)
-        chunk, rest = self._record(spy, allowance, self._target)
-        if chunk:
-            self.python_threads = frozenset(thread.id for thread in chunk.threads)
+        tracks, rest = self._sample(spy, allowance, self._target)
+        if tracks:
+            self.python_threads = frozenset(track.thread for track in tracks)
         return rest
 
     def _sample_gil(self, spy: PySpy, allowance: Allowance) -> float:
-        return self._record(spy, allowance, self._target, gil_only=True)[1]
+        if not self._target.alive():
+            return _NOTHING_TO_DO
+        run = spy.record(self._target.pid, *allowance.plan(), of_the_gil=True)
+        if (profile := gil_of(run, self._torn)) is None:
+            return self._without_samples(run, allowance, self._target)
+        self._gil.put(profile)
+        return allowance.settle(run.cpu_time, run.end - run.start, run.reads, run.start_cost)
 
     def _sample_worker(self, spy: PySpy, allowance: Allowance) -> float:
         worker = self._next_worker()
         if worker is None:
             return _NOTHING_TO_DO * self._budget.stage.chunk_seconds
         self._visited[worker.pid] = now()
-        chunk, rest = self._record(spy, allowance, worker)
-        if chunk:
-            frames = (f for thread in chunk.threads for stack in thread.stacks for f in stack)
-            self.in_worker_loop[worker.pid] = any(f.name == "_worker_loop" for f in frames)
+        tracks, rest = self._sample(spy, allowance, worker)
+        if tracks:
+            roots = (stack[0] for track in tracks for stack in track.stacks if stack)
+            self.in_worker_loop[worker.pid] = any(root.name == "_worker_loop" for root in roots)
         return rest
 
     def _workers(self) -> list[Target]:
@@ -117,31 +126,30 @@ class StackProbe:
             self._visited[choice.pid] = now()
         return None
 
-    def _record(
-        self, spy: PySpy, allowance: Allowance, process: Target, gil_only: bool = False
-    ) -> tuple[Chunk | None, float]:
+    def _sample(
+        self, spy: PySpy, allowance: Allowance, process: Target
+    ) -> tuple[list[Track], float]:
         if not process.alive():
-            return None, _NOTHING_TO_DO
-        rate, seconds = allowance.plan()
-        run = spy.record(process.pid, rate, seconds, gil_only)
-        elapsed = run.end - run.start
-        parsed = parse_record(run.output)
-        if parsed is None:
-            if process.alive() and not run.interrupted:
-                raise Unavailable(str(explain_failure(process.pid, run.errors)))
-            if run.interrupted and self._lanes and self.problem:
-                raise Unavailable(self.problem)  # It had no time to fail again.
-            return None, allowance.settle(run.cpu_time, elapsed)
-        threads, failed = parsed
-        tries = max((len(each.order) for each in threads), default=failed)
-        nothing = not any(stack for each in threads for stack in each.stacks)
-        if nothing and tries >= _NO_MERE_BAD_LUCK and not gil_only and process.alive():
+            return [], _NOTHING_TO_DO
+        run = spy.record(process.pid, *allowance.plan())
+        tracks = tracks_of(run, self._torn, _living_threads(process.pid))
+        if tracks is None:
+            return [], self._without_samples(run, allowance, process)
+        nothing = not any(stack for track in tracks for stack in track.stacks)
+        if nothing and run.reads >= _NO_MERE_BAD_LUCK and process.alive() and not run.interrupted:
             raise Unavailable(_ALL_FAILED)
-        # `--duration` counts samples, and py-spy drops the last of them.
-        cut_short = b"Stopped sampling" in run.output
-        attempts = round(rate * elapsed) if cut_short else rate * seconds - 1
-        # If we were suspended meanwhile, py-spy ended long before we saw it.
-        end = min(run.end, run.start + 2 * seconds)
-        chunk = Chunk(process.pid, run.start, end, gil_only, attempts, failed, threads)
-        self._chunks.put(chunk)
-        return chunk, allowance.settle(run.cpu_time, elapsed, attempts, run.start_cost)
+        for track in tracks:
+            self._tracks.put(track)
+        seconds = run.end - run.start
+        return tracks, allowance.settle(run.cpu_time, seconds, run.reads, run.start_cost)
+
+    def _without_samples(self, run: Run, allowance: Allowance, process: Target) -> float:
+        if process.alive() and not run.interrupted:
+            raise Unavailable(str(explain_failure(process.pid, run.complaint)))
+        if run.interrupted and self._lanes and self.problem:
+            raise Unavailable(self.problem)  # It had no time to fail again.
+        return allowance.settle(run.cpu_time, run.end - run.start)
+
+
+def _living_threads(pid: int) -> set[int]:
+    return set(procfs.numbered(f"/proc/{pid}/task") or ())

@@ -8,7 +8,8 @@ from trainmon.report.formats import render
 
 BLANKS = {
     "processes": (),
-    "chunks": (),
+    "tracks": (),
+    "gil": (),
     "lines": (),
     "progress": t.NO_COUNTERS,
     "waits": (),
@@ -28,11 +29,7 @@ def test_the_window_grows_where_samples_are_few():
 
 def test_a_moment_that_was_hardly_sampled_has_no_phases():
     ticks = t.scripted(t.training, 10)
-    (chunk, *_), sliver = ticks[5].chunks, 0.15
-    (thread,) = t.scripted(lambda _: t.FORWARD, 1, rate=3)[1].chunks[0].threads
-    ticks[5] = replace(
-        ticks[5], chunks=(replace(chunk, threads=(thread,), end=chunk.start + sliver),)
-    )
+    ticks[5] = replace(ticks[5], tracks=(t.track_of([t.FORWARD] * 3, 4, seconds=0.15),))
     assert [point.seconds for point in report_of(ticks).history if not point.phases] == [5]
 
 

@@ -5,7 +5,7 @@ from textual.events import Click
 
 from trainmon.records.detail import Stacks, excerpt_at
 from trainmon.records.report import Report
-from trainmon.records.tick import Stack
+from trainmon.records.samples import Stack
 from trainmon.report import wording
 from trainmon.report.flame import Call, call_tree
 from trainmon.tui.flame_boxes import Box, Path, call_at, drawn, levels_of, living

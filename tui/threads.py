@@ -7,7 +7,7 @@ from textual.content import Content
 
 from trainmon.records.report import Report
 from trainmon.report.flame import steps_of
-from trainmon.report.tracks import Track, latest_of
+from trainmon.report.threads import SampledThread, latest_of
 from trainmon.tui.flame import no_stacks
 from trainmon.tui.panel import Hint, Page
 from trainmon.tui.text import BLANK, CODE, FIGURE, LABEL
@@ -30,14 +30,14 @@ class Threads(Page):
             yield from no_stacks(report, width)
             return
         texts = {(each.file, each.line): each.text for each in stacks.lines}
-        alike: dict[object, list[Track]] = {}
+        alike: dict[object, list[SampledThread]] = {}
         for track in latest_of(stacks):
-            alike.setdefault((track.role, track.stays[0].stack), []).append(track)
+            alike.setdefault((track.role, track.samples[0].stack), []).append(track)
         for first, *others in list(alike.values())[:_MOST_GROUPS]:
-            age = duration(max(0.0, stacks.end - stacks.began - first.stays[0].end))
+            age = duration(max(0.0, stacks.end - stacks.began - first.samples[0].end))
             more = f"  and {len(others)} alike" * bool(others)
             yield Content.assemble((first.title, FIGURE), (f"{more}  {age} ago", LABEL))
-            steps = steps_of(first.stays[0].stack, stacks.code_root, self._folded)
+            steps = steps_of(first.samples[0].stack, stacks.code_root, self._folded)
             room = max((len(each.label) for each in steps if each.own), default=0)
             for step in steps:
                 text = texts.get((step.frame.file, step.frame.line), "") if step.frame else ""

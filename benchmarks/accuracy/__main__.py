@@ -9,7 +9,7 @@ import click
 
 from benchmarks.accuracy import storage, without_stacks
 from benchmarks.accuracy.capture import capture
-from benchmarks.accuracy.case import Case, Skipped
+from benchmarks.accuracy.case import REPOSITORY, Case, Skipped
 from benchmarks.accuracy.cases import CASES
 from benchmarks.accuracy.environments import create_missing
 from benchmarks.accuracy.outside_load import DISTURBING_CORES
@@ -17,6 +17,8 @@ from benchmarks.accuracy.running import JobFailed
 from benchmarks.accuracy.score import Score
 from benchmarks.accuracy.tables import tables
 
+DOCS_PAGE = REPOSITORY / "docs" / "accuracy.md"
+_RESULTS_BEGIN, _RESULTS_END = "<!-- results -->\n", "<!-- end of results -->"
 _names = click.argument("names", nargs=-1)
 _folder = click.option(
     "--folder",
@@ -126,6 +128,18 @@ def score_cases(names: tuple[str, ...], folder: Path, strict: bool) -> None:
     misses = [f"{s.truth.name} ({', '.join(s.misses)})" for s in scores if s.misses]
     if strict and (misses or skipped):
         raise click.ClickException(f"These cases failed: {', '.join([*misses, *skipped])}")
+
+
+@main.command("write-docs")
+def write_docs() -> None:
+    """Replace the results in docs/accuracy.md with those of today's rules."""
+    folder = storage.DEFAULT_FOLDER
+    paths = (storage.capture_path(folder, case.name) for case in CASES)
+    scores = [Score(*storage.replay(path)) for path in paths if path.exists()]
+    results = "\n\n".join([*tables(scores), without_stacks.results(folder)])
+    before, _, rest = DOCS_PAGE.read_text().partition(_RESULTS_BEGIN)
+    after = rest.partition(_RESULTS_END)[2]
+    DOCS_PAGE.write_text(f"{before}{_RESULTS_BEGIN}\n{results.strip()}\n\n{_RESULTS_END}{after}")
 
 
 def _chosen(names: tuple[str, ...]) -> list[Case]:

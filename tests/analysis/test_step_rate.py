@@ -11,7 +11,8 @@ from trainmon.analysis.counting import Reading, count_of
 from trainmon.analysis.summary import summarise
 from trainmon.records.pace import Epoch, Loader
 from trainmon.records.progress import CounterReading, Loop, LoopCounter, Progress
-from trainmon.records.tick import Chunk, SourceLine, ThreadStacks
+from trainmon.records.samples import Sample, Track
+from trainmon.records.tick import SourceLine
 
 
 def poll_times(seed, seconds=10):
@@ -148,10 +149,12 @@ def test_cycles_are_counted_only_when_slow_enough_to_see(rate, expected):
     rng, ticks = random.Random(1), t.job(t.COMPUTING, progress=t.NO_COUNTERS, seconds=30)
     for index, tick in enumerate(ticks[1:], 1):
         times = sorted(rng.uniform(tick.time - 1, tick.time) for _ in range(80))
-        order = tuple(int(time * rate % 1 > 0.4) for time in times)
-        thread = ThreadStacks(t.TRAINER, "MainThread", (t.FORWARD, t.BACKWARD), order)
-        chunk = Chunk(t.TRAINER, tick.time - 1, tick.time, False, 80, 0, (thread,))
-        ticks[index] = replace(tick, chunks=(chunk,))
+        samples = (
+            Sample(start, end, t.BACKWARD if start * rate % 1 > 0.4 else t.FORWARD)
+            for start, end in zip(times, [*times[1:], tick.time], strict=True)
+        )
+        track = Track.of(t.TRAINER, t.TRAINER, "MainThread", samples, reads=80, worth=40)
+        ticks[index] = replace(tick, tracks=(track,))
     steps = t.report_of(ticks).steps
     assert (steps and steps.per_second) == (expected and pytest.approx(expected, rel=0.06))
 

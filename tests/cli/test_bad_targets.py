@@ -104,7 +104,7 @@ def test_a_reused_pid_ends_the_job_and_the_stranger_is_not_read(busy):
     collector = Collector(JobFinder(earlier_owner), Budget())
     tick = collector.tick()
     collector.close()
-    assert (tick.ended, tick.processes, tick.chunks) == (True, (), ())
+    assert (tick.ended, tick.processes, tick.tracks) == (True, (), ())
 
 
 def test_an_edited_file_is_flagged_and_its_text_unused(busy, tmp_path):

@@ -111,7 +111,7 @@ BAD_FILES = {
     "not a trainmon recording": lambda: gzip.compress(b"some log\n"),
     "neither a trainmon recording": lambda: b'{"some": "json"}',
     "has schema 2": lambda: b'{"schema": 2}',
-    "has format 3": lambda: gzip.compress(b'{"trainmon": 3, "header": "of a new kind"}\n'),
+    "has format 4": lambda: gzip.compress(b'{"trainmon": 4, "header": "of a new kind"}\n'),
     "member of more than 8 MiB": lambda: gzip.compress(bytes(40 << 20), 1, mtime=1),
     "a trainmon recording": lambda: gzip.compress(bytes(40 << 20), 1),
     "record of more than 2 MiB": lambda: after_the_first_tick(b'"' + b"x" * (3 << 20) + b'"'),

@@ -49,7 +49,7 @@ def test_replaying_real_ticks_gives_what_watching_did(name, tmp_path):
 
 def test_zcat_reads_it_as_json_lines():
     lines = list(map(json.loads, gzip.decompress(recorded(t.job(t.COMPUTING))[0]).splitlines()))
-    assert (lines[0]["trainmon"], lines[-1]["end"]) == (1, True)
+    assert (lines[0]["trainmon"], lines[-1]["end"]) == (3, True)
 
 
 def test_memory_forgets_whole_segments_and_stays_readable():

@@ -37,7 +37,7 @@ def test_text_from_the_job_stays_text_in_markdown():
 @pytest.mark.parametrize("format", ["text", "html"])
 def test_a_report_with_nothing_readable_gives_the_reason_and_no_zeros(format):
     missing = (Missing("stacks", "Refused."),)
-    ticks = t.job({}, chunks=(), processes=(), host=None, missing=missing)
+    ticks = t.job({}, tracks=(), processes=(), host=None, missing=missing)
     text = render(t.report_of(ticks), format)
     assert "Refused." in text
     assert "0 B/s" not in text

@@ -6,7 +6,8 @@ from selenium.webdriver.common.by import By
 
 from tests.support import ticks as t
 from tests.support.browser import chromium, emulate
-from trainmon.records.tick import Frame, Job, SourceLine
+from trainmon.records.samples import Frame
+from trainmon.records.tick import Job, SourceLine
 from trainmon.report.formats import render
 
 HOSTILE = """</script><img src=x onerror="document.title='taken'"> {{ 7 * 7 }}"""

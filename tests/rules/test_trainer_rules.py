@@ -6,7 +6,8 @@ from msgspec.structs import replace
 from tests.support import ticks as t
 from tests.support.ticks import job, kinds, report_of
 from trainmon.records.progress import CounterReading, Loop, LoopCounter, Progress
-from trainmon.records.tick import Runtime, SourceLine, ThreadStacks
+from trainmon.records.samples import GilHolder
+from trainmon.records.tick import Runtime, SourceLine
 
 LIBRARY = f"{t.PYTHON}/site-packages"
 THREAD = f"{t.PYTHON}/threading.py:1:_bootstrap"
@@ -15,12 +16,13 @@ PRODUCING = t.stack(THREAD, "/work/data.py:30:produce")
 
 
 def with_thread(ticks, stack, gil):
-    def joined(chunk):
-        count = round(chunk.attempts * (gil if chunk.gil_only else 1))
-        thread = ThreadStacks(7, "side", (stack,), (0,) * count)
-        return replace(chunk, threads=(*chunk.threads, thread))
+    def joined(tick):
+        (own,) = tick.gil
+        holders = (*own.holders, GilHolder(7, "side", stack, round(own.reads * gil)))
+        side = t.track_of([stack] * own.reads, own.start, thread=7, name="side")
+        return replace(tick, tracks=(*tick.tracks, side), gil=(replace(own, holders=holders),))
 
-    return [replace(tick, chunks=tuple(map(joined, tick.chunks))) for tick in ticks]
+    return [ticks[0], *map(joined, ticks[1:])]
 
 
 def test_a_slow_prefetch_thread_is_a_slow_worker_and_not_a_rival_for_the_gil():
@@ -34,7 +36,7 @@ def test_a_slow_producer_process_is_a_slow_worker():
     waiting = t.in_loop(10, f"{mp}/queues.py:1:get", f"{mp}/connection.py:1:recv_bytes")
     producing = t.stack(f"{mp}/process.py:1:_bootstrap", "/work/data.py:30:produce")
     ticks = [
-        replace(tick, chunks=(*tick.chunks, t.chunk(7, tick.time - 1, {producing: 1.0})))
+        replace(tick, tracks=(*tick.tracks, *t.track(7, tick.time - 1, {producing: 1.0})))
         for tick in job({waiting: 0.6, t.BACKWARD: 0.4}, running=0.4)
     ]
     assert report_of(ticks).summary.endswith("A process spends it in produce, at data.py:30.")

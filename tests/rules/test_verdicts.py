@@ -88,7 +88,7 @@ def test_a_full_gpu_without_progress_is_not_called_healthy():
 
 def test_the_window_slides_and_the_last_state_outlives_the_job():
     ticks = job(t.COMPUTING, workers=1, seconds=20) + job(t.STARVED, workers=1, seconds=40)[21:]
-    ticks.append(replace(ticks[-1], time=41.0, ended=True, processes=(), chunks=(), host=None))
+    ticks.append(replace(ticks[-1], time=41.0, ended=True, processes=(), tracks=(), host=None))
     report = report_of(ticks, window=10)
     assert (report.verdict, report.window.job_ended) == ("slow_workers", True)
     assert report.phases["data"] == 0.8

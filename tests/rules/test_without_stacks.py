@@ -6,7 +6,8 @@ from tests.support.rounds import rounds
 from trainmon.records.tick import Job, Missing
 
 BLIND = {
-    "chunks": (),
+    "tracks": (),
+    "gil": (),
     "lines": (),
     "progress": t.NO_COUNTERS,
     "missing": (Missing("stacks", "No."),),

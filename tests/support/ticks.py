@@ -7,6 +7,8 @@ from msgspec.structs import replace
 from trainmon.records import tick as t
 from trainmon.records.gpu import Gpu, GpuProcess
 from trainmon.records.progress import CounterReading, Loop, LoopCounter, Progress
+from trainmon.records.samples import TORN, Frame, GilHolder, GilProfile, Sample
+from trainmon.torn import TornStacks
 from trainmon.watch.job import Watch
 
 TRAINER = 100
@@ -19,7 +21,7 @@ def stack(*frames):
     """Each frame is "file:line:function"; a file that starts with "torch" is inside torch."""
     parts = (frame.split(":") for frame in frames)
     return tuple(
-        t.Frame(TORCH + file[5:] if file.startswith("torch") else file, int(line), function)
+        Frame(TORCH + file[5:] if file.startswith("torch") else file, int(line), function)
         for file, line, function in parts
     )
 
@@ -54,12 +56,23 @@ LINES = (
 )
 
 
-def chunk(pid, start, shares, samples=100, gil_only=False, failed=0):
-    stacks = tuple(shares)
-    order = [i for i, each in enumerate(stacks) for _ in range(round(shares[each] * samples))]
-    order = [index for step in range(STEP_RATE) for index in order[step::STEP_RATE]]
-    thread = t.ThreadStacks(pid, "MainThread", stacks, tuple(order))
-    return t.Chunk(pid, start, start + 1, gil_only, samples, failed, (thread,) if order else ())
+def track_of(seen, start, seconds=1.0, pid=TRAINER, thread=None, name="MainThread"):
+    """`seen` are the stacks of reads at even intervals."""
+    each = seconds / len(seen)
+    samples = [Sample(start + n * each, start + (n + 1) * each, s) for n, s in enumerate(seen)]
+    return TornStacks(TRAINER).track(pid, thread or pid, name, samples, len(seen), len(seen))
+
+
+def track(pid, start, shares, samples=100, failed=0):
+    """One second, in which the stacks come round STEP_RATE times."""
+    seen = [each for each in shares for _ in range(round(shares[each] * samples))] + [TORN] * failed
+    in_steps = [each for step in range(STEP_RATE) for each in seen[step::STEP_RATE]]
+    return (track_of(in_steps, start, pid=pid),) if seen else ()
+
+
+def gil_profile(start, shares, samples=100):
+    holders = (GilHolder(TRAINER, "MainThread", s, round(shares[s] * samples)) for s in shares)
+    return GilProfile(start, start + 1, samples, tuple(holders))
 
 
 def process(pid, time, running, queued=0.0, cores=range(8)):
@@ -111,11 +124,8 @@ def job(
     pids = range(TRAINER + 1, TRAINER + 1 + workers)
     ticks = []
     for time in range(seconds + 1):
-        chunks = [
-            chunk(TRAINER, time - 1, shares, samples, failed=failed),
-            chunk(TRAINER, time - 1, gil or {}, samples, gil_only=True),
-            *(chunk(pid, time - 1, {WORKING: 1.0}) for pid in pids[:1]),
-        ]
+        tracks = track(TRAINER, time - 1, shares, samples, failed)
+        tracks += track(pids[0], time - 1, {WORKING: 1.0}) if workers else ()
         tick = t.Tick(
             time=float(time),
             wall_time=1.8e9 + time,
@@ -124,7 +134,8 @@ def job(
                 process(TRAINER, time, trainer_running, 0.0 if workers else queued, cores),
                 *(process(pid, time, running, queued, cores) for pid in pids),
             ),
-            chunks=tuple(chunks) if time else (),
+            tracks=tracks if time else (),
+            gil=(gil_profile(time - 1, gil or {}, samples),) if time else (),
             lines=LINES,
             progress=_counted(time, None),
             waits=tuple(
@@ -147,10 +158,8 @@ def scripted(stack_at, seconds, *, rate=20, steps_at=None, **options):
     ticks = job(COMPUTING, seconds=seconds, samples=rate, **options)
     for time in range(1, seconds + 1):
         seen = [stack_at(time - 1 + turn / rate) for turn in range(rate)]
-        stacks = tuple(dict.fromkeys(seen))
-        thread = t.ThreadStacks(TRAINER, "MainThread", stacks, tuple(map(stacks.index, seen)))
-        wall, *others = ticks[time].chunks
-        ticks[time] = replace(ticks[time], chunks=(replace(wall, threads=(thread,)), *others))
+        tracks = (track_of(seen, time - 1), *ticks[time].tracks[1:])
+        ticks[time] = replace(ticks[time], tracks=tracks)
     return [replace(tick, progress=_counted(tick.time, steps_at)) for tick in ticks]
 
 

@@ -115,7 +115,7 @@ def test_the_theme_switches():
 @pytest.mark.parametrize("size", [(1, 1), (20, 6), (250, 70)])
 @pytest.mark.parametrize(
     "report",
-    [None, STARVED, t.report_of(t.job({}, chunks=(), processes=(), host=None))],
+    [None, STARVED, t.report_of(t.job({}, tracks=(), processes=(), host=None))],
     ids=["before the first tick", "with a finding", "with nothing read"],
 )
 def test_every_view_draws_at_any_size(size, report):

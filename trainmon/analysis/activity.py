@@ -5,7 +5,7 @@ from typing import Literal
 from trainmon.analysis import patterns
 from trainmon.analysis.code import Code
 from trainmon.analysis.pattern import Pattern, any_found, first_match
-from trainmon.records.tick import Stack
+from trainmon.records.samples import Stack
 
 Activity = Literal["reading", "decoding", "a transform", "a table lookup", "collation"]
 

@@ -10,7 +10,7 @@ from trainmon.analysis.phase_tables import BACKGROUND_LOADERS
 from trainmon.analysis.profile import Shares
 from trainmon.analysis.trainer import TrainerTime
 from trainmon.origin import origin_of
-from trainmon.records.tick import Stack
+from trainmon.records.samples import Stack
 
 Doing = Literal["loading", "awaiting workers", "receiving", "sampling", "awaiting another loader"]
 

@@ -8,7 +8,8 @@ from trainmon.analysis import patterns
 from trainmon.origin import is_own, origin_of
 from trainmon.records.progress import Loop
 from trainmon.records.report import Location
-from trainmon.records.tick import Frame, SourceLine, Stack, Tag
+from trainmon.records.samples import Frame, Stack
+from trainmon.records.tick import SourceLine, Tag
 
 _INNER_SCOPE = re.compile(r"(\.<locals>)?\.<(listcomp|dictcomp|setcomp|genexpr|lambda)>")
 # A class says more than these methods of it do.

@@ -27,12 +27,14 @@ def cycles_of(trainer: TrainerTime) -> Cycles:
     landmark = min(_LANDMARKS, key=lambda phases: abs(trainer.share(*phases) - stepping / 2))
     edges = pairs = 0
     seconds = 0.0
-    for run in trainer.runs:
-        inside = [phase in landmark for phase in run.phases]
-        edges += sum(before != after for before, after in pairwise(inside))
-        if inside:
-            pairs += len(inside) - 1
-            seconds += (run.chunk.end - run.chunk.start) * (1 - 1 / len(inside))
+    for track in trainer.tracks:
+        inside = [trainer.phase_of.get(stack) in landmark for stack in track.stacks]
+        order = (inside[index] for index in track.order if track.stacks[index])
+        edges += sum(before != after for before, after in pairwise(order))
+        whole = 1 - sum(time for stack, time in track.totals if not stack) / track.seconds
+        if reads := round(whole * track.reads):
+            pairs += reads - 1
+            seconds += track.seconds * (1 - 1 / reads)
     if not seconds or stepping <= 0:
         return Cycles(0, 0.0, None)
     seen = edges / 2

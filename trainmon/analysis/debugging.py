@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Literal
 
 from trainmon.analysis.pattern import Pattern, any_found
-from trainmon.records.tick import Stack
+from trainmon.records.samples import Stack
 
 Aid = Literal["anomaly detection", "a profiler", "a line tracer"]
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from trainmon.analysis.code import Code
 from trainmon.records.report import Ending, LastStack
-from trainmon.records.tick import Chunk, Exit, Stack, Tick
+from trainmon.records.tick import Exit, Tick
 
 _INNERMOST_FRAMES, _MOST_WORKERS = 12, 2
 _SIGNAL_NAMES = {each.value: each.name for each in signal.Signals}
@@ -58,11 +58,12 @@ def _out_of_memory(seen: Exit, outcome: int | None, killed: bool) -> bool | None
 def _last_stacks(ticks: Sequence[Tick], code: Code, trainer_thread: int | None) -> list[LastStack]:
     trainer = ticks[-1].job.pid
     workers = {each.pid for tick in ticks for each in tick.workers}
-    chunks = (c for tick in ticks for c in tick.chunks if not c.gil_only)
+    tracks = (track for tick in ticks for track in tick.tracks if track.last)
     latest = {}
-    for chunk in sorted(chunks, key=lambda each: each.end):
-        if stack := _last_stack(chunk, trainer_thread if chunk.pid == trainer else None):
-            latest[chunk.pid] = ticks[-1].time - chunk.end, stack
+    for track in sorted(tracks, key=lambda each: each.end):
+        trains = track.pid == trainer and trainer_thread is not None
+        if track.thread == trainer_thread if trains else track.is_main:
+            latest[track.pid] = ticks[-1].time - track.end, track.last
     recent = sorted(latest.keys() & workers, key=lambda pid: latest[pid][0])[:_MOST_WORKERS]
     return [
         LastStack(
@@ -75,12 +76,3 @@ def _last_stacks(ticks: Sequence[Tick], code: Code, trainer_thread: int | None) 
         for pid in (trainer, *recent)
         if pid in latest
     ]
-
-
-def _last_stack(chunk: Chunk, wanted: int | None) -> Stack:
-    def rank(thread_id: int, name: str) -> tuple[bool, bool]:
-        return thread_id == wanted, thread_id == chunk.pid or name == "MainThread"
-
-    for thread in sorted(chunk.threads, key=lambda each: rank(each.id, each.name))[-1:]:
-        return next(filter(None, (thread.stacks[index] for index in reversed(thread.order))), ())
-    return ()

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from trainmon.analysis import patterns
 from trainmon.analysis.pattern import Pattern, any_found
 from trainmon.analysis.profile import Hot, Shares, hot_lines
-from trainmon.analysis.trainer import Sample, TrainerTime
+from trainmon.analysis.trainer import Stretch, TrainerTime
 from trainmon.records.report import EventKind, Phase
-from trainmon.records.tick import Stack, Tick
+from trainmon.records.samples import Stack
+from trainmon.records.tick import Tick
 
 _KIND_OF_PHASE: dict[Phase, EventKind] = {
     "checkpoint": "checkpoint",
@@ -25,8 +26,7 @@ _TURNOVER = (
     Pattern("/multiprocessing/process.py", "start"),
 )
 _EMPTY_CACHE = Pattern("torch/", "empty_cache")
-_TIMING_ERROR = 0.3
-"""Samples have an order but no times of their own."""
+_NEAR_A_BIRTH = 0.3
 
 
 class Episode(NamedTuple):
@@ -34,7 +34,7 @@ class Episode(NamedTuple):
     end: float
     seconds: float
     """Within the pause's own code."""
-    samples: int
+    reads: float
     cut: bool
     """It was under way when watching began."""
 
@@ -84,7 +84,7 @@ def _births(ticks: Sequence[Tick]) -> set[float]:
     return {p.started for tick in ticks for p in tick.workers if p.started > ticks[0].time}
 
 
-def _restarting(samples: Sequence[Sample], births: set[float]) -> Iterator[int]:
+def _restarting(samples: Sequence[Stretch], births: set[float]) -> Iterator[int]:
     """The waits for data in which workers end or begin, up to their first batch."""
     groups = groupby(range(len(samples)), key=lambda index: samples[index].phase == "data")
     waits = [list(indexes) for in_data, indexes in groups if in_data]
@@ -94,18 +94,20 @@ def _restarting(samples: Sequence[Sample], births: set[float]) -> Iterator[int]:
         near = (
             wait
             for wait in waits
-            if samples[wait[0]].start - _TIMING_ERROR
+            if samples[wait[0]].start - _NEAR_A_BIRTH
             < birth
-            < samples[wait[-1]].end + _TIMING_ERROR
+            < samples[wait[-1]].end + _NEAR_A_BIRTH
         )
-        if longest := max(near, key=len, default=None):
+        if longest := max(
+            near, key=lambda w: samples[w[-1]].end - samples[w[0]].start, default=None
+        ):
             chosen[longest[0]] = longest
     for wait in chosen.values():
         yield from wait
 
 
 def _episodes(
-    samples: Sequence[Sample], kinds: Iterable[EventKind | None], kind: EventKind
+    samples: Sequence[Stretch], kinds: Iterable[EventKind | None], kind: EventKind
 ) -> Iterator[Episode]:
     """An episode lasts until the model steps again."""
     telling = (
@@ -117,7 +119,9 @@ def _episodes(
         if inside:
             own = [sample for _, sample in group]
             seconds = sum(sample.end - sample.start for sample in own)
-            yield Episode(own[0].start, own[-1].end, seconds, len(own), cut=index == 0)
+            yield Episode(
+                own[0].start, own[-1].end, seconds, sum(s.reads for s in own), cut=index == 0
+            )
 
 
 def _outside(shares: Shares, trainer: TrainerTime) -> Shares:

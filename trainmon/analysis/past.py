@@ -8,7 +8,7 @@ from trainmon.analysis.memory import Level
 from trainmon.analysis.stalls import Stall
 from trainmon.analysis.standstill import Standstill
 from trainmon.records.report import EventKind, NativeCheck
-from trainmon.records.tick import Frame
+from trainmon.records.samples import Frame
 
 
 @dataclass(frozen=True)

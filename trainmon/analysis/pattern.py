@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from trainmon.origin import origin_of
-from trainmon.records.tick import Frame, Stack
+from trainmon.records.samples import Frame, Stack
 
 
 class Pattern(NamedTuple):

@@ -3,7 +3,7 @@
 from trainmon.analysis.pattern import Pattern, first_match
 from trainmon.analysis.phase_tables import INNERMOST, OWNING
 from trainmon.records.report import Phase
-from trainmon.records.tick import Stack
+from trainmon.records.samples import Stack
 
 WORKER_LOOP = Pattern("torch/utils/data/_utils/worker.py", "_worker_loop")
 FETCH = Pattern("torch/utils/data/_utils/fetch.py", "fetch")

@@ -10,11 +10,11 @@ from trainmon.analysis.phase_tables import BY_NAME_ALONE, INNERMOST, OWNING
 from trainmon.analysis.roles import Roles
 from trainmon.origin import origin_of
 from trainmon.records.report import Phase
-from trainmon.records.tick import Frame, Stack
+from trainmon.records.samples import Frame, Stack
 
 
 class PhaseReader:
-    def __init__(self, samples: Mapping[Stack, int], code: Code, on_gpu: bool) -> None:
+    def __init__(self, samples: Mapping[Stack, float], code: Code, on_gpu: bool) -> None:
         self._code, self._on_gpu = code, on_gpu
         self.roles = Roles(samples, code, _by_frames)
         self._known: dict[Stack, Phase] = {}

@@ -1,13 +1,13 @@
-"""Turns chunks of samples into shares of wall time."""
+"""Turns samples into shares of wall time."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from trainmon.analysis.code import Code, callee
 from trainmon.records.report import Location
-from trainmon.records.tick import Chunk, Frame, Stack, ThreadStacks
+from trainmon.records.samples import TORN, Frame, GilHolder, GilProfile, Stack, Track
 
 Shares = dict[Stack, float]
 
@@ -47,34 +47,35 @@ class Profile:
         }
 
 
-def profile_of(
-    threads: Iterable[tuple[Chunk, ThreadStacks | None]], whole: Callable[[Stack], Stack | None]
-) -> Profile:
-    """`whole` trims a stack, or gives None for a torn one.
+def profile_of(tracks: Iterable[Track]) -> Profile:
+    """Tracks differ in rate, so each sample weighs as much as the time that it stands for."""
+    seconds: Shares = defaultdict(float)
+    squares = 0.0
+    for track in tracks:
+        squares += track.seconds**2 / track.worth
+        for stack, time in track.totals:
+            seconds[stack] += time
+    return _profile(seconds, sum(seconds.values()), squares)
 
-    Chunks differ in rate, so each sample weighs as much as the time that it stands for.
-    """
-    seconds: dict[Stack, float] = defaultdict(float)
-    total = lost = squares = 0.0
-    for chunk, thread in threads:
-        order = thread.order if thread else ()
-        count = max(chunk.attempts, len(order)) if chunk.gil_only else len(order) + chunk.failed
-        if not count:
-            continue
-        weight = (chunk.end - chunk.start) / count
-        total += count * weight
-        squares += count * weight**2
-        lost += chunk.failed * weight
-        for index, times in Counter(order).items():
-            if thread and (stack := whole(thread.stacks[index])):
-                seconds[stack] += times * weight
-            else:
-                lost += times * weight
+
+def gil_profile_of(profiles: Iterable[GilProfile], wanted: Callable[[GilHolder], bool]) -> Profile:
+    """The shares of wall time in which the wanted holders had the GIL."""
+    seconds: Shares = defaultdict(float)
+    total = squares = 0.0
+    for each in (each for each in profiles if each.reads > 0):
+        total += each.end - each.start
+        squares += (each.end - each.start) ** 2 / each.reads
+        for holder in filter(wanted, each.holders):
+            seconds[holder.stack] += (each.end - each.start) * holder.reads / each.reads
+    return _profile(seconds, total, squares)
+
+
+def _profile(seconds: Shares, total: float, squares: float) -> Profile:
+    lost = seconds.pop(TORN, 0.0)
     if not seconds or not squares:
         return Profile({}, 0.0, total**2 / squares if squares else 0.0)
-    return Profile(
-        {s: t / total for s, t in seconds.items()}, lost / total, (total - lost) * total / squares
-    )
+    shares = {stack: time / total for stack, time in seconds.items()}
+    return Profile(shares, lost / total, (total - lost) * total / squares)
 
 
 def margin(share: float, samples: float) -> float:

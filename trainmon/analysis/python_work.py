@@ -13,7 +13,7 @@ from trainmon.analysis.phases import is_importing
 from trainmon.analysis.profile import Hot, Shares, hot_lines, margin
 from trainmon.analysis.trainer import TrainerTime
 from trainmon.origin import origin_of
-from trainmon.records.tick import Stack
+from trainmon.records.samples import Stack
 
 # The share of a place's time with the GIL held, above which the interpreter is its cost.
 # Loops over tensor elements drop the GIL inside each tiny operation: they measured 23 to 85%,

@@ -1,13 +1,13 @@
 """What each of the job's functions and loops is for, judged by all that was seen beneath it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 from trainmon.analysis import patterns
 from trainmon.analysis.code import Code
 from trainmon.origin import origin_of
 from trainmon.records.report import Phase
-from trainmon.records.tick import Frame, Stack
+from trainmon.records.samples import Frame, Stack
 
 _Function = tuple[str, str]
 
@@ -22,11 +22,11 @@ def _function(frame: Frame) -> _Function:
 
 class Roles:
     def __init__(
-        self, samples: Mapping[Stack, int], code: Code, phase_of: Callable[[Stack], Phase]
+        self, samples: Mapping[Stack, float], code: Code, phase_of: Callable[[Stack], Phase]
     ) -> None:
         self._code = code
         by_phase: dict[Phase, list[Stack]] = defaultdict(list)
-        self._beneath: dict[_Function, Counter[Phase]] = defaultdict(Counter)
+        self._beneath: dict[_Function, dict[Phase, float]] = defaultdict(lambda: defaultdict(float))
         for stack, count in samples.items():
             by_phase[phase := phase_of(stack)].append(stack)
             for function in set(map(_function, stack)):
@@ -104,9 +104,13 @@ class Roles:
         for frame in stack:
             if origin_of(frame.file) != "user" or self.trains(frame):
                 continue
-            seen = self._beneath.get(_function(frame), Counter())
+            seen = self._beneath[_function(frame)]
             phase = max(_HOSTED, key=seen.__getitem__)
-            if seen[phase] and seen[phase] >= _A_FAIR_PART * seen.total() and not seen["forward"]:
+            if (
+                seen[phase]
+                and seen[phase] >= _A_FAIR_PART * sum(seen.values())
+                and not seen["forward"]
+            ):
                 return phase
         return None
 

@@ -55,7 +55,7 @@ def stalls_of(
 
 def _stall(pause: Pause, earlier: Stall | None, trainer: TrainerTime, began: float) -> Stall | None:
     opened, now = trainer.timeline[0].start, trainer.timeline[-1].end
-    spacing = (now - opened) / len(trainer.timeline)
+    spacing = trainer.spacing
     episodes = _joined(earlier.episodes if earlier else (), pause.episodes, opened)
     if not episodes:
         return None
@@ -64,7 +64,7 @@ def _stall(pause: Pause, earlier: Stall | None, trainer: TrainerTime, began: flo
     gaps = [after.start - before.end for before, after in pairwise(episodes)]
     # A stray sample can split one pause in two.
     apart = [gap for gap in gaps if gap >= _DISTINCT_SAMPLES * spacing]
-    long = sum(each.samples for each in episodes) >= _DISTINCT_SAMPLES * len(episodes)
+    long = sum(each.reads for each in episodes) >= _DISTINCT_SAMPLES * len(episodes)
     period = None
     if cycles and long and len(apart) > len(gaps) / 2:
         period = (cycles[-1] - cycles[0]) / (len(cycles) - 1)
@@ -100,7 +100,7 @@ def _joined(earlier: Sequence[Episode], seen: Sequence[Episode], opened: float) 
         old, new = before.pop(), inside[0]
         density = new.seconds / (new.end - new.start)
         seconds = old.seconds + density * max(0.0, new.end - old.end)
-        inside[0] = Episode(old.start, new.end, seconds, max(old.samples, new.samples), old.cut)
+        inside[0] = Episode(old.start, new.end, seconds, max(old.reads, new.reads), old.cut)
     return [*before[-_REMEMBERED:], *inside] if len(inside) < _FREQUENT else inside
 
 

@@ -1,20 +1,22 @@
 """Whether the trainer has stood on one line, and whether anything works to get it further."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from trainmon.analysis.gpu.effort import effort_of
 from trainmon.analysis.gpu.use import gpu_use
-from trainmon.analysis.trainer import Sample, TrainerTime
+from trainmon.analysis.trainer import Stretch, TrainerTime
 from trainmon.analysis.usage import Usage, usage_of
-from trainmon.records.tick import Frame, Obstacle, Stack, Tick, WaitKind
+from trainmon.records.samples import Frame, Stack
+from trainmon.records.tick import Obstacle, Tick, WaitKind
 
 LONGER_THAN_ANY_STEP = 300.0
 PATIENCE = 8.0
 """What a snapshot of 10 s leaves once the workers have filled their queues."""
 _WORTH_REMEMBERING = 3.0
+_LATEST_READS = 5
 _AT_WORK, _BUSY = 0.03, 0.3
 _MOVING_DATA = 2000.0
 _REAL_WORK_A_WAKE = 0.0005
@@ -91,14 +93,15 @@ def standstill_of(
 ) -> Standstill | None:
     """`counted` is when a loop counter last moved, or when the window opened."""
     stay = _stay(trainer)
-    stack = Counter(sample.stack for sample in stay).most_common(1)[0][0]
+    shares = trainer.shares_of(stay)
+    stack = max(shares, key=shares.__getitem__)
     site = trainer.site_of[stack]
     since, now = max(stay[-1].start, counted or 0.0, _fell_asleep(ticks)), ticks[-1].time
-    if stay[0].start < since:
+    if stay[0].end - trainer.spacing < since:
         return None  # No sample shows where it has stood since.
     sampled_lately = now - stay[0].end <= _WORTH_REMEMBERING
     if counted is None and not sampled_lately and stay[0].end - since < _WORTH_REMEMBERING:
-        return None  # It may have moved on in the chunk that is still being sampled.
+        return None  # It may have moved on in the run that is still being sampled.
     all_the_window = since <= max(ticks[0].time, trainer.timeline[0].start) + 1
     if earlier and earlier.site == site and all_the_window:
         since = min(since, earlier.since)
@@ -135,18 +138,23 @@ def _fell_asleep(ticks: Sequence[Tick]) -> float:
     return busy[-1] if busy and busy[-1] < ran[-1][0] else 0.0
 
 
-def _stay(trainer: TrainerTime) -> list[Sample]:
+def _stay(trainer: TrainerTime) -> list[Stretch]:
     """The latest samples on one line, newest first. A polling loop strays now and then."""
     timeline, site = trainer.timeline, trainer.site_of
-    usual = Counter(site[sample.stack] for sample in timeline[-5:]).most_common(1)[0][0]
-    stay: list[Sample] = []
-    strays = 0
+    latest: dict[Frame, float] = defaultdict(float)
     for sample in reversed(timeline):
-        strays += site[sample.stack] != usual
-        if strays > 1 + len(stay) / 30 and stay:
+        if (left := _LATEST_READS - sum(latest.values())) <= 0:
             break
+        latest[site[sample.stack]] += min(left, sample.reads)
+    usual = max(latest, key=latest.__getitem__)
+    stay: list[Stretch] = []
+    reads = strays = 0.0
+    for sample in reversed(timeline):
         if site[sample.stack] == usual:
             stay.append(sample)
+            reads += sample.reads
+        elif (strays := strays + max(1.0, sample.reads / 2)) > 1 + reads / 30 and stay:
+            break
     return stay
 
 

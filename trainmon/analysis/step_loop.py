@@ -12,7 +12,7 @@ from trainmon.analysis.trainer import TrainerTime
 from trainmon.origin import origin_of
 from trainmon.records.progress import STEP_NAMES
 from trainmon.records.report import Phase
-from trainmon.records.tick import Stack
+from trainmon.records.samples import Stack
 
 _RARELY = 0.15
 

@@ -61,12 +61,10 @@ def queue_count(ticks: Sequence[Tick], trainer: TrainerTime, cycles: Cycles) -> 
     if trainer.share("validation"):
         return None  # Those batches would pass for steps.
     feeders = {
-        thread.id
+        track.thread
         for tick in ticks
-        for chunk in tick.chunks
-        if chunk.pid == tick.job.pid
-        for thread in chunk.threads
-        if thread.name == _FEEDER
+        for track in tick.tracks
+        if track.pid == tick.job.pid and track.name == _FEEDER
     }
     readings = []
     for tick in ticks:

@@ -33,7 +33,8 @@ from trainmon.analysis.trainer import TrainerTime, trainer_time
 from trainmon.analysis.usage import Usage, usage_of
 from trainmon.analysis.workers import Workers, helper_shares, workers_of
 from trainmon.records.report import Ending, EventKind, GpuIdle, NativeCheck
-from trainmon.records.tick import Chunk, Frame, Limits, Missing, Mount, Runtime, Tick
+from trainmon.records.samples import Frame, GilProfile, Track
+from trainmon.records.tick import Limits, Missing, Mount, Runtime, Tick
 
 _STARVED = 0.15
 _WITHOUT_STACKS = 0.1
@@ -103,7 +104,7 @@ class Summary:
 
     @cached_property
     def trainer(self) -> TrainerTime | None:
-        return trainer_time(self._chunks(of_trainer=True), self.code, self.gpu.computing)
+        return trainer_time(self._tracks(of_trainer=True), self._gil, self.code, self.gpu.computing)
 
     @cached_property
     def usage(self) -> list[Usage]:
@@ -124,16 +125,17 @@ class Summary:
 
     @cached_property
     def workers(self) -> Workers:
-        return workers_of(self.ticks, self._chunks(of_trainer=False), self.usage)
+        return workers_of(self.ticks, self._tracks(of_trainer=False), self.usage)
 
     @cached_property
     def side_threads(self) -> SideThreads | None:
-        return side_threads(self._chunks(of_trainer=True), self.trainer) if self.trainer else None
+        tracks = self._tracks(of_trainer=True)
+        return side_threads(tracks, self._gil, self.trainer) if self.trainer else None
 
     @cached_property
     def helpers(self) -> Shares:
         """The work of child processes that are not DataLoader workers."""
-        return helper_shares(self._chunks(of_trainer=False))
+        return helper_shares(self._tracks(of_trainer=False))
 
     @cached_property
     def data_time(self) -> Mapping[Doing, Shares]:
@@ -216,7 +218,7 @@ class Summary:
     @property
     def stacks_problem(self) -> str | None:
         """Why there are no stacks at all, as opposed to none yet."""
-        if any(chunk.pid == tick.job.pid for tick in self.ticks for chunk in tick.chunks):
+        if any(each.pid == tick.job.pid for tick in self.ticks for each in tick.tracks):
             return None
         return next((each.reason for each in self.missing if each.source == "stacks"), None)
 
@@ -252,15 +254,20 @@ class Summary:
             idle_since=self.idleness.since if self.idleness else None,
         )
 
-    def _chunks(self, of_trainer: bool) -> list[Chunk]:
+    def _tracks(self, of_trainer: bool) -> list[Track]:
         first = self.ticks[0]
         return [
-            chunk
+            each
             for tick in self.ticks[1:]
-            for chunk in tick.chunks
-            if (chunk.pid == first.job.pid) == of_trainer
-            and (chunk.start + chunk.end) / 2 >= first.time
+            for each in tick.tracks
+            if (each.pid == first.job.pid) == of_trainer
+            and (each.start + each.end) / 2 >= first.time
         ]
+
+    @cached_property
+    def _gil(self) -> list[GilProfile]:
+        profiles = (each for tick in self.ticks[1:] for each in tick.gil)
+        return [each for each in profiles if (each.start + each.end) / 2 >= self.ticks[0].time]
 
     @cached_property
     def mounts(self) -> list[Mount]:

@@ -1,6 +1,6 @@
 """What the trainer's other Python threads do: hold the GIL, or make its batches."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from trainmon.analysis import patterns
 from trainmon.analysis.pattern import any_found
 from trainmon.analysis.phase_tables import INNERMOST
-from trainmon.analysis.profile import Hot, Shares, hot_lines, only, profile_of
+from trainmon.analysis.profile import Hot, Shares, gil_profile_of, hot_lines
 from trainmon.analysis.trainer import TrainerTime
 from trainmon.origin import origin_of
-from trainmon.records.tick import Chunk, Stack, ThreadStacks
+from trainmon.records.samples import GilHolder, GilProfile, Stack, Track
 
 
 @dataclass(frozen=True)
@@ -38,45 +38,34 @@ class SideThreads:
         return max(by_target.values(), key=lambda s: (len(s) > 1, sum(s.values())), default={})
 
 
-def side_threads(chunks: Sequence[Chunk], trainer: TrainerTime) -> SideThreads:
-    gil: Shares = {}
-    at_work: Shares = {}
-    by_name: dict[str, float] = defaultdict(float)
-    for gil_only, shares in ((True, gil), (False, at_work)):
-        chosen = [chunk for chunk in chunks if chunk.gil_only == gil_only]
-        watched = sum(chunk.end - chunk.start for chunk in chosen)
-        for chunk in chosen:
-            for thread in filter(lambda each: each.id != trainer.thread_id, chunk.threads):
-                for stack, share in _shares(chunk, thread).items():
-                    part = share * (chunk.end - chunk.start) / watched
-                    shares[stack] = shares.get(stack, 0.0) + part
-                    by_name[thread.name] += part * gil_only
+def side_threads(
+    tracks: Sequence[Track], gil: Sequence[GilProfile], trainer: TrainerTime
+) -> SideThreads:
+    def competes(holder: GilHolder) -> bool:
+        return holder.thread != trainer.thread_id and _started_from_python(holder.stack)
+
+    by_name: Counter[str] = Counter()
+    for holder in filter(competes, (holder for each in gil for holder in each.holders)):
+        by_name[holder.name] += holder.reads
+    holding = gil_profile_of(gil, competes).shares
+    watched = sum(track.seconds for track in trainer.tracks)
+    at_work: Shares = defaultdict(float)
+    exchanging: dict[int, float] = defaultdict(float)
+    for track in (each for each in tracks if each.thread != trainer.thread_id):
+        for stack, seconds in track.totals:
+            if _started_from_python(stack) and not patterns.is_waiting(stack):
+                at_work[stack] += seconds / watched
+            if any_found(INNERMOST["communication"], stack):
+                exchanging[track.thread] += seconds / watched
     return SideThreads(
-        gil=sum(gil.values()),
+        gil=sum(holding.values()),
         holder=max(by_name, key=by_name.__getitem__, default=None) or None,
-        holding=hot_lines(gil, trainer.code),
-        at_work=only(at_work, lambda stack: not patterns.is_waiting(stack)),
-        exchanging=_exchanging([chunk for chunk in chunks if not chunk.gil_only], trainer),
+        holding=hot_lines(holding, trainer.code),
+        at_work=dict(at_work),
+        exchanging=max(exchanging.values(), default=0.0),
     )
 
 
-def _exchanging(chunks: Sequence[Chunk], trainer: TrainerTime) -> float:
-    def samples(thread: ThreadStacks) -> int:
-        exchanges = [any_found(INNERMOST["communication"], stack) for stack in thread.stacks]
-        return sum(exchanges[index] for index in thread.order)
-
-    others = ([each for each in c.threads if each.id != trainer.thread_id] for c in chunks)
-    seen = sum(max(map(samples, threads), default=0) for threads in others)
-    return seen / max(1, sum(chunk.attempts for chunk in chunks))
-
-
-def _shares(chunk: Chunk, thread: ThreadStacks) -> Shares:
-    profile = profile_of([(chunk, thread)], _started_from_python)
-    # A thread that lived for part of the chunk has that part of its samples.
-    alive = 1.0 if chunk.gil_only else min(1.0, len(thread.order) / max(1, chunk.attempts))
-    return {stack: share * alive for stack, share in profile.shares.items()}
-
-
-def _started_from_python(stack: Stack) -> Stack | None:
+def _started_from_python(stack: Stack) -> bool:
     """Autograd's native threads run hooks for the trainer, and compete with nobody."""
-    return stack if stack and stack[0].file.endswith("threading.py") else None
+    return bool(stack) and stack[0].file.endswith("threading.py")

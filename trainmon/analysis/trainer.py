@@ -1,6 +1,6 @@
 """Where the training thread's time goes."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,31 +9,29 @@ from typing import NamedTuple
 from trainmon.analysis import patterns
 from trainmon.analysis.code import Code, LoopAt
 from trainmon.analysis.phases import PhaseReader
-from trainmon.analysis.profile import Hot, Shares, hot_lines, margin, only, profile_of
+from trainmon.analysis.profile import (
+    Hot,
+    Shares,
+    gil_profile_of,
+    hot_lines,
+    margin,
+    only,
+    profile_of,
+)
 from trainmon.records.report import Phase
-from trainmon.records.tick import Chunk, Frame, Stack, ThreadStacks
+from trainmon.records.samples import TORN, Frame, GilProfile, Stack, Track
 
 _MOSTLY_GIL = 0.6
 
 
-@dataclass(frozen=True)
-class Run:
-    """One chunk of the training thread, as the phase of each whole sample in turn."""
-
-    chunk: Chunk
-    stacks: list[Stack]
-    phases: list[Phase]
-    times: list[float]
-    """Spread evenly over the chunk: py-spy keeps the order of its samples, but not their times."""
-
-
-class Sample(NamedTuple):
-    """It stands for the time until the next whole one."""
+class Stretch(NamedTuple):
+    """A whole sample with its phase. It stands for the time until the next whole one."""
 
     start: float
     end: float
     stack: Stack
     phase: Phase
+    reads: float
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class TrainerTime:
     """The share of wall time in which each stack held the GIL."""
     gil_samples: float
     phase_of: dict[Stack, Phase]
-    runs: list[Run]
+    tracks: list[Track]
     reader: PhaseReader
 
     @property
@@ -73,17 +71,35 @@ class TrainerTime:
     def hot(self, *phases: Phase) -> list[Hot]:
         return hot_lines(self.within(*phases) if phases else self.shares, self.code)
 
+    @property
+    def reads(self) -> int:
+        return sum(track.reads for track in self.tracks)
+
+    @property
+    def spacing(self) -> float:
+        """The mean time between two reads."""
+        return (self.tracks[-1].end - self.tracks[0].start) / self.reads
+
     @cached_property
-    def timeline(self) -> list[Sample]:
-        seen = [each for r in self.runs for each in zip(r.times, r.stacks, r.phases, strict=True)]
-        ends = [*(time for time, _, _ in seen[1:]), self.runs[-1].chunk.end]
-        return [Sample(t, end, stack, p) for (t, stack, p), end in zip(seen, ends, strict=True)]
+    def timeline(self) -> list[Stretch]:
+        starts: list[float] = []
+        rest: list[tuple[Stack, Phase, float]] = []
+        for track in self.tracks:
+            phases = [self.phase_of.get(stack) for stack in track.stacks]
+            booked, reads_a_millisecond = 0, track.reads / track.seconds / 1000
+            for index, length in zip(track.order, track.milliseconds, strict=True):
+                if phase := phases[index]:
+                    starts.append(track.start + booked / 1000)
+                    rest.append((track.stacks[index], phase, length * reads_a_millisecond))
+                booked += length
+        ends = [*starts[1:], self.tracks[-1].end]
+        return [Stretch(a, b, *c) for a, b, c in zip(starts, ends, rest, strict=True)]
 
     @cached_property
     def site_of(self) -> dict[Stack, Frame]:
         return {stack: self.code.site(stack) or stack[-1] for stack in self.shares}
 
-    def shares_of(self, samples: Iterable[Sample]) -> Shares:
+    def shares_of(self, samples: Iterable[Stretch]) -> Shares:
         span = self.timeline[-1].end - self.timeline[0].start
         shares: Shares = defaultdict(float)
         for sample in samples:
@@ -105,78 +121,44 @@ class TrainerTime:
         return by_source | {loop for stack in callers for loop in self.code.loops(stack)}
 
 
-def trainer_time(chunks: Sequence[Chunk], code: Code, on_gpu: bool) -> TrainerTime | None:
-    wall = [chunk for chunk in chunks if not chunk.gil_only]
-    seen: Counter[Stack] = Counter()
-    for thread in (thread for chunk in chunks for thread in chunk.threads):
-        seen.update({thread.stacks[index]: n for index, n in Counter(thread.order).items()})
-    del seen[()]
+def trainer_time(
+    tracks: Sequence[Track], gil: Sequence[GilProfile], code: Code, on_gpu: bool
+) -> TrainerTime | None:
+    seen: Shares = defaultdict(float)
+    for track in tracks:
+        for stack, seconds in track.totals:
+            seen[stack] += seconds
+    for holder in (holder for each in gil for holder in each.holders):
+        seen[holder.stack] += 0.0
+    seen.pop(TORN, None)
     reader = PhaseReader(seen, code, on_gpu)
-    thread_id = _training_thread(wall, reader)
-    if thread_id is None:
+    thread_id = _training_thread(tracks, reader)
+    own = [track for track in tracks if track.thread == thread_id]
+    profile = profile_of(own)
+    if thread_id is None or not profile.shares:
         return None
-    threads = [(c, next((t for t in c.threads if t.id == thread_id), None)) for c in chunks]
-    sampled = [(chunk, thread) for chunk, thread in threads if thread and not chunk.gil_only]
-    root = _usual_root([thread for _, thread in sampled])
-
-    def whole(stack: Stack) -> Stack | None:
-        return stack if stack and (stack[0].file, stack[0].function) == root else None
-
-    profile = profile_of(sampled, whole)
-    if not profile.shares:
-        return None
-    holding = profile_of([pair for pair in threads if pair[0].gil_only], whole)
-    gil = holding.with_lost_spread_over({}) if holding.samples else None
+    holding = gil_profile_of(gil, lambda holder: holder.thread in (thread_id, None))
+    held = holding.with_lost_spread_over({}) if holding.samples else None
     shares = profile.with_lost_spread_over(holding.shares)
-    interpreting = _interpreting_lines(shares, gil or {})
+    interpreting = _interpreting_lines(shares, held or {})
     phase_of = {s: reader.phase(s, (s[-1].file, s[-1].line) in interpreting) for s in shares}
-    runs = [_run(chunk, thread, phase_of) for chunk, thread in sampled]
     return TrainerTime(
-        code, thread_id, profile.samples, shares, gil, holding.samples, phase_of, runs, reader
+        code, thread_id, profile.samples, shares, held, holding.samples, phase_of, own, reader
     )
 
 
-def _run(chunk: Chunk, thread: ThreadStacks, phase_of: dict[Stack, Phase]) -> Run:
-    phases = [phase_of.get(stack) for stack in thread.stacks]
-    spacing = (chunk.end - chunk.start) / max(1, len(thread.order))
-    run = Run(chunk, [], [], [])
-    for turn, index in enumerate(thread.order):
-        if phase := phases[index]:
-            run.stacks.append(thread.stacks[index])
-            run.phases.append(phase)
-            run.times.append(chunk.start + turn * spacing)
-    return run
-
-
-def _training_thread(chunks: Sequence[Chunk], reader: PhaseReader) -> int | None:
+def _training_thread(tracks: Sequence[Track], reader: PhaseReader) -> int | None:
     """The thread that steps the model; until one does, the main thread."""
-    scores: dict[int, list[int]] = defaultdict(lambda: [0, 0, 0])
-    for chunk in chunks:
-        for thread in chunk.threads:
-            score = scores[thread.id]
-            for index, count in Counter(thread.order).items():
-                if not (stack := thread.stacks[index]):
-                    continue
-                started_by_thread = stack[0].file.endswith("threading.py")
-                main = thread.name == "MainThread" or thread.id == chunk.pid
-                # Autograd's native threads run backward hooks, but not the training loop.
-                helper = not (main or started_by_thread)
-                steps = reader.phase(stack) in ("backward", "optimizer") and not helper
-                score[0] += count * steps
-                score[1] += count * main
-                score[2] += count * (stack[0].name in ("<module>", "_run_module_as_main"))
+    scores: dict[int, list[float]] = defaultdict(lambda: [0.0, 0.0, 0.0])
+    for track in tracks:
+        score = scores[track.thread]
+        for stack, seconds in (each for each in track.totals if each[0]):
+            # Autograd's native threads run backward hooks, but not the training loop.
+            helper = not (track.is_main or stack[0].file.endswith("threading.py"))
+            score[0] += seconds * (not helper and reader.phase(stack) in ("backward", "optimizer"))
+            score[1] += seconds * track.is_main
+            score[2] += seconds * (stack[0].name in ("<module>", "_run_module_as_main"))
     return max(scores, key=scores.__getitem__, default=None)
-
-
-def _usual_root(threads: Sequence[ThreadStacks]) -> tuple[str, str] | None:
-    """A thread's outermost frame never changes, so a stack that lacks it was read torn."""
-    roots = Counter(
-        (stack[0].file, stack[0].function)
-        for thread in threads
-        for index in thread.order
-        if (stack := thread.stacks[index])
-    )
-    return max(roots, key=roots.__getitem__, default=None)
 
 
 def _interpreting_lines(shares: Shares, gil: Shares) -> set[tuple[str, int]]:

@@ -1,14 +1,15 @@
 """The training loader's workers as a group: their stacks, and whether they share the work."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trainmon.analysis import patterns
-from trainmon.analysis.pattern import Pattern, any_found, first_match
+from trainmon.analysis.pattern import Pattern, any_found
 from trainmon.analysis.profile import Shares, only, profile_of
 from trainmon.analysis.usage import Usage
-from trainmon.records.tick import Chunk, Stack, Tick
+from trainmon.records.samples import Track
+from trainmon.records.tick import Tick
 
 _AT_WORK, _STIRRING = 0.02, 0.001
 _BORN_TOGETHER = 0.5
@@ -36,7 +37,7 @@ def working(worker: Usage) -> float:
     return worker.running + (worker.queued or 0.0) + waits
 
 
-def workers_of(ticks: Sequence[Tick], chunks: Sequence[Chunk], usage: Sequence[Usage]) -> Workers:
+def workers_of(ticks: Sequence[Tick], tracks: Sequence[Track], usage: Sequence[Usage]) -> Workers:
     group = _training_workers([each for each in usage if each.role == "worker"])
     pids = {each.latest.pid for each in group}
     looks: Counter[bool] = Counter()
@@ -46,7 +47,7 @@ def workers_of(ticks: Sequence[Tick], chunks: Sequence[Chunk], usage: Sequence[U
     lifetime = sum(each.seconds for each in group)
     side_cpu = sum(each.cpu - each.running for each in group) / lifetime if lifetime else 0.0
     # A sender's stack also shows its waits for the GIL, and side threads may be OpenCV's.
-    return Workers(group, _main_threads(chunks), min(_sending(chunks), max(0.0, side_cpu)), looks)
+    return Workers(group, _main_threads(tracks), min(_sending(tracks), max(0.0, side_cpu)), looks)
 
 
 def _training_workers(workers: Sequence[Usage]) -> list[Usage]:
@@ -60,45 +61,26 @@ def _training_workers(workers: Sequence[Usage]) -> list[Usage]:
     ] or list(workers)
 
 
-def _main_threads(chunks: Sequence[Chunk]) -> Shares:
-    """A forked worker's stack is cut off from its parent's frames."""
-    threads = [
-        (chunk, thread)
-        for chunk in chunks
-        for thread in chunk.threads
-        if any(map(patterns.WORKER_LOOP.found_in, thread.stacks))
-    ]
-    profile = profile_of(threads, _from_worker_loop)
-    return profile.with_lost_spread_over(only(profile.shares, patterns.FETCH.found_in))
+def _main_threads(tracks: Sequence[Track]) -> Shares:
+    profile = profile_of(t for t in tracks if any(map(patterns.WORKER_LOOP.found_in, t.stacks)))
+    shares = profile.with_lost_spread_over(only(profile.shares, patterns.FETCH.found_in))
+    return only(shares, patterns.WORKER_LOOP.found_in)
 
 
-def helper_shares(chunks: Sequence[Chunk]) -> Shares:
-    def from_its_start(stack: Stack) -> Stack | None:
-        start = first_match((_PROCESS_START,), stack)
-        return None if start is None else stack[start:]
-
-    threads = [
-        (chunk, thread)
-        for chunk in chunks
-        for thread in chunk.threads
-        if any(map(_PROCESS_START.found_in, thread.stacks))
-    ]
-    shares = profile_of(threads, from_its_start).shares
+def helper_shares(tracks: Sequence[Track]) -> Shares:
+    shares = profile_of(t for t in tracks if any(map(_PROCESS_START.found_in, t.stacks))).shares
     return only(shares, lambda s: not (patterns.is_waiting(s) or patterns.WORKER_LOOP.found_in(s)))
 
 
-def _from_worker_loop(stack: Stack) -> Stack | None:
-    starts = [index for index, frame in enumerate(stack) if patterns.WORKER_LOOP.matches(frame)]
-    return stack[starts[-1] :] if starts else None
-
-
-def _sending(chunks: Sequence[Chunk]) -> float:
+def _sending(tracks: Sequence[Track]) -> float:
     caught = sum(
-        count
-        for chunk in chunks
-        for thread in chunk.threads
-        for index, count in Counter(thread.order).items()
-        if any_found(_SENDING, thread.stacks[index])
-        and not _AWAITING_A_PEER.found_in(thread.stacks[index])
+        seconds
+        for track in tracks
+        for stack, seconds in track.totals
+        if any_found(_SENDING, stack) and not _AWAITING_A_PEER.found_in(stack)
     )
-    return caught / max(1, sum(chunk.attempts for chunk in chunks))
+    threads: dict[tuple[int, int], float] = defaultdict(float)
+    for track in tracks:
+        threads[track.pid, track.thread] += track.seconds
+    watched = {pid: seconds for (pid, _), seconds in sorted(threads.items(), key=lambda t: t[1])}
+    return caught / sum(watched.values()) if watched else 0.0

@@ -1,10 +1,10 @@
 """Turns ticks and rounds into records and back. Each side lives for one segment."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from trainmon.recording.format import (
     MOST_RECORD_BYTES,
@@ -13,12 +13,18 @@ from trainmon.recording.format import (
     Record,
     Refused,
 )
+from trainmon.recording.older import Chunk, ChunkThread, samples_of
 from trainmon.recording.patches import Patcher, difference
 from trainmon.records.round import Beat, Round
-from trainmon.records.tick import Chunk, Frame, SourceLine, Stack, ThreadStacks, Tick
+from trainmon.records.samples import Frame, GilHolder, GilProfile, Stack, Track
+from trainmon.records.tick import SourceLine, Tick
+from trainmon.torn import TornStacks
 
-_Thread = tuple[int, str, tuple[int, ...], tuple[int, ...]]
-_Chunk = tuple[int, float, float, bool, int, int, list[_Thread]]
+T = TypeVar("T")
+_Numbers = tuple[int, ...]
+_Track = tuple[int, int, str, float, _Numbers, _Numbers, _Numbers, int, float]
+_Gil = tuple[float, float, int, list[tuple[int | None, str, int, int]]]
+_Chunk = tuple[int, float, float, bool, int, int, list[tuple[int, str, _Numbers, _Numbers]]]
 _BYTES_A_FRAME = 8
 
 
@@ -62,10 +68,12 @@ class Encoder:
         yield self._patched(Record(at=beat.time, round=True), msgspec.json.decode(text), text)
 
     def _tick(self, tick: Tick, record: Record) -> Record:
-        text = msgspec.json.encode(replace(tick, chunks=(), lines=()))
+        text = msgspec.json.encode(replace(tick, tracks=(), gil=(), lines=()))
         fields = msgspec.json.decode(text)
-        if tick.chunks:
-            record.chunks = _raw([self._chunk(each, record) for each in tick.chunks])
+        if tick.tracks:
+            record.tracks = _raw([self._track(each, record) for each in tick.tracks])
+        if tick.gil:
+            record.gil = _raw([self._gil(each, record) for each in tick.gil])
         record.texts = [line for line in dict.fromkeys(tick.lines) if line not in self._texts]
         self._texts.update({line: n for n, line in enumerate(record.texts, len(self._texts))})
         fields["lines"] = [self._texts[line] for line in tick.lines]
@@ -78,13 +86,12 @@ class Encoder:
         self.expanded += len(text) + len(msgspec.json.encode(record))
         return record
 
-    def _chunk(self, chunk: Chunk, record: Record) -> _Chunk:
-        threads = [
-            (each.id, each.name, tuple(self._stack(s, record) for s in each.stacks), each.order)
-            for each in chunk.threads
-        ]
-        counts = chunk.gil_only, chunk.attempts, chunk.failed
-        return chunk.pid, chunk.start, chunk.end, *counts, threads
+    def _track(self, track: Track, record: Record) -> tuple[Any, ...]:
+        return astuple(replace(track, stacks=[self._stack(each, record) for each in track.stacks]))
+
+    def _gil(self, gil: GilProfile, record: Record) -> _Gil:
+        holders = [(h.thread, h.name, self._stack(h.stack, record), h.reads) for h in gil.holders]
+        return gil.start, gil.end, gil.reads, holders
 
     def _stack(self, stack: Stack, record: Record) -> int:
         if stack not in self._stacks:
@@ -103,6 +110,10 @@ def _raw(value: Any) -> msgspec.Raw:
     return msgspec.Raw(msgspec.json.encode(value))
 
 
+def _unpacked(raw: msgspec.Raw, rows: type[list[T]]) -> list[T]:
+    return msgspec.json.decode(raw, type=rows) if raw else []
+
+
 class Decoder:
     def __init__(self) -> None:
         self._count = self.expanded = 0
@@ -111,6 +122,7 @@ class Decoder:
         self._nodes: list[tuple[int, Frame]] = []
         self._stacks: dict[int, Stack] = {0: ()}
         self._texts: list[SourceLine] = []
+        self._torn: dict[tuple[int, int] | None, TornStacks] = {}
 
     def decode(self, record: Record) -> Beat | None:
         """None for a part of a round. After Damaged, the rest of the segment cannot be decoded."""
@@ -153,18 +165,40 @@ class Decoder:
             self._nodes.append((parent, Frame(file, line, function)))
         self._texts += record.texts
         fields, text = self._patched(record)
-        chunks = msgspec.json.decode(record.chunks or b"[]", type=list[_Chunk])
-        return replace(
-            msgspec.json.decode(text, type=Tick),
-            chunks=tuple(Chunk(*each[:-1], tuple(map(self._thread, each[-1]))) for each in chunks),
-            lines=tuple(self._texts[index] for index in fields["lines"]),
+        tick = msgspec.json.decode(text, type=Tick)
+        tracks = tuple(map(self._track, _unpacked(record.tracks, list[_Track])))
+        gil = tuple(map(self._gil, _unpacked(record.gil, list[_Gil])))
+        if record.chunks:
+            torn = self._torn.setdefault(record.part, TornStacks(tick.job.pid))
+            chunks = list(map(self._chunk, _unpacked(record.chunks, list[_Chunk])))
+            tracks, gil = samples_of(chunks, torn)
+        lines = tuple(self._texts[index] for index in fields["lines"])
+        return replace(tick, tracks=tracks, gil=gil, lines=lines)
+
+    def _track(self, packed: _Track) -> Track:
+        pid, thread, name, start, nodes, order, lengths, reads, worth = packed
+        if len(lengths) != len(order) or min(*lengths, reads, worth) <= 0 or not order:
+            raise Damaged
+        stacks = self._stacks_for(nodes, order)
+        return Track(pid, thread, name, start, stacks, order, lengths, reads, worth)
+
+    def _gil(self, packed: _Gil) -> GilProfile:
+        start, end, reads, holders = packed
+        return GilProfile(
+            start, end, reads, tuple(GilHolder(*h[:2], self._stack(h[2]), h[3]) for h in holders)
         )
 
-    def _thread(self, packed: _Thread) -> ThreadStacks:
-        identifier, name, nodes, order = packed
+    def _chunk(self, packed: _Chunk) -> Chunk:
+        threads = (
+            ChunkThread(thread, name, self._stacks_for(nodes, order), order)
+            for thread, name, nodes, order in packed[-1]
+        )
+        return Chunk(*packed[:-1], tuple(threads))
+
+    def _stacks_for(self, nodes: _Numbers, order: _Numbers) -> tuple[Stack, ...]:
         if order and not 0 <= min(order) <= max(order) < len(nodes):
             raise Damaged
-        return ThreadStacks(identifier, name, tuple(map(self._stack, nodes)), order)
+        return tuple(map(self._stack, nodes))
 
     def _stack(self, leaf: int) -> Stack:
         if leaf not in self._stacks:

@@ -12,8 +12,7 @@ from trainmon.records.course import Digest
 from trainmon.records.tick import Job, SourceLine
 from trainmon.units import local_time, timestamp
 
-VERSION, WITHOUT_ROUNDS = 2, 1
-"""A segment has the lowest version that can hold it."""
+VERSION = 3
 MOST_MEMBER_BYTES = 8 << 20
 MOST_RECORD_BYTES = 2 << 20
 """Also of a tick, once its patch is applied."""
@@ -62,7 +61,10 @@ class Record(Struct, omit_defaults=True):
     round: bool = False
     nodes: list[tuple[int, str, int, str]] = msgspec.field(default_factory=list)
     texts: list[SourceLine] = msgspec.field(default_factory=list)
+    tracks: msgspec.Raw = _ABSENT
+    gil: msgspec.Raw = _ABSENT
     chunks: msgspec.Raw = _ABSENT
+    """The samples of formats 1 and 2."""
     patch: msgspec.Raw = _ABSENT
 
 

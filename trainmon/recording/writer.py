@@ -12,12 +12,11 @@ from trainmon.recording.format import (
     MOST_RECORD_BYTES,
     MOST_SEGMENT_BYTES,
     VERSION,
-    WITHOUT_ROUNDS,
     Header,
     Record,
 )
 from trainmon.records.course import Digest
-from trainmon.records.round import Beat, Round
+from trainmon.records.round import Beat
 
 _FLUSH_AFTER = 2.5
 _SHORTEST_SEGMENT, _LONGEST_SEGMENT = 4.0, 120.0
@@ -36,16 +35,15 @@ class Writer:
         self._sink, self._code_root, self._flush_after = sink, code_root, flush_after
         self._encoder = Encoder()
         self._lines: list[bytes] = []
-        self._waiting, self._version = 0, WITHOUT_ROUNDS
+        self._waiting = 0
         self._begins_segment = False
         self._began: float | None = None
         self._latest = self._flushed = self._segment_ends = -math.inf
 
     def add(self, beat: Beat, digest: Digest | None = None) -> None:
-        version = VERSION if isinstance(beat, Round) else WITHOUT_ROUNDS
         full = self._encoder.expanded > MOST_SEGMENT_BYTES / 2
-        if beat.time >= self._segment_ends or full or version != self._version:
-            self._begin_segment(beat, version)
+        if beat.time >= self._segment_ends or full:
+            self._begin_segment(beat)
         self._latest = beat.time
         if not all(map(self._put, self._encoder.encode(beat))):
             self._segment_ends = -math.inf  # The next tick cannot build on one that is left out.
@@ -59,16 +57,15 @@ class Writer:
             self._put(Record(at=self._latest, end=True))
             self._flush()
 
-    def _begin_segment(self, tick: Beat, version: int) -> None:
+    def _begin_segment(self, tick: Beat) -> None:
         self._flush()
-        self._version = version
         self._began = tick.time if self._began is None else self._began
         length = _PART_AT_RISK * (tick.time - self._began)
         self._segment_ends = tick.time + min(_LONGEST_SEGMENT, max(_SHORTEST_SEGMENT, length))
         self._encoder, self._begins_segment = Encoder(), True
         offset = round(tick.wall_time - tick.time, 3)
         header = Header(tick.job, self._began, offset, __version__, self._code_root)
-        self._put(Record(trainmon=version, at=tick.time, header=header))
+        self._put(Record(trainmon=VERSION, at=tick.time, header=header))
 
     def _put(self, record: Record) -> bool:
         line = msgspec.json.encode(record)

@@ -6,7 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from trainmon.records.tick import AROUND, Chunk, SourceLine, Stack
+from trainmon.records.samples import Stack, Track
+from trainmon.records.tick import AROUND, SourceLine
 
 Whose = Literal["trainer", "worker", "thread", "helper"]
 
@@ -70,12 +71,12 @@ class Stacks(Struct, frozen=True):
     trainer: list[tuple[Stack, float]]
     workers: list[tuple[Stack, float]]
     """Shares of the training thread's time, and of an average worker's."""
-    chunks: list[Chunk]
+    tracks: list[Track]
     roles: dict[int, str]
     """By PID, of the processes that still ran at the end."""
     training_thread: int
     began: float
-    """The time, on the chunks' clock, from which the history counts its seconds."""
+    """The time, on the samples' clock, from which the history counts its seconds."""
     end: float
     lines: list[SourceLine]
     code_root: str | None

@@ -9,7 +9,8 @@ from msgspec.structs import asdict, replace
 from trainmon.records.detail import Excerpt
 from trainmon.records.report import Location, Report
 from trainmon.records.round import Beat
-from trainmon.records.tick import Chunk, Frame, Job, SourceLine
+from trainmon.records.samples import Frame, GilProfile, Track
+from trainmon.records.tick import Job, SourceLine
 
 R = TypeVar("R", bound=Beat | Report)
 
@@ -33,7 +34,7 @@ def _cleaned(value: Any, command: Callable[[str], str]) -> Any:
             return None
         case Job():
             return replace(value, command=command(value.command))
-        case Chunk() | Frame():
+        case Track() | GilProfile() | Frame():
             return value
         case Struct():
             fields = asdict(value).items()

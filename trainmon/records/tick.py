@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from trainmon.records.gpu import Gpu, GpuLink
 from trainmon.records.progress import Loop, Progress
+from trainmon.records.samples import GilProfile, Stack, Track
 
 Source = Literal["stacks", "gpu", "io", "limits"]
 Role = Literal["trainer", "worker", "other"]
@@ -49,42 +50,6 @@ class Job(Struct, frozen=True):
     pid: int
     host: str
     command: str
-
-
-class Frame(Struct, frozen=True, cache_hash=True):
-    file: str
-    line: int
-    function: str
-
-    @property
-    def name(self) -> str:
-        """The bare name. Python 3.11 and later qualify it, as in `Tensor.backward`."""
-        return self.function.rpartition(".")[2]
-
-
-Stack = tuple[Frame, ...]
-"""Outermost frame first."""
-
-
-class ThreadStacks(Struct, frozen=True):
-    id: int
-    """The kernel's thread id from Python 3.11, and the pthread id before."""
-    name: str
-    stacks: tuple[Stack, ...]
-    order: tuple[int, ...]
-    """For each sample in turn, an index into `stacks`."""
-
-
-class Chunk(Struct, frozen=True):
-    """One short run of the sampler on one process."""
-
-    pid: int
-    start: float
-    end: float
-    gil_only: bool
-    attempts: int
-    failed: int
-    threads: tuple[ThreadStacks, ...]
 
 
 class SourceLine(Struct, frozen=True):
@@ -291,7 +256,9 @@ class Tick(Struct, frozen=True):
     ended: bool = False
     own_cpu_time: float = 0.0
     processes: tuple[Process, ...] = ()
-    chunks: tuple[Chunk, ...] = ()
+    tracks: tuple[Track, ...] = ()
+    """They arrive in batches, so they may lie many seconds before the tick."""
+    gil: tuple[GilProfile, ...] = ()
     lines: tuple[SourceLine, ...] = ()
     edited_files: tuple[str, ...] = ()
     """Changed since the job started, so their text may not match its line numbers."""

@@ -9,9 +9,9 @@ from trainmon import __version__
 from trainmon.errors import UserError
 from trainmon.records.detail import Stacks
 from trainmon.records.report import Report
-from trainmon.records.tick import Frame, Stack
+from trainmon.records.samples import Frame, Sample, Stack
 from trainmon.report.charts import lanes_of
-from trainmon.report.tracks import Stay, Track, tracks_of
+from trainmon.report.threads import SampledThread, threads_of
 
 _MICROSECONDS = 1_000_000
 _Event = dict[str, Any]
@@ -36,11 +36,13 @@ def render_speedscope(report: Report) -> str:
             "name": track.title,
             "unit": "seconds",
             "startValue": 0,
-            "endValue": round(sum(stay.end - stay.start for stay in track.stays), 4),
-            "samples": [[frames.setdefault(f, len(frames)) for f in s.stack] for s in track.stays],
-            "weights": [round(stay.end - stay.start, 4) for stay in track.stays],
+            "endValue": round(sum(sample.end - sample.start for sample in track.samples), 4),
+            "samples": [
+                [frames.setdefault(f, len(frames)) for f in s.stack] for s in track.samples
+            ],
+            "weights": [round(sample.end - sample.start, 4) for sample in track.samples],
         }
-        for track in tracks_of(_stacks(report))
+        for track in threads_of(_stacks(report))
     ]
     shared = [{"name": each.function, "file": each.file, "line": each.line} for each in frames]
     return _as_json(
@@ -58,7 +60,7 @@ def render_perfetto(report: Report) -> str:
     """In the JSON trace format. A job without stacks still has its counters."""
     events = list(_counters(report))
     # Before Python 3.11, threads have ids that are too large for the format.
-    for number, track in enumerate(tracks_of(report.stacks) if report.stacks else (), 1):
+    for number, track in enumerate(threads_of(report.stacks) if report.stacks else (), 1):
         where = {
             "pid": track.pid,
             "tid": track.thread if track.thread < 1 << 22 else (1 << 22) + number,
@@ -86,24 +88,24 @@ def _counters(report: Report) -> Iterator[_Event]:
                 yield {"ph": "C", "name": name, "args": {f"({unit})": value}, **at}
 
 
-def _slices(track: Track) -> Iterator[_Event]:
+def _slices(track: SampledThread) -> Iterator[_Event]:
     open_frames: Stack = ()
     end = 0.0
-    for stay in (*track.stays, Stay(track.stays[-1].end, 0.0, ())):
+    for sample in (*track.samples, Sample(track.samples[-1].end, 0.0, ())):
         kept = 0
-        if _stamp(stay.start) - _stamp(end) <= 1:
-            pairs = enumerate(zip(open_frames, stay.stack, strict=False))
+        if _stamp(sample.start) - _stamp(end) <= 1:
+            pairs = enumerate(zip(open_frames, sample.stack, strict=False))
             kept = next(
-                (n for n, (a, b) in pairs if a != b), min(len(open_frames), len(stay.stack))
+                (n for n, (a, b) in pairs if a != b), min(len(open_frames), len(sample.stack))
             )
         yield from ({"ph": "E", "ts": _stamp(end)} for _ in open_frames[kept:])
-        for frame in stay.stack[kept:]:
+        for frame in sample.stack[kept:]:
             at = {
-                "ts": _stamp(max(end, stay.start)),
+                "ts": _stamp(max(end, sample.start)),
                 "args": {"file": frame.file, "line": frame.line},
             }
             yield {"ph": "B", "name": frame.function, **at}
-        open_frames, end = stay.stack, max(end, stay.end)
+        open_frames, end = sample.stack, max(end, sample.end)
 
 
 def _stamp(seconds: float) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from trainmon.origin import is_own, package_of
-from trainmon.records.tick import Frame, Stack
+from trainmon.records.samples import Frame, Stack
 from trainmon.units import place
 
 _DEEPEST = 120

@@ -19,7 +19,7 @@ _EVERY_AT_FIRST, _EVERY_WITH_SAMPLES, _EVERY = 1.4, 3.5, 9.5
 
 def _has_samples(beat: Beat) -> bool:
     first = next(ticks_in(beat), None)
-    return bool(first and any(c.pid == first.job.pid and not c.gil_only for c in first.chunks))
+    return bool(first and any(track.pid == first.job.pid for track in first.tracks))
 
 
 class Monitor:

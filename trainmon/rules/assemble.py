@@ -35,7 +35,7 @@ _THOUSANDTHS = 1000
 def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Report:
     trainer, last = summary.trainer, summary.ticks[-1]
     own_cpu = ratio(last.own_cpu_time - summary.ticks[0].own_cpu_time, summary.seconds)
-    samples = len(trainer.timeline) if trainer else None
+    samples = trainer.reads if trainer else None
     return Report(
         verdict=diagnosis.verdict,
         summary=diagnosis.summary,

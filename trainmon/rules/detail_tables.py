@@ -40,7 +40,7 @@ def stacks_of(summary: Summary, began: float) -> Stacks | UnsetType:
     return Stacks(
         trainer=list(trainer.shares.items()),
         workers=list(summary.workers.shares.items()),
-        chunks=[chunk for tick in summary.ticks for chunk in tick.chunks if not chunk.gil_only],
+        tracks=[track for tick in summary.ticks for track in tick.tracks],
         roles={each.pid: each.role for each in summary.living[-1].processes},
         training_thread=trainer.thread_id,
         began=began,

@@ -5,7 +5,8 @@ from trainmon.analysis.code import function_name
 from trainmon.analysis.standstill import Sleeper, Standstill
 from trainmon.origin import origin_of
 from trainmon.records.report import Kind, Location
-from trainmon.records.tick import Stack, WaitKind
+from trainmon.records.samples import Stack
+from trainmon.records.tick import WaitKind
 from trainmon.rules.support import Claim
 from trainmon.units import duration, place, timespan
 

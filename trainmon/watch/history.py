@@ -1,6 +1,5 @@
 """The charts' points. Samples come seconds after their tick, so a point is completed later."""
 
-from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ from trainmon.watch.window import Window
 _POINTS = 600
 _STEP_WINDOW, _FEWEST_STEPS = 12.0, 2
 _LEAST_SAMPLED = 1 / 3
-"""Of a moment. The edge of a chunk shows one part of a step, and not the mix."""
+"""Of a moment. The edge of a track shows one part of a step, and not the mix."""
 
 
 @dataclass
@@ -103,11 +102,12 @@ def _add_phases(moment: _Moment, summary: Summary) -> None:
         return
     seconds: dict[Phase, float] = defaultdict(float)
     # Not by the timeline, in which the last sample before a gap stands for all of that gap.
-    for run in summary.trainer.runs:
-        first, last = (bisect_left(run.times, at) for at in (moment.since, moment.until))
-        for phase in run.phases[first:last]:
-            seconds[phase] += (run.chunk.end - run.chunk.start) / len(run.phases)
-    moment.has_phases = summary.trainer.timeline[-1].start >= moment.until
+    for track in summary.trainer.tracks:
+        if track.start < moment.until and track.end > moment.since:
+            for start, end, stack in track.samples:
+                if stack and (overlap := min(end, moment.until) - max(start, moment.since)) > 0:
+                    seconds[summary.trainer.phase_of[stack]] += overlap
+    moment.has_phases = summary.trainer.tracks[-1].end >= moment.until
     if (whole := sum(seconds.values())) > _LEAST_SAMPLED * (moment.until - moment.since):
         phases = {phase: round(part / whole, 2) for phase, part in seconds.items()}
         moment.point = replace(moment.point, phases=phases)

@@ -2,11 +2,12 @@
 
 import math
 from collections import deque
+from collections.abc import Iterator
 from typing import Literal
 
 from trainmon.analysis.summary import Summary, summarise
 from trainmon.records.report import Finding
-from trainmon.records.tick import Chunk, Tick
+from trainmon.records.tick import Tick
 from trainmon.rules.verdict import Diagnosis, diagnose
 
 _Lane = Literal["trainer", "gil", "child"]
@@ -18,21 +19,19 @@ class Window:
     def __init__(self, seconds: float, code_root: str | None) -> None:
         self.ticks: deque[Tick] = deque()
         self._seconds, self._code_root = seconds, code_root
-        self._chunks: deque[list[tuple[_Lane, float, int]]] = deque()
+        self._reads: deque[list[tuple[_Lane, float, int]]] = deque()
         self._judged: tuple[Summary, Diagnosis] | None = None
 
     def add(self, tick: Tick) -> None:
         if self.ticks and tick.exec_time not in (None, self.ticks[-1].exec_time):
             self.ticks.clear()
-            self._chunks.clear()
+            self._reads.clear()
             self._judged = None
         self.ticks.append(tick)
-        self._chunks.append(
-            [(_lane(c, tick), (c.start + c.end) / 2, c.attempts) for c in tick.chunks]
-        )
+        self._reads.append(list(_reads_in(tick)))
         while len(self.ticks) > 2 and self._can_drop_oldest():
             self.ticks.popleft()
-            self._chunks.popleft()
+            self._reads.popleft()
 
     def judge(self) -> tuple[Summary, Diagnosis]:
         """A window that keeps every tick needs no memory of the last time."""
@@ -52,11 +51,16 @@ class Window:
         if (span := self.ticks[-1].time - since) < self._seconds:
             return False
         left: dict[_Lane, int] = {}
-        for lane, middle, count in (each for chunks in self._chunks for each in chunks):
+        for lane, middle, count in (each for reads in self._reads for each in reads):
             left[lane] = left.get(lane, 0) + count * (middle >= since)
         enough = all(count >= _ENOUGH_SAMPLES[lane] for lane, count in left.items())
         return enough or span >= _LONGEST_STRETCH * self._seconds
 
 
-def _lane(chunk: Chunk, tick: Tick) -> _Lane:
-    return "child" if chunk.pid != tick.job.pid else "gil" if chunk.gil_only else "trainer"
+def _reads_in(tick: Tick) -> Iterator[tuple[_Lane, float, int]]:
+    """Each with the middle of its time."""
+    yield from (("gil", (each.start + each.end) / 2, each.reads) for each in tick.gil)
+    for track in tick.tracks:
+        if track.is_main:
+            lane: _Lane = "trainer" if track.pid == tick.job.pid else "child"
+            yield lane, (track.start + track.end) / 2, track.reads

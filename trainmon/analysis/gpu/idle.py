@@ -8,7 +8,7 @@ from trainmon.analysis.gpu.card import Card, mean_of
 from trainmon.analysis.python_work import PythonWork
 from trainmon.analysis.trainer import TrainerTime
 from trainmon.records.report import GpuIdle, IdleDuring
-from trainmon.records.tick import Stack
+from trainmon.records.samples import Stack
 
 _EDGE = 0.25
 """A load reading this near to either end of a stretch may belong to its neighbour."""

@@ -98,5 +98,5 @@ def _free_memory(card: Card) -> int:
 
 
 def _replicates(ticks: Sequence[Tick]) -> bool:
-    threads = (thread for tick in ticks for chunk in tick.chunks for thread in chunk.threads)
-    return any(patterns.REPLICATION.found_in(stack) for each in threads for stack in each.stacks)
+    tracks = (track for tick in ticks for track in tick.tracks)
+    return any(patterns.REPLICATION.found_in(stack) for each in tracks for stack in each.stacks)

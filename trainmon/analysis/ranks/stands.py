@@ -13,7 +13,7 @@ from trainmon.analysis.ranks.waiting import in_collective
 from trainmon.analysis.standstill import LONGER_THAN_ANY_STEP, Standstill
 from trainmon.origin import origin_of
 from trainmon.records.report import HANGS, Location
-from trainmon.records.tick import Frame, Stack
+from trainmon.records.samples import Frame, Stack
 
 _SPINNING_EFFORT = 0.5
 _POLLING = 0.2

@@ -14,7 +14,8 @@ from trainmon.analysis.phase_tables import INNERMOST
 from trainmon.analysis.profile import Shares, margin, only
 from trainmon.analysis.trainer import TrainerTime
 from trainmon.analysis.usage import Usage
-from trainmon.records.tick import Stack, Tick
+from trainmon.records.samples import Stack
+from trainmon.records.tick import Tick
 
 _NEAR_THE_LEAF = 3
 

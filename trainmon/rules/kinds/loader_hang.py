@@ -1,12 +1,10 @@
 """The trainer waits for a batch that no worker is working on."""
 
-from collections import Counter
-
 from trainmon.analysis import patterns
-from trainmon.analysis.pattern import any_found, first_match
+from trainmon.analysis.pattern import any_found
 from trainmon.analysis.standstill import Standstill
 from trainmon.analysis.summary import Summary
-from trainmon.records.tick import Stack
+from trainmon.records.samples import Stack
 from trainmon.rules.hangs import (
     awaits_workers,
     hang_claim,
@@ -59,14 +57,10 @@ def judge(summary: Summary) -> Claim | None:
 
 def _stuck_workers(summary: Summary, still: Standstill) -> dict[int, Stack]:
     """The usual stack of each worker that is not just waiting for its next request."""
-    chunks = (c for tick in summary.ticks for c in tick.chunks if c.end > still.since)
+    tracks = (each for tick in summary.ticks for each in tick.tracks if each.end > still.since)
     stuck = {}
-    for chunk in chunks:
-        for thread in chunk.threads:
-            if chunk.pid == summary.ticks[0].job.pid or not thread.order:
-                continue
-            stack = thread.stacks[Counter(thread.order).most_common(1)[0][0]]
-            if (depth := first_match((patterns.WORKER_LOOP,), stack)) is not None:
-                idle = any_found(patterns.QUEUE_GET, stack[depth + 1 : depth + 2])
-                stuck[chunk.pid] = () if idle else stack[depth:]
+    for track in tracks:
+        stack = max(track.totals, key=lambda each: each[1])[0]
+        if patterns.WORKER_LOOP.found_in(stack[:1]):
+            stuck[track.pid] = () if any_found(patterns.QUEUE_GET, stack[1:2]) else stack
     return {pid: stack for pid, stack in stuck.items() if stack}

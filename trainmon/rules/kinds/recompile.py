@@ -38,6 +38,10 @@ def _after_steps(stall: Stall, trainer: TrainerTime, steps: float) -> bool:
         stepped = sample.phase in ("backward", "optimizer") or (
             stepped and sample.phase != "compile"
         )
-    thirds = (timeline[len(timeline) * i // 3 : len(timeline) * (i + 1) // 3] for i in range(3))
-    throughout = all(any(sample.phase == "compile" for sample in third) for third in thirds)
+    start, third = timeline[0].start, (timeline[-1].end - timeline[0].start) / 3
+    compiling = [sample for sample in timeline if sample.phase == "compile"]
+    throughout = all(
+        any(s.end > start + n * third and s.start < start + (n + 1) * third for s in compiling)
+        for n in range(3)
+    )
     return resumed > _STEPS_BETWEEN or (throughout and steps > _STEPS_BETWEEN)
