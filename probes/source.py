@@ -90,7 +90,8 @@ class SourceReader:
             return None
         text = _shown(file.lines, line).strip()
         tag, call = file.syntax.operations.get(line, (None, None))
-        return SourceLine(path, line, text, tag, call, file.syntax.loops_at(line))
+        loops, flow = file.syntax.loops_at(line), file.syntax.flow_at(line)
+        return SourceLine(path, line, text, tag, call, loops, flow=flow)
 
     def _around(self, path: str, line: int) -> tuple[str, ...]:
         lines = file.lines if (file := self._files[path]) else []

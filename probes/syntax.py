@@ -8,12 +8,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from trainmon.probes.calls import Operation, operations_in, precedence
+from trainmon.probes.flow import flows_in
 from trainmon.probes.syncs import dotted
 from trainmon.records.progress import Loop
+from trainmon.records.tick import Flow
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _HELD_OUT = re.compile(r"(?i)(?<![a-z])(val|valid|validation|eval|test|dev)(loader|set)?(?![a-z])")
+_MAY_TRAIN = re.compile(r"backward\(|autograd\.grad|optim")
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
@@ -36,7 +39,11 @@ class Header(NamedTuple):
 class Syntax:
     parsed: bool = False
     operations: dict[int, Operation] = field(default_factory=dict)
+    flows: dict[int, Flow] = field(default_factory=dict)
     headers: dict[int, tuple[Header, ...]] = field(default_factory=dict)
+
+    def flow_at(self, line: int) -> Flow | None:
+        return self.flows.get(line, "aside") if self.parsed else None
 
     def loops_at(self, line: int) -> tuple[Loop, ...]:
         return tuple(each.loop for each in self.headers.get(line, ()))
@@ -50,6 +57,7 @@ def read_syntax(source: str) -> Syntax:
             tree = ast.parse(source)
         reader = _Reader(tree)
         reader.visit(tree, ())
+        reader.syntax.flows = flows_in(tree, reader.definitions, bool(_MAY_TRAIN.search(source)))
     except (SyntaxError, ValueError, RecursionError):
         return Syntax()
     return reader.syntax
@@ -64,10 +72,13 @@ class _Reader:
                 (node.body, "self.") if isinstance(node, ast.ClassDef) else ([node], "")
             )
             self._functions |= {prefix + f.name: f for f in members if isinstance(f, _FUNCTIONS)}
+        self.definitions: list[ast.FunctionDef | ast.AsyncFunctionDef] = []
         self._calls: dict[ast.AST, list[ast.Call]] = {}
 
     def visit(self, node: ast.AST, around: tuple[Header, ...]) -> None:
         syntax = self.syntax
+        if isinstance(node, _FUNCTIONS):
+            self.definitions.append(node)
         if isinstance(node, (*_FUNCTIONS, ast.ClassDef)) and around:
             around = ()
             syntax.headers.update(dict.fromkeys(_lines(node), around))

@@ -1,15 +1,18 @@
 """The rules, over the ticks that `make accuracy` captured from real jobs."""
 
+import json
 from functools import cache
 from pathlib import Path
 from typing import get_args
 
+import msgspec
 import pytest
 
 from benchmarks.accuracy import storage, without_stacks
 from benchmarks.accuracy.cases import CASES
 from benchmarks.accuracy.score import Score
 from benchmarks.accuracy.tables import tables
+from trainmon.origin import origin_of
 from trainmon.records.report import Kind
 from trainmon.report.formats import render
 from trainmon.watch.job import LIVE_WINDOW, Watch
@@ -72,3 +75,29 @@ def test_the_idle_split_matches_the_timers_where_each_step_ends_in_a_sync():
 def test_every_kind_has_two_jobs():
     planted = [next(iter(case.faults)) for case in CAPTURED if len(case.faults) == 1]
     assert [kind for kind in get_args(Kind) if planted.count(kind) < 2] == []
+
+
+def renamed(value, name):
+    """Python and torch call special methods and `forward` by name, so those cannot be renamed."""
+    if isinstance(value, list):
+        return [renamed(each, name) for each in value]
+    if not isinstance(value, dict):
+        return value
+    if "function" in value and origin_of(value["file"]) == "user":
+        owner, dot, own = value["function"].rpartition(".")
+        if not own.startswith(("<", "__")) and own != "forward":
+            value = value | {"function": f"{owner}{dot}{own}_{name}.{name}"}
+    return {key: renamed(each, name) for key, each in value.items()}
+
+
+@pytest.mark.parametrize("name", [case.name for case in CAPTURED if not case.faults])
+def test_misleading_names_raise_no_alarm(name):
+    capture = msgspec.to_builtins(storage.load(storage.capture_path(storage.DEFAULT_FOLDER, name)))
+    capture = json.loads(json.dumps(capture))
+    for misleading in ("log_weights", "evaluate", "save_checkpoint", "get_batch", "backward"):
+        watch = Watch()
+        for tick in msgspec.json.decode(
+            msgspec.json.encode(renamed(capture, misleading)), type=storage.Capture
+        ).beats:
+            watch.add(tick)
+        assert (misleading, watch.report().findings) == (misleading, [])

@@ -6,7 +6,9 @@ from typing import Literal
 
 Origin = Literal["user", "library", "torch", "python"]
 
-_INSTALLED = re.compile(r"/(?:site|dist)-packages/(.*)")
+_INSTALLED = re.compile(r".*/(?:site|dist)-packages/(.*)")
+_EGG = re.compile(r"^[^/]+\.egg/")
+_FROZEN = re.compile(r"<frozen ([\w.]+)>")
 _STANDARD_LIBRARY = re.compile(r"/lib(?:64)?/python\d\.\d+t?/")
 _GENERATED = re.compile(r"/torchinductor_[^/]*/|^<eval_with_key>")
 _CONSOLE_SCRIPT = re.compile(r"/bin/[^/.]+$")
@@ -19,8 +21,18 @@ def is_own(file: str, code_root: str | None) -> bool:
     return origin_of(file) == "user"
 
 
+@lru_cache(maxsize=4096)
+def import_path(file: str) -> str | None:
+    """An installed file's path from the folder that it is imported from."""
+    if installed := _INSTALLED.match(file):
+        return _EGG.sub("", installed[1])
+    if frozen := _FROZEN.fullmatch(file):
+        return f"{frozen[1].replace('.', '/')}.py"
+    return file[standard.end() :] if (standard := _STANDARD_LIBRARY.search(file)) else None
+
+
 def package_of(file: str) -> str:
-    installed = _INSTALLED.search(file)
+    installed = _INSTALLED.match(file)
     if installed:
         return installed[1].partition("/")[0].removesuffix(".py")
     return "other" if origin_of(file) == "user" else origin_of(file)
@@ -28,7 +40,7 @@ def package_of(file: str) -> str:
 
 @lru_cache(maxsize=4096)
 def origin_of(file: str) -> Origin:
-    if installed := _INSTALLED.search(file):
+    if installed := _INSTALLED.match(file):
         return "torch" if installed[1].startswith("torch/") else "library"
     if _GENERATED.search(file):
         return "torch"

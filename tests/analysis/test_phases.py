@@ -1,3 +1,4 @@
+import inspect
 from collections import Counter
 
 import pytest
@@ -7,7 +8,8 @@ from hypothesis import strategies as st
 from tests.support import ticks as t
 from tests.support.ticks import in_loop, job, report_of, stack
 from trainmon.analysis.code import Code, callee
-from trainmon.analysis.phases import PhaseReader
+from trainmon.analysis.evidence import evidence_of
+from trainmon.analysis.phases import Classifier
 from trainmon.records.tick import SourceLine
 
 LIBRARY = "/env/lib/python3.11/site-packages"
@@ -17,6 +19,12 @@ ZERO = f"{LIBRARY}/deepspeed/runtime/zero/partition_parameters.py"
 NVTX = f"{LIBRARY}/deepspeed/utils/nvtx.py"
 MM = f"{LIBRARY}/mmengine"
 STEP = "torch/optim/adam.py:1:Adam.step"
+
+
+def phase_of(sample, *others, lines=()):
+    classifier = Classifier()
+    classifier.add_lines(lines)
+    return classifier.reader_for(dict.fromkeys((sample, *others), 1.0)).phase(sample, True)
 
 
 @pytest.mark.parametrize(
@@ -70,26 +78,53 @@ STEP = "torch/optim/adam.py:1:Adam.step"
         ((f"{LIBRARY}/nvidia/dali/plugin/pytorch/__init__.py:1:__next__",), "data"),
         ((f"{LIBRARY}/ray/data/iterator.py:1:_create_iterator",), "data"),
         ((f"{t.PYTHON}/queue.py:1:get", f"{t.PYTHON}/threading.py:1:wait"), "data"),
+        (("/work/ray/data/augment.py:1:flip",), "other"),
+        (("/work/queue.py:1:get",), "other"),
+        (("/work/pytorch/optim/sgd.py:1:step",), "other"),
+        ((f"{LIBRARY}/torchvision/datasets/folder.py:1:iter",), "other"),
+        (("/src/transformers/src/transformers/trainer.py:1:evaluate",), "validation"),
     ],
 )
 def test_frames_give_their_phase(frames, phase):
     sample = in_loop(20, *frames)
-    seen = Counter([sample, in_loop(20, "/work/run.py:6:validate", t.CALL), t.BACKWARD])
-    assert PhaseReader(seen, Code([]), on_gpu=True).phase(sample) == phase
+    assert phase_of(sample, in_loop(20, "/work/run.py:6:validate", t.CALL), t.BACKWARD) == phase
 
 
 def test_a_wait_for_a_handle_within_the_model_is_communication():
-    code = Code([SourceLine("/work/net.py", 5, "work.wait()", "await", ".wait()")])
-    assert PhaseReader(Counter([t.FORWARD]), code, on_gpu=False).phase(t.FORWARD) == "communication"
+    lines = [SourceLine("/work/net.py", 5, "work.wait()", "await", ".wait()")]
+    assert phase_of(t.FORWARD, lines=lines) == "communication"
 
 
 def test_a_function_that_reaches_backward_is_not_validation_whatever_its_name():
     forward = in_loop(20, "/work/run.py:5:test_run", t.CALL)
     backward = in_loop(20, "/work/run.py:6:test_run", "torch/_tensor.py:1:backward")
-    assert (
-        PhaseReader(Counter([forward, backward]), Code([]), on_gpu=False).phase(forward)
-        == "forward"
-    )
+    assert phase_of(forward, backward) == "forward"
+
+
+@pytest.mark.parametrize(
+    ("name", "aside"),
+    [("log_weights", "logging"), ("evaluate_actions", "validation"), ("save_model", "checkpoint")],
+)
+def test_a_name_counts_only_for_code_that_does_not_feed_backward(name, aside):
+    in_model = in_loop(11, f"/work/run.py:5:{name}", t.CALL)
+    on_its_own = in_loop(11, f"/work/run.py:6:{name}")
+    for flow, phase in (("backward", "forward"), ("aside", aside)):
+        lines = [SourceLine("/work/run.py", 11, "", flow=flow)]
+        lines += [SourceLine("/work/run.py", line, "", flow="result") for line in (5, 6)]
+        assert phase_of(in_model, t.BACKWARD, lines=lines) == phase
+        assert phase_of(on_its_own, in_model, t.BACKWARD, lines=lines) == phase
+
+
+def test_a_stack_is_classified_once(monkeypatch):
+    looked_at = []
+
+    def counting(stack, code):
+        looked_at.append(stack)
+        return evidence_of(stack, code)
+
+    monkeypatch.setattr(inspect.getmodule(Classifier), "evidence_of", counting)
+    assert len(list(t.live_reports(job(t.STARVED, seconds=60, samples=20)))) == 61
+    assert Counter(looked_at) == Counter(t.STARVED.keys())
 
 
 def test_torn_and_failed_samples_count_as_running_python():

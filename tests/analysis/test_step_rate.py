@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from trainmon.analysis.counting import Reading, count_of
+from trainmon.analysis.phases import Classifier
 from trainmon.analysis.summary import summarise
 from trainmon.records.pace import Epoch, Loader
 from trainmon.records.progress import CounterReading, Loop, LoopCounter, Progress
@@ -27,7 +28,8 @@ def pace_with(counters, shares=t.COMPUTING, **fields):
         times = (tick.time - tenths / 10 for tenths in range(9, -1, -1))
         readings = tuple(CounterReading(time, tuple(counters(time))) for time in times)
         ticks.append(replace(tick, progress=Progress(readings)))
-    return summarise(ticks).pace
+    (classifier := Classifier()).add_lines(ticks[0].lines)
+    return summarise(ticks, classifier).pace
 
 
 def iterator(value, line=10, **fields):

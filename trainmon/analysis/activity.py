@@ -4,7 +4,7 @@ from typing import Literal
 
 from trainmon.analysis import patterns
 from trainmon.analysis.code import Code
-from trainmon.analysis.pattern import Pattern, any_found, first_match
+from trainmon.frameworks.pattern import Pattern, any_found, first_match
 from trainmon.records.samples import Stack
 
 Activity = Literal["reading", "decoding", "a transform", "a table lookup", "collation"]
@@ -14,13 +14,13 @@ _ACTIVITIES: dict[Activity, tuple[Pattern, ...]] = {
     "decoding": (
         Pattern("PIL/ImageFile.py", "load"),
         Pattern("", r"(?i).*(decode|imread|read_image|read_video).*"),
-        Pattern("/json/decoder.py"),
+        Pattern("json/decoder.py"),
     ),
-    "a table lookup": (Pattern("-packages/pandas/core/"), Pattern("/sqlite3/")),
+    "a table lookup": (Pattern("pandas/core/"), Pattern("sqlite3/")),
     "a transform": (
         Pattern("torchvision/transforms/"),
-        Pattern("-packages/albumentations/"),
-        Pattern("-packages/scipy/ndimage/"),
+        Pattern("albumentations/"),
+        Pattern("scipy/ndimage/"),
         Pattern("PIL/Image", "filter|resize|rotate|transform|enhance"),
         Pattern("", r"(?i).*(augment|transform).*"),
     ),

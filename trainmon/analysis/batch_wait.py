@@ -5,10 +5,10 @@ from typing import Literal
 
 from trainmon.analysis import patterns
 from trainmon.analysis.episodes import turns_workers_over
-from trainmon.analysis.pattern import Pattern, any_found
-from trainmon.analysis.phase_tables import BACKGROUND_LOADERS
 from trainmon.analysis.profile import Shares
 from trainmon.analysis.trainer import TrainerTime
+from trainmon.frameworks.catalogue import hidden_loader
+from trainmon.frameworks.pattern import Pattern, any_found
 from trainmon.origin import origin_of
 from trainmon.records.samples import Stack
 
@@ -17,7 +17,7 @@ Doing = Literal["loading", "awaiting workers", "receiving", "sampling", "awaitin
 _RECEIVING = (
     Pattern("torch/multiprocessing/reductions.py"),
     Pattern("torch/utils/data/_utils/pin_memory.py"),
-    Pattern("/multiprocessing/connection.py", "recv_bytes"),
+    Pattern("multiprocessing/connection.py", "recv_bytes"),
 )
 
 
@@ -29,10 +29,6 @@ def data_time(trainer: TrainerTime, restarting: Shares, part: float) -> dict[Doi
         if share > 0 and not turns_workers_over(stack):
             parts[_doing(stack, trainer.beneath_loop(stack))][stack] = share
     return parts
-
-
-def background_loader(stack: Stack) -> str | None:
-    return next((name for name, row in BACKGROUND_LOADERS.items() if row.found_in(stack)), None)
 
 
 def _doing(stack: Stack, in_loader: Stack) -> Doing:
@@ -49,4 +45,4 @@ def _doing(stack: Stack, in_loader: Stack) -> Doing:
         own = any(origin_of(frame.file) in ("user", "library") for frame in beneath)
         return "sampling" if own else "receiving"
     waits = patterns.is_waiting(stack) or any_found(patterns.QUEUE_GET, in_loader)
-    return "awaiting another loader" if waits or background_loader(stack) else "loading"
+    return "awaiting another loader" if waits or hidden_loader(stack) else "loading"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from trainmon.analysis import patterns
@@ -9,7 +10,7 @@ from trainmon.origin import is_own, origin_of
 from trainmon.records.progress import Loop
 from trainmon.records.report import Location
 from trainmon.records.samples import Frame, Stack
-from trainmon.records.tick import SourceLine, Tag
+from trainmon.records.tick import Flow, SourceLine, Tag
 
 _INNER_SCOPE = re.compile(r"(\.<locals>)?\.<(listcomp|dictcomp|setcomp|genexpr|lambda)>")
 # A class says more than these methods of it do.
@@ -26,12 +27,25 @@ class LoopAt(NamedTuple):
 
 
 class Code:
-    """What a window's ticks say of the job's source."""
+    """What the ticks have said of the job's source."""
 
     def __init__(self, lines: Iterable[SourceLine], root: str | None = None) -> None:
-        self._lines = {(each.file, each.line): each for each in lines}
+        self._lines: dict[tuple[str, int], SourceLine] = {}
         self._loops: dict[Frame, tuple[LoopAt, ...]] = {}
-        self._root = root
+        self.root = root
+        self.add(lines)
+
+    def add(self, lines: Iterable[SourceLine]) -> set[tuple[str, int]]:
+        """The places that are new, or whose syntax is."""
+        news = set()
+        for each in lines:
+            place = each.file, each.line
+            old, self._lines[place] = self._lines.get(place), each
+            if old is not each and (old is None or _syntax(old) != _syntax(each)):
+                news.add(place)
+        if news:
+            self._loops.clear()
+        return news
 
     @property
     def lines(self) -> list[SourceLine]:
@@ -44,6 +58,10 @@ class Code:
         line = self.line(frame)
         return line.tag if line else None
 
+    def flow(self, frame: Frame) -> Flow | None:
+        line = self.line(frame)
+        return line.flow if line else None
+
     def location(self, frame: Frame) -> Location:
         line = self.line(frame)
         text = line.text if line and line.text else None
@@ -51,9 +69,7 @@ class Code:
 
     def site(self, stack: Stack) -> Frame | None:
         """The innermost line of the user's own code or, lacking any, of a library."""
-        own = (frame for frame in reversed(stack) if is_own(frame.file, self._root))
-        other = (f for f in reversed(stack) if origin_of(f.file) in ("library", "user"))
-        return next(own, None) or next(other, None)
+        return _site(stack, self.root)
 
     def loops(self, stack: Stack) -> list[LoopAt]:
         """Every loop that a stack is inside, outermost first."""
@@ -69,6 +85,18 @@ class Code:
         return next((at for at in self.loops_at(frame) if at.loop.line == frame.line), None)
 
 
+def _syntax(line: SourceLine) -> tuple[object, ...]:
+    return line.tag, line.loops, line.flow
+
+
+@lru_cache(maxsize=4096)
+def _site(stack: Stack, root: str | None) -> Frame | None:
+    own = (frame for frame in reversed(stack) if is_own(frame.file, root))
+    other = (f for f in reversed(stack) if origin_of(f.file) in ("library", "user"))
+    return next(own, None) or next(other, None)
+
+
+@lru_cache(maxsize=4096)
 def function_name(frame: Frame) -> str:
     return _INNER_SCOPE.sub("", frame.function).replace(".<locals>", "")
 
@@ -78,6 +106,7 @@ def depth_of(site: Frame, stack: Stack) -> int:
     return len(stack) - stack[::-1].index(site)
 
 
+@lru_cache(maxsize=4096)
 def callee(stack: Stack, site: Frame) -> str | None:
     """The most telling name among the library frames that `site` calls."""
     beneath = tuple(f for f in stack[depth_of(site, stack) :] if not f.file.endswith(_DISPATCHER))

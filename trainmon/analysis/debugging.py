@@ -3,12 +3,15 @@
 from functools import lru_cache
 from typing import Literal
 
-from trainmon.analysis.pattern import Pattern, any_found
+from trainmon.frameworks.pattern import Pattern, any_found
 from trainmon.records.samples import Stack
 
 Aid = Literal["anomaly detection", "a profiler", "a line tracer"]
 
-_RECORDING_A_STACK = (Pattern("/traceback.py", "format_stack"),)
+_RECORDING_A_STACK = (
+    Pattern("traceback.py", "format_stack"),
+    Pattern("torch/fx/traceback.py", "format_stack"),
+)
 _PROFILERS = (
     Pattern("torch/profiler/"),
     Pattern("torch/autograd/profiler_util.py"),
@@ -20,11 +23,12 @@ _PROFILERS = (
     Pattern("torch/autograd/profiler.py", r"profile\.__exit__"),
 )
 _TRACERS = (
-    Pattern("/bdb.py", "trace_dispatch"),
-    Pattern("/trace.py", r"(local|global)trace\w*"),
-    Pattern("/_pydevd_bundle/", "trace_dispatch|__call__"),
+    Pattern("bdb.py", "trace_dispatch"),
+    Pattern("trace.py", r"(local|global)trace\w*"),
+    Pattern("debugpy/", "trace_dispatch|__call__"),
+    Pattern("_pydevd_bundle/pydevd_frame.py", "trace_dispatch"),
     Pattern("coverage/pytracer.py"),
-    Pattern("/memory_profiler.py", r"trace_\w+"),
+    Pattern("memory_profiler.py", r"trace_\w+"),
 )
 
 

@@ -6,9 +6,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from trainmon.analysis import patterns
-from trainmon.analysis.pattern import Pattern, any_found
 from trainmon.analysis.profile import Hot, Shares, hot_lines
 from trainmon.analysis.trainer import Stretch, TrainerTime
+from trainmon.frameworks.pattern import Pattern, any_found
 from trainmon.records.report import EventKind, Phase
 from trainmon.records.samples import Stack
 from trainmon.records.tick import Tick
@@ -23,7 +23,7 @@ _STEPPING: tuple[Phase, ...] = ("forward", "backward", "optimizer", "sync", "tra
 _TURNOVER = (
     Pattern("torch/utils/data/dataloader.py", "_shutdown_workers"),
     Pattern("torch/utils/data/dataloader.py", r"_MultiProcessingDataLoaderIter\.__init__"),
-    Pattern("/multiprocessing/process.py", "start"),
+    Pattern("multiprocessing/process.py", "start"),
 )
 _EMPTY_CACHE = Pattern("torch/", "empty_cache")
 _NEAR_A_BIRTH = 0.3

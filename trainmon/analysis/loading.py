@@ -9,12 +9,12 @@ from trainmon.analysis import patterns
 from trainmon.analysis.activity import Activity, activity_of, beneath_fetch, reads
 from trainmon.analysis.batch_wait import Doing
 from trainmon.analysis.code import Code
-from trainmon.analysis.pattern import Pattern
 from trainmon.analysis.profile import Hot, Shares, hot_lines, margin, only
 from trainmon.analysis.storage import Storage, storage_of
 from trainmon.analysis.trainer import TrainerTime
 from trainmon.analysis.usage import Usage
 from trainmon.analysis.workers import Workers, working
+from trainmon.frameworks.pattern import Pattern
 from trainmon.records.tick import Mount
 
 _REAL_STORAGE_WAIT = 0.15

@@ -1,7 +1,7 @@
-"""Single landmarks in a stack. The phases' own tables are in phase_tables.py."""
+"""Single landmarks in a stack. The phases' own frames are in frameworks/."""
 
-from trainmon.analysis.pattern import Pattern, first_match
-from trainmon.analysis.phase_tables import INNERMOST, OWNING
+from trainmon.frameworks.catalogue import INNERMOST, OWNING
+from trainmon.frameworks.pattern import Pattern, first_match
 from trainmon.records.report import Phase
 from trainmon.records.samples import Stack
 
@@ -13,30 +13,26 @@ MODULE_CALL = Pattern("torch/nn/modules/module.py", "_call_impl|_wrapped_call_im
 AUTOGRAD = Pattern("torch/autograd/__init__.py", "backward|grad")
 PARALLEL_APPLY = Pattern("torch/nn/parallel/parallel_apply.py", "parallel_apply")
 REPLICATION = Pattern("torch/nn/parallel/")
-IMPORT = Pattern("importlib._bootstrap", "_find_and_load")
-QUEUE_GET = (Pattern("/queue.py", "get"), Pattern("/multiprocessing/queues.py", "get"))
-EVALUATION_BY_NAME = Pattern(
-    "",
-    r"(\w*_)?(val|valid|validate|validation|eval|evaluate|evaluation|test)(_\w+)?"
-    r"|estimate_loss|\w+_accuracy",
-)
-
+IMPORT = Pattern("importlib/_bootstrap", "_find_and_load")
+QUEUE_GET = (Pattern("queue.py", "get"), Pattern("multiprocessing/queues.py", "get"))
 RENDEZVOUS = (
     Pattern("torch/distributed/rendezvous.py"),
     Pattern("torch/distributed/distributed_c10d.py", "init_process_group|new_group"),
 )
 
 WAITS = (
-    Pattern("/threading.py", "wait|join|_wait_for_tstate_lock|acquire"),
-    Pattern("/selectors.py", "select"),
-    Pattern("/multiprocessing/synchronize.py"),
-    Pattern("/concurrent/futures/thread.py", "_worker"),
+    Pattern("threading.py", "wait|join|_wait_for_tstate_lock|acquire"),
+    Pattern("selectors.py", "select"),
+    Pattern("multiprocessing/synchronize.py"),
+    Pattern("concurrent/futures/thread.py", "_worker"),
 )
 """As the innermost frame, these sleep until another thread or process acts."""
 
+_SCALER_SYNCS = "_maybe_opt_step|<genexpr>|get_scale"
 SYNCS = (
     Pattern("torch/cuda/", "synchronize"),
-    Pattern("amp/grad_scaler.py", "_maybe_opt_step|<genexpr>|get_scale"),
+    Pattern("torch/amp/grad_scaler.py", _SCALER_SYNCS),
+    Pattern("torch/cuda/amp/grad_scaler.py", _SCALER_SYNCS),
     Pattern("torch/_tensor.py", "__format__|__bool__"),
     Pattern("torch/functional.py", "_unique_impl"),
     Pattern("torch/_tensor_str.py"),

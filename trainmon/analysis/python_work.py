@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from trainmon.analysis.code import depth_of, function_name
 from trainmon.analysis.debugging import aid_in
+from trainmon.analysis.evidence import is_importing
 from trainmon.analysis.pace import Pace
 from trainmon.analysis.patterns import MODULE_CALL
-from trainmon.analysis.phases import is_importing
 from trainmon.analysis.profile import Hot, Shares, hot_lines, margin
 from trainmon.analysis.trainer import TrainerTime
 from trainmon.origin import origin_of

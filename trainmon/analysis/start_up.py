@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from trainmon.analysis import patterns
 from trainmon.analysis.episodes import turns_workers_over
-from trainmon.analysis.phases import is_importing
+from trainmon.analysis.evidence import is_importing
 from trainmon.analysis.trainer import TrainerTime
 from trainmon.records.samples import Stack
 from trainmon.records.tick import Tick

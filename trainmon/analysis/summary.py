@@ -20,7 +20,7 @@ from trainmon.analysis.loading import Loading, loading_of, loading_without_stack
 from trainmon.analysis.memory import Level, Pool, levels_of, pools_of, thinned
 from trainmon.analysis.pace import Pace, pace_of
 from trainmon.analysis.past import Past
-from trainmon.analysis.pattern import any_found
+from trainmon.analysis.phases import Classifier
 from trainmon.analysis.profile import Shares
 from trainmon.analysis.python_work import PythonWork, python_work
 from trainmon.analysis.ranks.waiting import HostWait, host_wait
@@ -32,6 +32,7 @@ from trainmon.analysis.threads import SideThreads, side_threads
 from trainmon.analysis.trainer import TrainerTime, trainer_time
 from trainmon.analysis.usage import Usage, usage_of
 from trainmon.analysis.workers import Workers, helper_shares, workers_of
+from trainmon.frameworks.pattern import any_found
 from trainmon.records.report import Ending, EventKind, GpuIdle, NativeCheck
 from trainmon.records.samples import Frame, GilProfile, Track
 from trainmon.records.tick import Limits, Missing, Mount, Runtime, Tick
@@ -45,7 +46,7 @@ class Summary:
     """The first tick is the baseline. Each part is worked out when it is first asked for."""
 
     ticks: Sequence[Tick]
-    code_root: str | None
+    classifier: Classifier
     past: Past
 
     @cached_property
@@ -56,9 +57,9 @@ class Summary:
     def seconds(self) -> float:
         return self.living[-1].time - self.living[0].time
 
-    @cached_property
+    @property
     def code(self) -> Code:
-        return Code((line for tick in self.ticks for line in tick.lines), self.code_root)
+        return self.classifier.code
 
     @cached_property
     def runtime(self) -> Runtime | None:
@@ -104,7 +105,9 @@ class Summary:
 
     @cached_property
     def trainer(self) -> TrainerTime | None:
-        return trainer_time(self._tracks(of_trainer=True), self._gil, self.code, self.gpu.computing)
+        return trainer_time(
+            self._tracks(of_trainer=True), self._gil, self.classifier, self.gpu.computing
+        )
 
     @cached_property
     def usage(self) -> list[Usage]:
@@ -287,11 +290,9 @@ class Summary:
         return longest_waits(self.trainer, earlier) if self.trainer else earlier
 
 
-def summarise(
-    ticks: Sequence[Tick], code_root: str | None = None, past: Past | None = None
-) -> Summary:
-    """A start-up that ended within the window is left out."""
-    summary = Summary(ticks, code_root, past or Past())
+def summarise(ticks: Sequence[Tick], classifier: Classifier, past: Past | None = None) -> Summary:
+    """The classifier must have the ticks' lines. A start-up that ended within them is left out."""
+    summary = Summary(ticks, classifier, past or Past())
     start = end_of_start_up(ticks, summary.trainer) if summary.trainer else None
     if start is None:
         return summary

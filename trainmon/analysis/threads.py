@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from trainmon.analysis import patterns
-from trainmon.analysis.pattern import any_found
-from trainmon.analysis.phase_tables import INNERMOST
 from trainmon.analysis.profile import Hot, Shares, gil_profile_of, hot_lines
 from trainmon.analysis.trainer import TrainerTime
+from trainmon.frameworks.catalogue import INNERMOST
+from trainmon.frameworks.pattern import any_found
 from trainmon.origin import origin_of
 from trainmon.records.samples import GilHolder, GilProfile, Stack, Track
 

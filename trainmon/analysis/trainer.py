@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from trainmon.analysis import patterns
 from trainmon.analysis.code import Code, LoopAt
-from trainmon.analysis.phases import PhaseReader
+from trainmon.analysis.phases import Classifier, PhaseReader
 from trainmon.analysis.profile import (
     Hot,
     Shares,
@@ -122,7 +122,7 @@ class TrainerTime:
 
 
 def trainer_time(
-    tracks: Sequence[Track], gil: Sequence[GilProfile], code: Code, on_gpu: bool
+    tracks: Sequence[Track], gil: Sequence[GilProfile], classifier: Classifier, on_gpu: bool
 ) -> TrainerTime | None:
     seen: Shares = defaultdict(float)
     for track in tracks:
@@ -131,7 +131,7 @@ def trainer_time(
     for holder in (holder for each in gil for holder in each.holders):
         seen[holder.stack] += 0.0
     seen.pop(TORN, None)
-    reader = PhaseReader(seen, code, on_gpu)
+    reader, code = classifier.reader_for(seen), classifier.code
     thread_id = _training_thread(tracks, reader)
     own = [track for track in tracks if track.thread == thread_id]
     profile = profile_of(own)
@@ -140,8 +140,11 @@ def trainer_time(
     holding = gil_profile_of(gil, lambda holder: holder.thread in (thread_id, None))
     held = holding.with_lost_spread_over({}) if holding.samples else None
     shares = profile.with_lost_spread_over(holding.shares)
-    interpreting = _interpreting_lines(shares, held or {})
-    phase_of = {s: reader.phase(s, (s[-1].file, s[-1].line) in interpreting) for s in shares}
+    # A line that mostly holds the GIL is no wait.
+    running = _interpreting_lines(shares, held or {}) if on_gpu else set()
+    phase_of = {
+        s: reader.phase(s, on_gpu and (s[-1].file, s[-1].line) not in running) for s in shares
+    }
     return TrainerTime(
         code, thread_id, profile.samples, shares, held, holding.samples, phase_of, own, reader
     )

@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trainmon.analysis import patterns
-from trainmon.analysis.pattern import Pattern, any_found
 from trainmon.analysis.profile import Shares, only, profile_of
 from trainmon.analysis.usage import Usage
+from trainmon.frameworks.pattern import Pattern, any_found
 from trainmon.records.samples import Track
 from trainmon.records.tick import Tick
 
 _AT_WORK, _STIRRING = 0.02, 0.001
 _BORN_TOGETHER = 0.5
 _SENDING = (
-    Pattern("/multiprocessing/reduction.py"),
-    Pattern("/multiprocessing/resource_sharer.py", "_serve"),
+    Pattern("multiprocessing/reduction.py"),
+    Pattern("multiprocessing/resource_sharer.py", "_serve"),
 )
-_PROCESS_START = Pattern("/multiprocessing/process.py", "_bootstrap")
-_AWAITING_A_PEER = Pattern("/socket.py", "accept")
+_PROCESS_START = Pattern("multiprocessing/process.py", "_bootstrap")
+_AWAITING_A_PEER = Pattern("socket.py", "accept")
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ Source = Literal["stacks", "gpu", "io", "limits"]
 Role = Literal["trainer", "worker", "other"]
 Tag = Literal["sync", "copy", "read", "decode", "collect", "save", "write", "next", "await"]
 """`await` with no frame beneath it is a wait in C, as for an asynchronous collective."""
+Flow = Literal["backward", "result", "aside"]
+"""Where a line's values go: into a backward call of its function, into its result, or neither."""
 NON_BLOCKING = "non_blocking=True"
 """In the operation of a copy that does not wait for earlier kernels."""
 AROUND = 6
@@ -63,6 +65,7 @@ class SourceLine(Struct, frozen=True):
     """The loops around this line within its function, outermost first."""
     around: tuple[str, ...] = ()
     """The lines from AROUND before it to AROUND after, with their indentation."""
+    flow: Flow | None = None
 
 
 class Io(Struct, frozen=True):

@@ -46,7 +46,7 @@ def stacks_of(summary: Summary, began: float) -> Stacks | UnsetType:
         began=began,
         end=summary.ticks[-1].time,
         lines=summary.code.lines,
-        code_root=summary.code_root,
+        code_root=summary.code.root,
     )
 
 

@@ -1,9 +1,9 @@
 """What the rules for a hang among ranks share."""
 
 from trainmon.analysis import patterns
-from trainmon.analysis.pattern import any_found
 from trainmon.analysis.ranks.stands import Stand
 from trainmon.analysis.ranks.team import ranks_of
+from trainmon.frameworks.pattern import any_found
 from trainmon.records.report import Kind, Location
 from trainmon.rules.hangs import is_stopped, no_progress, stack_in_words
 from trainmon.rules.support import Claim

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from trainmon.analysis import patterns
-from trainmon.analysis.phases import is_importing
+from trainmon.analysis.evidence import is_importing
 from trainmon.analysis.profile import only
 from trainmon.analysis.summary import Summary
 from trainmon.analysis.trainer import TrainerTime

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from trainmon.analysis.ending import ending_of
+from trainmon.analysis.phases import Classifier
 from trainmon.analysis.ranks.team import Team
 from trainmon.analysis.summary import Summary, summarise
 from trainmon.records.report import Ending, Report
@@ -19,7 +20,8 @@ _MOST_NAMED = 3
 
 
 def summary_of_nothing(round: Round) -> Summary:
-    return summarise([Tick(round.time, round.wall_time, round.job, round.ended, exit=round.exit)])
+    tick = Tick(round.time, round.wall_time, round.job, round.ended, exit=round.exit)
+    return summarise([tick], Classifier())
 
 
 def without_ranks(round: Round) -> Diagnosis:

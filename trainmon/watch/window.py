@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Literal
 
+from trainmon.analysis.phases import Classifier
 from trainmon.analysis.summary import Summary, summarise
 from trainmon.records.report import Finding
 from trainmon.records.tick import Tick
@@ -18,7 +19,7 @@ _LONGEST_STRETCH = 5
 class Window:
     def __init__(self, seconds: float, code_root: str | None) -> None:
         self.ticks: deque[Tick] = deque()
-        self._seconds, self._code_root = seconds, code_root
+        self._seconds, self._classifier = seconds, Classifier(code_root)
         self._reads: deque[list[tuple[_Lane, float, int]]] = deque()
         self._judged: tuple[Summary, Diagnosis] | None = None
 
@@ -26,7 +27,8 @@ class Window:
         if self.ticks and tick.exec_time not in (None, self.ticks[-1].exec_time):
             self.ticks.clear()
             self._reads.clear()
-            self._judged = None
+            self._judged, self._classifier = None, Classifier(self._classifier.code.root)
+        self._classifier.add_lines(tick.lines)
         self.ticks.append(tick)
         self._reads.append(list(_reads_in(tick)))
         while len(self.ticks) > 2 and self._can_drop_oldest():
@@ -37,7 +39,7 @@ class Window:
         """A window that keeps every tick needs no memory of the last time."""
         earlier = self._judged if self._seconds < math.inf else None
         past, before = (earlier[0].remembered(), earlier[1]) if earlier else (None, None)
-        summary = summarise(list(self.ticks), self._code_root, past)
+        summary = summarise(list(self.ticks), self._classifier, past)
         self._judged = summary, diagnose(summary, before)
         return self._judged
 

@@ -6,11 +6,11 @@ from itertools import takewhile
 from posixpath import basename
 
 from trainmon.analysis.code import callee, depth_of
-from trainmon.analysis.pattern import any_found
-from trainmon.analysis.phase_tables import INNERMOST
 from trainmon.analysis.ranks.team import Member, Team
 from trainmon.analysis.ranks.waiting import in_collective
 from trainmon.analysis.standstill import LONGER_THAN_ANY_STEP, Standstill
+from trainmon.frameworks.catalogue import INNERMOST
+from trainmon.frameworks.pattern import any_found
 from trainmon.origin import origin_of
 from trainmon.records.report import HANGS, Location
 from trainmon.records.samples import Frame, Stack

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from trainmon.analysis import patterns
 from trainmon.analysis.gpu.use import GpuUse
-from trainmon.analysis.pattern import any_found
-from trainmon.analysis.phase_tables import INNERMOST
 from trainmon.analysis.profile import Shares, margin, only
 from trainmon.analysis.trainer import TrainerTime
 from trainmon.analysis.usage import Usage
+from trainmon.frameworks.catalogue import INNERMOST
+from trainmon.frameworks.pattern import any_found
 from trainmon.records.samples import Stack
 from trainmon.records.tick import Tick
 

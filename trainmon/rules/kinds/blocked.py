@@ -1,9 +1,9 @@
 """The trainer sleeps on one line, and nothing is working to end that."""
 
-from trainmon.analysis.pattern import Pattern, any_found
 from trainmon.analysis.ranks.waiting import calls_a_collective
 from trainmon.analysis.standstill import LONGER_THAN_ANY_STEP, Standstill
 from trainmon.analysis.summary import Summary
+from trainmon.frameworks.pattern import Pattern, any_found
 from trainmon.origin import origin_of
 from trainmon.records.tick import WaitKind
 from trainmon.rules.hangs import awaits_workers, hang_claim, is_stopped, waits_on
@@ -11,9 +11,9 @@ from trainmon.rules.support import Claim
 from trainmon.units import percent
 
 _LONGER_THAN_A_PAUSE_AT_START = 60.0
-_LOCK_LIBRARIES = (Pattern("torch/utils/file_baton.py"), Pattern("-packages/filelock/"))
+_LOCK_LIBRARIES = (Pattern("torch/utils/file_baton.py"), Pattern("filelock/"))
 _AWAITING_RANKS = ("communication", "backward")
-_PROMPTS = (Pattern("/ipykernel/"), Pattern("/IPython/"), Pattern("/_pyrepl/"))
+_PROMPTS = (Pattern("ipykernel/"), Pattern("IPython/"), Pattern("_pyrepl/"))
 _ONLY_OUTSIDERS_END: tuple[WaitKind, ...] = ("terminal", "file_lock")
 _REMEDIES: dict[WaitKind | None, str] = {
     "file_lock": "End the process that holds the lock, or give this job a lock file of its own.",

@@ -1,9 +1,9 @@
 """The trainer waits for a batch that no worker is working on."""
 
 from trainmon.analysis import patterns
-from trainmon.analysis.pattern import any_found
 from trainmon.analysis.standstill import Standstill
 from trainmon.analysis.summary import Summary
+from trainmon.frameworks.pattern import any_found
 from trainmon.records.samples import Stack
 from trainmon.rules.hangs import (
     awaits_workers,

@@ -1,10 +1,10 @@
 """The trainer waits for batches that workers, a thread or a library are still computing."""
 
-from trainmon.analysis.batch_wait import background_loader
 from trainmon.analysis.loading import Loading
 from trainmon.analysis.profile import hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.analysis.trainer import TrainerTime
+from trainmon.frameworks.catalogue import hidden_loader
 from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import remedy, worker_count
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares, where
@@ -73,7 +73,7 @@ def _elsewhere(summary: Summary, trainer: TrainerTime) -> Claim | None:
         return None
     wait = sum(waits.values())
     usual = max(waits, key=waits.__getitem__)
-    library = background_loader(usual)
+    library = found.name if (found := hidden_loader(usual)) else None
     between_processes = any("/multiprocessing/" in f.file for f in usual)
     who = "process" if between_processes else "thread"
     lines = hot_lines(

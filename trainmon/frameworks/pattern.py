@@ -1,11 +1,12 @@
 """Recognises a frame by its file and name."""
 
 import re
+import sys
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from trainmon.origin import origin_of
+from trainmon.origin import import_path, origin_of
 from trainmon.records.samples import Frame, Stack
 
 
@@ -13,17 +14,23 @@ class Pattern(NamedTuple):
     """Line numbers change between versions, so a pattern has only a path and a name."""
 
     path: str
-    """A piece of the file's path. Empty stands for any file outside torch and Python itself."""
+    """How the file's import path begins. Empty stands for any file outside torch and Python."""
     name: str = ".*"
     """The bare name or, with a dot in it, the qualified one that Python 3.11 and later give."""
 
     def matches(self, frame: Frame) -> bool:
-        if self.path:
-            in_file = self.path in frame.file
-        else:
-            in_file = origin_of(frame.file) in ("user", "library")
         name = frame.function if r"\." in self.name else frame.name
-        return in_file and re.fullmatch(self.name, name) is not None
+        return self.covers(frame.file) and re.fullmatch(self.name, name) is not None
+
+    def covers(self, file: str) -> bool:
+        if not self.path:
+            return origin_of(file) in ("user", "library")
+        if (installed := import_path(file)) is not None:
+            return installed.startswith(self.path)
+        # A library may run from a checkout, but a folder's name alone may well be the user's.
+        package, _, rest = self.path.partition("/")
+        telling = rest.endswith(".py") or (package == "torch" and bool(rest))
+        return telling and package not in sys.stdlib_module_names and f"/{self.path}" in file
 
     def found_in(self, stack: Stack) -> bool:
         return first_match((self,), stack) is not None

@@ -1,0 +1,46 @@
+import pytest
+
+from trainmon.probes.syntax import read_syntax
+
+# Each line ends with the flow that it has.
+PROGRAMS = {
+    "plain": """
+for x, y in loader:  # backward
+    out = model(x)  # backward
+    shown = histogram(out)  # aside
+    parts = []  # backward
+    for t in range(3):
+        parts.append(head(state))  # backward
+        state = cell(out, state)  # backward
+    x, y = get_batch()  # aside
+    with autocast():
+        loss = sum(parts)  # backward
+    scaler.scale(loss).backward()  # backward
+    best = evaluate(model)  # aside
+""",
+    "through a helper": """
+def update(self, loss):
+    loss.backward()  # backward
+def fit(self):
+    self.value = self.policy.evaluate_actions(obs)  # backward
+    self.score = self.policy.evaluate(obs)  # aside
+    self.update(-self.value)  # backward
+""",
+    "by a framework": """
+def training_step(self, batch):
+    loss = self.log_weights(batch)  # result
+    self.log_images(batch)  # aside
+    return {"loss": loss}  # result
+""",
+    "with a scaler of its own": """
+loss = model(samples)  # backward
+loss_scaler(loss, optimizer)  # backward
+""",
+}
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_each_line_knows_where_its_values_go(name):
+    syntax, lines = read_syntax(PROGRAMS[name]), enumerate(PROGRAMS[name].split("\n"), 1)
+    expected = {number: text.partition("# ")[2] for number, text in lines if "#" in text}
+    assert {number: syntax.flow_at(number) for number in expected} == expected

@@ -1,0 +1,1 @@
+"""What is particular to torch and to the libraries around it."""

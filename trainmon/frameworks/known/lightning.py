@@ -1,0 +1,34 @@
+"""Lightning, under either of its package names."""
+
+from trainmon.frameworks.framework import Framework
+from trainmon.frameworks.pattern import Pattern
+
+
+def _frames(path: str, name: str = ".*") -> tuple[Pattern, ...]:
+    return Pattern(f"lightning/pytorch/{path}", name), Pattern(f"pytorch_lightning/{path}", name)
+
+
+_TRAINING_STEP = _frames("strategies/strategy.py", "training_step")
+FRAMEWORK = Framework(
+    name="Lightning",
+    phases={
+        "validation": _frames("loops/evaluation_loop.py"),
+        "checkpoint": _frames("trainer/trainer.py", "save_checkpoint"),
+        "data": _frames("loops/fetchers.py"),
+        "logging": (
+            *_frames(
+                "trainer/connectors/logger_connector/logger_connector.py",
+                "log_metrics|update_train_step_metrics",
+            ),
+            *_frames("callbacks/progress/"),
+        ),
+        "backward": _frames("strategies/strategy.py", "backward"),
+        "forward": _TRAINING_STEP,
+    },
+    trainer=_frames("loops/fit_loop.py"),
+    computes_loss=_TRAINING_STEP,
+    settings={
+        "validation_interval": "val_check_interval",
+        "checkpoint_interval": "every_n_train_steps",
+    },
+)
