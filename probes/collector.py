@@ -37,7 +37,7 @@ class Collector:
         self._job = finder.root.describe()
         self._stop = threading.Event()
         self._guards, self._budget, self._changes = Guards(), budget, Changes()
-        self._has_had_trainers = False
+        self._has_had_trainers, self._single = False, True
         self._trainers: dict[Target, TrainerProbes] = {}
         self._neighbours, self._peers = NeighbourProbe(), PeerMeter()
         self._gpus, self._waits = GpuProbe(self._stop), WaitProbe(self._stop, budget)
@@ -117,10 +117,12 @@ class Collector:
             self._follow(job)
 
     def _follow(self, job: FoundJob, at_first: bool = False) -> None:
-        self._single = job.trainers == {self._finder.root: None}
+        # Bare ticks cannot follow rounds.
+        self._single = self._single and job.trainers == {self._finder.root: None}
         # A process that was taken for the trainer may turn out to start the ranks, or to be one.
         unranked = [each for each in self._trainers.values() if each.rank is None]
-        self._dismiss(unranked if job.ranked else [])
+        replaced = [e for e in unranked if e.target not in job.trainers and e.target.alive()]
+        self._dismiss(unranked if job.ranked else replaced)
         for target, each in self._trainers.items():
             each.rank = job.trainers.get(target, each.rank)
         new = [t for t in job.trainers if t not in self._trainers and (at_first or t.alive())]

@@ -15,6 +15,9 @@ class Lineage:
         for pid in sorted(parents):
             self._children.setdefault(parents[pid], []).append(pid)
 
+    def children(self, parent: int) -> list[int]:
+        return self._children.get(parent, [])
+
     def descendants(self, root: int, without: Collection[int] = ()) -> list[int]:
         """Parents before children. Started from a notebook, trainmon would find itself here."""
         found, seen = [root], {root, os.getpid(), *without}

@@ -19,6 +19,7 @@ from trainmon.cli.report import report
 from trainmon.cli.run import run
 from trainmon.cli.snapshot import snapshot
 from trainmon.errors import UserError
+from trainmon.launch.bare import run_anyway
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
 
@@ -40,9 +41,11 @@ def main() -> None:
     try:
         trainmon.main(prog_name="trainmon", standalone_mode=False)
     except click.UsageError as error:
+        run_anyway(error.format_message())
         bare = len(sys.argv) == 1  # Then the message is the help.
         _fail(error.format_message() if bare else f"trainmon: {error.format_message()}")
     except UserError as error:
+        run_anyway(str(error))
         _fail(f"trainmon: {error}")
     except click.Abort:
         sys.exit(_INTERRUPTED)

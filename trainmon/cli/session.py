@@ -44,6 +44,8 @@ class Session:
         writers = [Writer(sink, code_root)] if sink else []
         writers += [Writer(memory, code_root, flush_after=0.0)] if memory else []
         self.monitor = Monitor(writers, code_root, every_tick)
+        self.first_step: float | None = None
+        """When the job was first seen to take steps."""
         self._hook = hook
 
     @property
@@ -71,6 +73,8 @@ class Session:
         try:
             for tick in self.source:
                 report = self.monitor.add(tick)
+                if report and report.steps and self.first_step is None:
+                    self.first_step = tick.time
                 if report and self._hook:
                     self._hook.see(report, tick.time)
                 yield report
@@ -89,12 +93,14 @@ class Session:
 
     def close_and_sum_up(self, path: Path) -> str:
         """The report of the whole run or, if its file cannot give that, of its last moments."""
+        last = render_text(self.monitor.latest) if self.monitor.latest else ""
         try:
             self.close()
+            if not path.is_file():  # Reading a pipe would take from its reader.
+                return last
             with reading(path):
                 recording = Recording.open(path)
                 report = report_from(recording, self.monitor.course, *recording.bounds(), None)
             return f"{render_text(report)}\nSaved {path}"
         except UserError as error:
-            last = self.monitor.latest
-            return f"{render_text(last) if last else ''}\ntrainmon: {error}"
+            return f"{last}\ntrainmon: {error}"

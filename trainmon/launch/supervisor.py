@@ -12,62 +12,94 @@ import socket
 import sys
 import threading
 import time
-import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import NoReturn
 
-from trainmon.launch.admission import admitting
+from trainmon.launch.admission import RECORDING, admitting
+from trainmon.launch.bare import NOT_EXECUTABLE, become, original_environment
+from trainmon.launch.descriptors import release_inherited
+from trainmon.launch.files import File
 
 Recorder = Callable[[int, threading.Event], None]
 """It gets the job's PID, and an event that is set if the supervisor dies."""
 
-_PASSED_ON = {
-    *(signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM),
-    *(signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGXCPU, signal.SIGWINCH),
-}
-_AWAITED = _PASSED_ON | {signal.SIGCHLD}
-_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+_JOB_CONTROL = {signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU, signal.SIGCONT}
+_FAULTS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE}
+_AWAITED = signal.valid_signals() - _JOB_CONTROL - {signal.SIGKILL}
 _SAME_MOMENT, _SUMMARY_PATIENCE = 0.05, 30.0
 
 
-def supervise(command: Sequence[str], variables: Mapping[str, str], record: Recorder) -> int:
-    """The job's wait status. Raises OSError if it cannot be started."""
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+def supervise(command: list[str], file: File, record: Recorder) -> NoReturn:
+    """Ends as the job does. It raises only if the job has not started, with all as it was."""
+    on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
-    recorder, to_recorder = _fork(lambda line: _record(line, record))
-    witness, to_witness = _fork(_witness, to_recorder)
-    job = os.posix_spawnp(
-        command[0],
-        list(command),
-        {**admitting(recorder), **variables},
-        setsigmask=mask,
-        setsigdef=_IGNORED_BY_PYTHON,
-    )
-    with contextlib.suppress(OSError):
-        to_recorder.send(str(job).encode())
-    # The job is left a zombie, in which the recorder can read how it ended.
+    helpers: list[int] = []
+
+    def restore_signals() -> None:
+        signal.signal(signal.SIGCHLD, on_child)
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    try:
+        recorder, to_recorder = _fork(lambda line: _record(line, record))
+        helpers.append(recorder)
+        os.close(file.descriptor)
+        witness, to_witness = _fork(_witness, to_recorder)
+        helpers.append(witness)
+        environment = admitting(recorder, original_environment())
+        environment[RECORDING] = os.path.abspath(file.path)
+        until_exec, closed_by_exec = os.pipe()
+        job = os.fork()
+    except Exception:
+        _end(helpers)
+        restore_signals()
+        raise
+    if not job:
+        try:
+            restore_signals()
+            become(command, environment)
+        finally:
+            os._exit(NOT_EXECUTABLE)
+    try:
+        os.close(closed_by_exec)
+        os.read(until_exec, 1)
+        with contextlib.suppress(OSError):
+            to_recorder.send(str(job).encode(), socket.MSG_NOSIGNAL)
+            release_inherited()
+        _pass_on_signals(job, to_witness)
+        _await_summary(recorder)
+        _end(helpers)
+    finally:
+        _end_as(os.waitpid(job, 0)[1])
+
+
+def _pass_on_signals(job: int, to_witness: socket.socket) -> None:
+    """The job is left a zombie, in which the recorder can read how it ended."""
     while not _has_ended(job):
         number = signal.sigwait(_AWAITED)
         if number != signal.SIGCHLD and not _reached_the_job(number, job, to_witness):
             with contextlib.suppress(PermissionError):
                 os.kill(job, number)
-    _await_summary(recorder)
-    # In a container, PID 1 may never reap an orphan.
-    for helper in (witness, recorder):
+
+
+def _end(helpers: list[int]) -> None:
+    """In a container, PID 1 may never reap an orphan."""
+    for helper in helpers:
         os.kill(helper, signal.SIGKILL)
         os.waitpid(helper, 0)
-    return os.waitpid(job, 0)[1]
 
 
-def end_as(status: int) -> NoReturn:
+def _end_as(status: int) -> NoReturn:
     """A shell tells death by a signal from an exit: after Ctrl-C it also stops its script."""
     if (code := os.waitstatus_to_exitcode(status)) < 0:
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        if -code != signal.SIGKILL:
-            signal.signal(-code, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [-code])
-        os.kill(os.getpid(), -code)
-    sys.exit(code if code >= 0 else 128 - code)
+        with contextlib.suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            if -code != signal.SIGKILL:
+                signal.signal(-code, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [-code])
+            os.kill(os.getpid(), -code)
+    os._exit(code if code >= 0 else 128 - code)
 
 
 def _fork(
@@ -80,12 +112,10 @@ def _fork(
     try:
         for line in (ours, *not_its):
             line.close()
-        # Whoever reads the job's output must not wait for us to close it.
-        for descriptor in (0, 1):
-            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+        release_inherited()
         serve(theirs)
-    except BaseException:
-        traceback.print_exc()
+    except Exception as error:
+        print(f"trainmon: Recording failed ({error!r}). The job goes on.", file=sys.stderr)
     finally:
         os._exit(0)
 
@@ -93,7 +123,7 @@ def _fork(
 def _record(line: socket.socket, record: Recorder) -> None:
     os.setsid()  # Out of reach of Ctrl-C and Ctrl-Z.
     # A scheduler's warning goes to every process, and what the job does next is worth recording.
-    for number in _PASSED_ON:
+    for number in _AWAITED - _FAULTS - {signal.SIGCHLD}:
         signal.signal(number, lambda *_: None)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     if job := line.recv(32):
@@ -118,7 +148,7 @@ def _witness(line: socket.socket) -> None:
 def _reached_the_job(number: int, job: int, to_witness: socket.socket) -> bool:
     """Ctrl-C and schedulers signal the whole group. A second copy could abort a last checkpoint."""
     try:
-        to_witness.send(bytes([number]))
+        to_witness.send(bytes([number]), socket.MSG_NOSIGNAL)
         return to_witness.recv(1) == b"\1" and os.getpgid(job) == os.getpgrp()
     except OSError:
         return False

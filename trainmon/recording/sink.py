@@ -43,7 +43,7 @@ class FileSink:
         self._waiting: deque[tuple[memoryview, bool]] = deque()
         self._waiting_bytes = 0
         self._changed = threading.Condition()
-        self._dropping = self._dropped = False
+        self._dropping = self._dropped = self._abandoned = False
         self._failure: str | None = None
         self._writing_since: float | None = None
         threading.Thread(target=self._serve, name="recording", daemon=True).start()
@@ -83,12 +83,20 @@ class FileSink:
             return None
         return f"{self.name} lacks its last part: {self._failure or 'it does not answer'}."
 
+    def abandon(self) -> None:
+        """Drops what still waits, so that the file can be given to another recording."""
+        with self._changed:
+            self._abandoned = True
+            self._changed.wait_for(lambda: not self._waiting)
+        with contextlib.suppress(OSError):
+            os.close(self._descriptor)
+
     def _serve(self) -> None:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting)
                 rest, begins_segment = self._waiting[0]
-            written = self._write(rest, begins_segment)
+            written = len(rest) if self._abandoned else self._write(rest, begins_segment)
             with self._changed:
                 self._waiting_bytes -= written
                 self._waiting[0] = rest[written:], False

@@ -23,9 +23,10 @@ class LiveSource:
         goes_on: Callable[[], bool] = lambda: True,
         named: bool = True,
         budget: Budget | None = None,
+        unwrap: bool = True,
     ) -> None:
         self._budget = budget or Budget()
-        self._finder = JobFinder(find_target(pid))
+        self._finder = JobFinder(find_target(pid), unwrap)
         self.name = f"PID {self._finder.root.pid}"
         self._duration, self._goes_on, self._named = duration, goes_on, named
         self._stop = threading.Event()

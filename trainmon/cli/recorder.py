@@ -1,0 +1,85 @@
+"""`run`'s recorder, which has a process of its own."""
+
+import os
+import threading
+from pathlib import Path
+from typing import NamedTuple
+
+from trainmon.cli.hook import Hook
+from trainmon.cli.output import say
+from trainmon.cli.session import Session
+from trainmon.errors import UserError
+from trainmon.launch.bare import NOT_EXECUTABLE, NOT_FOUND
+from trainmon.launch.files import File, create_free
+from trainmon.launch.trainers import Trainers
+from trainmon.probes import procfs
+from trainmon.probes.budget import Budget
+from trainmon.probes.target import Target
+from trainmon.recording.sink import FileSink
+from trainmon.sources.live import LiveSource
+from trainmon.sources.redacted import Redacted
+from trainmon.sources.source import Source
+
+
+class Recorder(NamedTuple):
+    on_finding: str | None
+    code_root: str | None
+    no_source: bool
+    budget: float | None
+
+    def record(self, job: int, first: File, orphaned: threading.Event) -> None:
+        """Each trainer that the command starts in turn gets a file."""
+        stat = procfs.stat(job)
+        trainers = Trainers(Target(job, stat.started if stat else 0.0), orphaned)
+        file: File | None = first
+        prelude: Session | None = None
+        for trainer in trainers:
+            try:
+                source = self._open(trainer, trainers, first.path)
+            except UserError:
+                continue  # It has just ended.
+            try:
+                file = file or create_free(first.path)
+            except UserError as error:
+                say(f"trainmon: {error}")
+                continue
+            if prelude:
+                _empty(prelude, file)
+            hook = Hook(self.on_finding, quiet=False) if self.on_finding else None
+            sink = FileSink(os.dup(file.descriptor), str(file.path))
+            session = Session(source, self.code_root, sink, hook, every_tick=False)
+            session.record()
+            is_a_prelude = file.path.is_file() and trainers.was_a_prelude(session.first_step)
+            prelude = session if is_a_prelude else None
+            if not prelude:
+                os.close(file.descriptor)
+                say(f"\n{session.close_and_sum_up(file.path)}")
+                file = None
+        if file and prelude:
+            say(f"\n{prelude.close_and_sum_up(file.path)}")
+        elif file and not _never_started(job):
+            say("trainmon: no Python trainer ran for long enough to be recorded.")
+
+    def _open(self, trainer: Target, trainers: Trainers, path: Path) -> Source:
+        """A pipe cannot begin anew, so its one recording follows a wrapper to its trainers."""
+        piped = path.is_fifo()
+        source = LiveSource(
+            trainer.pid,
+            goes_on=lambda: trainers.goes_on() and (piped or not trainers.gives_way()),
+            named=False,
+            budget=Budget(self.budget),
+            unwrap=piped,
+        )
+        return Redacted(source) if self.no_source else source
+
+
+def _empty(session: Session, file: File) -> None:
+    if session.sink:
+        session.sink.abandon()
+    os.ftruncate(file.descriptor, 0)
+    os.lseek(file.descriptor, 0, os.SEEK_SET)
+
+
+def _never_started(job: int) -> bool:
+    stat = procfs.stat(job)
+    return stat is not None and (stat.wait_status or 0) >> 8 in (NOT_EXECUTABLE, NOT_FOUND)
