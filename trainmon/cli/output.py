@@ -38,7 +38,7 @@ def deliver(content: str, format: str, output: Path | None, signalled: bool = Fa
             sys.stdout = None  # Python would fail again on flushing it at exit.
             if isinstance(error, BrokenPipeError) and not signalled:
                 return  # The reader has what it wanted.
-            saved = rescue(f".{format}", content, "to standard output", error)
+            saved = rescue(format, content, "to standard output", error)
     else:
         try:
             saved = save_as(output, content, format)

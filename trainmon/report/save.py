@@ -46,7 +46,7 @@ def save_as(path: Path, content: str, format: str) -> Saved:
         else:
             _replace(_resolved(path), content)
     except OSError as error:
-        return rescue(f".{format}", content, path, error)
+        return rescue(format, content, path, error)
     return Saved(path, None)
 
 
@@ -56,12 +56,13 @@ def save_here(pid: int, content: str) -> Saved:
     try:
         return Saved(_create(Path.cwd() / name, content), None)
     except OSError as error:
-        return rescue(".html", content, "in the current folder", error)
+        return rescue("html", content, "in the current folder", error)
 
 
-def rescue(extension: str, content: str, wanted: Path | str, error: OSError) -> Saved:
+def rescue(format: str, content: str, wanted: Path | str, error: OSError) -> Saved:
     """Saves a report that could not go where it was wanted."""
-    name, problem = f"trainmon-{_timestamp()}{extension}", cannot_write(wanted, error)
+    extension = "txt" if format == "text" else format
+    name, problem = f"trainmon-{_timestamp()}.{extension}", cannot_write(wanted, error)
     for folder in (Path.home, lambda: Path(tempfile.gettempdir())):
         with contextlib.suppress(OSError, RuntimeError):
             return Saved(_create(folder() / name, content), problem)
