@@ -31,9 +31,9 @@ def test_text_that_is_no_pid(text):
     assert "is not one process id" in refusal("attach", text)
 
 
-@pytest.mark.parametrize("text", ["0", "-1", "soon", "5d", "nan"])
+@pytest.mark.parametrize("text", ["0", "-1", "soon", "5x", "nan"])
 def test_text_that_is_no_duration(text):
-    assert "is not a duration" in refusal("snapshot", 1, "--duration", text)
+    assert "is not a duration" in refusal("snapshot", 99999999, "--duration", text)
 
 
 def test_a_zombie(launch):

@@ -2,7 +2,7 @@
 
 Yama scope 1, Ubuntu's default, refuses py-spy because it is not the job's ancestor. The admission
 is not inherited, so each forked or spawned child repeats it. Without Yama it changes nothing.
-This runs in the job, on any Python 3, and must never fail it.
+This runs in the job, on any Python, and must never fail it.
 """
 
 import os
@@ -11,7 +11,7 @@ import sys
 _PR_SET_PTRACER = 0x59616D61
 
 
-def _admit() -> None:
+def _admit():  # type: () -> None
     try:
         import ctypes
 
@@ -25,13 +25,13 @@ def _admit() -> None:
         pass
 
 
-def _run_the_one_that_this_hides() -> None:
+def _run_the_one_that_this_hides():  # type: () -> None
     here, ours = os.path.dirname(__file__), sys.modules.pop("sitecustomize")
     sys.path[:] = [folder for folder in sys.path if folder != here]
     try:
         __import__("sitecustomize")
     except ImportError as error:
-        if error.name != "sitecustomize":
+        if getattr(error, "name", "sitecustomize") != "sitecustomize":
             raise
     finally:
         sys.modules.setdefault("sitecustomize", ours)
