@@ -99,7 +99,7 @@ def test_a_finding_runs_the_command_once_and_fails_a_snapshot(launch, tmp_path):
         (("replay", "/"), "is a directory"),
         (("report", "x", "--from", "noon"), "not a time"),
         (("compare", "x", "y", "--fail-slower", "0.1"), "not a percentage"),
-        (("snapshot", "1", "--fail-on", "slow"), "not one of any"),
+        (("snapshot", "99999999", "--fail-on", "slow"), "not one of any"),
         (("record", os.getpid(), "-o", "/nowhere/x"), "folder does not exist"),
     ],
 )

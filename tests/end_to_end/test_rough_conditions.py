@@ -24,7 +24,7 @@ from trainmon.watch.job import LIVE_WINDOW, Watch
 BUSY = """
 def work():
     print("ready", flush=True)
-    for step in range(10**12): sum(range(1000))  # the work
+    for step in range(10**12): sum(range(1000))
 """
 
 
@@ -92,7 +92,7 @@ def test_a_stack_1000_deep(run, watch):
 def test_odd_paths(run, watch, name):
     report = watch(run(name=name), lambda report: sees_the_work(report) or "py-spy" in gaps(report))
     assert "\x1b" not in render(report, "text")
-    assert not name.isprintable() or "# the work" in report.hot_lines[0].location.text
+    assert not name.isprintable() or "sum(range(1000))" in report.hot_lines[0].location.text
 
 
 def test_a_deleted_source_file_leaves_the_line_without_its_text(run, watch, tmp_path):
@@ -164,7 +164,7 @@ def test_a_clock_that_jumps(run, watch, monkeypatch):
 
     report = watch(job, jump)
     assert report.window.seconds < 60
-    assert "# the work" in report.hot_lines[0].location.text
+    assert "sum(range(1000))" in report.hot_lines[0].location.text
 
 
 def test_a_kernel_without_scheduler_statistics(run, watch, monkeypatch):

@@ -1,9 +1,11 @@
 """Losses that are each under a tenth of the time, and together over it."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.recordings import saved
+from trainmon.recording.writer import Writer
 from trainmon.review.files import load_report
 
 MINUTES = 40
@@ -17,8 +19,17 @@ def stalling(time):
     return t.LOADING if 600 < time < 816 else t.training(time)
 
 
-@pytest.mark.parametrize("period", [100, 600])
-def test_a_long_report_adds_up_a_passing_stall_and_checkpoints(period, tmp_path):
+@pytest.mark.parametrize(("period", "of_0_2"), [(100, True), (600, False)])
+def test_a_long_report_adds_up_a_passing_stall_and_checkpoints(
+    period, of_0_2, tmp_path, monkeypatch
+):
+    if of_0_2:
+        add = Writer.add
+
+        def without_small_losses(writer, tick, digest):
+            add(writer, tick, digest and replace(digest, events=None, minor=None))
+
+        monkeypatch.setattr(Writer, "add", without_small_losses)
     ticks = t.scripted(saving(period, stalling), 60 * MINUTES, rate=10)
     report = load_report(saved(ticks, tmp_path / "run.tmon"))
     costs = {each.kind: each.cost for each in report.findings}

@@ -1,6 +1,8 @@
 """The `trainmon` command. Each subcommand imports what it needs only when it runs."""
 
+import contextlib
 import io
+import os
 import sys
 
 import click
@@ -22,6 +24,7 @@ from trainmon.errors import UserError
 from trainmon.launch.bare import run_anyway
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
+_STANDARD_ERROR = 2
 
 
 @click.group(
@@ -52,5 +55,6 @@ def main() -> None:
 
 
 def _fail(message: str) -> None:
-    click.echo(message, err=True)
+    with contextlib.suppress(OSError):
+        os.write(_STANDARD_ERROR, f"{message}\n".encode(errors="backslashreplace"))
     sys.exit(_BAD_INPUT)

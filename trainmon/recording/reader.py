@@ -62,9 +62,12 @@ class Recording:
 
     def ticks(self, since: float, until: float) -> Iterator[Beat]:
         """For a caller that keeps them all."""
+        return self.each_tick(since, until, MOST_HELD_BYTES)
+
+    def each_tick(self, since: float, until: float, limit: float = math.inf) -> Iterator[Beat]:
         scanner = self.scan(since, ticks=True)
         for entry in scanner:
-            if scanner.expanded > MOST_HELD_BYTES:
+            if scanner.expanded > limit:
                 raise Refused(f"has over {MOST_HELD_BYTES >> 20} MiB of ticks there: ask for less")
             if isinstance(entry, Beat) and entry.time >= since:
                 if entry.time > until:

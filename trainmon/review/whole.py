@@ -10,6 +10,7 @@ from trainmon.recording.scanner import Scanner
 from trainmon.records.course import Digest, Gap
 from trainmon.records.report import Report, Span
 from trainmon.review.course import Course
+from trainmon.review.monitor import course_of
 from trainmon.review.overall import overall
 from trainmon.units import counted, offset, timestamp
 from trainmon.watch.job import LIVE_WINDOW, Watch
@@ -19,6 +20,7 @@ JUDGED_ANEW = 600.0
 _MOST_TICKS = 1000
 _SAMPLE, _QUICKLY = 120.0, 5.0
 _MOST_RANK_SECONDS = 2400.0
+_MOST_RANK_SECONDS_TO_ADD_UP = 4 * 3600.0
 _MOST_GAPS = 10
 
 
@@ -79,7 +81,13 @@ def report_from(
         report = judged(until - anew, until, every=0.0)
     else:
         last = judged(until - LIVE_WINDOW, until)
-        report = overall(course, lambda end: judged(end - sample, end), last)
+        lacks_small_losses = course.latest is not None and course.latest.minor is None
+        affordable = (until - since) * ranks <= _MOST_RANK_SECONDS_TO_ADD_UP
+        whole = course
+        if lacks_small_losses and affordable:
+            ticks = recording.each_tick(since, until)
+            whole = course_of(ticks, code_root or recording.header.code_root)
+        report = overall(whole, lambda end: judged(end - sample, end), last)
         if report:
             end = timestamp(until + recording.header.wall_offset)
             window = replace(report.window, end=end, seconds=round(until - since, 1), samples=None)

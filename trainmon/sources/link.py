@@ -51,7 +51,7 @@ class Link:
     def _masks_by_pattern(self) -> bool:
         """Such a collector sends strings and comments, and lines alone cannot be filtered."""
         writer = self._stream.header.writer if self._stream.header else __version__
-        return writer != __version__ and writer.startswith("0.2.")
+        return writer.startswith("0.2.")
 
     def take(self) -> Node:
         ticks, self._ticks, header = tuple(self._ticks), [], self._stream.header
