@@ -1,6 +1,8 @@
 """The `trainmon` command. Each subcommand imports what it needs only when it runs."""
 
+import contextlib
 import io
+import os
 import sys
 
 import click
@@ -19,8 +21,10 @@ from trainmon.cli.report import report
 from trainmon.cli.run import run
 from trainmon.cli.snapshot import snapshot
 from trainmon.errors import UserError
+from trainmon.launch.bare import run_anyway
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
+_STANDARD_ERROR = 2
 
 
 @click.group(
@@ -40,14 +44,17 @@ def main() -> None:
     try:
         trainmon.main(prog_name="trainmon", standalone_mode=False)
     except click.UsageError as error:
+        run_anyway(error.format_message())
         bare = len(sys.argv) == 1  # Then the message is the help.
         _fail(error.format_message() if bare else f"trainmon: {error.format_message()}")
     except UserError as error:
+        run_anyway(str(error))
         _fail(f"trainmon: {error}")
     except click.Abort:
         sys.exit(_INTERRUPTED)
 
 
 def _fail(message: str) -> None:
-    click.echo(message, err=True)
+    with contextlib.suppress(OSError):
+        os.write(_STANDARD_ERROR, f"{message}\n".encode(errors="backslashreplace"))
     sys.exit(_BAD_INPUT)
