@@ -20,8 +20,8 @@ from benchmarks.accuracy.rank_cases import RANKS
 from benchmarks.accuracy.running import settle, started
 from tests.support.terminal import Terminal
 from trainmon.recording.writer import Writer
-from trainmon.records.round import Node, Round
-from trainmon.records.tick import Peers, Rank, Tick
+from trainmon.schema.round import Node, Round
+from trainmon.schema.tick import Peers, Rank, Tick
 from trainmon.sources.live import LiveSource
 
 NODES, RANKS_A_NODE, ODD = 64, 8, 341

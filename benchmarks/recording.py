@@ -14,9 +14,9 @@ from tests.support.processes import TRAINMON, Job, script_path
 from tests.support.terminal import Terminal
 from trainmon.recording.reader import Recording
 from trainmon.recording.writer import Writer
-from trainmon.records.course import Digest
-from trainmon.records.progress import Progress
-from trainmon.records.tick import Tick
+from trainmon.schema.digest import Digest
+from trainmon.schema.progress import Progress
+from trainmon.schema.tick import Tick
 
 RECORDED, LAP = 300, 120
 """Seconds. The last LAP of them are repeated to make the long recordings."""

@@ -15,13 +15,13 @@ from msgspec.structs import replace
 
 from benchmarks.recording import later
 from tests.support.processes import Job, script_path
-from trainmon.probes.traces import frame
+from trainmon.probes.stacks.traces import frame
 from trainmon.recording.stores import MemoryStore
 from trainmon.recording.writer import Writer
-from trainmon.records.look import Look
+from trainmon.schema.look import Look
+from trainmon.session.watch import LIVE_WINDOW, Watch
 from trainmon.sources.live import LiveSource
 from trainmon.tui.app import TrainmonApp
-from trainmon.watch.job import LIVE_WINDOW, Watch
 
 DAY, FIRST_LOOK, LAP, DRAWN_EVERY = 86400, 15, 30, 300
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from trainmon.records.tick import Tick
+from trainmon.schema.tick import Tick
 
 _LEAST_CHANGE, _TIMES_THE_USUAL = 0.25, 3.0
 _WEIGHT = 0.1

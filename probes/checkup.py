@@ -6,19 +6,19 @@ import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from trainmon.probes import procfs, refusal, versions
 from trainmon.probes.clock import now
 from trainmon.probes.cpython.interpreter import find_interpreter
 from trainmon.probes.gpu.probe import GpuProbe
 from trainmon.probes.guard import Guarded, Unavailable
-from trainmon.probes.limits import LimitsProbe
-from trainmon.probes.masking import printable
-from trainmon.probes.pyspy import PySpy, find_binary
+from trainmon.probes.linux import procfs, refusal, versions
+from trainmon.probes.linux.limits import LimitsProbe
+from trainmon.probes.linux.target import find_target
+from trainmon.probes.masking.patterns import printable
 from trainmon.probes.ranks.finder import JobFinder
-from trainmon.probes.target import find_target
-from trainmon.probes.traces import tracks_of
+from trainmon.probes.stacks.pyspy import PySpy, find_binary
+from trainmon.probes.stacks.traces import tracks_of
 from trainmon.probes.trainer import NO_SCHEDSTAT
-from trainmon.records.checkup import Check
+from trainmon.schema.checkup import Check
 from trainmon.torn import TornStacks
 
 _PATIENCE = 15.0

@@ -8,22 +8,22 @@ from typing import Any
 from trainmon.probes.budget import Budget
 from trainmon.probes.changes import Changes
 from trainmon.probes.clock import now
-from trainmon.probes.ending import EndingProbe
 from trainmon.probes.gpu.probe import GpuProbe, Gpus
 from trainmon.probes.guard import Guards
-from trainmon.probes.host import read_host
-from trainmon.probes.native import NativeProbe
-from trainmon.probes.neighbours import NeighbourProbe
-from trainmon.probes.peers import PeerMeter
+from trainmon.probes.linux.ending import EndingProbe
+from trainmon.probes.linux.host import read_host
+from trainmon.probes.linux.neighbours import NeighbourProbe
+from trainmon.probes.linux.target import Target
+from trainmon.probes.linux.tree import Lineage, ProcessTree
 from trainmon.probes.ranks.finder import JobFinder
 from trainmon.probes.ranks.grouping import FoundJob
-from trainmon.probes.source import SourceReader
-from trainmon.probes.target import Target
+from trainmon.probes.ranks.peers import PeerMeter
+from trainmon.probes.source.reader import SourceReader
+from trainmon.probes.stacks.native import NativeProbe
 from trainmon.probes.trainer import TrainerProbes
-from trainmon.probes.tree import Lineage, ProcessTree
-from trainmon.probes.waits import WaitProbe
-from trainmon.records.round import Beat, Node, Round
-from trainmon.records.tick import Missing, NativeDump, SourceLine, Tick
+from trainmon.probes.waits.probe import WaitProbe
+from trainmon.schema.round import Node, Round, TickOrRound
+from trainmon.schema.tick import Missing, NativeDump, SourceLine, Tick
 
 _LAST_CHUNK_PATIENCE = 1.0
 _Fields = dict[str, Any]
@@ -57,7 +57,7 @@ class Collector:
         for each in self._trainers.copy().values():
             each.stacks.interrupt()
 
-    def tick(self, last: bool = False, native: bool = False) -> Beat:
+    def tick(self, last: bool = False, native: bool = False) -> TickOrRound:
         """The last tick, and the one that finds a trainer gone, include the unfinished runs.
 
         A `native` dump is taken after the readings, so that its pause distorts none of them.

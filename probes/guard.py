@@ -11,8 +11,8 @@ from concurrent.futures import TimeoutError as StillRunning
 from typing import Any, Generic, TypeVar
 
 from trainmon.probes.clock import now
-from trainmon.probes.masking import printable
-from trainmon.records.tick import Missing, Source
+from trainmon.probes.masking.patterns import printable
+from trainmon.schema.tick import Missing, ProbeName
 
 T = TypeVar("T")
 D = TypeVar("D")
@@ -79,7 +79,7 @@ class Guards:
         self._guards: dict[str, Guarded[Any]] = {}
 
     def ask(
-        self, what: str, source: Source, read: Callable[[], T], default: D
+        self, what: str, source: ProbeName, read: Callable[[], T], default: D
     ) -> Callable[[], T | D]:
         """Starts a probe. The returned function waits for its answer, until the deadline."""
         if what not in self._guards:

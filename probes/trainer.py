@@ -4,20 +4,20 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from trainmon.probes import procfs
 from trainmon.probes.budget import Budget
 from trainmon.probes.clock import now
-from trainmon.probes.ending import EndingProbe
 from trainmon.probes.guard import Guards
-from trainmon.probes.limits import LimitsProbe
-from trainmon.probes.mounts import mounts_holding
-from trainmon.probes.processes import Family, ProcessProbe
-from trainmon.probes.progress import ProgressProbe
-from trainmon.probes.runtime import RuntimeProbe
-from trainmon.probes.source import SourceReader
-from trainmon.probes.stacks import StackProbe
-from trainmon.probes.target import Target
-from trainmon.records.tick import Missing, Rank, Wait
+from trainmon.probes.linux import procfs
+from trainmon.probes.linux.ending import EndingProbe
+from trainmon.probes.linux.limits import LimitsProbe
+from trainmon.probes.linux.mounts import mounts_holding
+from trainmon.probes.linux.processes import Family, ProcessProbe
+from trainmon.probes.linux.runtime import RuntimeProbe
+from trainmon.probes.linux.target import Target
+from trainmon.probes.source.reader import SourceReader
+from trainmon.probes.stacks.probe import StackProbe
+from trainmon.probes.training.probe import ProgressProbe
+from trainmon.schema.tick import Missing, Rank, Wait
 
 _IO_UNREADABLE = "The job's I/O counters cannot be read: that takes the job's own user, or root."
 NO_SCHEDSTAT = "This kernel keeps no scheduler statistics, so waits for a core are unknown."

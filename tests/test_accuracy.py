@@ -13,9 +13,9 @@ from benchmarks.accuracy.cases import CASES
 from benchmarks.accuracy.score import Score
 from benchmarks.accuracy.tables import tables
 from trainmon.origin import origin_of
-from trainmon.records.report import Kind
-from trainmon.report.formats import render
-from trainmon.watch.job import LIVE_WINDOW, Watch
+from trainmon.render.formats import render
+from trainmon.schema.report import Kind
+from trainmon.session.watch import LIVE_WINDOW, Watch
 
 # The CUDA cases are replayed once `make test-gpu` has captured them.
 CAPTURED = [
@@ -41,7 +41,7 @@ def test_the_planted_causes_are_found_and_healthy_jobs_get_none(name):
 @pytest.mark.parametrize("name", [case.name for case in CAPTURED if not case.faults])
 def test_the_live_view_never_alarms_on_a_healthy_job(name):
     watch = Watch(LIVE_WINDOW)
-    for tick in storage.load(storage.capture_path(storage.DEFAULT_FOLDER, name)).beats:
+    for tick in storage.load(storage.capture_path(storage.DEFAULT_FOLDER, name)).readings:
         watch.add(tick)
         assert watch.report().findings == []
 
@@ -98,6 +98,6 @@ def test_misleading_names_raise_no_alarm(name):
         watch = Watch()
         for tick in msgspec.json.decode(
             msgspec.json.encode(renamed(capture, misleading)), type=storage.Capture
-        ).beats:
+        ).readings:
             watch.add(tick)
         assert (misleading, watch.report().findings) == (misleading, [])

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import job, report_of
-from trainmon.report.formats import render
+from trainmon.render.formats import render
 
 BLANKS = {
     "processes": (),

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from trainmon.records.samples import TORN, Sample, Stack, Track
+from trainmon.schema.samples import TORN, Sample, Stack, Track
 
 _PROCESS_STARTS = (
     ("torch/utils/data/_utils/worker.py", "_worker_loop"),

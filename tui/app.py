@@ -10,18 +10,18 @@ from textual.events import Key
 from textual.message import Message
 
 from trainmon.errors import UserError
-from trainmon.records.look import Look
-from trainmon.records.playback import Move, Playback
-from trainmon.records.report import Report
-from trainmon.report.formats import render
-from trainmon.report.save import save_here
+from trainmon.render.formats import render
+from trainmon.render.save import save_here
+from trainmon.schema.look import Look
+from trainmon.schema.playback import Move, Playback
+from trainmon.schema.report import Report
 from trainmon.tui.findings import Findings
 from trainmon.tui.flame import FlameGraph
 from trainmon.tui.help import Help, NativeQuestion
 from trainmon.tui.overview import Overview
 from trainmon.tui.panel import View
 from trainmon.tui.status import JobLine, KeyLine, TabLine
-from trainmon.tui.tables import Gpus, Storage, Workers
+from trainmon.tui.tables import GpuView, StorageView, WorkerView
 from trainmon.tui.themed import ThemedApp
 from trainmon.tui.threads import Threads
 from trainmon.tui.timeline import Timeline
@@ -47,7 +47,7 @@ _MOVES: dict[str, Move] = {
 }
 
 
-class Feed(Protocol):
+class ReportFeed(Protocol):
     failure: Exception | None
     take_native: Callable[[], None] | None
     refresh: Callable[[], None]
@@ -68,13 +68,13 @@ class TrainmonApp(ThemedApp[None]):
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (150, "wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "short"), (50, "tall")]  # noqa: RUF012
 
-    def __init__(self, feed: Feed, look: Look) -> None:
+    def __init__(self, feed: ReportFeed, look: Look) -> None:
         super().__init__(look)
         self.saved: list[Path] = []
         self._feed = feed
         self._shown: Report | None = None
         self._tabs: list[View] = [Overview(), Findings(), Timeline(), FlameGraph(), Threads()]
-        self._tabs += [Workers(), Storage(), Gpus()]
+        self._tabs += [WorkerView(), StorageView(), GpuView()]
         self._help, self._question, self._view = Help(), NativeQuestion(), self._tabs[0]
         self._job, self._tab_line = JobLine(), TabLine(self._choose)
         self._transport, self._keys = Transport(), KeyLine(lambda: self._view.hints)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from trainmon.records.report import Point
+from trainmon.schema.report import Point
 
 _LONGEST_POINT = 4.0
 _BLOCKS = " ▁▂▃▄▅▆▇█"

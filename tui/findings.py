@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from textual.content import Content
 from textual.events import Click
 
-from trainmon.records.report import Finding, Kind, Report
-from trainmon.report import course_wording, wording
+from trainmon.render import timeline_wording, wording
+from trainmon.schema.report import Finding, Kind, Report
 from trainmon.tui.panel import Hint, Panel, Scroller
 from trainmon.tui.source import source_lines
 from trainmon.tui.text import ADVICE, BLANK, FIGURE, LABEL, beside, labelled, wrapped
@@ -93,5 +93,5 @@ def _about_the_job(report: Report, width: int) -> Iterator[Content]:
         yield from (*wrapped(wording.headline(report), width, style=FIGURE), BLANK)
     if report.ending:
         yield from wrapped(report.ending.summary, width, style=FIGURE)
-        yield from map(Content, (*course_wording.last_stacks(report.ending), ""))
+        yield from map(Content, (*timeline_wording.last_stacks(report.ending), ""))
     yield from labelled(wording.facts(report) + wording.system(report), width)

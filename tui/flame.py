@@ -3,12 +3,12 @@
 from textual.content import Content
 from textual.events import Click
 
-from trainmon.records.detail import Stacks, excerpt_at
-from trainmon.records.report import Report
-from trainmon.records.samples import Stack
-from trainmon.report import wording
-from trainmon.report.flame import Call, call_tree
-from trainmon.tui.flame_boxes import Box, Path, call_at, drawn, levels_of, living
+from trainmon.render import wording
+from trainmon.render.flame import Call, call_tree
+from trainmon.schema.detail import Stacks, excerpt_at
+from trainmon.schema.report import Report
+from trainmon.schema.samples import Stack
+from trainmon.tui.flame_boxes import Path, ScreenBox, call_at, drawn, levels_of, living
 from trainmon.tui.panel import Hint, Panel
 from trainmon.tui.source import excerpt_lines
 from trainmon.tui.text import BLANK, FIGURE, LABEL, WARNING, wrapped
@@ -30,7 +30,7 @@ class FlameGraph(Panel):
         self._folded, self._typing, self._query = True, False, ""
         self._zoom: Path = ()
         self._chosen: Path = ()
-        self._levels: list[list[Box]] = []
+        self._levels: list[list[ScreenBox]] = []
         self._first_level = 0
 
     @property

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from textual.content import Content
 
-from trainmon.report.flame import Call
+from trainmon.render.flame import Call
 from trainmon.tui.text import FIGURE
 from trainmon.units import percent
 
@@ -12,7 +12,7 @@ Path = tuple[str, ...]
 """The labels from the root down. They outlast the tree, which each report builds anew."""
 
 
-class Box(NamedTuple):
+class ScreenBox(NamedTuple):
     path: Path
     call: Call
     left: int
@@ -34,8 +34,10 @@ def living(root: Call, path: Path) -> Path:
     return path
 
 
-def levels_of(root: Call, zoom: Path, width: int) -> list[list[Box]]:
-    levels = [[Box(zoom[:n], call_at(root, zoom[:n]), 0, width)] for n in range(len(zoom) + 1)]
+def levels_of(root: Call, zoom: Path, width: int) -> list[list[ScreenBox]]:
+    levels = [
+        [ScreenBox(zoom[:n], call_at(root, zoom[:n]), 0, width)] for n in range(len(zoom) + 1)
+    ]
     while levels[-1]:
         levels.append([])
         for path, call, left, right in levels[-2]:
@@ -43,11 +45,11 @@ def levels_of(root: Call, zoom: Path, width: int) -> list[list[Box]]:
             for child in call.children:
                 start, edge = round(edge), edge + child.share * scale
                 if round(edge) > start:
-                    levels[-1].append(Box((*path, child.label), child, start, round(edge)))
+                    levels[-1].append(ScreenBox((*path, child.label), child, start, round(edge)))
     return levels[:-1]
 
 
-def drawn(level: list[Box], chosen: Path | None, query: str) -> Content:
+def drawn(level: list[ScreenBox], chosen: Path | None, query: str) -> Content:
     parts: list[str | tuple[str, str]] = []
     edge = 0
     for index, (path, call, left, right) in enumerate(level):

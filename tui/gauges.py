@@ -2,9 +2,9 @@
 
 from textual.content import Content
 
-from trainmon.records.report import Report
-from trainmon.report import gpu_wording, wording
-from trainmon.report.charts import Chart, ChartName, charts_of
+from trainmon.render import gpu_wording, wording
+from trainmon.render.charts import Chart, ChartName, charts_of
+from trainmon.schema.report import Report
 from trainmon.tui.chart import braille_rows, columns_of, means
 from trainmon.tui.panel import Panel
 from trainmon.tui.text import FIGURE, LABEL

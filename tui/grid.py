@@ -3,7 +3,7 @@
 from rich.cells import cell_len
 from textual.content import Content
 
-from trainmon.report.tables import Table
+from trainmon.render.tables import Table
 from trainmon.tui.text import CODE, FIGURE, LABEL
 
 _WIDEST, _LEAST_OF_THE_LAST = 40, 8

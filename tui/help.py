@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from textual.content import Content
 
-from trainmon.records.report import Report
-from trainmon.report.gpu_wording import NATIVE_WARNING
+from trainmon.render.gpu_wording import NATIVE_WARNING
+from trainmon.schema.report import Report
 from trainmon.tui.panel import Hint, Page
 from trainmon.tui.text import BLANK, FIGURE, labelled, wrapped
 

@@ -7,9 +7,9 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
 
-from trainmon.records.report import Report
-from trainmon.report import rank_wording, tables, wording
-from trainmon.report.tables import Table
+from trainmon.render import rank_wording, tables, wording
+from trainmon.render.tables import Table
+from trainmon.schema.report import Report
 from trainmon.tui.flame import FlameGraph
 from trainmon.tui.gauges import Gauge
 from trainmon.tui.grid import Grid

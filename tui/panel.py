@@ -10,7 +10,7 @@ from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
-from trainmon.records.report import Report
+from trainmon.schema.report import Report
 
 Hint = tuple[str, str]
 """A key, and what it does."""

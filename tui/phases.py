@@ -4,7 +4,7 @@ from itertools import accumulate
 
 from textual.content import Content
 
-from trainmon.records.report import Report
+from trainmon.schema.report import Report
 from trainmon.tui.panel import Panel
 from trainmon.tui.text import FIGURE, LABEL
 from trainmon.units import percent

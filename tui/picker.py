@@ -7,9 +7,9 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.events import Click, Key
 
-from trainmon.records.jobs import JobRow
-from trainmon.records.look import Look
-from trainmon.report.jobs import NO_JOBS, job_table
+from trainmon.render.jobs import NO_JOBS, job_table
+from trainmon.schema.jobs import JobRow
+from trainmon.schema.look import Look
 from trainmon.tui.grid import Grid
 from trainmon.tui.panel import Sheet
 from trainmon.tui.status import hint_line

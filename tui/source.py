@@ -2,9 +2,9 @@
 
 from textual.content import Content
 
-from trainmon.records.detail import ExcerptLine
-from trainmon.records.report import Finding, Report
-from trainmon.report import wording
+from trainmon.render import wording
+from trainmon.schema.detail import ExcerptLine
+from trainmon.schema.report import Finding, Report
 from trainmon.tui.panel import Panel
 from trainmon.tui.text import CODE, FIGURE, LABEL
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from textual.content import Content
 from textual.events import Click
 
-from trainmon.records.report import Report
-from trainmon.report import wording
-from trainmon.report.jobs import short_command
+from trainmon.render import wording
+from trainmon.render.jobs import short_command
+from trainmon.schema.report import Report
 from trainmon.tui.panel import Hint, Panel
 from trainmon.tui.text import FIGURE, LABEL, WARNING, ends
 from trainmon.units import duration

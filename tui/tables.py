@@ -7,9 +7,9 @@ from typing import ClassVar
 from textual.content import Content
 from textual.events import Click
 
-from trainmon.records.report import Report
-from trainmon.report import gpu_wording, rank_wording, tables, wording
-from trainmon.report.tables import Table
+from trainmon.render import gpu_wording, rank_wording, tables, wording
+from trainmon.render.tables import Table
+from trainmon.schema.report import Report
 from trainmon.tui.grid import Grid
 from trainmon.tui.panel import Hint, Panel, Scroller
 from trainmon.tui.text import BLANK, FIGURE, labelled
@@ -80,7 +80,7 @@ class Tables(Panel):
         self._chosen = column
 
 
-class Workers(Tables):
+class WorkerView(Tables):
     TITLE = "Processes"
 
     def tables(self, report: Report) -> list[Table]:
@@ -96,7 +96,7 @@ class Workers(Tables):
         ]
 
 
-class Storage(Tables):
+class StorageView(Tables):
     TITLE = "Storage"
 
     def tables(self, report: Report) -> list[Table]:
@@ -111,7 +111,7 @@ class Storage(Tables):
         )
 
 
-class Gpus(Tables):
+class GpuView(Tables):
     TITLE = "GPUs"
 
     def tables(self, report: Report) -> list[Table]:

@@ -11,8 +11,8 @@ from textual.color import Color
 from textual.filter import LineFilter, NoColor
 from textual.theme import Theme
 
-from trainmon.records.look import Look, ThemeName
-from trainmon.report.colours import palette
+from trainmon.render.colours import palette
+from trainmon.schema.look import Look, ThemeName
 
 T = TypeVar("T")
 

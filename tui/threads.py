@@ -5,9 +5,9 @@ from typing import ClassVar
 
 from textual.content import Content
 
-from trainmon.records.report import Report
-from trainmon.report.flame import steps_of
-from trainmon.report.threads import SampledThread, latest_of
+from trainmon.render.flame import steps_of
+from trainmon.render.threads import SampledThread, latest_of
+from trainmon.schema.report import Report
 from trainmon.tui.flame import no_stacks
 from trainmon.tui.panel import Hint, Page
 from trainmon.tui.text import BLANK, CODE, FIGURE, LABEL

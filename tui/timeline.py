@@ -6,9 +6,9 @@ from typing import ClassVar, get_args
 
 from textual.content import Content
 
-from trainmon.records.report import Kind, Phase, Point, Report
-from trainmon.report import wording
-from trainmon.report.charts import lanes_of, stall_runs
+from trainmon.render import wording
+from trainmon.render.charts import lanes_of, stall_runs
+from trainmon.schema.report import Kind, Phase, Point, Report
 from trainmon.tui.chart import block_rows, columns_of, means
 from trainmon.tui.panel import Hint, Panel
 from trainmon.tui.text import FIGURE, LABEL

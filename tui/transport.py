@@ -2,8 +2,8 @@
 
 from textual.content import Content
 
-from trainmon.records.playback import Playback
-from trainmon.records.report import Report
+from trainmon.schema.playback import Playback
+from trainmon.schema.report import Report
 from trainmon.tui.panel import Panel
 from trainmon.tui.text import FIGURE, LABEL, WARNING
 from trainmon.units import local_time, offset

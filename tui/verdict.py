@@ -2,8 +2,8 @@
 
 from textual.content import Content
 
-from trainmon.records.report import Report
-from trainmon.report import wording
+from trainmon.render import wording
+from trainmon.schema.report import Report
 from trainmon.tui.panel import Panel
 from trainmon.tui.source import source_lines
 from trainmon.tui.text import ADVICE, FIGURE, LABEL, wrapped

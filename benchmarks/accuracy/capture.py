@@ -18,7 +18,7 @@ from benchmarks.accuracy.planted import planted_lines
 from benchmarks.accuracy.running import WARM_SECONDS, Job, JobFailed, settle, started
 from benchmarks.accuracy.storage import Capture, Fault, Truth
 from trainmon.probes.clock import now
-from trainmon.records.round import Beat
+from trainmon.schema.round import TickOrRound
 from trainmon.sources.live import LiveSource
 
 WATCH_SECONDS, TWIN_SECONDS = 10, 3
@@ -59,11 +59,11 @@ def capture(case: Case, earlier: Truth | None = None) -> Capture:
         ranks=case.ranks,
         odd_rank=case.odd_rank,
     )
-    beats = neutral(ticks, stand_ins(case, job))
-    return Capture(truth, [], beats) if case.ranks > 1 else Capture(truth, beats)
+    readings = neutral(ticks, stand_ins(case, job))
+    return Capture(truth, [], readings) if case.ranks > 1 else Capture(truth, readings)
 
 
-def _run(case: Case, with_twin: bool) -> tuple[Job, list[Beat], Timing, list[Timing]]:
+def _run(case: Case, with_twin: bool) -> tuple[Job, list[TickOrRound], Timing, list[Timing]]:
     """The job and its twin start together, as imports take a third of a case's time."""
     with ExitStack() as stack:
         twin = stack.enter_context(started(case, twin=True)) if with_twin else None
@@ -89,7 +89,7 @@ def _run(case: Case, with_twin: bool) -> tuple[Job, list[Beat], Timing, list[Tim
     return job, ticks, faulty, fixed
 
 
-def _watch(job: Job, case: Case, neighbours: list[Job]) -> tuple[list[Beat], Timing]:
+def _watch(job: Job, case: Case, neighbours: list[Job]) -> tuple[list[TickOrRound], Timing]:
     settle(job, case)
     load = OutsideLoad(*(each.process.pid for each in (job, *neighbours)))
     ticks = list(LiveSource(job.process.pid, WATCH_SECONDS))

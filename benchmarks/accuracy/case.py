@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from trainmon.records.report import HANGS
+from trainmon.schema.report import HANGS
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 

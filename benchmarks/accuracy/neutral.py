@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
-from trainmon.records.round import Beat
+from trainmon.schema.round import TickOrRound
 
 _TIMERS_FILE = "<timers>"
 
 
-def neutral(ticks: list[Beat], folders: dict[str, str]) -> list[Beat]:
+def neutral(ticks: list[TickOrRound], folders: dict[str, str]) -> list[TickOrRound]:
     """`folders` maps each real folder to its stand-in. It knows no field of a tick by position."""
     stand_ins = {os.path.realpath(real): name for real, name in folders.items()} | folders
     longest_first = sorted(stand_ins, key=len, reverse=True)

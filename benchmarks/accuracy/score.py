@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from benchmarks.accuracy.storage import Truth
-from trainmon.records.report import Finding, Report
+from trainmon.schema.report import Finding, Report
 
 Mark = Literal["right", "wrong", "null"]
 """None in its place means that the measure does not apply to the case."""

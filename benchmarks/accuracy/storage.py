@@ -7,10 +7,10 @@ import msgspec
 from msgspec import Struct
 
 from benchmarks.accuracy.case import Device
-from trainmon.records.report import Report
-from trainmon.records.round import Beat, Round
-from trainmon.records.tick import Tick
-from trainmon.watch.job import Watch
+from trainmon.schema.report import Report
+from trainmon.schema.round import Round, TickOrRound
+from trainmon.schema.tick import Tick
+from trainmon.session.watch import Watch
 
 DEFAULT_FOLDER = Path(__file__).resolve().parent / "captures"
 SUFFIX = ".json.xz"
@@ -48,7 +48,7 @@ class Capture(Struct, frozen=True):
     rounds: list[Round] = msgspec.field(default_factory=list)
 
     @property
-    def beats(self) -> list[Beat]:
+    def readings(self) -> list[TickOrRound]:
         return [*self.ticks, *self.rounds]
 
 
@@ -80,6 +80,6 @@ def load_truth(path: Path) -> Truth:
 def replay(path: Path) -> tuple[Truth, Report]:
     capture = load(path)
     watch = Watch()
-    for beat in capture.beats:
-        watch.add(beat)
+    for reading in capture.readings:
+        watch.add(reading)
     return capture.truth, watch.report()

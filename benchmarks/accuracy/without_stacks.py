@@ -24,12 +24,12 @@ from benchmarks.accuracy.gpu_hosts import host_for
 from benchmarks.accuracy.neutral import neutral
 from benchmarks.accuracy.running import settle, started
 from benchmarks.accuracy.tables import bold, table
-from trainmon.probes import procfs
-from trainmon.probes.pyspy import Run
-from trainmon.records.report import HANGS, Report
-from trainmon.records.tick import Tick
+from trainmon.probes.linux import procfs
+from trainmon.probes.stacks.pyspy import Run
+from trainmon.schema.report import HANGS, Report
+from trainmon.schema.tick import Tick
+from trainmon.session.watch import Watch
 from trainmon.sources.live import LiveSource
-from trainmon.watch.job import Watch
 
 MODES = ("Ptrace refused", "Another user's job")
 _NOBODY = 65534
@@ -123,8 +123,8 @@ def _refused(pid: int) -> list[Tick]:
         mock.patch.object(
             procfs, "read", lambda path: None if path.endswith("/syscall") else read(path)
         ),
-        mock.patch("trainmon.probes.progress.find_interpreter", return_value=None),
-        mock.patch("trainmon.probes.pyspy.PySpy.record", return_value=refusal),
+        mock.patch("trainmon.probes.training.probe.find_interpreter", return_value=None),
+        mock.patch("trainmon.probes.stacks.pyspy.PySpy.record", return_value=refusal),
     ):
         return _watch(pid)
 

@@ -3,7 +3,7 @@
 from benchmarks.accuracy.cases import CASES
 from benchmarks.accuracy.planted import planted_lines
 from benchmarks.accuracy.running import settle, started
-from trainmon.review.monitor import Monitor
+from trainmon.session.monitor import Monitor
 from trainmon.sources.live import LiveSource
 
 NAMES = (
@@ -20,12 +20,12 @@ def rows():
         with started(case) as job:
             settle(job, case)
             began = None
-            for beat in LiveSource(job.process.pid, _SECONDS):
-                began = began or beat.time
-                if (report := monitor.add(beat)) and beat.time - began >= _CALM_FROM:
+            for reading in LiveSource(job.process.pid, _SECONDS):
+                began = began or reading.time
+                if (report := monitor.add(reading)) and reading.time - began >= _CALM_FROM:
                     verdicts.append(report.verdict)
             last = monitor.latest
-            rate = job.timeline.step_rate(beat.time - last.window.seconds, beat.time - 1)
+            rate = job.timeline.step_rate(reading.time - last.window.seconds, reading.time - 1)
         kind, markers = next(iter(case.faults.items()), ("healthy", ()))
         place = last.findings[0].location if last.findings else None
         line = "ok" if place and place.line in planted_lines(case.script, markers) else "wrong"

@@ -8,7 +8,7 @@ import tempfile
 import psutil
 
 from tests.support.processes import TRAINMON
-from trainmon.probes.pyspy import find_binary
+from trainmon.probes.stacks.pyspy import find_binary
 
 
 def trainmon(pid, *options):

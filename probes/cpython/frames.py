@@ -8,7 +8,7 @@ from dataclasses import field as default
 from trainmon.probes.cpython.linetable import line_of
 from trainmon.probes.cpython.memory import Unreadable, field
 from trainmon.probes.cpython.objects import Objects
-from trainmon.probes.masking import printable
+from trainmon.probes.masking.patterns import printable
 
 _DEEPEST = 4096
 _MOST_SLOTS, _MOST_STACKED = 1024, 24
@@ -18,7 +18,7 @@ _METHODS = ("function", "method_descriptor")
 
 
 @dataclass(frozen=True)
-class Code:
+class CodeObject:
     address: int
     file: str
     name: str
@@ -33,7 +33,7 @@ class Code:
 class Scope:
     """One frame at one moment."""
 
-    def __init__(self, objects: Objects, address: int, code: Code) -> None:
+    def __init__(self, objects: Objects, address: int, code: CodeObject) -> None:
         self.code, self._objects, self._address = code, objects, address
         layout = objects.layout
         if not code.slots:
@@ -103,20 +103,20 @@ class Scope:
 class Frames:
     def __init__(self, objects: Objects) -> None:
         self.objects = objects
-        self._codes: dict[tuple[int, bytes], Code] = {}
-        self._checked: dict[int, Code] = {}
+        self._codes: dict[tuple[int, bytes], CodeObject] = {}
+        self._checked: dict[int, CodeObject] = {}
 
     def check_codes_again(self) -> None:
         """A notebook frees each cell's code, and the next may get its address."""
         self._checked.clear()
 
-    def of_thread(self, thread: int) -> list[tuple[int, Code]]:
+    def of_thread(self, thread: int) -> list[tuple[int, CodeObject]]:
         """Each frame's address and code, outermost first."""
         memory, layout = self.objects.memory, self.objects.layout
         address = memory.word(thread + layout.thread_frame)
         if layout.cframe_frame is not None:
             address = memory.word(address + layout.cframe_frame)
-        found: list[tuple[int, Code]] = []
+        found: list[tuple[int, CodeObject]] = []
         for _ in range(_DEEPEST):
             if not address:
                 return found[::-1]
@@ -138,7 +138,7 @@ class Frames:
             return None
         return Scope(self.objects, address, self._code(memory.word(address + layout.frame_code)))
 
-    def _code(self, tagged: int) -> Code:
+    def _code(self, tagged: int) -> CodeObject:
         objects, layout, address = self.objects, self.objects.layout, _untagged(tagged)
         if address in self._checked:
             return self._checked[address]
@@ -149,7 +149,7 @@ class Frames:
                 raise Unreadable
             if len(self._codes) > _MOST_CODES:
                 self._codes.clear()
-            self._codes[key] = Code(
+            self._codes[key] = CodeObject(
                 address=address,
                 file=printable(objects.text(field(data, layout.code_file))),
                 name=printable(objects.text(field(data, layout.code_file + 8))),

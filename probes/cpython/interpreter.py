@@ -6,10 +6,10 @@ import struct
 from collections.abc import Iterator
 from dataclasses import replace
 
-from trainmon.probes import procfs
 from trainmon.probes.cpython.layouts import LAYOUTS, Layout
 from trainmon.probes.cpython.memory import Memory, Unreadable
 from trainmon.probes.cpython.objects import Objects
+from trainmon.probes.linux import procfs
 
 _BINARY = re.compile(r"/(?:lib)?python[^/]*$")
 _VERSION = re.compile(r"python3\.(\d+)(?:\.so[^/]*)?(?: \(deleted\))?$")

@@ -17,7 +17,7 @@ _MOST_CACHED = 2048
 _ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
 
 
-class Kind(NamedTuple):
+class ObjectType(NamedTuple):
     """A type."""
 
     name: str
@@ -29,16 +29,16 @@ class Kind(NamedTuple):
     address: int = 0
 
 
-_GONE = Kind("")
+_GONE = ObjectType("")
 
 
 class Objects:
     def __init__(self, memory: Memory, layout: Layout) -> None:
         self.memory, self.layout = memory, layout
-        self._kinds: dict[int, Kind] = {}
+        self._kinds: dict[int, ObjectType] = {}
         self._indexes: dict[tuple[int, int], dict[str, tuple[int, int]]] = {}
 
-    def kind(self, address: int) -> Kind:
+    def kind(self, address: int) -> ObjectType:
         """Nameless where no living object is there."""
         if not address:
             return _GONE
@@ -121,7 +121,7 @@ class Objects:
         low, high = digits & 0x3FFFFFFF, digits >> 32 & 0x3FFFFFFF
         return (0, low, low + (high << 30))[abs(size)] * (-1 if size < 0 else 1)
 
-    def _read_kind(self, address: int) -> Kind:
+    def _read_kind(self, address: int) -> ObjectType:
         data = self.memory.read(address, 352)
         if not self.memory.word(field(data, 8) + 168) & _IS_TYPE:
             raise Unreadable
@@ -134,7 +134,9 @@ class Objects:
             is_iterator = any(self.item(each, "__next__") for each in dicts)
         names = frozenset(map(self._name, bases))
         size, dict_offset = field(data, 32), field(data, 288)
-        return Kind(self._name(address), names, is_iterator, flags, size, dict_offset, address)
+        return ObjectType(
+            self._name(address), names, is_iterator, flags, size, dict_offset, address
+        )
 
     def _name(self, kind: int) -> str:
         name = self.memory.read(self.memory.word(kind + 24), 48).partition(b"\0")[0]

@@ -12,7 +12,7 @@ _MIB = 1 << 20
 _SHORTEST_PERIOD, _LONGEST_PERIOD = 0.1, 5.0
 
 
-class Activity(NamedTuple):
+class GpuActivity(NamedTuple):
     """Means since the last reading."""
 
     load: float | None = None
@@ -40,30 +40,30 @@ class ActivityMeter:
         self._samples = [call("GpmSampleAlloc") for _ in range(2)] if supported else [None]
         self._sampled = -math.inf
 
-    def read(self) -> Activity:
+    def read(self) -> GpuActivity:
         if not all(self._samples) or now() - self._sampled < _SHORTEST_PERIOD:
-            return Activity()
+            return GpuActivity()
         earlier, later = self._samples
         if self._instance is None:
             taken = call("GpmSampleGet", self._card.handle, later)
         else:
             taken = call("GpmMigSampleGet", self._card.handle, self._instance, later)
         if taken is None:
-            return Activity()
+            return GpuActivity()
         self._samples.reverse()
         before, self._sampled = self._sampled, now()
-        return _between(earlier, later) if now() - before < _LONGEST_PERIOD else Activity()
+        return _between(earlier, later) if now() - before < _LONGEST_PERIOD else GpuActivity()
 
 
-def _between(earlier: Any, later: Any) -> Activity:
+def _between(earlier: Any, later: Any) -> GpuActivity:
     request = pynvml.c_nvmlGpmMetricsGet_t()
     request.version, request.numMetrics = pynvml.NVML_GPM_METRICS_GET_VERSION, len(_METRICS)
     request.sample1, request.sample2 = earlier, later
     for metric, (identifier, _) in zip(request.metrics, _METRICS, strict=False):
         metric.metricId = identifier
     if call("GpmMetricsGet", request) is None:
-        return Activity()
-    return Activity(
+        return GpuActivity()
+    return GpuActivity(
         *(
             None
             if each.nvmlReturn or not math.isfinite(each.value)

@@ -12,7 +12,7 @@ from trainmon.probes.clock import now
 from trainmon.probes.gpu.nvml import Device
 from trainmon.probes.guard import Repeated, drain
 
-Reading = tuple[float, float]
+LoadReading = tuple[float, float]
 """When its period ended, and the load."""
 
 _POLL_INTERVAL = 0.2
@@ -31,10 +31,10 @@ class Loads:
     def __init__(self, device: Device, stop: threading.Event) -> None:
         self._device, self._stop = device, stop
         self._seen = self._seen_by_process = int((time.time() - _LOOK_BACK) * _MICROSECONDS)
-        self._polled: queue.SimpleQueue[Reading] = queue.SimpleQueue()
+        self._polled: queue.SimpleQueue[LoadReading] = queue.SimpleQueue()
         self._poller: Repeated | None = None
 
-    def take(self, closely: bool) -> list[Reading]:
+    def take(self, closely: bool) -> list[LoadReading]:
         """A card without a buffer is polled between ticks, once it is watched `closely`."""
         readings = self._buffered() or list(drain(self._polled)) or self._current()
         if closely and readings and "Samples" in self._device.lacks and self._poller is None:
@@ -54,7 +54,7 @@ class Loads:
                 self._seen_by_process = max(self._seen_by_process, sample.timeStamp)
         return {pid: statistics.fmean(each) for pid, each in shares.items()}
 
-    def _buffered(self) -> list[Reading]:
+    def _buffered(self) -> list[LoadReading]:
         self._seen = _not_ahead(self._seen)
         _, samples = self._device.get(
             "Samples", pynvml.NVML_GPU_UTILIZATION_SAMPLES, self._seen
@@ -66,7 +66,7 @@ class Loads:
         to_boot_clock = now() - time.time()
         return [(stamp / _MICROSECONDS + to_boot_clock, min(100, n) / 100) for stamp, n in fresh]
 
-    def _current(self) -> list[Reading]:
+    def _current(self) -> list[LoadReading]:
         rates = self._device.get("UtilizationRates")
         return [] if rates is None else [(now(), min(100, rates.gpu) / 100)]
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import pynvml
 
-from trainmon.probes import versions
 from trainmon.probes.guard import Unavailable
+from trainmon.probes.linux import versions
 
 _INIT_FAILURES = {
     pynvml.NVML_ERROR_LIBRARY_NOT_FOUND: "No NVIDIA driver on this host.",

@@ -12,7 +12,7 @@ from trainmon.probes.gpu import nvml
 from trainmon.probes.gpu.reader import GpuReader
 from trainmon.probes.gpu.topology import links_between
 from trainmon.probes.guard import Guarded, Unavailable
-from trainmon.records.gpu import Gpu, GpuLink
+from trainmon.schema.gpu import Gpu, GpuLink
 
 _DEADLINE = 0.5
 

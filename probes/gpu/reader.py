@@ -9,12 +9,12 @@ import pynvml
 from msgspec.structs import replace
 
 from trainmon.probes.clock import now
-from trainmon.probes.gpu.activity import Activity, ActivityMeter
+from trainmon.probes.gpu.activity import ActivityMeter, GpuActivity
 from trainmon.probes.gpu.loads import Loads
 from trainmon.probes.gpu.nvml import Device, Lost
 from trainmon.probes.gpu.xids import XidLog
-from trainmon.probes.masking import printable
-from trainmon.records.gpu import Gpu, GpuProcess, Pcie, Trouble
+from trainmon.probes.masking.patterns import printable
+from trainmon.schema.gpu import Gpu, GpuProcess, Pcie, Trouble
 
 _ALL_LINKS = 0xFFFFFFFF
 _NVLINK_COUNTERS = [
@@ -92,7 +92,7 @@ class GpuReader:
             tensor_activity=activity.tensor,
         )
 
-    def _pcie(self, activity: Activity) -> Pcie:
+    def _pcie(self, activity: GpuActivity) -> Pcie:
         received, sent = activity.pcie_received, activity.pcie_sent
         return Pcie(
             self.card.get("CurrPcieLinkGeneration"),

@@ -7,9 +7,9 @@ from itertools import combinations
 import pynvml
 
 from trainmon.probes.gpu.nvml import Device, Lost, call
-from trainmon.records.gpu import GpuLink, Route
+from trainmon.schema.gpu import GpuLink, LinkType
 
-_ROUTES: dict[int, Route] = {
+_ROUTES: dict[int, LinkType] = {
     pynvml.NVML_TOPOLOGY_INTERNAL: "board",
     pynvml.NVML_TOPOLOGY_SINGLE: "switch",
     pynvml.NVML_TOPOLOGY_MULTIPLE: "switches",
@@ -29,7 +29,7 @@ def links_between(cards: Mapping[str, Device]) -> Iterator[GpuLink]:
             yield GpuLink(uuids, _route(one, other), _peers(one, other, _READS))
 
 
-def _route(one: object, other: object) -> Route | None:
+def _route(one: object, other: object) -> LinkType | None:
     if _peers(one, other, pynvml.NVML_P2P_CAPS_INDEX_NVLINK):
         return "nvlink"
     if call("DeviceOnSameBoard", one, other):

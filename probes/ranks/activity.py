@@ -4,13 +4,14 @@ import threading
 import time
 from collections.abc import Iterable
 
-from trainmon.probes import procfs
 from trainmon.probes.clock import now
 from trainmon.probes.guard import Unavailable
-from trainmon.probes.pyspy import PySpy
-from trainmon.probes.speedscope import parse_record
-from trainmon.probes.target import WORKER_NAME
-from trainmon.probes.tree import Lineage
+from trainmon.probes.linux import procfs
+from trainmon.probes.linux.target import WORKER_NAME
+from trainmon.probes.linux.tree import Lineage
+from trainmon.probes.stacks.pyspy import PySpy
+from trainmon.probes.stacks.traces import tracks_of
+from trainmon.torn import TornStacks
 
 _GLANCE = 0.3
 _RATE = 50
@@ -34,13 +35,13 @@ def trains(pid: int, lineage: Lineage) -> bool:
 def is_seen_learning(pid: int) -> bool | None:
     """Whether a second of its stacks has a backward pass or an optimizer. None without stacks."""
     try:
-        run = PySpy(threading.Event()).record(pid, rate=_RATE, seconds=1, gil_only=False)
+        run = PySpy(threading.Event()).record(pid, rate=_RATE, seconds=1)
     except (Unavailable, OSError):
         return None
-    if not (profile := parse_record(run.output)):
+    if not (tracks := tracks_of(run, TornStacks(pid), set())):
         return None
-    frames = {frame for thread in profile[0] for stack in thread.stacks for frame in stack}
-    return any(f.function in _LEARNING and _is_learning_code(f.file) for f in frames)
+    frames = {frame for track in tracks for stack in track.stacks for frame in stack}
+    return any(f.name in _LEARNING and _is_learning_code(f.file) for f in frames)
 
 
 def _is_learning_code(file: str) -> bool:

@@ -4,8 +4,8 @@ import re
 from functools import cached_property, lru_cache
 from posixpath import basename
 
-from trainmon.probes import procfs
-from trainmon.probes.target import Target
+from trainmon.probes.linux import procfs
+from trainmon.probes.linux.target import Target
 
 COMMUNICATION_THREADS = ("pt_gloo", "gloo_", "pt_nccl")
 """How the names begin that torch 2.5 and later give a process group's threads."""

@@ -1,17 +1,17 @@
 """Follows the job that one PID belongs to, through the starts and restarts of its ranks."""
 
 from trainmon.errors import UserError
-from trainmon.probes import procfs
 from trainmon.probes.clock import now
-from trainmon.probes.masking import printable
+from trainmon.probes.linux import procfs
+from trainmon.probes.linux.target import Target, runs_python
+from trainmon.probes.linux.tree import Lineage, ProcessTree
+from trainmon.probes.masking.patterns import printable
 from trainmon.probes.ranks.activity import trains
 from trainmon.probes.ranks.candidate import is_launcher, runs_torch
 from trainmon.probes.ranks.grouping import FoundJob, jobs_among
 from trainmon.probes.ranks.search import choose_from, owner_of, pythons_of
 from trainmon.probes.ranks.supervised import job_of_run
 from trainmon.probes.ranks.wrappers import Scout
-from trainmon.probes.target import Target, runs_python
-from trainmon.probes.tree import Lineage, ProcessTree
 
 _SOONEST, _LATEST = 0.9, 30.0
 

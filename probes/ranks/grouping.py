@@ -5,12 +5,12 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from trainmon.probes import procfs
+from trainmon.probes.linux import procfs
+from trainmon.probes.linux.target import WORKER_NAME, Target
 from trainmon.probes.ranks.candidate import Candidate, runs_torch
 from trainmon.probes.ranks.connections import connected
 from trainmon.probes.ranks.numbering import numbered
-from trainmon.probes.target import WORKER_NAME, Target
-from trainmon.records.tick import Rank
+from trainmon.schema.tick import Rank
 
 _Pair = tuple[Candidate, Candidate]
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from trainmon.probes.linux.target import Target
 from trainmon.probes.ranks.candidate import Candidate, Numbers
-from trainmon.probes.target import Target
-from trainmon.records.tick import Rank
+from trainmon.schema.tick import Rank
 
 _THIS_HOST = ("localhost", "127.", "::1")
 

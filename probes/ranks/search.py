@@ -4,9 +4,9 @@ import contextlib
 import os
 
 from trainmon.errors import UserError
-from trainmon.probes import procfs
+from trainmon.probes.linux import procfs
+from trainmon.probes.linux.tree import Lineage
 from trainmon.probes.ranks.grouping import FoundJob, jobs_among
-from trainmon.probes.tree import Lineage
 
 _MOST_LISTED = 4
 

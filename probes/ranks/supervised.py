@@ -1,8 +1,8 @@
 """Tells the job from the processes that `trainmon run` keeps beside it."""
 
-from trainmon.probes import procfs
-from trainmon.probes.target import Target
-from trainmon.probes.tree import Lineage
+from trainmon.probes.linux import procfs
+from trainmon.probes.linux.target import Target
+from trainmon.probes.linux.tree import Lineage
 
 ADMIT = "TRAINMON_ADMIT"
 

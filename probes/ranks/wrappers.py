@@ -6,13 +6,13 @@ is taken for a wrapper only while it rests, and one beneath it is seen to train.
 
 import threading
 
-from trainmon.probes import procfs
 from trainmon.probes.clock import now
+from trainmon.probes.linux import procfs
+from trainmon.probes.linux.target import Target, runs_python
+from trainmon.probes.linux.tree import Lineage
 from trainmon.probes.ranks import activity
 from trainmon.probes.ranks.candidate import runs_torch
 from trainmon.probes.ranks.grouping import FoundJob, jobs_among
-from trainmon.probes.target import Target, runs_python
-from trainmon.probes.tree import Lineage
 
 NO_MERE_CHECK = 3.0
 """Scripts often start with a Python that only prints torch's version."""

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from tests.support import ticks as t
 from tests.support.ticks import in_loop, job, report_of, stack
-from trainmon.analysis.code import Code, callee
-from trainmon.analysis.evidence import evidence_of
-from trainmon.analysis.phases import Classifier
-from trainmon.records.tick import SourceLine
+from trainmon.analysis.stacks.code import Code, callee
+from trainmon.analysis.stacks.evidence import evidence_of
+from trainmon.analysis.stacks.phases import Classifier
+from trainmon.schema.tick import SourceLine
 
 LIBRARY = "/env/lib/python3.11/site-packages"
 DEEPSPEED = f"{LIBRARY}/deepspeed/runtime/engine.py"

@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from tests.support import ticks as t
-from trainmon.analysis.counting import Reading, count_of
-from trainmon.analysis.phases import Classifier
+from trainmon.analysis.stacks.phases import Classifier
+from trainmon.analysis.steps.counters import Reading, count_of
 from trainmon.analysis.summary import summarise
-from trainmon.records.pace import Epoch, Loader
-from trainmon.records.progress import CounterReading, Loop, LoopCounter, Progress
-from trainmon.records.samples import Sample, Track
-from trainmon.records.tick import SourceLine
+from trainmon.schema.pace import Epoch, Loader
+from trainmon.schema.progress import CounterReading, Loop, LoopCounter, Progress
+from trainmon.schema.samples import Sample, Track
+from trainmon.schema.tick import SourceLine
 
 
 def poll_times(seed, seconds=10):

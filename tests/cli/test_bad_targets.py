@@ -11,8 +11,8 @@ import pytest
 from tests.support.processes import TRAINMON, running, snapshot, trainmon, wait_until
 from trainmon.probes.budget import Budget
 from trainmon.probes.collector import Collector
+from trainmon.probes.linux.target import Target, find_target
 from trainmon.probes.ranks.finder import JobFinder
-from trainmon.probes.target import Target, find_target
 
 
 def refusal(*arguments):

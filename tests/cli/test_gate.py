@@ -5,7 +5,7 @@ import pytest
 from tests.support import ticks as t
 from trainmon.cli.snapshot import gate_status
 from trainmon.errors import UserError
-from trainmon.records.tick import Missing
+from trainmon.schema.tick import Missing
 
 REFUSED = {"chunks": (), "missing": (Missing("stacks", "No permission."),)}
 

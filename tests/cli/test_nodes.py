@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.processes import TRAINMON, collectors, running, trainmon, wait_until
 from trainmon.errors import UserError
-from trainmon.records.round import ticks_in
+from trainmon.schema.round import ticks_in
 from trainmon.sources.remote import RemoteSource
 from trainmon.sources.routes import Request, Route, by_prefix, by_ssh, host_and_pid
 
@@ -82,7 +82,7 @@ def test_a_prefix_that_cannot_be_split_is_not_repeated():
 
 def test_what_a_collector_of_0_2_sends_is_filtered_here(busy, monkeypatch):
     older = (
-        "import runpy, trainmon.probes.target as t, trainmon; trainmon.__version__ = '0.2.0';"
+        "import runpy, trainmon.probes.linux.target as t, trainmon; trainmon.__version__ = '0.2.0';"
         "t.shown_command = lambda *_: 'python a.py --db S3CRET'; runpy.run_module('trainmon')"
     )
     monkeypatch.setattr("trainmon.sources.link.__version__", "0.3.0")

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.processes import TRAINMON, is_alive, running, trainmon, wait_until
 from tests.support.recordings import report_once
-from trainmon.review.files import load_report
+from trainmon.replay.files import load_report
 
 
 def test_a_recording_is_private_and_needs_neither_the_job_nor_its_source(busy, tmp_path):

@@ -12,7 +12,7 @@ from tests.support.processes import TRAINMON, is_alive, script_path, trainmon, w
 from tests.support.recordings import report_once
 from tests.support.terminal import Terminal
 from trainmon.launch import admission
-from trainmon.review.files import load_report
+from trainmon.replay.files import load_report
 
 AWAITS_THE_RECORDER = """
 import os, sys, time

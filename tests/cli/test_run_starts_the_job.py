@@ -13,7 +13,7 @@ from tests.cli.test_run import AWAITS_THE_RECORDER
 from tests.support.processes import TRAINMON, running, snapshot, trainmon, wait_until
 from trainmon.cli.run import run
 from trainmon.launch import bare
-from trainmon.review.files import load_report
+from trainmon.replay.files import load_report
 
 SCRIPT = str(Path(sys.executable).with_name("trainmon"))
 RECORDED = [sys.executable, "-I", "-c", AWAITS_THE_RECORDER + "sys.exit(7)"]

@@ -10,10 +10,10 @@ from tests.support import ticks as t
 from trainmon.cli.times import duration, moment
 from trainmon.errors import UserError
 from trainmon.recording.format import Header, Refused
-from trainmon.records.tick import Job
-from trainmon.report.formats import render
-from trainmon.report.text import render_line
-from trainmon.review.moments import part_of
+from trainmon.render.formats import render
+from trainmon.render.text import render_line
+from trainmon.replay.moments import part_of
+from trainmon.schema.tick import Job
 from trainmon.units import local_time, timestamp
 
 HOUR = 3600

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.support.processes import script_path, snapshot, trainmon, watching
-from trainmon.probes import refusal
+from trainmon.probes.linux import refusal
 
 pytestmark = pytest.mark.skipif(os.geteuid(), reason="needs root to become another user")
 

@@ -17,7 +17,7 @@ from tests.support.processes import Job, line_of, script_path, wait_until
 from trainmon.analysis.summary import summarise
 from trainmon.demo.launch import job_environment
 from trainmon.probes.clock import now
-from trainmon.records.pace import Loader
+from trainmon.schema.pace import Loader
 from trainmon.sources.live import LiveSource
 
 PYTHON = os.environ.get("TRAINMON_JOB_PYTHON", sys.executable)

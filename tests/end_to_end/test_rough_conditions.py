@@ -15,11 +15,11 @@ from tests.support.processes import TRAINMON, wait_until
 from tests.support.recordings import report_once, saved
 from tests.support.screen import screen_of
 from tests.support.ticks import kinds
-from trainmon.probes import procfs
-from trainmon.report.formats import render
-from trainmon.review.files import load_report
+from trainmon.probes.linux import procfs
+from trainmon.render.formats import render
+from trainmon.replay.files import load_report
+from trainmon.session.watch import LIVE_WINDOW, Watch
 from trainmon.sources.live import LiveSource
-from trainmon.watch.job import LIVE_WINDOW, Watch
 
 BUSY = """
 def work():
@@ -148,7 +148,7 @@ def test_a_stopped_job(run, watch):
 def test_a_py_spy_that_fails(run, watch, tmp_path, monkeypatch, script, reason):
     (broken := tmp_path / "py-spy").write_text(f"#!/bin/sh\n{script}\n")
     broken.chmod(0o755)
-    monkeypatch.setattr("trainmon.probes.pyspy.find_binary", lambda: str(broken))
+    monkeypatch.setattr("trainmon.probes.stacks.pyspy.find_binary", lambda: str(broken))
     report = watch(run(), lambda report: reason in gaps(report) and report.cpu)
     assert (report.verdict, report.cpu.used_cores > 0) == ("unknown", True)
     assert gaps(report).isprintable()

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.processes import TRAINMON, is_alive, line_of, running, trainmon, wait_until
 from tests.support.terminal import Terminal
-from trainmon.review.files import load_report
+from trainmon.replay.files import load_report
 
 RECORDING = Path(__file__).parents[1] / "recording" / "format-1.tmon"
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainmon.probes.arguments import shown_command
-from trainmon.probes.paths import existing_for
-from trainmon.probes.target import find_target
+from trainmon.probes.linux.paths import existing_for
+from trainmon.probes.linux.target import find_target
+from trainmon.probes.masking.arguments import shown_command
 
 
 def shown(*arguments):

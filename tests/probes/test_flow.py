@@ -1,6 +1,6 @@
 import pytest
 
-from trainmon.probes.syntax import read_syntax
+from trainmon.probes.source.syntax import read_syntax
 
 # Each line ends with the flow that it has.
 PROGRAMS = {

@@ -3,8 +3,8 @@
 import pytest
 
 from trainmon.probes.guard import Unavailable
-from trainmon.probes.limits import LimitsProbe
-from trainmon.probes.runtime import visible_devices
+from trainmon.probes.linux.limits import LimitsProbe
+from trainmon.probes.linux.runtime import visible_devices
 
 
 def limits(root, files):

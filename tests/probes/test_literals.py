@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainmon.probes.literals import without_literals
-from trainmon.probes.syntax import read_syntax
+from trainmon.probes.masking.literals import without_literals
+from trainmon.probes.source.syntax import read_syntax
 
 
 def shown(source):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from trainmon.probes.masking import mask_source
+from trainmon.probes.masking.patterns import mask_source
 
 
 @pytest.mark.parametrize(

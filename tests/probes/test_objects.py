@@ -12,14 +12,14 @@ import msgspec
 import pytest
 
 from tests.support.processes import Job, line_of, script_path, wait_until
-from trainmon.probes.counters import Counters
 from trainmon.probes.cpython.frames import Frames, Scope
 from trainmon.probes.cpython.interpreter import find_interpreter
-from trainmon.probes.cpython.iterators import Iterators
 from trainmon.probes.cpython.layouts import LAYOUTS
 from trainmon.probes.cpython.memory import Unreadable
-from trainmon.probes.source import SourceReader
-from trainmon.probes.target import find_target
+from trainmon.probes.linux.target import find_target
+from trainmon.probes.source.reader import SourceReader
+from trainmon.probes.training.counters import Counters
+from trainmon.probes.training.iterators import Iterators
 
 SCRIPT = "odd_objects.py"
 

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.support.processes import trainmon
-from trainmon.probes import procfs, refusal
+from trainmon.probes.linux import procfs, refusal
 
 
 @pytest.mark.parametrize(("scope", "command"), [(1, "--sudo"), (2, "--sudo"), (3, None)])

@@ -7,9 +7,9 @@ import threading
 
 import pytest
 
-from trainmon.probes import procfs
-from trainmon.probes.pyspy import PySpy, Run
-from trainmon.probes.traces import gil_of, tracks_of
+from trainmon.probes.linux import procfs
+from trainmon.probes.stacks.pyspy import PySpy, Run
+from trainmon.probes.stacks.traces import gil_of, tracks_of
 from trainmon.torn import TornStacks
 
 JOB = """

@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from tests.support.processes import wait_until
-from trainmon.probes.obstacles import obstacle_of
-from trainmon.probes.syscalls import current_call
-from trainmon.probes.waits import blocked_on
+from trainmon.probes.waits.obstacles import obstacle_of
+from trainmon.probes.waits.probe import blocked_on
+from trainmon.probes.waits.syscalls import current_call
 
 LISTEN = "import socket; s = socket.create_server(('127.0.0.1', 0)); a = s.getsockname()"
 PEER = r"127\.0\.0\.1:\d+ \(descriptor 4\)"

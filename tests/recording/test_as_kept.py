@@ -16,8 +16,8 @@ from trainmon.errors import UserError
 from trainmon.recording.format import Refused
 from trainmon.recording.reader import Recording
 from trainmon.recording.stores import FileBytes
-from trainmon.records.tick import Job
-from trainmon.review.files import load_report
+from trainmon.replay.files import load_report
+from trainmon.schema.tick import Job
 
 RECORDING, JSON = (Path(__file__).with_name(name) for name in ("format-1.tmon", "schema-1.json"))
 FORMS = {

@@ -14,10 +14,10 @@ from trainmon.recording import members
 from trainmon.recording.format import Refused
 from trainmon.recording.reader import Recording
 from trainmon.recording.stores import MemoryStore
-from trainmon.records.course import Gap
-from trainmon.records.tick import Tick
-from trainmon.report.text import render_text
-from trainmon.review.files import load_report
+from trainmon.render.text import render_text
+from trainmon.replay.files import load_report
+from trainmon.schema.digest import Gap
+from trainmon.schema.tick import Tick
 
 TICKS = t.job(t.STARVED, workers=1, seconds=20, samples=20)
 

@@ -14,9 +14,9 @@ from trainmon.recording.patches import Patcher, difference
 from trainmon.recording.reader import Recording
 from trainmon.recording.stores import MemoryStore
 from trainmon.recording.writer import Writer
-from trainmon.review.files import load_report
-from trainmon.review.monitor import Monitor
-from trainmon.review.player import Player
+from trainmon.replay.files import load_report
+from trainmon.replay.player import Player
+from trainmon.session.monitor import Monitor
 
 HERE = Path(__file__).parent
 SCALARS = (
@@ -64,7 +64,7 @@ def test_memory_forgets_whole_segments_and_stays_readable():
 
 
 def test_a_fault_in_a_rule_costs_no_readings(monkeypatch):
-    monkeypatch.setattr("trainmon.watch.window.diagnose", lambda *_: 1 / 0)
+    monkeypatch.setattr("trainmon.session.window.diagnose", lambda *_: 1 / 0)
     ticks = t.job(t.COMPUTING)
     assert list(Recording(in_memory(recorded(ticks)[0])).ticks(0, 10)) == ticks
 

@@ -9,7 +9,7 @@ from tests.support.recordings import in_memory, recorded
 from tests.support.rounds import rank, rounds
 from trainmon.recording.reader import Recording
 from trainmon.recording.stream import Stream
-from trainmon.review.files import load_report
+from trainmon.replay.files import load_report
 
 JOB = rounds([rank(t.training)] * 3, a_node=2)
 
@@ -29,7 +29,7 @@ def test_a_stream_is_read_in_any_pieces_behind_a_banner(size):
     banner, stream = b"Last login: today \x1f\x8b\n", Stream()
     data = banner + recorded(JOB[:3])[0]
     pieces = (data[at : at + size] for at in range(0, len(data), size))
-    assert [beat for piece in pieces for beat in stream.feed(piece)] == JOB[:3]
+    assert [reading for piece in pieces for reading in stream.feed(piece)] == JOB[:3]
     assert (stream.preamble, stream.finished) == (banner, True)
 
 

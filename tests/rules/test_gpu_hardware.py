@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import gpu, job, kinds, report_of
-from trainmon.records.gpu import GpuLink, GpuProcess, Pcie
-from trainmon.report.text import render_text
+from trainmon.render.text import render_text
+from trainmon.schema.gpu import GpuLink, GpuProcess, Pcie
 
 WAITING = {t.SYNC: 0.9, t.BACKWARD: 0.1}
 COPYING = {t.COPY: 0.9, t.BACKWARD: 0.1}

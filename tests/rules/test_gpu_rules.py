@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import gpu, job, kinds, report_of
-from trainmon.records.tick import NativeDump, NativeStack, Runtime
+from trainmon.schema.tick import NativeDump, NativeStack, Runtime
 
 NEVER_OPENED = Runtime(torch=True, gpu_open=False, gpus_hidden=False)
 TAKING_TURNS = {t.SYNC: 0.6, t.OTHER: 0.3, t.BACKWARD: 0.1}

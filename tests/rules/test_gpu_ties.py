@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import gpu, job, kinds, report_of
-from trainmon.records.tick import Missing, Runtime
+from trainmon.schema.tick import Missing, Runtime
 
 IN_A_CONTEXT = Runtime(torch=True, gpu_open=True, gpus_hidden=False, gpu_context=True)
 UNMATCHED = tuple(

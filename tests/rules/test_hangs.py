@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import live_reports, report_of, scripted
-from trainmon.records.tick import Io, Obstacle, Runtime, Thread, Wait
+from trainmon.schema.tick import Io, Obstacle, Runtime, Thread, Wait
 
 IN_LIBRARY = t.stack(f"{t.PYTHON}/site-packages/ipykernel/kernelapp.py:7:start")
 AT_START = t.stack("/work/run.py:5:<module>")

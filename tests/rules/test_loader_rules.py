@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import ticks as t
 from tests.support.ticks import job, kinds, report_of
-from trainmon.records.tick import Limits, Mount, Neighbour
+from trainmon.schema.tick import Limits, Mount, Neighbour
 
 
 def advice(report):

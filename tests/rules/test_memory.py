@@ -3,9 +3,9 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import job, kinds, live_reports, report_of
-from trainmon.records.pace import Loader
-from trainmon.records.progress import CounterReading, LoopCounter, Progress
-from trainmon.records.tick import Limits
+from trainmon.schema.pace import Loader
+from trainmon.schema.progress import CounterReading, LoopCounter, Progress
+from trainmon.schema.tick import Limits
 
 MB, GB = 10**6, 10**9
 

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.rounds import ALL_REDUCE, BARRIER, METRICS, rank, rounds, standing, stepping
-from trainmon.records.tick import Exit
+from trainmon.schema.tick import Exit
 
 EVEN = rank(stepping((t.FORWARD, 0.35), (t.BACKWARD, 0.6), (ALL_REDUCE, 0.05)))
 WAITS = rank(stepping((t.FORWARD, 0.15), (t.BACKWARD, 0.25), (ALL_REDUCE, 0.6)), running=0.4)

@@ -6,8 +6,8 @@ import pytest
 
 from tests.support import ticks as t
 from tests.support.ticks import kinds, live_reports, report_of, scripted
-from trainmon.records.tick import SourceLine
-from trainmon.report.text import render_text
+from trainmon.render.text import render_text
+from trainmon.schema.tick import SourceLine
 
 SAVING = t.in_loop(14, "torch/serialization.py:1:save")
 VALIDATING = t.in_loop(14, "/work/run.py:70:evaluate", t.CALL, "/work/net.py:5:forward")

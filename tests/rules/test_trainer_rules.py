@@ -5,9 +5,9 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import job, kinds, report_of
-from trainmon.records.progress import CounterReading, Loop, LoopCounter, Progress
-from trainmon.records.samples import GilHolder
-from trainmon.records.tick import Runtime, SourceLine
+from trainmon.schema.progress import CounterReading, Loop, LoopCounter, Progress
+from trainmon.schema.samples import GilHolder
+from trainmon.schema.tick import Runtime, SourceLine
 
 LIBRARY = f"{t.PYTHON}/site-packages"
 THREAD = f"{t.PYTHON}/threading.py:1:_bootstrap"

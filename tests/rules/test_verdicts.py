@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import job, report_of
-from trainmon.records.progress import Loop
-from trainmon.records.tick import SourceLine
+from trainmon.schema.progress import Loop
+from trainmon.schema.tick import SourceLine
 
 
 def test_native_compute_is_healthy():

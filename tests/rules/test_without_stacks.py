@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.rounds import rounds
-from trainmon.records.tick import Job, Missing
+from trainmon.schema.tick import Job, Missing
 
 BLIND = {
     "tracks": (),

@@ -4,8 +4,8 @@ from tests.support.processes import wait_until
 from trainmon.errors import UserError
 from trainmon.recording.stores import MemoryStore
 from trainmon.recording.writer import Writer
-from trainmon.review.files import load_report
-from trainmon.review.monitor import Monitor
+from trainmon.replay.files import load_report
+from trainmon.session.monitor import Monitor
 
 
 def recorded(ticks, every_tick=False):

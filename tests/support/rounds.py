@@ -6,8 +6,8 @@ import msgspec
 from msgspec.structs import replace
 
 from tests.support import ticks as t
-from trainmon.records.round import Node, Round
-from trainmon.records.tick import Job, Rank, Tick
+from trainmon.schema.round import Node, Round
+from trainmon.schema.tick import Job, Rank, Tick
 
 ALL_REDUCE = t.in_loop(14, "torch/distributed/distributed_c10d.py:1:all_reduce")
 BARRIER = t.in_loop(15, "torch/distributed/distributed_c10d.py:2:barrier")

@@ -3,7 +3,7 @@
 import asyncio
 from types import SimpleNamespace
 
-from trainmon.records.look import Look
+from trainmon.schema.look import Look
 from trainmon.tui.app import TrainmonApp
 
 

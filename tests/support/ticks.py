@@ -4,12 +4,12 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from trainmon.records import tick as t
-from trainmon.records.gpu import Gpu, GpuProcess
-from trainmon.records.progress import CounterReading, Loop, LoopCounter, Progress
-from trainmon.records.samples import TORN, Frame, GilHolder, GilProfile, Sample
+from trainmon.schema import tick as t
+from trainmon.schema.gpu import Gpu, GpuProcess
+from trainmon.schema.progress import CounterReading, Loop, LoopCounter, Progress
+from trainmon.schema.samples import TORN, Frame, GilHolder, GilProfile, Sample
+from trainmon.session.watch import Watch
 from trainmon.torn import TornStacks
-from trainmon.watch.job import Watch
 
 TRAINER = 100
 STEP_RATE = 5

@@ -5,7 +5,7 @@ import os
 import signal
 import socket
 
-from trainmon.probes.tree import ProcessTree
+from trainmon.probes.linux.tree import ProcessTree
 
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
 """With the launcher's store, restarted ranks may read the addresses of the dead ones."""

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import ticks as t
 from tests.support.screen import screen_of
-from trainmon.records.tick import Job, Missing, SourceLine
+from trainmon.schema.tick import Job, Missing, SourceLine
 from trainmon.tui.chart import block_rows, braille_rows
 
 

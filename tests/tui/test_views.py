@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from tests.support import ticks as t
 from tests.support.rounds import ALL_REDUCE, METRICS, rank, rounds, stepping
 from tests.support.screen import screen_of, strips_of
-from trainmon.records.look import Look
-from trainmon.records.tick import SourceLine
+from trainmon.schema.look import Look
+from trainmon.schema.tick import SourceLine
 
 AROUND = tuple(f"    statement_{number}()" for number in range(1, 14))
 SOURCE = (*t.LINES, SourceLine("/work/data.py", 7, "statement_7()", around=AROUND))

@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from trainmon.analysis.memory import Level
-from trainmon.analysis.stalls import Stall
-from trainmon.analysis.standstill import Standstill
-from trainmon.records.report import EventKind, NativeCheck
-from trainmon.records.samples import Frame
+from trainmon.analysis.hangs.standstill import Standstill
+from trainmon.analysis.host.memory import MemoryUse
+from trainmon.analysis.pauses.stalls import Stall
+from trainmon.schema.report import EventKind, NativeCheck
+from trainmon.schema.samples import Frame
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Past:
     began: float = math.inf
     has_stepped: bool = False
     stalls: Mapping[EventKind, Stall] = field(default_factory=dict)
-    levels: tuple[Level, ...] = ()
+    levels: tuple[MemoryUse, ...] = ()
     longest_waits: Mapping[Frame, float] = field(default_factory=dict)
     standstill: Standstill | None = None
     native: NativeCheck | None = None

@@ -4,38 +4,38 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from trainmon.analysis import patterns
-from trainmon.analysis.batch_wait import Doing, data_time
-from trainmon.analysis.code import Code
-from trainmon.analysis.cpu import CpuUse, cpu_use
-from trainmon.analysis.ending import ending_of
-from trainmon.analysis.episodes import Pause, beyond_a_batch, pauses_of
 from trainmon.analysis.gpu.idle import idle_of
 from trainmon.analysis.gpu.native import native_check
-from trainmon.analysis.gpu.pcie import Link, link_of
+from trainmon.analysis.gpu.pcie import PcieUse, link_of
 from trainmon.analysis.gpu.use import GpuUse, gpu_use
 from trainmon.analysis.gpu.waiting import Waiting, waiting_of
-from trainmon.analysis.idleness import Idleness, idleness_of
-from trainmon.analysis.loading import Loading, loading_of, loading_without_stacks
-from trainmon.analysis.memory import Level, Pool, levels_of, pools_of, thinned
-from trainmon.analysis.pace import Pace, pace_of
+from trainmon.analysis.hangs.ending import ending_of
+from trainmon.analysis.hangs.idleness import Idleness, idleness_of
+from trainmon.analysis.hangs.standstill import Standstill, longest_waits, standstill_of
+from trainmon.analysis.host.cpu import CpuUse, cpu_use
+from trainmon.analysis.host.memory import MemoryUse, Pool, memory_uses, pools_of, thinned
+from trainmon.analysis.host.storage import Storage, storage_of
+from trainmon.analysis.host.usage import Usage, usage_of
+from trainmon.analysis.loader.batch_wait import Doing, data_time
+from trainmon.analysis.loader.loading import Loading, loading_of, loading_without_stacks
+from trainmon.analysis.loader.workers import Workers, helper_shares, workers_of
 from trainmon.analysis.past import Past
-from trainmon.analysis.phases import Classifier
-from trainmon.analysis.profile import Shares
-from trainmon.analysis.python_work import PythonWork, python_work
+from trainmon.analysis.pauses.episodes import Pause, beyond_a_batch, pauses_of
+from trainmon.analysis.pauses.stalls import Stall, stalls_of
 from trainmon.analysis.ranks.waiting import HostWait, host_wait
-from trainmon.analysis.stalls import Stall, stalls_of
-from trainmon.analysis.standstill import Standstill, longest_waits, standstill_of
-from trainmon.analysis.start_up import end_of_start_up
-from trainmon.analysis.storage import Storage, storage_of
-from trainmon.analysis.threads import SideThreads, side_threads
-from trainmon.analysis.trainer import TrainerTime, trainer_time
-from trainmon.analysis.usage import Usage, usage_of
-from trainmon.analysis.workers import Workers, helper_shares, workers_of
+from trainmon.analysis.stacks import patterns
+from trainmon.analysis.stacks.code import Code
+from trainmon.analysis.stacks.phases import Classifier
+from trainmon.analysis.stacks.profile import Shares
+from trainmon.analysis.stacks.python_work import PythonWork, python_work
+from trainmon.analysis.stacks.threads import SideThreads, side_threads
+from trainmon.analysis.stacks.trainer import TrainerTime, trainer_time
+from trainmon.analysis.steps.pace import Pace, pace_of
+from trainmon.analysis.steps.start_up import end_of_start_up
 from trainmon.frameworks.pattern import any_found
-from trainmon.records.report import Ending, EventKind, GpuIdle, NativeCheck
-from trainmon.records.samples import Frame, GilProfile, Track
-from trainmon.records.tick import Limits, Missing, Mount, Runtime, Tick
+from trainmon.schema.report import Ending, EventKind, GpuIdle, NativeCheck
+from trainmon.schema.samples import Frame, GilProfile, Track
+from trainmon.schema.tick import Limits, Missing, Mount, Runtime, Tick
 
 _STARVED = 0.15
 _WITHOUT_STACKS = 0.1
@@ -82,7 +82,7 @@ class Summary:
         return gpu_use(self.living, self.runtime)
 
     @cached_property
-    def link(self) -> Link | None:
+    def link(self) -> PcieUse | None:
         return link_of(self.gpu.card) if self.gpu.card else None
 
     @cached_property
@@ -281,8 +281,8 @@ class Summary:
         return pauses_of(self.trainer, self.ticks) if self.trainer else {}
 
     @cached_property
-    def _levels(self) -> list[Level]:
-        return levels_of(self.ticks, self.gpu.fullest)
+    def _levels(self) -> list[MemoryUse]:
+        return memory_uses(self.ticks, self.gpu.fullest)
 
     @cached_property
     def _longest_waits(self) -> Mapping[Frame, float]:

@@ -9,7 +9,7 @@ from trainmon.cli.look import look_options
 from trainmon.cli.options import code_root_option, examples, native_option, on_finding_option
 from trainmon.cli.place import Place, place_options
 from trainmon.errors import UserError
-from trainmon.records.look import Look
+from trainmon.schema.look import Look
 
 
 @click.command(epilog=examples("attach", "attach 12345 --record night.tmon", "attach --slurm 4711"))
@@ -58,7 +58,7 @@ def attach(
 
 def _pick(look: Look, everybodys: bool) -> int | None:
     from trainmon.cli.live import has_terminal
-    from trainmon.probes.listing import list_jobs
+    from trainmon.probes.ranks.listing import list_jobs
 
     if not has_terminal():
         raise UserError("Give the job's PID, which `trainmon ps` lists: a picker needs a terminal.")

@@ -11,8 +11,8 @@ import time
 from collections.abc import Callable
 
 from trainmon.probes.budget import Budget
+from trainmon.probes.linux.tree import ProcessTree
 from trainmon.probes.ranks.search import jobs_here, the_only_one
-from trainmon.probes.tree import ProcessTree
 from trainmon.recording.sink import FileSink
 from trainmon.recording.writer import Writer
 from trainmon.sources.live import LiveSource
@@ -32,8 +32,8 @@ def collect(
     threading.Thread(target=_hold_the_line, args=(source.stop,), daemon=True).start()
     sink = FileSink(os.dup(_STANDARD_OUTPUT), "standard output")
     writer = Writer(sink, flush_after=0.0)
-    for beat in source:
-        writer.add(beat)
+    for reading in source:
+        writer.add(reading)
         if sink.reader_gone:
             source.stop()
     writer.finish()

@@ -11,7 +11,7 @@ from trainmon.cli.options import MATCHED, examples, format_option, output_option
 from trainmon.errors import UserError
 
 if TYPE_CHECKING:
-    from trainmon.report.formats import Format
+    from trainmon.render.formats import Format
 
 
 @click.command(
@@ -39,11 +39,11 @@ def compare(
     """Say what changed between two recordings or JSON reports."""
     from trainmon.cli.output import deliver, refuse_to_replace
     from trainmon.recording.stores import STANDARD_INPUT
-    from trainmon.report.comparison import render_comparison
-    from trainmon.report.formats import format_for
-    from trainmon.report.save import check_writable
-    from trainmon.review import compare as review
-    from trainmon.review.files import load_report
+    from trainmon.render.comparison import render_comparison
+    from trainmon.render.formats import format_for
+    from trainmon.render.save import check_writable
+    from trainmon.replay import compare as review
+    from trainmon.replay.files import load_report
 
     if before == after == STANDARD_INPUT:
         raise UserError("Only one of BEFORE and AFTER can be standard input.")

@@ -28,7 +28,7 @@ def files(_context: object, _parameter: object, typed: str) -> list[CompletionIt
 
 
 def pids(_context: object, _parameter: object, typed: str) -> list[CompletionItem]:
-    from trainmon.probes.listing import list_jobs
+    from trainmon.probes.ranks.listing import list_jobs
 
     jobs = (job for job in list_jobs() if str(job.pid).startswith(typed))
     return [CompletionItem(str(job.pid), help=job.command[-60:]) for job in jobs]

@@ -7,7 +7,7 @@ from trainmon.cli.options import examples
 from trainmon.cli.place import Place
 from trainmon.cli.snapshot import take_snapshot
 from trainmon.demo.scenarios import DEFAULT, JOBS_FOLDER, SCENARIOS
-from trainmon.records.look import Look
+from trainmon.schema.look import Look
 
 _SECONDS_WITHOUT_TERMINAL = 10
 

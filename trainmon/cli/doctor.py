@@ -13,9 +13,9 @@ def doctor(pid: int | None, format: str) -> None:
     """Say what can be read here or of one job, why not, and the fix."""
     from trainmon.cli.output import deliver
     from trainmon.probes.checkup import check_up
-    from trainmon.records.checkup import Checkup
-    from trainmon.report.formats import as_json
-    from trainmon.report.text import wrap
+    from trainmon.render.formats import as_json
+    from trainmon.render.text import wrap
+    from trainmon.schema.checkup import Checkup
 
     checks, lines = list(check_up(pid)), []
     for each in checks:

@@ -12,20 +12,20 @@ from pathlib import Path
 
 import click
 
-from trainmon.cli.feed import Feed
-from trainmon.cli.hook import Hook
 from trainmon.cli.output import say
 from trainmon.cli.plain import print_lines
-from trainmon.cli.session import Session, file_sink
 from trainmon.cli.signals import StopSignals
 from trainmon.recording.format import Refused
 from trainmon.recording.reader import Empty, Recording
 from trainmon.recording.stores import STANDARD_INPUT, FileBytes, MemoryStore
-from trainmon.records.look import Look
-from trainmon.records.report import Report
-from trainmon.report import gpu_wording, wording
-from trainmon.review.files import reading
-from trainmon.review.player import Player
+from trainmon.render import gpu_wording, wording
+from trainmon.replay.feed import Feed
+from trainmon.replay.files import reading
+from trainmon.replay.player import Player
+from trainmon.schema.look import Look
+from trainmon.schema.report import Report
+from trainmon.session.hook import Hook
+from trainmon.session.session import Session, file_sink
 from trainmon.sources.source import Source
 
 _LOOK_AGAIN = 0.5

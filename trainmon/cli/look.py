@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from trainmon.records.look import Look, ThemeName
+from trainmon.schema.look import Look, ThemeName
 
 _OPTIONS = (
     click.option(

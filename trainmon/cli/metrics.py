@@ -5,8 +5,8 @@ from collections.abc import Callable
 from prometheus_client import CollectorRegistry, start_http_server
 
 from trainmon.errors import UserError, reason_of
-from trainmon.records.report import Report
-from trainmon.report.metrics import ReportMetrics
+from trainmon.render.metrics import ReportMetrics
+from trainmon.schema.report import Report
 
 
 def serve_metrics(address: str, port: int, latest: Callable[[], Report | None]) -> str:

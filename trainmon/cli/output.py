@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from trainmon.errors import UserError
-from trainmon.report.save import rescue, save_as
+from trainmon.render.save import rescue, save_as
 
 _NOT_WHERE_ASKED = 2
 

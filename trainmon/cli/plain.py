@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import click
 
 from trainmon.errors import UserError
-from trainmon.records.report import Report
-from trainmon.report import gpu_wording, wording
-from trainmon.report.text import render_line, render_text
+from trainmon.render import gpu_wording, wording
+from trainmon.render.text import render_line, render_text
+from trainmon.schema.report import Report
 from trainmon.units import local
 
 _REPEAT_AFTER = 10

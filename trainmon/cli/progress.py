@@ -5,23 +5,23 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from trainmon.cli.output import say
-from trainmon.records.round import Beat
+from trainmon.schema.round import TickOrRound
 
 _BAR = 24
 
 
-def with_progress(beats: Iterable[Beat], duration: float) -> Iterator[Beat]:
+def with_progress(readings: Iterable[TickOrRound], duration: float) -> Iterator[TickOrRound]:
     if not (sys.stderr and sys.stderr.isatty()) or os.environ.get("TERM") == "dumb":
-        yield from beats
+        yield from readings
         return
     began, line = None, ""
     try:
-        for beat in beats:
-            began = beat.time if began is None else began
-            seconds = min(duration, beat.time - began)
+        for reading in readings:
+            began = reading.time if began is None else began
+            seconds = min(duration, reading.time - began)
             bar = "#" * round(_BAR * seconds / duration)
             _rewrite(line := f"[{bar:.<{_BAR}}] {seconds:.0f} of {duration:g} s")
-            yield beat
+            yield reading
     finally:
         _rewrite(f"{' ' * (len(line) + len('^C'))}\r")
 

@@ -12,11 +12,11 @@ from trainmon.cli.options import examples
 def ps(everybodys: bool, format: str, as_json: bool) -> None:
     """List the likely training jobs on this host, one line a job."""
     from trainmon.cli.output import deliver, say
-    from trainmon.probes.listing import list_jobs
-    from trainmon.records.jobs import JobList
-    from trainmon.report import formats
-    from trainmon.report.jobs import NO_JOBS, job_table
-    from trainmon.report.text import aligned
+    from trainmon.probes.ranks.listing import list_jobs
+    from trainmon.render import formats
+    from trainmon.render.jobs import NO_JOBS, job_table
+    from trainmon.render.text import aligned
+    from trainmon.schema.jobs import JobList
 
     jobs = list_jobs(everybodys)
     if as_json or format == "json":

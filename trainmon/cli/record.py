@@ -58,11 +58,11 @@ def record(
         return
     if output is None and metrics_port is None:
         raise UserError("Give -o FILE, or --metrics-port N.")
-    from trainmon.cli.hook import Hook
     from trainmon.cli.output import say
-    from trainmon.cli.session import Session, file_sink
     from trainmon.cli.signals import StopSignals
-    from trainmon.report import wording
+    from trainmon.render import wording
+    from trainmon.session.hook import Hook
+    from trainmon.session.session import Session, file_sink
 
     session: Session | None = None
     if metrics_port is not None:
@@ -81,7 +81,7 @@ def record(
     if metrics_port is not None:
         say(f"Metrics are at {url}")
     try:
-        session.record()
+        session.record(say)
     finally:
         if last := session.monitor.latest:
             say(f"{last.verdict}: {wording.headline(last)}")

@@ -5,17 +5,21 @@ import threading
 from pathlib import Path
 from typing import NamedTuple
 
-from trainmon.cli.hook import Hook
 from trainmon.cli.output import say
-from trainmon.cli.session import Session
 from trainmon.errors import UserError
 from trainmon.launch.bare import NOT_EXECUTABLE, NOT_FOUND
 from trainmon.launch.files import File, create_free
 from trainmon.launch.trainers import Trainers
-from trainmon.probes import procfs
 from trainmon.probes.budget import Budget
-from trainmon.probes.target import Target
+from trainmon.probes.linux import procfs
+from trainmon.probes.linux.target import Target
+from trainmon.recording.reader import Recording
 from trainmon.recording.sink import FileSink
+from trainmon.render.text import render_text
+from trainmon.replay.files import reading
+from trainmon.replay.whole import report_from
+from trainmon.session.hook import Hook
+from trainmon.session.session import Session
 from trainmon.sources.live import LiveSource
 from trainmon.sources.redacted import Redacted
 from trainmon.sources.source import Source
@@ -48,15 +52,15 @@ class Recorder(NamedTuple):
             hook = Hook(self.on_finding, quiet=False) if self.on_finding else None
             sink = FileSink(os.dup(file.descriptor), str(file.path))
             session = Session(source, self.code_root, sink, hook, every_tick=False)
-            session.record()
+            session.record(say)
             is_a_prelude = file.path.is_file() and trainers.was_a_prelude(session.first_step)
             prelude = session if is_a_prelude else None
             if not prelude:
                 os.close(file.descriptor)
-                say(f"\n{session.close_and_sum_up(file.path)}")
+                say(f"\n{_close_and_sum_up(session, file.path)}")
                 file = None
         if file and prelude:
-            say(f"\n{prelude.close_and_sum_up(file.path)}")
+            say(f"\n{_close_and_sum_up(prelude, file.path)}")
         elif file and not _never_started(job):
             say("trainmon: no Python trainer ran for long enough to be recorded.")
 
@@ -83,3 +87,18 @@ def _empty(session: Session, file: File) -> None:
 def _never_started(job: int) -> bool:
     stat = procfs.stat(job)
     return stat is not None and (stat.wait_status or 0) >> 8 in (NOT_EXECUTABLE, NOT_FOUND)
+
+
+def _close_and_sum_up(session: Session, path: Path) -> str:
+    """The report of the whole run or, if its file cannot give that, of its last moments."""
+    last = render_text(session.monitor.latest) if session.monitor.latest else ""
+    try:
+        session.close()
+        if not path.is_file():  # Reading a pipe would take from its reader.
+            return last
+        with reading(path):
+            recording = Recording.open(path)
+            report = report_from(recording, session.monitor.log, *recording.bounds(), None)
+        return f"{render_text(report)}\nSaved {path}"
+    except UserError as error:
+        return f"{last}\ntrainmon: {error}"

@@ -7,7 +7,7 @@ import click
 from trainmon.cli.completion import files
 from trainmon.cli.look import look_options
 from trainmon.cli.options import code_root_option, examples, no_source_option
-from trainmon.records.look import Look
+from trainmon.schema.look import Look
 
 
 @click.command(epilog=examples("replay night.tmon", "replay night.tmon --follow"))

@@ -17,8 +17,8 @@ from trainmon.cli.options import (
 from trainmon.cli.times import moment
 
 if TYPE_CHECKING:
-    from trainmon.report.formats import Format
-    from trainmon.review.moments import Moment
+    from trainmon.render.formats import Format
+    from trainmon.replay.moments import Moment
 
 
 @click.command(
@@ -55,10 +55,10 @@ def report(
     input.
     """
     from trainmon.cli.output import deliver, refuse_to_replace
-    from trainmon.records.redaction import without_source
-    from trainmon.report.formats import format_for, render
-    from trainmon.report.save import check_writable
-    from trainmon.review.files import load_report, reading
+    from trainmon.render.formats import format_for, render
+    from trainmon.render.save import check_writable
+    from trainmon.replay.files import load_report, reading
+    from trainmon.schema.redaction import without_source
 
     refuse_to_replace(output, file)
     if output:

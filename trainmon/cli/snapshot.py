@@ -21,12 +21,12 @@ from trainmon.cli.times import duration
 from trainmon.errors import UserError
 
 if TYPE_CHECKING:
-    from trainmon.records.report import Report
-    from trainmon.report.formats import Format
+    from trainmon.render.formats import Format
+    from trainmon.schema.report import Report
 
 
 def _kinds(text: str) -> frozenset[str]:
-    from trainmon.records.report import Kind
+    from trainmon.schema.report import Kind
 
     known, named = frozenset(get_args(Kind)), frozenset(map(str.strip, text.split(",")))
     if strangers := sorted(named - known - {"any"}):
@@ -95,10 +95,10 @@ def take_snapshot(
     from trainmon.cli.output import deliver, say
     from trainmon.cli.progress import with_progress
     from trainmon.cli.signals import StopSignals
-    from trainmon.report.formats import format_for, render
-    from trainmon.report.gpu_wording import NATIVE_WARNING
-    from trainmon.report.save import check_writable
-    from trainmon.watch.job import Watch
+    from trainmon.render.formats import format_for, render
+    from trainmon.render.gpu_wording import NATIVE_WARNING
+    from trainmon.render.save import check_writable
+    from trainmon.session.watch import Watch
 
     if output:
         check_writable(output)

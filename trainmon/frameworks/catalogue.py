@@ -5,10 +5,10 @@ import pkgutil
 from collections.abc import Iterable
 
 from trainmon.frameworks import known
-from trainmon.frameworks.framework import Framework, Table
+from trainmon.frameworks.framework import FramesByPhase, Framework
 from trainmon.frameworks.pattern import any_found
-from trainmon.records.report import Phase
-from trainmon.records.samples import Stack
+from trainmon.schema.report import Phase
+from trainmon.schema.samples import Stack
 
 FRAMEWORKS: tuple[Framework, ...] = tuple(
     importlib.import_module(f"{known.__name__}.{module.name}").FRAMEWORK
@@ -16,7 +16,7 @@ FRAMEWORKS: tuple[Framework, ...] = tuple(
 )
 
 
-def _rows(*phases: Phase) -> Table:
+def _rows(*phases: Phase) -> FramesByPhase:
     return {p: tuple(row for each in FRAMEWORKS for row in each.phases.get(p, ())) for p in phases}
 
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from trainmon.frameworks.pattern import Pattern
-from trainmon.records.report import Phase
+from trainmon.schema.report import Phase
 
-Table = Mapping[Phase, tuple[Pattern, ...]]
+FramesByPhase = Mapping[Phase, tuple[Pattern, ...]]
 Setting = Literal["num_workers", "persistent_workers", "validation_interval", "checkpoint_interval"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Framework:
     name: str
-    phases: Table = field(default_factory=dict)
+    phases: FramesByPhase = field(default_factory=dict)
     """The frames that it shows in each phase."""
     trainer: tuple[Pattern, ...] = ()
     """Frames that show that it runs the training loop, and so that its settings apply."""

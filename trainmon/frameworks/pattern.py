@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from trainmon.origin import import_path, origin_of
-from trainmon.records.samples import Frame, Stack
+from trainmon.schema.samples import Frame, Stack
 
 
 class Pattern(NamedTuple):

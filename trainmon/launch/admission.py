@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from trainmon.probes import procfs
+from trainmon.probes.linux import procfs
+from trainmon.probes.linux.tree import ProcessTree
 from trainmon.probes.ranks.supervised import ADMIT, recorder_of
-from trainmon.probes.tree import ProcessTree
 
 RECORDING = "TRAINMON_RECORDING"
 HOOK_FOLDER = Path(__file__).resolve().parents[1] / "admit"

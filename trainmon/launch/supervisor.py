@@ -20,7 +20,7 @@ from trainmon.launch.bare import NOT_EXECUTABLE, become, original_environment
 from trainmon.launch.descriptors import release_inherited
 from trainmon.launch.files import File
 
-Recorder = Callable[[int, threading.Event], None]
+RecordJob = Callable[[int, threading.Event], None]
 """It gets the job's PID, and an event that is set if the supervisor dies."""
 
 _JOB_CONTROL = {signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU, signal.SIGCONT}
@@ -29,7 +29,7 @@ _AWAITED = signal.valid_signals() - _JOB_CONTROL - {signal.SIGKILL}
 _SAME_MOMENT, _SUMMARY_PATIENCE = 0.05, 30.0
 
 
-def supervise(command: list[str], file: File, record: Recorder) -> NoReturn:
+def supervise(command: list[str], file: File, record: RecordJob) -> NoReturn:
     """Ends as the job does. It raises only if the job has not started, with all as it was."""
     on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
@@ -120,7 +120,7 @@ def _fork(
         os._exit(0)
 
 
-def _record(line: socket.socket, record: Recorder) -> None:
+def _record(line: socket.socket, record: RecordJob) -> None:
     os.setsid()  # Out of reach of Ctrl-C and Ctrl-Z.
     # A scheduler's warning goes to every process, and what the job does next is worth recording.
     for number in _AWAITED - _FAULTS - {signal.SIGCHLD}:

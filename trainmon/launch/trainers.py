@@ -3,14 +3,14 @@
 import threading
 from collections.abc import Iterator
 
-from trainmon.probes import procfs
 from trainmon.probes.clock import now
+from trainmon.probes.linux import procfs
+from trainmon.probes.linux.target import WORKER_NAME, Target, runs_python
+from trainmon.probes.linux.tree import Lineage, ProcessTree
 from trainmon.probes.ranks.activity import cpu_time
 from trainmon.probes.ranks.candidate import is_launcher, runs_torch
 from trainmon.probes.ranks.grouping import FoundJob
 from trainmon.probes.ranks.wrappers import NO_MERE_CHECK, Scout
-from trainmon.probes.target import WORKER_NAME, Target, runs_python
-from trainmon.probes.tree import Lineage, ProcessTree
 
 _LOOK_EVERY, _QUICK_LOOKS, _QUICK_FOR = 1.0, 0.05, 1.0
 _REAL_WORK = 60.0

@@ -15,9 +15,9 @@ from trainmon.recording.format import (
 )
 from trainmon.recording.older import Chunk, ChunkThread, samples_of
 from trainmon.recording.patches import Patcher, difference
-from trainmon.records.round import Beat, Round
-from trainmon.records.samples import Frame, GilHolder, GilProfile, Stack, Track
-from trainmon.records.tick import SourceLine, Tick
+from trainmon.schema.round import Round, TickOrRound
+from trainmon.schema.samples import Frame, GilHolder, GilProfile, Stack, Track
+from trainmon.schema.tick import SourceLine, Tick
 from trainmon.torn import TornStacks
 
 T = TypeVar("T")
@@ -55,17 +55,17 @@ class Encoder:
         self._stacks: dict[Stack, int] = {(): 0}
         self._texts: dict[SourceLine, int] = {}
 
-    def encode(self, beat: Beat) -> Iterator[Record]:
+    def encode(self, reading: TickOrRound) -> Iterator[Record]:
         """A round comes after its ticks, each in a record of its own, so that none grows large."""
-        if isinstance(beat, Tick):
-            yield self._tick(beat, Record(at=beat.time))
+        if isinstance(reading, Tick):
+            yield self._tick(reading, Record(at=reading.time))
             return
-        for index, node in enumerate(beat.nodes):
+        for index, node in enumerate(reading.nodes):
             for tick in node.ticks:
-                yield self._tick(tick, Record(at=beat.time, part=(index, tick.job.pid)))
-        bare = replace(beat, nodes=tuple(replace(node, ticks=()) for node in beat.nodes))
+                yield self._tick(tick, Record(at=reading.time, part=(index, tick.job.pid)))
+        bare = replace(reading, nodes=tuple(replace(node, ticks=()) for node in reading.nodes))
         text = msgspec.json.encode(bare)
-        yield self._patched(Record(at=beat.time, round=True), msgspec.json.decode(text), text)
+        yield self._patched(Record(at=reading.time, round=True), msgspec.json.decode(text), text)
 
     def _tick(self, tick: Tick, record: Record) -> Record:
         text = msgspec.json.encode(replace(tick, tracks=(), gil=(), lines=()))
@@ -124,7 +124,7 @@ class Decoder:
         self._texts: list[SourceLine] = []
         self._torn: dict[tuple[int, int] | None, TornStacks] = {}
 
-    def decode(self, record: Record) -> Beat | None:
+    def decode(self, record: Record) -> TickOrRound | None:
         """None for a part of a round. After Damaged, the rest of the segment cannot be decoded."""
         if record.n != self._count:
             raise Damaged
@@ -132,12 +132,12 @@ class Decoder:
             if record.part:
                 self._parts.append((record.part[0], self._tick(record)))
                 return None
-            beat = self._round(record) if record.round else self._tick(record)
+            reading = self._round(record) if record.round else self._tick(record)
         except (msgspec.MsgspecError, LookupError, TypeError, OverflowError, RecursionError) as bad:
             raise Damaged from bad
-        if beat.time != record.at:
+        if reading.time != record.at:
             raise Damaged
-        return beat
+        return reading
 
     def _round(self, record: Record) -> Round:
         round = msgspec.json.decode(self._patched(record)[1], type=Round)

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from trainmon.records.course import Digest
-from trainmon.records.tick import Job, SourceLine
+from trainmon.schema.digest import Digest
+from trainmon.schema.tick import Job, SourceLine
 from trainmon.units import local_time, timestamp
 
 VERSION = 3

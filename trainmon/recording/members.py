@@ -28,7 +28,7 @@ class Bytes(Protocol):
         """Where a search may go on: `offset`, or further if only zeros lie between."""
 
 
-class Member(NamedTuple):
+class GzipMember(NamedTuple):
     lines: list[bytes]
     end: int
 
@@ -37,7 +37,7 @@ def packed(lines: list[bytes], begins_segment: bool, level: int = 9) -> bytes:
     return gzip.compress(b"".join(line + b"\n" for line in lines), level, mtime=int(begins_segment))
 
 
-def member_at(source: Bytes, offset: int) -> Member | None:
+def member_at(source: Bytes, offset: int) -> GzipMember | None:
     """None where the bytes end before the member does."""
     inflater, text = zlib.decompressobj(GZIP), bytearray()
     while not inflater.eof:
@@ -55,7 +55,7 @@ def member_at(source: Bytes, offset: int) -> Member | None:
             raise Damaged
         if len(text) > MOST_MEMBER_BYTES:
             raise Refused(f"holds a gzip member of more than {MOST_MEMBER_BYTES >> 20} MiB")
-    return Member(bytes(text).splitlines(), offset - len(inflater.unused_data))
+    return GzipMember(bytes(text).splitlines(), offset - len(inflater.unused_data))
 
 
 def find(source: Bytes, mark: re.Pattern[bytes], start: int, stop: int) -> int | None:

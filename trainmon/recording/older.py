@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from trainmon.records.samples import TORN, GilHolder, GilProfile, Sample, Stack, Track
+from trainmon.schema.samples import TORN, GilHolder, GilProfile, Sample, Stack, Track
 from trainmon.torn import TornStacks
 
 _MOST_FAILURES = 100_000

@@ -21,7 +21,7 @@ from trainmon.recording.format import (
 from trainmon.recording.scanner import Scanner
 from trainmon.recording.stores import FileBytes
 from trainmon.recording.unwrap import unwrapped
-from trainmon.records.round import Beat
+from trainmon.schema.round import TickOrRound
 
 
 class Empty(Refused):
@@ -60,16 +60,18 @@ class Recording:
         """From the start of the segment that holds `since`."""
         return Scanner(self.source, self._segment_holding(since), ticks=ticks)
 
-    def ticks(self, since: float, until: float) -> Iterator[Beat]:
+    def ticks(self, since: float, until: float) -> Iterator[TickOrRound]:
         """For a caller that keeps them all."""
         return self.each_tick(since, until, MOST_HELD_BYTES)
 
-    def each_tick(self, since: float, until: float, limit: float = math.inf) -> Iterator[Beat]:
+    def each_tick(
+        self, since: float, until: float, limit: float = math.inf
+    ) -> Iterator[TickOrRound]:
         scanner = self.scan(since, ticks=True)
         for entry in scanner:
             if scanner.expanded > limit:
                 raise Refused(f"has over {MOST_HELD_BYTES >> 20} MiB of ticks there: ask for less")
-            if isinstance(entry, Beat) and entry.time >= since:
+            if isinstance(entry, TickOrRound) and entry.time >= since:
                 if entry.time > until:
                     return
                 yield entry
@@ -109,7 +111,7 @@ class Recording:
             return found.header
         raise Refused("is not a trainmon recording")
 
-    def _first_member(self) -> members.Member | None:
+    def _first_member(self) -> members.GzipMember | None:
         first = self.source.span[0]
         try:
             return members.member_at(self.source, first)

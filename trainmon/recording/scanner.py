@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from trainmon.recording import members
 from trainmon.recording.codec import Decoder
 from trainmon.recording.format import Damaged, Header, Record, check_same_recording, parse, skim
-from trainmon.records.course import Digest, Gap
-from trainmon.records.round import Beat
+from trainmon.schema.digest import Digest, Gap
+from trainmon.schema.round import TickOrRound
 
 
 class Scanner:
@@ -31,14 +31,14 @@ class Scanner:
     def unfinished_bytes(self) -> int:
         return max(0, self._source.span[1] - self._offset)
 
-    def __iter__(self) -> Iterator[Beat | Digest | Gap]:
+    def __iter__(self) -> Iterator[TickOrRound | Digest | Gap]:
         while self._unread or self._read_member():
             try:
                 yield from self._entries((parse if self._wants_ticks else skim)(self._unread.pop()))
             except Damaged:
                 self._lose_thread()
 
-    def _entries(self, record: Record) -> list[Beat | Digest | Gap]:
+    def _entries(self, record: Record) -> list[TickOrRound | Digest | Gap]:
         self.finished = record.end
         if record.header:
             if self.segment:  # Another recording may be appended while this one is followed.
@@ -53,7 +53,7 @@ class Scanner:
         in_order = self.time is None or record.at > self.time
         if self._decoder is None or record.n != self._next_number or not in_order:
             raise Damaged
-        entries: list[Beat | Digest | Gap] = []
+        entries: list[TickOrRound | Digest | Gap] = []
         if self.in_a_gap and self.header and not record.part:
             since = self.header.began if self.time is None else self.time
             entries.append(Gap(since, record.at))

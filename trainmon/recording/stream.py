@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from trainmon.recording import members
 from trainmon.recording.format import MOST_MEMBER_BYTES, Header, Refused
 from trainmon.recording.scanner import Scanner
-from trainmon.records.course import Digest, Gap
-from trainmon.records.round import Beat
+from trainmon.schema.digest import Digest, Gap
+from trainmon.schema.round import TickOrRound
 
 _MOST_BEFORE = 1 << 20
 
@@ -36,7 +36,7 @@ class Stream:
     def past_zeros(self, offset: int) -> int:
         return offset
 
-    def feed(self, data: bytes) -> Iterator[Beat]:
+    def feed(self, data: bytes) -> Iterator[TickOrRound]:
         """Raises Refused for a stream that breaks a limit, or is no recording."""
         self._bytes += data
         if self._scanner is None:

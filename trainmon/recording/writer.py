@@ -15,8 +15,8 @@ from trainmon.recording.format import (
     Header,
     Record,
 )
-from trainmon.records.course import Digest
-from trainmon.records.round import Beat
+from trainmon.schema.digest import Digest
+from trainmon.schema.round import TickOrRound
 
 _FLUSH_AFTER = 2.5
 _SHORTEST_SEGMENT, _LONGEST_SEGMENT = 4.0, 120.0
@@ -40,16 +40,16 @@ class Writer:
         self._began: float | None = None
         self._latest = self._flushed = self._segment_ends = -math.inf
 
-    def add(self, beat: Beat, digest: Digest | None = None) -> None:
+    def add(self, reading: TickOrRound, digest: Digest | None = None) -> None:
         full = self._encoder.expanded > MOST_SEGMENT_BYTES / 2
-        if beat.time >= self._segment_ends or full:
-            self._begin_segment(beat)
-        self._latest = beat.time
-        if not all(map(self._put, self._encoder.encode(beat))):
+        if reading.time >= self._segment_ends or full:
+            self._begin_segment(reading)
+        self._latest = reading.time
+        if not all(map(self._put, self._encoder.encode(reading))):
             self._segment_ends = -math.inf  # The next tick cannot build on one that is left out.
         if digest:
-            self._put(Record(at=beat.time, digest=digest))
-        if beat.time - self._flushed >= self._flush_after:
+            self._put(Record(at=reading.time, digest=digest))
+        if reading.time - self._flushed >= self._flush_after:
             self._flush()
 
     def finish(self) -> None:
@@ -57,7 +57,7 @@ class Writer:
             self._put(Record(at=self._latest, end=True))
             self._flush()
 
-    def _begin_segment(self, tick: Beat) -> None:
+    def _begin_segment(self, tick: TickOrRound) -> None:
         self._flush()
         self._began = tick.time if self._began is None else self._began
         length = _PART_AT_RISK * (tick.time - self._began)

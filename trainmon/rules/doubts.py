@@ -1,12 +1,12 @@
 """Why a job with no finding still may not be called healthy."""
 
-from trainmon.analysis import patterns
-from trainmon.analysis.cpu import CpuUse
-from trainmon.analysis.profile import hot_lines
+from trainmon.analysis.host.cpu import CpuUse
+from trainmon.analysis.stacks import patterns
+from trainmon.analysis.stacks.profile import hot_lines
+from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
-from trainmon.analysis.trainer import TrainerTime
-from trainmon.records.report import EventKind
 from trainmon.rules.support import WORTH_ACTING, Claim, cores, time_goes
+from trainmon.schema.report import EventKind
 from trainmon.units import percent, timespan
 
 _FEWEST_SAMPLES = 60

@@ -7,7 +7,6 @@ from dataclasses import replace
 from msgspec import structs
 
 from trainmon.analysis.summary import Summary
-from trainmon.records.report import Finding, Kind
 from trainmon.rules.kinds import (
     batch_transfer,
     blocked,
@@ -36,6 +35,7 @@ from trainmon.rules.kinds import (
     worker_restart,
 )
 from trainmon.rules.support import WORTH_ACTING, WORTH_ADDING, Claim, adding_up
+from trainmon.schema.report import Finding, Kind
 
 _Rule = Callable[[Summary], Claim | None]
 

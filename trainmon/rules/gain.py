@@ -3,7 +3,7 @@
 import math
 
 from trainmon.analysis.summary import Summary
-from trainmon.records.report import Speedup
+from trainmon.schema.report import Speedup
 
 _LEAST_LEFT = 0.02
 _PART_REMOVED = 0.7

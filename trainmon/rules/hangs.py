@@ -1,13 +1,13 @@
 """What the rules for hangs share."""
 
-from trainmon.analysis import patterns
-from trainmon.analysis.code import function_name
-from trainmon.analysis.standstill import Sleeper, Standstill
+from trainmon.analysis.hangs.standstill import Standstill, ThreadState
+from trainmon.analysis.stacks import patterns
+from trainmon.analysis.stacks.code import function_name
 from trainmon.origin import origin_of
-from trainmon.records.report import Kind, Location
-from trainmon.records.samples import Stack
-from trainmon.records.tick import WaitKind
 from trainmon.rules.support import Claim
+from trainmon.schema.report import Kind, Location
+from trainmon.schema.samples import Stack
+from trainmon.schema.tick import WaitKind
 from trainmon.units import duration, place, timespan
 
 _FRAMES_SHOWN = 6
@@ -29,19 +29,19 @@ def awaits_workers(still: Standstill) -> bool:
     return patterns.AWAIT_WORKERS.found_in(still.stack)
 
 
-def is_stopped(sleeper: Sleeper) -> bool:
-    return sleeper.usage.latest.state in "Tt"
+def is_stopped(thread: ThreadState) -> bool:
+    return thread.usage.latest.state in "Tt"
 
 
-def waits_on(sleeper: Sleeper) -> str:
+def waits_on(thread: ThreadState) -> str:
     """A predicate: "waits for a lock on /x/y (descriptor 3), held by PID 7"."""
-    kind, obstacle = sleeper.kind, sleeper.obstacle
-    if is_stopped(sleeper):
+    kind, obstacle = thread.kind, thread.obstacle
+    if is_stopped(thread):
         return "is stopped, by Ctrl-Z, SIGSTOP or a debugger"
     if kind == "sleep":
         left = obstacle.seconds_left if obstacle else None
         how_long = f" for up to {timespan(left)} more" if left else ""
-        return "sleeps in a loop" if sleeper.polls else f"sleeps{how_long}"
+        return "sleeps in a loop" if thread.polls else f"sleeps{how_long}"
     if obstacle is None:
         plain = kind in ("file", "terminal", "lock", "child", "swap")
         return f"waits for {_WAITS[kind]}" if plain else "is asleep"

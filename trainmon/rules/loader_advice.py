@@ -2,8 +2,8 @@
 
 import math
 
-from trainmon.analysis.activity import Activity
-from trainmon.analysis.loading import Loading
+from trainmon.analysis.loader.activity import Activity
+from trainmon.analysis.loader.loading import Loading
 from trainmon.analysis.summary import Summary
 from trainmon.units import number, size
 

@@ -1,10 +1,10 @@
 """What the rules for recurring pauses share."""
 
-from trainmon.analysis.stalls import Stall
+from trainmon.analysis.pauses.stalls import Stall
 from trainmon.analysis.summary import Summary
-from trainmon.records.report import EventKind
 from trainmon.rules.gain import gain
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares
+from trainmon.schema.report import EventKind
 from trainmon.units import counted, percent, timespan
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from trainmon.analysis.summary import Summary
-from trainmon.records.report import HANGS, Finding, Kind, Phase
+from trainmon.schema.report import HANGS, Finding, Kind, Phase
 
 _SHOWS_IN: dict[Kind, tuple[Phase, ...]] = {
     "slow_workers": ("data",),

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import get_args
 
-from trainmon.analysis.cpu import CpuUse
-from trainmon.analysis.profile import Hot
+from trainmon.analysis.host.cpu import CpuUse
+from trainmon.analysis.stacks.profile import Hot
+from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
-from trainmon.analysis.trainer import TrainerTime
-from trainmon.records.report import EventKind, Kind, Location, Speedup
+from trainmon.schema.report import EventKind, Kind, Location, Speedup
 from trainmon.units import counted, percent, speed
 
 WORTH_ACTING = 0.10

@@ -6,21 +6,21 @@ from statistics import median_high
 
 from msgspec.structs import replace
 
-from trainmon.analysis.ranks.stands import awaits_peers, stands_of
-from trainmon.analysis.ranks.team import Member, Team, ranks_of
-from trainmon.records.report import HANGS, Finding, Kind, Verdict
+from trainmon.analysis.ranks.stuck import awaits_peers, stack_groups
+from trainmon.analysis.ranks.team import JudgedRank, Ranks, ranks_of
 from trainmon.rules.doubts import SUSPICIOUS
 from trainmon.rules.findings import WORTH_KEEPING, as_finding
 from trainmon.rules.kinds import comm_bound, comm_hang, rank_desync, straggler
 from trainmon.rules.rank_hangs import describe
 from trainmon.rules.support import WORTH_ACTING, Claim, time_goes
 from trainmon.rules.verdict import Diagnosis, led_by
+from trainmon.schema.report import HANGS, Finding, Kind, Verdict
 from trainmon.units import duration, percent, rank_list
 
 _MUCH_WAITING = 0.25
 
 
-def diagnose_team(team: Team, before: Diagnosis | None) -> Diagnosis:
+def diagnose_team(team: Ranks, before: Diagnosis | None) -> Diagnosis:
     if not team.live:
         return Diagnosis("unknown", "No rank is reporting.", [])
     hung = [each for each in team.live if each.verdict in HANGS]
@@ -30,9 +30,9 @@ def diagnose_team(team: Team, before: Diagnosis | None) -> Diagnosis:
     if hang := rank_desync.judge(team) or comm_hang.judge(team):
         stuck = [m for m in team.live if m.verdict in HANGS and not awaits_peers(m)]
         return led_by([as_finding(hang, None), *_merged(team, stuck)])
-    if stands := stands_of(team):
-        seconds = duration(min(each.still.seconds for each in stands))
-        return _unknown(f"No progress for {seconds}: {describe(stands)}. {_out_of_sight(team)}")
+    if groups := stack_groups(team):
+        seconds = duration(min(each.still.seconds for each in groups))
+        return _unknown(f"No progress for {seconds}: {describe(groups)}. {_out_of_sight(team)}")
     if own_hangs:
         return led_by(own_hangs)
     if alone := _works_alone(team, before):
@@ -49,16 +49,16 @@ def _unknown(sentence: str) -> Diagnosis:
     return Diagnosis("unknown", sentence, [])
 
 
-def _out_of_sight(team: Team) -> str:
+def _out_of_sight(team: Ranks) -> str:
     who = rank_list(team.unseen) if team.unseen else "any ranks on other hosts"
     return f"The cause may lie with {who}, which trainmon does not see."
 
 
-def _steps(team: Team) -> bool:
+def _steps(team: Ranks) -> bool:
     return sum(each.summary.pace.seen >= 2 for each in team.live) >= len(team.live) / 2
 
 
-def _works_alone(team: Team, before: Diagnosis | None) -> Diagnosis | None:
+def _works_alone(team: Ranks, before: Diagnosis | None) -> Diagnosis | None:
     """Rank 0 may rightly validate, save or download for minutes."""
     waiting = [each for each in team.live if awaits_peers(each)]
     working = [each for each in team.live if not awaits_peers(each)]
@@ -79,7 +79,7 @@ def _works_alone(team: Team, before: Diagnosis | None) -> Diagnosis | None:
     return Diagnosis("unknown" if stepped else "starting", sentence, [])
 
 
-def _own_findings(team: Team) -> list[Finding]:
+def _own_findings(team: Ranks) -> list[Finding]:
     """Time that a rank loses is no loss to the job while that rank waits for another anyway."""
     least = min((wait.share for wait in team.waiting.values()), default=0.0)
     idle = {
@@ -88,9 +88,11 @@ def _own_findings(team: Team) -> list[Finding]:
     return _merged(team, [each for each in team.live if each.verdict not in HANGS], idle)
 
 
-def _merged(team: Team, members: list[Member], idle: set[Member] | None = None) -> list[Finding]:
+def _merged(
+    team: Ranks, members: list[JudgedRank], idle: set[JudgedRank] | None = None
+) -> list[Finding]:
     """Each kind once, as the rank has it that it costs most."""
-    by_kind: dict[Kind, dict[Member, Finding]] = defaultdict(dict)
+    by_kind: dict[Kind, dict[JudgedRank, Finding]] = defaultdict(dict)
     for member in members:
         for finding in member.findings:
             by_kind[finding.kind][member] = finding
@@ -104,7 +106,7 @@ def _merged(team: Team, members: list[Member], idle: set[Member] | None = None) 
     return [finding for _, finding in sorted(found, key=lambda pair: (pair[0], -pair[1].cost))]
 
 
-def _on_ranks(team: Team, finding: Finding, worst: Member, ranks: list[int]) -> Finding:
+def _on_ranks(team: Ranks, finding: Finding, worst: JudgedRank, ranks: list[int]) -> Finding:
     if len(team.members) == 1:
         return replace(finding, rank=worst.rank, ranks=ranks)
     everywhere = len(ranks) == len(team.live) > 1
@@ -138,7 +140,7 @@ def _ordered(between: list[Finding], own: list[Finding]) -> list[Finding]:
     return failing + [finding for block in blocks for finding in block]
 
 
-def _without_findings(team: Team, claims: list[Claim], before: Diagnosis | None) -> Diagnosis:
+def _without_findings(team: Ranks, claims: list[Claim], before: Diagnosis | None) -> Diagnosis:
     verdicts = Counter(each.verdict for each in team.live if not each.findings)
     for doubt in _doubts(team, claims, bool(before and before.verdict == "healthy")):
         return _unknown(doubt)
@@ -157,7 +159,7 @@ def _without_findings(team: Team, claims: list[Claim], before: Diagnosis | None)
     return Diagnosis("healthy", sentence, [])
 
 
-def _doubts(team: Team, claims: list[Claim], was_healthy: bool) -> Iterator[str]:
+def _doubts(team: Ranks, claims: list[Claim], was_healthy: bool) -> Iterator[str]:
     if not _steps(team):
         return
     if not was_healthy:
@@ -181,9 +183,9 @@ def _doubts(team: Team, claims: list[Claim], was_healthy: bool) -> Iterator[str]
         )
 
 
-def _usual_wait(team: Team) -> float:
+def _usual_wait(team: Ranks) -> float:
     return median_high([each.share for each in team.waiting.values()] or [0.0])
 
 
-def _named(members: list[Member]) -> str:
+def _named(members: list[JudgedRank]) -> str:
     return rank_list(ranks_of(members))

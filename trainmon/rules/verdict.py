@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from trainmon.analysis import patterns
-from trainmon.analysis.evidence import is_importing
-from trainmon.analysis.profile import only
+from trainmon.analysis.stacks import patterns
+from trainmon.analysis.stacks.evidence import is_importing
+from trainmon.analysis.stacks.profile import only
+from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
-from trainmon.analysis.trainer import TrainerTime
-from trainmon.records.report import HANGS, EventKind, Finding, Verdict
 from trainmon.rules.doubts import doubt_of
 from trainmon.rules.findings import claims_of, findings_of, hang_of, minor_losses
 from trainmon.rules.support import WORTH_ACTING, Claim, cores, time_goes, where
+from trainmon.schema.report import HANGS, EventKind, Finding, Verdict
 from trainmon.units import percent, size
 
 _FEWEST_SECONDS, _FEWEST_SAMPLES = 2.0, 25

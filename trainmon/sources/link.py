@@ -14,13 +14,13 @@ from typing import IO
 
 from trainmon import __version__
 from trainmon.errors import reason_of
-from trainmon.probes.arguments import shown_command
 from trainmon.probes.clock import now
+from trainmon.probes.masking.arguments import shown_command
 from trainmon.recording.format import Refused
 from trainmon.recording.stream import Stream
-from trainmon.records.redaction import without_source
-from trainmon.records.round import Beat, Node, NodeState, ticks_in
-from trainmon.records.tick import Tick
+from trainmon.schema.redaction import without_source
+from trainmon.schema.round import Node, NodeState, TickOrRound, ticks_in
+from trainmon.schema.tick import Tick
 from trainmon.sources.prefixes import without_secrets, without_values
 from trainmon.sources.routes import NOT_FOUND, Route
 
@@ -30,10 +30,10 @@ _LACKS_IT = re.compile(rf"{NOT_FOUND}|trainmon\W.*(not found|no such file)|named
 _TOO_OLD = re.compile(r"No such option\W+--collector")
 
 
-class Link:
+class NodeConnection:
     def __init__(self, route: Route, selector: selectors.BaseSelector) -> None:
         self.route = route
-        self.latest: Beat | None = None
+        self.latest: TickOrRound | None = None
         self.failure: str | None = None
         self._selector = selector
         self._attempts = iter(route.attempts)
@@ -149,10 +149,10 @@ class Link:
     def _take_output(self, data: bytes) -> None:
         try:
             for sent in self._stream.feed(data):
-                beat = without_source(sent, _filtered) if self._masks_by_pattern else sent
-                self._ticks += ticks_in(beat)
-                self._offsets.append(beat.wall_time - time.time())
-                self.latest, self._heard = beat, now()
+                reading = without_source(sent, _filtered) if self._masks_by_pattern else sent
+                self._ticks += ticks_in(reading)
+                self._offsets.append(reading.wall_time - time.time())
+                self.latest, self._heard = reading, now()
         except Refused as refusal:
             self.failure = f"What it sends {refusal}."
             self.close(now())

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from trainmon.probes.budget import GLANCE, Budget
 from trainmon.probes.clock import now
 from trainmon.probes.collector import Collector
+from trainmon.probes.linux.target import find_target
 from trainmon.probes.ranks.finder import JobFinder
-from trainmon.probes.target import find_target
-from trainmon.records.round import Beat
+from trainmon.schema.round import TickOrRound
 
 
 class LiveSource:
@@ -44,7 +44,7 @@ class LiveSource:
     def stop(self) -> None:
         self._stop.set()
 
-    def __iter__(self) -> Iterator[Beat]:
+    def __iter__(self) -> Iterator[TickOrRound]:
         collector = self._collector = Collector(self._finder, self._budget, self._named)
         try:
             tick = collector.tick()

@@ -7,9 +7,9 @@ from functools import partial
 from posixpath import basename
 from typing import NamedTuple
 
-from trainmon.probes.arguments import NUMBERS, joined, shown_words
-from trainmon.probes.masking import HIDDEN, MASK, mask_text
-from trainmon.probes.paths import existing_for
+from trainmon.probes.linux.paths import existing_for
+from trainmon.probes.masking.arguments import NUMBERS, joined, shown_words
+from trainmon.probes.masking.patterns import HIDDEN, MASK, mask_text
 
 
 class _Launcher(NamedTuple):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from trainmon.records.redaction import without_source
-from trainmon.records.round import Beat
+from trainmon.schema.redaction import without_source
+from trainmon.schema.round import TickOrRound
 from trainmon.sources.source import Source
 
 
@@ -13,5 +13,5 @@ class Redacted:
         self.name, self.take_native, self.stop = source.name, source.take_native, source.stop
         self.refresh = source.refresh
 
-    def __iter__(self) -> Iterator[Beat]:
+    def __iter__(self) -> Iterator[TickOrRound]:
         return map(without_source, self._source)

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from trainmon.errors import UserError
 from trainmon.probes.budget import ALERT, GLANCE
 from trainmon.probes.clock import now
-from trainmon.records.round import Node, Round
-from trainmon.sources.link import Link
+from trainmon.schema.round import Node, Round
+from trainmon.sources.link import NodeConnection
 from trainmon.sources.routes import Route
 from trainmon.units import counted
 
@@ -32,7 +32,7 @@ class RemoteSource:
         self._stop = threading.Event()
         self._selector = selectors.DefaultSelector()
         self._repeats = _Repeats()
-        self._links = [Link(route, self._selector) for route in _named_apart(routes)]
+        self._links = [NodeConnection(route, self._selector) for route in _named_apart(routes)]
         try:
             first = self._await_the_first()
         except BaseException:
@@ -68,7 +68,7 @@ class RemoteSource:
         finally:
             self._close()
 
-    def _await_the_first(self) -> Link:
+    def _await_the_first(self) -> NodeConnection:
         prompts = any(link.route.may_prompt for link in self._links)
         deadline = math.inf if prompts else now() + _CONNECTING
         self._listen(deadline, lambda: any(link.latest for link in self._links))

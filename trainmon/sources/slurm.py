@@ -5,7 +5,7 @@ import re
 import subprocess
 
 from trainmon.errors import UserError, reason_of
-from trainmon.probes.masking import printable
+from trainmon.probes.masking.patterns import printable
 from trainmon.sources.routes import Request, Route, searching
 
 _JOB_ID = re.compile(r"[0-9]{1,12}([_+][0-9]{1,9})?")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
-from trainmon.records.round import Beat
+from trainmon.schema.round import TickOrRound
 
 
 class Source(Protocol):
@@ -20,4 +20,4 @@ class Source(Protocol):
     def stop(self) -> None:
         """Makes the next tick the last. It may be called from any thread."""
 
-    def __iter__(self) -> Iterator[Beat]: ...
+    def __iter__(self) -> Iterator[TickOrRound]: ...

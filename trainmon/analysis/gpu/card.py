@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from trainmon.records.gpu import Gpu, GpuProcess
+from trainmon.schema.gpu import Gpu, GpuProcess
 
 _IDLE_NEIGHBOUR = 0.02
 

@@ -4,8 +4,8 @@ import statistics
 from typing import NamedTuple
 
 from trainmon.analysis.gpu.card import Card, margin_of, mean_of
-from trainmon.records.gpu import Gpu
-from trainmon.records.gpu_rows import ClockReason
+from trainmon.schema.gpu import Gpu
+from trainmon.schema.gpu_rows import ClockReason
 
 _REASONS: dict[int, ClockReason] = {
     0x1: "idle",

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from trainmon.analysis.gpu.card import Card, mean_of
-from trainmon.records.gpu_rows import GpuLinkRow
+from trainmon.schema.gpu_rows import GpuLinkRow
 
 _USUAL_ACTIVITY, _IDLE_POWER, _USUAL_POWER = 0.7, 0.2, 0.8
 

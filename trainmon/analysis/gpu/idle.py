@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from trainmon.analysis.gpu.card import Card, mean_of
-from trainmon.analysis.python_work import PythonWork
-from trainmon.analysis.trainer import TrainerTime
-from trainmon.records.report import GpuIdle, IdleDuring
-from trainmon.records.samples import Stack
+from trainmon.analysis.stacks.python_work import PythonWork
+from trainmon.analysis.stacks.trainer import TrainerTime
+from trainmon.schema.report import GpuIdle, IdleDuring
+from trainmon.schema.samples import Stack
 
 _EDGE = 0.25
 """A load reading this near to either end of a stretch may belong to its neighbour."""

@@ -2,9 +2,9 @@
 
 import re
 
-from trainmon.analysis.code import Code
-from trainmon.records.report import NativeCheck
-from trainmon.records.tick import NativeDump
+from trainmon.analysis.stacks.code import Code
+from trainmon.schema.report import NativeCheck
+from trainmon.schema.tick import NativeDump
 
 _WAITS = re.compile(
     r"cu(da)?(Stream|Device|Ctx|Event)Synchronize|cu(da)?Memcpy|_local_scalar_dense_cuda"

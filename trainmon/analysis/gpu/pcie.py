@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from trainmon.analysis.gpu.card import Card, margin_of, mean_of
-from trainmon.records.gpu import Pcie
+from trainmon.schema.gpu import Pcie
 
 _BYTES_A_LANE = {1: 0.25e9, 2: 0.5e9, 3: 0.985e9, 4: 1.969e9, 5: 3.938e9, 6: 7.563e9}
 _REACHED = 0.8
@@ -12,7 +12,7 @@ _AWAKE = 0.2
 """An idle card drops its link to generation 1, so the link is judged only above this load."""
 
 
-class Link(NamedTuple):
+class PcieUse(NamedTuple):
     pcie: Pcie
     """The fastest state seen, with the mean traffic."""
     capacity: float | None
@@ -22,7 +22,7 @@ class Link(NamedTuple):
     """The part of its full speed that it lacks under load."""
 
 
-def link_of(card: Card) -> Link | None:
+def link_of(card: Card) -> PcieUse | None:
     seen = [gpu.pcie for gpu in card.readings if gpu.pcie]
     if not seen:
         return None
@@ -34,7 +34,7 @@ def link_of(card: Card) -> Link | None:
     busy = mean_of(shares)
     awake = max(card.load or 0.0, busy or 0.0) >= _AWAKE
     received, sent = mean_of(each.received for each in seen), mean_of(each.sent for each in seen)
-    return Link(
+    return PcieUse(
         Pcie(best.generation, best.width, best.generation_max, best.width_max, received, sent),
         capacity,
         busy,

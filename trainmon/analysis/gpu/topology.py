@@ -6,10 +6,12 @@ from typing import get_args
 
 from trainmon.analysis.gpu.card import Card
 from trainmon.analysis.gpu.use import GpuUse
-from trainmon.records.gpu import GpuLink, Route
-from trainmon.records.gpu_rows import GpuLinkRow
+from trainmon.schema.gpu import GpuLink, LinkType
+from trainmon.schema.gpu_rows import GpuLinkRow
 
-_SPEED_CLASS: dict[Route, int] = dict(zip(get_args(Route), (0, 1, 1, 1, 2, 3, 4), strict=True))
+_SPEED_CLASS: dict[LinkType, int] = dict(
+    zip(get_args(LinkType), (0, 1, 1, 1, 2, 3, 4), strict=True)
+)
 """Boards and switches are alike: traffic through them stays off the CPU."""
 _Distance = tuple[int, bool]
 

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from trainmon.analysis import patterns
 from trainmon.analysis.gpu.card import Card
-from trainmon.analysis.gpu.tie import NO_LOAD, Tie, tie_of, without_stray_contexts
-from trainmon.records.gpu import Gpu, GpuLink
-from trainmon.records.tick import Runtime, Tick
+from trainmon.analysis.gpu.matching import NO_LOAD, GpuMatch, match_of, without_stray_contexts
+from trainmon.analysis.stacks import patterns
+from trainmon.schema.gpu import Gpu, GpuLink
+from trainmon.schema.tick import Runtime, Tick
 
 
 @dataclass(frozen=True)
 class GpuUse:
     cards: list[Card]
-    tie: Tie
+    match: GpuMatch
     hidden: bool
     links: Sequence[GpuLink]
     in_turns: bool
@@ -66,7 +66,7 @@ class GpuUse:
     @property
     def computing(self) -> bool:
         """Whether the job may have work on a GPU, so that its lines may wait for one."""
-        return self.tie != "absent" and (self.load is None or self.load > NO_LOAD)
+        return self.match != "absent" and (self.load is None or self.load > NO_LOAD)
 
 
 def gpu_use(ticks: Sequence[Tick], runtime: Runtime | None) -> GpuUse:
@@ -78,15 +78,15 @@ def gpu_use(ticks: Sequence[Tick], runtime: Runtime | None) -> GpuUse:
             times[gpu.uuid].append(tick.time)
             readings[gpu.uuid].append(gpu)
     all_read = not any(each.source == "gpu" for each in ticks[-1].missing)
-    tie, own = tie_of([each[-1] for each in readings.values()], pids, runtime, all_read)
+    match, own = match_of([each[-1] for each in readings.values()], pids, runtime, all_read)
     if peers := next((tick.peers for tick in reversed(ticks) if tick.peers), None):
         own = without_stray_contexts(own, pids, peers.pids)
-    known = pids if tie == "listed" else None
+    known = pids if match == "listed" else None
     cards = [Card(times[uuid], seen, seen[-1] in own, known) for uuid, seen in readings.items()]
     several = sum(card.own and (card.load or 0.0) > NO_LOAD for card in cards) > 1
     return GpuUse(
         cards,
-        tie,
+        match,
         hidden=bool(runtime and runtime.gpus_hidden),
         links=next((tick.gpu_links for tick in reversed(ticks) if tick.gpu_links), ()),
         in_turns=several and not _replicates(ticks),

@@ -5,11 +5,11 @@ Time on a sync mostly measures earlier GPU work. Its cost is the idle time that 
 
 from typing import NamedTuple
 
-from trainmon.analysis.gpu.pcie import Link
+from trainmon.analysis.gpu.pcie import PcieUse
 from trainmon.analysis.gpu.use import GpuUse
-from trainmon.analysis.patterns import BETWEEN_STEPS
-from trainmon.analysis.trainer import TrainerTime
-from trainmon.records.tick import NON_BLOCKING
+from trainmon.analysis.stacks.patterns import BETWEEN_STEPS
+from trainmon.analysis.stacks.trainer import TrainerTime
+from trainmon.schema.tick import NON_BLOCKING
 
 SATURATED = 0.8
 
@@ -28,7 +28,7 @@ class Waiting(NamedTuple):
         return max(0.0, min(self.for_kernels, self.fillable))
 
 
-def waiting_of(trainer: TrainerTime, gpu: GpuUse, link: Link | None) -> Waiting | None:
+def waiting_of(trainer: TrainerTime, gpu: GpuUse, link: PcieUse | None) -> Waiting | None:
     if gpu.idle is None or not gpu.computing:
         return None
     in_step = gpu.idle - trainer.share(*BETWEEN_STEPS)

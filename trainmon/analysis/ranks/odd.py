@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from statistics import fmean, median_high
 
-from trainmon.analysis.profile import Hot, hot_lines
-from trainmon.analysis.ranks.team import Member, Team
+from trainmon.analysis.ranks.team import JudgedRank, Ranks
+from trainmon.analysis.stacks.profile import Hot, hot_lines
 
 _APART = 0.05
 _COMPARED_WITH = 8
@@ -16,23 +16,23 @@ _COMPARED_WITH = 8
 
 @dataclass(frozen=True)
 class Split:
-    odd: list[Member]
+    odd: list[JudgedRank]
     """The one that waits least first."""
-    rest: list[Member]
+    rest: list[JudgedRank]
     gap: float
     margin: float
 
     @property
-    def slowest(self) -> Member:
+    def slowest(self) -> JudgedRank:
         return self.odd[0]
 
     @property
-    def sample(self) -> list[Member]:
+    def sample(self) -> list[JudgedRank]:
         """Enough of the rest to compare with."""
         return self.rest[:: math.ceil(len(self.rest) / _COMPARED_WITH)]
 
 
-def split_of(team: Team) -> Split | None:
+def split_of(team: Ranks) -> Split | None:
     waiting = team.waiting
     if len(waiting) < 2:
         return None
@@ -63,7 +63,7 @@ def excess_lines(split: Split) -> list[Hot]:
     return sorted((hot for hot in lines if hot.share > 0), key=lambda hot: -hot.share)
 
 
-def occasions(member: Member, hot: Hot) -> int:
+def occasions(member: JudgedRank, hot: Hot) -> int:
     """How many separate times it was seen on that line."""
     trainer = member.summary.trainer
     if trainer is None:
@@ -80,11 +80,11 @@ def extra_queueing(split: Split) -> float:
     return max(0.0, _queued([split.slowest]) - _queued(split.sample))
 
 
-def _queued(members: Iterable[Member]) -> float:
+def _queued(members: Iterable[JudgedRank]) -> float:
     return fmean((each.summary.cpu and each.summary.cpu.trainer_queued) or 0.0 for each in members)
 
 
-def _working_lines(member: Member) -> list[Hot]:
+def _working_lines(member: JudgedRank) -> list[Hot]:
     trainer, wait = member.summary.trainer, member.summary.host_wait
     if trainer is None or wait is None:
         return []

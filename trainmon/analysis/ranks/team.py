@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 from trainmon.analysis.gpu.effort import effort_of, real_work
 from trainmon.analysis.gpu.topology import link_rows
 from trainmon.analysis.summary import Summary
-from trainmon.records.gpu_rows import GpuLinkRow
-from trainmon.records.report import Finding, Verdict
-from trainmon.records.tick import Rank
+from trainmon.schema.gpu_rows import GpuLinkRow
+from trainmon.schema.report import Finding, Verdict
+from trainmon.schema.tick import Rank
 
 Presence = Literal["live", "silent", "gone"]
 """A silent rank's node has stopped reporting. One that is gone ended well before the rest."""
@@ -22,7 +22,7 @@ _POWER_ERROR = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
+class JudgedRank:
     """One rank, with what the rules for a single trainer say of it."""
 
     rank: int
@@ -75,8 +75,8 @@ class Waited(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Team:
-    members: list[Member]
+class Ranks:
+    members: list[JudgedRank]
     """In order of rank."""
     nodes_lacking: int = 0
     """Those that were asked for, and do not report."""
@@ -84,7 +84,7 @@ class Team:
     """Ranks whose first turn has not come yet."""
 
     @cached_property
-    def live(self) -> list[Member]:
+    def live(self) -> list[JudgedRank]:
         return [each for each in self.members if each.presence == "live"]
 
     @cached_property
@@ -114,7 +114,7 @@ class Team:
         return bool(self.unseen)
 
     @cached_property
-    def waiting(self) -> dict[Member, Waited]:
+    def waiting(self) -> dict[JudgedRank, Waited]:
         """NCCL spins on the GPU, so there a wait shows only against the other ranks' cards."""
         waits = {each: wait for each in self.live if (wait := each.summary.host_wait)}
         loads = (m.load + w.share for m, w in waits.items() if m.load is not None)
@@ -134,5 +134,5 @@ class Team:
         return waiting
 
 
-def ranks_of(members: Iterable[Member]) -> list[int]:
+def ranks_of(members: Iterable[JudgedRank]) -> list[int]:
     return sorted(each.rank for each in members)

@@ -7,15 +7,15 @@ work: over gloo the thread sleeps on a lock.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from trainmon.analysis import patterns
 from trainmon.analysis.gpu.use import GpuUse
-from trainmon.analysis.profile import Shares, margin, only
-from trainmon.analysis.trainer import TrainerTime
-from trainmon.analysis.usage import Usage
+from trainmon.analysis.host.usage import Usage
+from trainmon.analysis.stacks import patterns
+from trainmon.analysis.stacks.profile import Shares, margin, only
+from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.frameworks.catalogue import INNERMOST
 from trainmon.frameworks.pattern import any_found
-from trainmon.records.samples import Stack
-from trainmon.records.tick import Tick
+from trainmon.schema.samples import Stack
+from trainmon.schema.tick import Tick
 
 _NEAR_THE_LEAF = 3
 

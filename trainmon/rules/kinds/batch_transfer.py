@@ -1,6 +1,6 @@
 """Finished batches are slow to reach the trainer: to pack, send, receive, pin or copy."""
 
-from trainmon.analysis.profile import hot_lines
+from trainmon.analysis.stacks.profile import hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.support import (

@@ -1,13 +1,13 @@
 """The trainer sleeps on one line, and nothing is working to end that."""
 
+from trainmon.analysis.hangs.standstill import LONGER_THAN_ANY_STEP, Standstill
 from trainmon.analysis.ranks.waiting import calls_a_collective
-from trainmon.analysis.standstill import LONGER_THAN_ANY_STEP, Standstill
 from trainmon.analysis.summary import Summary
 from trainmon.frameworks.pattern import Pattern, any_found
 from trainmon.origin import origin_of
-from trainmon.records.tick import WaitKind
 from trainmon.rules.hangs import awaits_workers, hang_claim, is_stopped, waits_on
 from trainmon.rules.support import Claim
+from trainmon.schema.tick import WaitKind
 from trainmon.units import percent
 
 _LONGER_THAN_A_PAUSE_AT_START = 60.0
@@ -72,13 +72,13 @@ def _may_end_by_itself(summary: Summary, still: Standstill) -> bool:
 
 
 def _advice(still: Standstill) -> list[str]:
-    sleeper = still.trainer
-    if sleeper.kind == "pipe" and sleeper.obstacle:
-        if sleeper.obstacle.writing:
+    thread = still.trainer
+    if thread.kind == "pipe" and thread.obstacle:
+        if thread.obstacle.writing:
             return ["Drain the pipe: its reader has stalled. Or send the output to a file."]
         return ["Check the process at the pipe's other end: it has stopped writing."]
-    if sleeper.kind == "sleep" and not sleeper.polls:
+    if thread.kind == "sleep" and not thread.polls:
         return ["Take the sleep out, or shorten it."]
     return [
-        _REMEDIES.get(sleeper.kind, "Check whatever that line waits for, and give it a timeout.")
+        _REMEDIES.get(thread.kind, "Check whatever that line waits for, and give it a timeout.")
     ]

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from statistics import median_low
 
-from trainmon.analysis import patterns
 from trainmon.analysis.gpu.card import Card
 from trainmon.analysis.gpu.effort import real_work
 from trainmon.analysis.gpu.topology import better_choice, link_rows
-from trainmon.analysis.profile import hot_lines, only
-from trainmon.analysis.ranks.team import Member, Team
+from trainmon.analysis.host.traffic import traffic_of
+from trainmon.analysis.ranks.team import JudgedRank, Ranks
+from trainmon.analysis.stacks import patterns
+from trainmon.analysis.stacks.profile import hot_lines, only
 from trainmon.analysis.summary import Summary
-from trainmon.analysis.traffic import traffic_of
-from trainmon.records.gpu_rows import describe_links
 from trainmon.rules.gain import gain
 from trainmon.rules.support import Claim, where
+from trainmon.schema.gpu_rows import describe_links
 from trainmon.units import core_list, percent, speed
 
 _ROUGHLY = 0.1
@@ -63,7 +63,7 @@ def judge(summary: Summary) -> Claim | None:
     )
 
 
-def judge_ranks(team: Team) -> Claim | None:
+def judge_ranks(team: Ranks) -> Claim | None:
     """With ranks out of sight, those that wait alike may all be waiting for one of them."""
     if team.partial or len(team.waiting) < 2:
         return None
@@ -96,7 +96,7 @@ def judge_ranks(team: Team) -> Claim | None:
     )
 
 
-def _exchanging(member: Member) -> float:
+def _exchanging(member: JudgedRank) -> float:
     wait = member.summary.host_wait
     if wait is None:
         return 0.0
@@ -105,7 +105,7 @@ def _exchanging(member: Member) -> float:
     return wait.share + member.spinning
 
 
-def _rank_evidence(member: Member, several_nodes: bool) -> Iterator[str]:
+def _rank_evidence(member: JudgedRank, several_nodes: bool) -> Iterator[str]:
     summary = member.summary
     if member.load is not None:
         yield f"GPU load is {percent(member.load)}, but with little work: waiting counts as load."

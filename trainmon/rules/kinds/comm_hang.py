@@ -1,8 +1,8 @@
 """No progress, and all ranks are in the same collective or rendezvous."""
 
-from trainmon.analysis.ranks.stands import stands_of
-from trainmon.analysis.ranks.team import Team
-from trainmon.rules.rank_hangs import describe, rendezvous, stand_evidence, team_hang
+from trainmon.analysis.ranks.stuck import stack_groups
+from trainmon.analysis.ranks.team import Ranks
+from trainmon.rules.rank_hangs import describe, rendezvous, stack_evidence, team_hang
 from trainmon.rules.support import Claim
 from trainmon.units import rank_list
 
@@ -21,20 +21,20 @@ _SAME_CALL = (
 )
 
 
-def judge(team: Team) -> Claim | None:
-    stands = stands_of(team)
-    if len(stands) != 1:
+def judge(team: Ranks) -> Claim | None:
+    groups = stack_groups(team)
+    if len(groups) != 1:
         return None
-    (stand,), meeting = stands, rendezvous(stands)
-    if team.partial and not (meeting and stand.still.seconds >= _FOR_OTHER_NODES_TO_START):
+    (group,), meeting = groups, rendezvous(groups)
+    if team.partial and not (meeting and group.still.seconds >= _FOR_OTHER_NODES_TO_START):
         return None
-    reason, absent = describe(stands), sorted({*team.gone, *team.unseen})
+    reason, absent = describe(groups), sorted({*team.gone, *team.unseen})
     if absent:
         reason += f"; no process of {rank_list(absent)} is seen"
-    evidence = stand_evidence(stands)
+    evidence = stack_evidence(groups)
     if team.world is None:
         evidence.append("The job's size could not be read. Ranks on other hosts would not show.")
-    runtime = stand.first.summary.runtime
+    runtime = group.first.summary.runtime
     on_gpus = [_ON_GPUS] * bool(runtime and runtime.gpu_context)
     advice = [_MEETING, *on_gpus] if meeting else [*on_gpus, _SAME_CALL]
-    return team_hang("comm_hang", stands, reason, stand.location, evidence, advice, ranks=())
+    return team_hang("comm_hang", groups, reason, group.location, evidence, advice, ranks=())

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from trainmon.analysis.cpu import CpuUse
-from trainmon.analysis.profile import Hot
+from trainmon.analysis.host.cpu import CpuUse
+from trainmon.analysis.stacks.profile import Hot
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.support import (

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from trainmon.analysis.debugging import Aid, aid_in
-from trainmon.analysis.patterns import BETWEEN_STEPS
-from trainmon.analysis.profile import Shares, hot_lines
+from trainmon.analysis.stacks.debugging import Aid, aid_in
+from trainmon.analysis.stacks.patterns import BETWEEN_STEPS
+from trainmon.analysis.stacks.profile import Shares, hot_lines
+from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
-from trainmon.analysis.trainer import TrainerTime
 from trainmon.rules.gain import gain
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence
 from trainmon.units import percent

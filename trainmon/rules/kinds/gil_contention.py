@@ -1,11 +1,11 @@
 """Another thread holds the GIL while the trainer wants it."""
 
-from trainmon.analysis import patterns
-from trainmon.analysis.profile import margin as margin_of
-from trainmon.analysis.profile import only
+from trainmon.analysis.host.usage import Usage
+from trainmon.analysis.stacks import patterns
+from trainmon.analysis.stacks.profile import margin as margin_of
+from trainmon.analysis.stacks.profile import only
+from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
-from trainmon.analysis.trainer import TrainerTime
-from trainmon.analysis.usage import Usage
 from trainmon.rules.gain import gain
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares, where
 from trainmon.units import percent

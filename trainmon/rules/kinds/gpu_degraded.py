@@ -5,9 +5,9 @@ import math
 from trainmon.analysis.gpu.card import Card
 from trainmon.analysis.gpu.clocks import slowdown_of
 from trainmon.analysis.summary import Summary
-from trainmon.records.gpu_rows import ClockReason
 from trainmon.rules.gain import gain
 from trainmon.rules.support import Claim, link_evidence, workers_set_the_pace
+from trainmon.schema.gpu_rows import ClockReason
 from trainmon.units import percent, size
 
 _POWER = "Have the card's power supply and cables checked, and its cooling."

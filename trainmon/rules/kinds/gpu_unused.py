@@ -1,7 +1,7 @@
 """The model computes on the CPU although a GPU is there."""
 
-from trainmon.analysis.gpu.tie import NO_LOAD, allowed
-from trainmon.analysis.patterns import MODEL_PHASES
+from trainmon.analysis.gpu.matching import NO_LOAD, allowed
+from trainmon.analysis.stacks.patterns import MODEL_PHASES
 from trainmon.analysis.summary import Summary
 from trainmon.rules.support import Claim, cores, line_shares, where
 from trainmon.units import percent, size

@@ -1,9 +1,9 @@
 """The step's own host code is the bottleneck, while the GPU, if there is one, has slack."""
 
-from trainmon.analysis.patterns import MODEL_PHASES
-from trainmon.analysis.python_work import PythonWork
+from trainmon.analysis.stacks.patterns import MODEL_PHASES
+from trainmon.analysis.stacks.python_work import PythonWork
+from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
-from trainmon.analysis.trainer import TrainerTime
 from trainmon.rules.gain import gain
 from trainmon.rules.support import Claim, gpu_evidence, line_shares, where
 from trainmon.units import percent, place

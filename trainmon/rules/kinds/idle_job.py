@@ -2,12 +2,12 @@
 
 import re
 
-from trainmon.analysis.idleness import Idleness
+from trainmon.analysis.hangs.idleness import Idleness
 from trainmon.analysis.summary import Summary
-from trainmon.records.report import Kind
-from trainmon.records.tick import WaitKind
 from trainmon.rules.hangs import is_stopped, waits_on
 from trainmon.rules.support import Claim
+from trainmon.schema.report import Kind
+from trainmon.schema.tick import WaitKind
 from trainmon.units import duration
 
 _INTERACTIVE = re.compile(r"ipykernel|ipython|^\S*python[\d.]*( -\w)*$")

@@ -1,10 +1,9 @@
 """The trainer waits for a batch that no worker is working on."""
 
-from trainmon.analysis import patterns
-from trainmon.analysis.standstill import Standstill
+from trainmon.analysis.hangs.standstill import Standstill
+from trainmon.analysis.stacks import patterns
 from trainmon.analysis.summary import Summary
 from trainmon.frameworks.pattern import any_found
-from trainmon.records.samples import Stack
 from trainmon.rules.hangs import (
     awaits_workers,
     hang_claim,
@@ -13,6 +12,7 @@ from trainmon.rules.hangs import (
     waits_on,
 )
 from trainmon.rules.support import Claim
+from trainmon.schema.samples import Stack
 
 _AFTER_A_FORK = (
     "A forked worker inherits locks and connections in whatever state they were. Open clients "

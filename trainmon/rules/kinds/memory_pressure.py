@@ -2,7 +2,7 @@
 
 import math
 
-from trainmon.analysis.memory import Pool, PoolName
+from trainmon.analysis.host.memory import Pool, PoolName
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.support import Claim, capped_by_gpu

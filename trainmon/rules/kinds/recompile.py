@@ -1,8 +1,8 @@
 """The compiler keeps running although training has begun."""
 
-from trainmon.analysis.stalls import Stall
+from trainmon.analysis.pauses.stalls import Stall
+from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
-from trainmon.analysis.trainer import TrainerTime
 from trainmon.rules.recurring import stall_claim
 from trainmon.rules.support import Claim
 

@@ -1,10 +1,10 @@
 """The workers, or the trainer itself, block in opens, reads, page faults or network reads."""
 
-from trainmon.analysis.profile import Hot, hot_lines, only
-from trainmon.analysis.storage import Storage
+from trainmon.analysis.host.storage import Storage
+from trainmon.analysis.host.traffic import traffic_of
+from trainmon.analysis.stacks.profile import Hot, hot_lines, only
+from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
-from trainmon.analysis.traffic import traffic_of
-from trainmon.analysis.trainer import TrainerTime
 from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import worker_count
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares

@@ -1,9 +1,9 @@
 """The trainer waits for batches that workers, a thread or a library are still computing."""
 
-from trainmon.analysis.loading import Loading
-from trainmon.analysis.profile import hot_lines
+from trainmon.analysis.loader.loading import Loading
+from trainmon.analysis.stacks.profile import hot_lines
+from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
-from trainmon.analysis.trainer import TrainerTime
 from trainmon.frameworks.catalogue import hidden_loader
 from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import remedy, worker_count

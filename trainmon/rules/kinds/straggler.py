@@ -2,12 +2,12 @@
 
 from statistics import fmean, median
 
-from trainmon.analysis.profile import Hot, hot_lines
 from trainmon.analysis.ranks.odd import Split, excess_lines, extra_queueing, occasions, split_of
-from trainmon.analysis.ranks.team import Member, Team, ranks_of
-from trainmon.records.report import Finding
+from trainmon.analysis.ranks.team import JudgedRank, Ranks, ranks_of
+from trainmon.analysis.stacks.profile import Hot, hot_lines
 from trainmon.rules.gain import gain
 from trainmon.rules.support import WORTH_ACTING, Claim, where
+from trainmon.schema.report import Finding
 from trainmon.units import percent, rank_list
 
 _SAME_PACE = 0.15
@@ -18,13 +18,13 @@ _USUAL_JITTER = 0.15
 _NOT_NCCL = "Tuning NCCL or the network will not help: the others only wait for this rank."
 
 
-def judge(team: Team) -> Claim | None:
+def judge(team: Ranks) -> Claim | None:
     split = split_of(team)
     claim = _one_rank(team, split) if split else None
     return claim if claim and claim.supported else _slow_card(team) or _in_turns(team) or claim
 
 
-def _one_rank(team: Team, split: Split) -> Claim | None:
+def _one_rank(team: Ranks, split: Split) -> Claim | None:
     slowest, lines = split.slowest, excess_lines(split)
     line = next((hot for hot in lines[:1] if hot.share >= split.gap / 4), None)
     cause, cost = _own_cause(slowest, split.sample, split.gap), split.gap
@@ -59,7 +59,7 @@ def _one_rank(team: Team, split: Split) -> Claim | None:
 
 
 def _claim(
-    odd: list[Member],
+    odd: list[JudgedRank],
     cause: Finding | None,
     cost: float,
     margin: float,
@@ -83,7 +83,7 @@ def _claim(
     )
 
 
-def _own_cause(slowest: Member, others: list[Member], gap: float) -> Finding | None:
+def _own_cause(slowest: JudgedRank, others: list[JudgedRank], gap: float) -> Finding | None:
     """What it loses beyond what the others lose to the same."""
     for finding in slowest.findings:
         theirs = fmean(sum(f.cost for f in m.findings if f.kind == finding.kind) for m in others)
@@ -101,19 +101,19 @@ def _in_step(split: Split) -> bool:
     return abs(own - median(others)) <= _SAME_PACE * own
 
 
-def _happened_once(slowest: Member, line: Hot | None, cost: float) -> bool:
+def _happened_once(slowest: JudgedRank, line: Hot | None, cost: float) -> bool:
     """One save or download by rank 0 says nothing of the long run."""
     return line is not None and line.share > cost / 2 and occasions(slowest, line) < 2
 
 
-def _in_the_model(member: Member, line: Hot) -> bool:
+def _in_the_model(member: JudgedRank, line: Hot) -> bool:
     trainer = member.summary.trainer
     return (
         any(hot.location == line.location for hot in trainer.hot("forward")) if trainer else False
     )
 
 
-def _other_differences(team: Team, split: Split) -> list[str]:
+def _other_differences(team: Ranks, split: Split) -> list[str]:
     slowest, other, found = split.slowest, split.rest[len(split.rest) // 2], []
     if slowest.load is not None and other.load is not None:
         found.append(
@@ -135,7 +135,7 @@ def _other_differences(team: Team, split: Split) -> list[str]:
     return found
 
 
-def _slow_card(team: Team) -> Claim | None:
+def _slow_card(team: Ranks) -> Claim | None:
     """A throttled card is as busy as those that spin for it."""
     slowed = {m: f for m in team.live for f in m.findings if f.kind == "gpu_degraded" and f.cost}
     if not slowed or len(slowed) > len(team.live) / 2:
@@ -147,7 +147,7 @@ def _slow_card(team: Team) -> Claim | None:
     return _claim(odd, cause, cause.cost, min(0.05, max(0.0, cause.cost - WORTH_ACTING)), evidence)
 
 
-def _in_turns(team: Team) -> Claim | None:
+def _in_turns(team: Ranks) -> Claim | None:
     """All wait alike, but seldom at once. A cause that they share explains that better."""
     waits = {m: wait for m in team.waiting if m.load is None and (wait := m.summary.host_wait)}
     if len(waits) < 2 or any(each.findings for each in waits):
@@ -180,5 +180,5 @@ def _in_turns(team: Team) -> Claim | None:
     )
 
 
-def _named(members: list[Member]) -> str:
+def _named(members: list[JudgedRank]) -> str:
     return rank_list(ranks_of(members))

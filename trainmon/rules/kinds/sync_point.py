@@ -1,6 +1,6 @@
 """A line makes the host wait for the GPU, and the GPU then waits for the host."""
 
-from trainmon.analysis.profile import Hot
+from trainmon.analysis.stacks.profile import Hot
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain, speedup
 from trainmon.rules.support import Claim, gpu_evidence, workers_set_the_pace

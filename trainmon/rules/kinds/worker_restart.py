@@ -1,6 +1,6 @@
 """The loader ends its workers after each epoch, and training waits for new ones."""
 
-from trainmon.analysis.profile import hot_lines
+from trainmon.analysis.stacks.profile import hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.rules.recurring import recurring, stall_claim
 from trainmon.rules.support import Claim, line_shares

@@ -1,0 +1,1 @@
+"""Processes, cgroups, mounts and the host, from /proc and /sys."""

@@ -1,0 +1,203 @@
+"""CPU, run-queue wait, memory and I/O of the trainer and its descendants."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from trainmon.probes.clock import now
+from trainmon.probes.linux import procfs
+from trainmon.probes.linux.target import WORKER_NAME, Target, is_fork_server
+from trainmon.probes.ranks.candidate import communicates
+from trainmon.schema.tick import Io, Process, Role, Thread
+
+_RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
+_IO_FIELDS = ("syscr", "rchar", "read_bytes", "wchar")
+_HELPERS = ("resource_tracker", "compile_worker")
+_ACTIVE = 0.05
+_HARDLY_RAN = 0.001
+"""CPU seconds a tick. An idle worker's look at its queue takes less."""
+
+
+class Family(NamedTuple):
+    processes: tuple[Process, ...] = ()
+    candidates: tuple[Target, ...] = ()
+    """Children that could be workers of a torch too old to name them. Their stacks will tell."""
+    still: frozenset[int] = frozenset()
+    """The PIDs whose main thread has hardly run since the last reading."""
+
+
+class _ThreadReading(NamedTuple):
+    thread: Thread
+    io: tuple[int, ...] | None
+
+
+class _Member:
+    """One process. Its totals are summed from threads, ended ones included.
+
+    The kernel's per-process `io` would also add the totals of each reaped worker, as a burst.
+    """
+
+    def __init__(self, pid: int, is_a_rank: bool) -> None:
+        self.pid = pid
+        self._is_a_rank = is_a_rank
+        self.communication_time: float | None = None
+        self.arguments = tuple(procfs.arguments(pid))
+        self.fork_server = is_fork_server(pid)
+        self.rank = _rank(pid)
+        self.queued: float | None = None
+        self.io: tuple[int, ...] | None = None
+        self.wakes: int | None = None
+        self.active_threads: int | None = None
+        self.threads: dict[int, _ThreadReading] = {}
+        self._refreshed = now()
+
+    def refresh(self) -> None:
+        before, self.threads = self.threads, {}
+        then, self._refreshed = self._refreshed, now()
+        demands = []
+        for tid in procfs.numbered(f"/proc/{self.pid}/task") or ():
+            old = before.get(tid)
+            new = self.threads[tid] = self._read_thread(tid, old)
+            if new.thread.queued is not None:
+                running, queued, wakes = _gains(old and old.thread, new.thread)
+                self.queued = (self.queued or 0.0) + queued
+                self.wakes = (self.wakes or 0) + int(wakes)
+                if running and self._is_a_rank and communicates(self.pid, tid):
+                    self.communication_time = (self.communication_time or 0.0) + running
+                else:
+                    demands.append(running + queued)
+            if new.io is not None and new is not old:
+                zeros = (0,) * len(_IO_FIELDS)
+                columns = zip(self.io or zeros, new.io, (old and old.io) or zeros, strict=True)
+                self.io = tuple(
+                    total + max(0, later - earlier) for total, later, earlier in columns
+                )
+        if before and demands:
+            self.active_threads = sum(d >= _ACTIVE * (self._refreshed - then) for d in demands)
+
+    def _read_thread(self, tid: int, old: _ThreadReading | None) -> _ThreadReading:
+        folder = f"/proc/{self.pid}/task/{tid}"
+        running, queued, wakes = _scheduler_times(folder)
+        if old and running is not None and running == old.thread.running:
+            return old  # Most threads of a real job sleep; they have done no I/O either.
+        io = procfs.fields(f"{folder}/io")
+        if not io:
+            return _ThreadReading(Thread(tid, running, queued, None, wakes), None)
+        counts = tuple(int(io[name]) for name in _IO_FIELDS)
+        return _ThreadReading(Thread(tid, running, queued, int(io["syscw"]), wakes), counts)
+
+
+class ProcessProbe:
+    def __init__(self, target: Target, rank: int | None = None) -> None:
+        self._target, self._rank = target, rank
+        self._members: dict[Target, _Member] = {}
+        self._ran: dict[int, float] = {}
+        self._worker_commands: set[tuple[str, ...]] = set()
+
+    def read(
+        self,
+        descendants: Sequence[int],
+        python_threads: Collection[int],
+        in_worker_loop: Mapping[int, bool],
+    ) -> Family:
+        """The last two are what the stacks have shown so far."""
+        before, self._members = self._members, {}
+        processes, candidates = [], []
+        loader_parents = {self._target.pid}
+        for pid in (self._target.pid, *descendants):
+            stat = procfs.stat(pid)
+            if stat is None or stat.dead:
+                continue
+            identity = Target(pid, stat.started)
+            is_a_rank = self._rank is not None and identity == self._target
+            member = self._members[identity] = before.get(identity) or _Member(pid, is_a_rank)
+            member.rank = member.rank if self._rank is None else self._rank
+            member.refresh()
+            role: Role = "trainer" if identity == self._target else "other"
+            if stat.parent == self._target.pid and member.fork_server:
+                loader_parents.add(pid)
+            elif stat.parent in loader_parents:
+                if self._is_worker(member, stat.name, in_worker_loop.get(pid)):
+                    role = "worker"
+                elif not any(helper in " ".join(member.arguments) for helper in _HELPERS):
+                    candidates.append(identity)
+            processes.append(_process(member, stat, role, python_threads))
+        return Family(tuple(processes), tuple(candidates), self._still(processes))
+
+    def _still(self, processes: list[Process]) -> frozenset[int]:
+        before, self._ran = self._ran, {each.pid: each.main_thread_time for each in processes}
+        gains = ((pid, ran - before.get(pid, -1.0)) for pid, ran in self._ran.items())
+        return frozenset(pid for pid, gain in gains if gain < _HARDLY_RAN)
+
+    def _is_worker(self, member: _Member, name: str, in_worker_loop: bool | None) -> bool:
+        if name == WORKER_NAME:
+            return True
+        # Workers start alike, so one that is confirmed vouches for its unexamined siblings.
+        command = tuple(each.partition("(")[0] for each in member.arguments)
+        if in_worker_loop:
+            self._worker_commands.add(command)
+        return command in self._worker_commands if in_worker_loop is None else in_worker_loop
+
+
+def _process(
+    member: _Member, stat: procfs.Stat, role: Role, python_threads: Collection[int]
+) -> Process:
+    threads = [
+        _coarse(thread)
+        for thread, _ in member.threads.values()
+        if thread.id == member.pid
+        or (role == "trainer" and (thread.write_calls or thread.id in python_threads))
+    ]
+    return Process(
+        pid=member.pid,
+        started=stat.started,
+        role=role,
+        rank=member.rank,
+        state=stat.state,
+        user_time=stat.user_time,
+        system_time=stat.system_time,
+        queued=None if member.queued is None else round(member.queued, 4),
+        memory=stat.memory,
+        io=Io(*member.io) if member.io else None,
+        cores=_affinity(member.pid),
+        threads=tuple(sorted(threads, key=lambda thread: thread.id != member.pid)),
+        private_memory=procfs.private_memory(member.pid),
+        wakes=member.wakes,
+        active_threads=member.active_threads,
+        communication_time=member.communication_time and round(member.communication_time, 4),
+    )
+
+
+def _coarse(thread: Thread) -> Thread:
+    if thread.running is None or thread.queued is None:
+        return thread
+    return replace(thread, running=round(thread.running, 4), queued=round(thread.queued, 4))
+
+
+def _gains(old: Thread | None, new: Thread) -> list[float]:
+    then = (old.running, old.queued, old.wakes) if old else (0, 0, 0)
+    pairs = zip(then, (new.running, new.queued, new.wakes), strict=True)
+    return [max(0, (later or 0) - (earlier or 0)) for earlier, later in pairs]
+
+
+def _scheduler_times(folder: str) -> tuple[float, float, int] | tuple[None, None, None]:
+    columns = (procfs.read(f"{folder}/schedstat") or "").split()
+    # A kernel that keeps no scheduler statistics prints zeros.
+    if len(columns) < 3 or columns[2] == "0":
+        return None, None, None
+    return int(columns[0]) / 1e9, int(columns[1]) / 1e9, int(columns[2])
+
+
+def _affinity(pid: int) -> tuple[int, ...]:
+    try:
+        return tuple(sorted(os.sched_getaffinity(pid)))
+    except OSError:
+        return ()
+
+
+def _rank(pid: int) -> int | None:
+    variables = procfs.environment(pid, _RANK_VARIABLES) or {}
+    values = (variables.get(name, "") for name in _RANK_VARIABLES)
+    return next((int(value) for value in values if value.isdecimal()), None)

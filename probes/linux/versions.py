@@ -1,0 +1,45 @@
+"""The hardware's name and the versions that a bug report needs."""
+
+import os
+import re
+from collections.abc import Collection
+from functools import cache
+
+from trainmon.probes.linux import procfs
+from trainmon.probes.masking.patterns import printable
+
+_PYTHON = re.compile(r"python(3\.\d+t?)(?:\.so[^/]*)?(?: \(deleted\))?$")
+_LIBTORCH = "/lib/libtorch_python.so"
+
+
+@cache
+def cpu_model() -> str | None:
+    return _found(r"(?m)^model name\s*: (.{1,80})", procfs.read("/proc/cpuinfo"))
+
+
+@cache
+def kernel() -> str:
+    return printable(f"{os.uname().release} {os.uname().machine}")
+
+
+@cache
+def gpu_driver() -> str | None:
+    return _found(r"([\d.]{1,20})", procfs.read("/sys/module/nvidia/version"))
+
+
+def python_version(mapped: Collection[str]) -> str | None:
+    return next((found[1] for path in mapped if (found := _PYTHON.search(path))), None)
+
+
+def torch_versions(pid: int, mapped: Collection[str]) -> tuple[str | None, str | None]:
+    """Its own, and that of the CUDA that it was built for. Not if it was upgraded meanwhile."""
+    folder = next((p.removesuffix(_LIBTORCH) for p in mapped if p.endswith(_LIBTORCH)), None)
+    path = f"/proc/{pid}/root{folder}/version.py"
+    text = procfs.read(path) if folder and os.path.isfile(path) else None
+    version = r"""(?m)^{}\b[^=\n]*= ['"]([\w.+-]{{1,40}})"""
+    return _found(version.format("__version__"), text), _found(version.format("cuda"), text)
+
+
+def _found(pattern: str, text: str | None) -> str | None:
+    found = re.search(pattern, text or "")
+    return printable(found[1]) if found else None

@@ -1,0 +1,1 @@
+"""Keeps of the job's text only what is known to be harmless."""

@@ -1,0 +1,1 @@
+"""What the job's source files say of the lines that it runs."""

@@ -1,0 +1,153 @@
+"""Reads the job's source files, as the job sees them, to describe the lines that it runs."""
+
+import os
+import stat
+import threading
+import time
+from collections.abc import Iterable
+from concurrent.futures import Future
+from functools import cached_property
+from importlib.util import decode_source
+
+from msgspec.structs import replace
+
+from trainmon.origin import origin_of
+from trainmon.probes.clock import now
+from trainmon.probes.linux.paths import seen_by
+from trainmon.probes.linux.target import Target
+from trainmon.probes.masking.literals import without_literals
+from trainmon.probes.masking.patterns import mask_source
+from trainmon.probes.source.cells import cell_source, is_cell
+from trainmon.probes.source.syntax import LoopHeader, read_syntax
+from trainmon.schema.samples import Frame, Stack
+from trainmon.schema.tick import AROUND, SourceLine
+
+_LARGEST_FILE = 1 << 20
+_LONGEST_LINE = 200
+_PARSE_TIME = 0.03
+_START_TIME_ERROR = 0.05
+_PATIENCE, _MOST_STUCK = 0.4, 4
+
+
+class _File:
+    def __init__(self, source: str) -> None:
+        self._source, self.syntax = source, read_syntax(source)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return without_literals(self._source, self.syntax.parsed)
+
+
+class SourceReader:
+    """Each file is read once, so an edit made while we watch changes nothing."""
+
+    def __init__(self, target: Target) -> None:
+        self.pid = target.pid
+        """Whose view of the files is used. Ranks share a reader, and any of them will do."""
+        self._started = time.time() - (now() - target.started) + _START_TIME_ERROR
+        self._files: dict[str, _File | None] = {}
+        self._lines: dict[tuple[str, int], SourceLine | None] = {}
+        self._loading = threading.Lock()
+        self._awaited: dict[str, Future[str | None]] = {}
+        self.edited: tuple[str, ...] = ()
+        self.unreadable: tuple[str, ...] = ()
+
+    @property
+    def stuck(self) -> str | None:
+        """A file whose mount hangs."""
+        return next((path for path, text in self._awaited.copy().items() if not text.done()), None)
+
+    def describe(self, stacks: Iterable[Stack]) -> tuple[SourceLine, ...]:
+        """Libraries can be huge. Those that do not fit this tick's time wait for a later one."""
+        enough = time.thread_time() + _PARSE_TIME
+        read = [[(f.file, f.line) for f in _worth_reading(stack)] for stack in stacks]
+        places = dict.fromkeys(place for stack in read for place in stack)
+        for path, line in places:
+            affordable = path in self._files or time.thread_time() < enough
+            if (path, line) not in self._lines and (affordable or origin_of(path) == "user"):
+                found = self._describe(path, line)
+                if path in self._files:
+                    self._lines[path, line] = found
+        # A finding may name any line of the user's, but of a library only the innermost.
+        shown = {next(filter(self._lines.get, reversed(stack)), None) for stack in read}
+        for place in places:
+            found = self._lines.get(place)
+            if found and not found.around and (place in shown or origin_of(found.file) == "user"):
+                self._lines[place] = replace(found, around=self._around(*place))
+        return tuple(found for place in places if (found := self._lines.get(place)))
+
+    def headers_at(self, path: str, line: int, may_parse: bool) -> list[LoopHeader] | None:
+        """The loops around a line, outermost first. None where the source cannot be read."""
+        wanted = may_parse or origin_of(path) == "user"
+        file = self._file(path) if wanted else self._files.get(path)
+        if file is None or not file.syntax.parsed:
+            return None
+        return list(file.syntax.headers.get(line, ()))
+
+    def _describe(self, path: str, line: int) -> SourceLine | None:
+        file = self._file(path)
+        if file is None or not 0 < line <= len(file.lines):
+            return None
+        text = _shown(file.lines, line).strip()
+        tag, call = file.syntax.operations.get(line, (None, None))
+        loops, flow = file.syntax.loops_at(line), file.syntax.flow_at(line)
+        return SourceLine(path, line, text, tag, call, loops, flow=flow)
+
+    def _around(self, path: str, line: int) -> tuple[str, ...]:
+        lines = file.lines if (file := self._files[path]) else []
+        numbers = range(max(1, line - AROUND), min(len(lines), line + AROUND) + 1)
+        return tuple(_shown(lines, each) for each in numbers)
+
+    def _file(self, path: str) -> _File | None:
+        if path not in self._files:
+            with self._loading:  # Two threads ask, and a large file is too dear to parse twice.
+                if path not in self._files and (text := self._text(path)).done():
+                    source = text.result()
+                    self._files[path] = _File(source) if source else None
+                    self._awaited.pop(path, None)
+        return self._files.get(path)
+
+    def _text(self, path: str) -> "Future[str | None]":
+        """Each file on a thread of its own, so that a mount that hangs costs only its files."""
+        text: Future[str | None] = Future()
+        if origin_of(path) not in ("user", "library"):
+            text.set_result(None)
+        elif (
+            path not in self._awaited
+            and sum(not t.done() for t in self._awaited.values()) < _MOST_STUCK
+        ):
+            thread = threading.Thread(target=lambda: text.set_result(self._load(path)), daemon=True)
+            thread.start()
+            thread.join(_PATIENCE)
+            self._awaited[path] = text
+        return self._awaited.get(path, text)
+
+    def _load(self, path: str) -> str | None:
+        seen_by_job = seen_by(self.pid, path)
+        try:
+            if is_cell(path):
+                return cell_source(self.pid, path)
+            status = os.stat(seen_by_job)
+            if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_FILE:
+                return None
+            if status.st_mtime > self._started:
+                self.edited = (*self.edited, path)
+                return None
+            with open(seen_by_job, "rb") as file:
+                return decode_source(file.read())
+        except (OSError, SyntaxError, ValueError, LookupError):
+            if path.endswith(".py") and origin_of(path) == "user":
+                self.unreadable = (*self.unreadable, path)
+            return None
+
+
+def _shown(lines: list[str], number: int) -> str:
+    before = lines[number - 2][-_LONGEST_LINE:] if number > 1 else ""
+    text = lines[number - 1][: 10 * _LONGEST_LINE].expandtabs(4).rstrip()
+    return mask_source(text, before)[:_LONGEST_LINE]
+
+
+def _worth_reading(stack: Stack) -> Iterable[Frame]:
+    """An import passes through hundreds of library files that never matter again."""
+    importing = any("importlib._bootstrap" in frame.file for frame in stack)
+    return (frame for frame in stack if not importing or origin_of(frame.file) == "user")

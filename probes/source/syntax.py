@@ -1,0 +1,173 @@
+"""What a source file's syntax says of each line: the loops around it, and telling calls."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from trainmon.probes.source.calls import Operation, operations_in, precedence
+from trainmon.probes.source.flow import flows_in
+from trainmon.probes.source.syncs import dotted
+from trainmon.schema.progress import Loop
+from trainmon.schema.tick import Flow
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_HELD_OUT = re.compile(r"(?i)(?<![a-z])(val|valid|validation|eval|test|dev)(loader|set)?(?![a-z])")
+_MAY_TRAIN = re.compile(r"backward\(|autograd\.grad|optim")
+_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+
+
+class LoopHeader(NamedTuple):
+    """A loop, with what it takes to find its counters in a running frame."""
+
+    loop: Loop
+    iterators: int
+    """How many it keeps on the frame's stack: none for a `while`."""
+    start: int | str | None = None
+    """Where its `range`, `count` or `enumerate` starts: a number, or the variable that has it."""
+    feeds: tuple[str, ...] = ()
+    """The variables that its body calls `next` on."""
+    yields: bool = False
+    """Exactly once a turn."""
+    is_expression: bool = False
+
+
+@dataclass
+class Syntax:
+    parsed: bool = False
+    operations: dict[int, Operation] = field(default_factory=dict)
+    flows: dict[int, Flow] = field(default_factory=dict)
+    headers: dict[int, tuple[LoopHeader, ...]] = field(default_factory=dict)
+
+    def flow_at(self, line: int) -> Flow | None:
+        return self.flows.get(line, "aside") if self.parsed else None
+
+    def loops_at(self, line: int) -> tuple[Loop, ...]:
+        return tuple(each.loop for each in self.headers.get(line, ()))
+
+
+def read_syntax(source: str) -> Syntax:
+    """Empty for source that this Python cannot parse, such as a newer version's."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # They would be printed over the screen.
+            tree = ast.parse(source)
+        reader = _Reader(tree)
+        reader.visit(tree, ())
+        reader.syntax.flows = flows_in(tree, reader.definitions, bool(_MAY_TRAIN.search(source)))
+    except (SyntaxError, ValueError, RecursionError):
+        return Syntax()
+    return reader.syntax
+
+
+class _Reader:
+    def __init__(self, tree: ast.Module) -> None:
+        self.syntax = Syntax(parsed=True)
+        self._functions: dict[str, ast.FunctionDef | ast.AsyncFunctionDef] = {}
+        for node in tree.body:
+            members, prefix = (
+                (node.body, "self.") if isinstance(node, ast.ClassDef) else ([node], "")
+            )
+            self._functions |= {prefix + f.name: f for f in members if isinstance(f, _FUNCTIONS)}
+        self.definitions: list[ast.FunctionDef | ast.AsyncFunctionDef] = []
+        self._calls: dict[ast.AST, list[ast.Call]] = {}
+
+    def visit(self, node: ast.AST, around: tuple[LoopHeader, ...]) -> None:
+        syntax = self.syntax
+        if isinstance(node, _FUNCTIONS):
+            self.definitions.append(node)
+        if isinstance(node, (*_FUNCTIONS, ast.ClassDef)) and around:
+            around = ()
+            syntax.headers.update(dict.fromkeys(_lines(node), around))
+        elif isinstance(node, (ast.For, ast.While, *_COMPREHENSIONS)):
+            around = (*around, self._header(node))
+            syntax.headers.update(dict.fromkeys(_lines(node), around))
+        for line, operation in operations_in(node):
+            rivals = (syntax.operations.get(line, operation), operation)
+            syntax.operations[line] = min(rivals, key=precedence)
+        for child in ast.iter_child_nodes(node):
+            self.visit(child, around)
+
+    def _header(self, node: ast.For | ast.While | _Comprehension) -> LoopHeader:
+        if isinstance(node, _COMPREHENSIONS):
+            starts = {_start(each.iter) for each in node.generators} - {None}
+            start = starts.pop() if len(starts) == 1 else None
+            yields = not any(each.ifs for each in node.generators)
+            loop = Loop(
+                node.lineno, trains=self._trains(node), held_out=_held_out(node.generators[0].iter)
+            )
+            return LoopHeader(loop, len(node.generators), start, (), yields, is_expression=True)
+        trains = self._trains(node)
+        inner = (n for each in node.body for n in ast.walk(each)) if trains else ()
+        nests = any(isinstance(n, ast.For | ast.While) and self._trains(n) for n in inner)
+        nests |= trains and not self._trains(node, 0) and self._calls_a_training_loop(node)
+        tallies = tuple(dict.fromkeys(self._tallies(node.body)))
+        held_out = isinstance(node, ast.For) and _held_out(node.iter)
+        loop = Loop(node.lineno, tallies, trains, nests, isinstance(node, ast.While), held_out)
+        drawn = (c.args[0] for c in self._reached(node) if c.args and dotted(c.func) == "next")
+        feeds = tuple(dict.fromkeys(filter(None, map(dotted, drawn))))[:4]
+        yields = sum(isinstance(getattr(s, "value", None), ast.Yield) for s in node.body) == 1
+        if isinstance(node, ast.While):
+            return LoopHeader(loop, 0, None, feeds)
+        return LoopHeader(loop, 1, _start(node.iter), feeds, yields)
+
+    def _tallies(self, body: list[ast.stmt], follow: bool = True) -> Iterator[str]:
+        for statement in body:
+            match statement:
+                case ast.AugAssign(target, ast.Add(), ast.Constant(value=1)) if dotted(target):
+                    yield dotted(target)
+                case ast.Assign([target], ast.BinOp(same, ast.Add(), ast.Constant(value=1))):
+                    if dotted(target) and dotted(target) == dotted(same):
+                        yield dotted(target)
+                case ast.With(body=inner) | ast.Try(body=inner):
+                    yield from self._tallies(inner, follow)
+                case ast.Expr(ast.Call(callee)) | ast.Assign(_, ast.Call(callee)) if follow:
+                    owner, _, name = dotted(callee).rpartition(".")
+                    if owner and (method := self._functions.get(f"self.{name}")):
+                        for tally in self._tallies(method.body, follow=False):
+                            if tally.startswith("self."):
+                                yield owner + tally.removeprefix("self")
+
+    def _trains(self, node: ast.AST, depth: int = 2) -> bool:
+        calls = self._reached(node, depth)
+        return any(getattr(call.func, "attr", None) == "backward" for call in calls)
+
+    def _calls_a_training_loop(self, node: ast.AST) -> bool:
+        called = (self._functions.get(dotted(call.func)) for call in self._reached(node, 1))
+        inside = (each for function in filter(None, called) for each in ast.walk(function))
+        return any(isinstance(n, ast.For | ast.While) and self._trains(n) for n in inside)
+
+    def _reached(self, node: ast.AST, depth: int = 2) -> Iterator[ast.Call]:
+        """The calls in a node, and in the functions of this file that those name."""
+        if node not in self._calls:
+            self._calls[node] = [each for each in ast.walk(node) if isinstance(each, ast.Call)]
+        yield from self._calls[node]
+        if depth:
+            for name in {dotted(call.func) for call in self._calls[node]} & self._functions.keys():
+                yield from self._reached(self._functions[name], depth - 1)
+
+
+def _held_out(source: ast.expr) -> bool:
+    return _HELD_OUT.search(ast.unparse(source)) is not None
+
+
+def _lines(node: ast.stmt | ast.expr) -> range:
+    return range(node.lineno, (node.end_lineno or node.lineno) + 1)
+
+
+def _start(source: ast.expr) -> int | str | None:
+    if not isinstance(source, ast.Call):
+        return None
+    arguments = [*source.args, *(each.value for each in source.keywords if each.arg == "start")]
+    match dotted(source.func).rpartition(".")[2], arguments:
+        case ("range" | "trange", [_]) | ("count", []):
+            return 0
+        case ("range" | "trange" | "count", [first, *_]) | ("enumerate", [_, first]):
+            literal = isinstance(first, ast.Constant) and isinstance(first.value, int)
+            return getattr(first, "value", None) if literal else dotted(first) or None
+        case "enumerate" | "tqdm" | "zip", [wrapped, *_]:
+            return _start(wrapped)
+    return None

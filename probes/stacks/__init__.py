@@ -1,0 +1,1 @@
+"""py-spy, and the one place that turns its output into timed samples."""

@@ -1,0 +1,155 @@
+"""Samples the trainer and its workers with py-spy, in short runs and within the budget.
+
+py-spy cannot stream, so each of three lanes starts it again and again: the trainer's threads,
+the trainer's GIL holder, and one worker at a time.
+"""
+
+import queue
+import threading
+from collections.abc import Callable
+from functools import partial
+
+from trainmon.probes.budget import Allowance, Budget, first_guess
+from trainmon.probes.clock import now
+from trainmon.probes.guard import Repeated, Unavailable, drain
+from trainmon.probes.linux import procfs
+from trainmon.probes.linux.processes import Family
+from trainmon.probes.linux.refusal import explain_failure
+from trainmon.probes.linux.target import Target, runs_python
+from trainmon.probes.stacks.pyspy import PySpy, Run
+from trainmon.probes.stacks.traces import gil_of, tracks_of
+from trainmon.probes.waits.probe import awaits_a_pipe
+from trainmon.schema.samples import GilProfile, Track
+from trainmon.torn import TornStacks
+
+_TRAINER_PART, _GIL_PART, _WORKER_PART = 0.51, 0.17, 0.32
+_NOTHING_TO_DO = 0.1
+_NO_MERE_BAD_LUCK = 8
+_ALL_FAILED = "py-spy reads no frame, as when a script's path is not valid UTF-8."
+
+
+class StackProbe:
+    def __init__(self, target: Target, stop: threading.Event, budget: Budget) -> None:
+        self.python_threads: frozenset[int] = frozenset()
+        self.in_worker_loop: dict[int, bool] = {}
+        self._target, self._stop = target, stop
+        self._budget = budget
+        self._family = Family()
+        self._visited: dict[int, float] = {}
+        self._tracks: queue.SimpleQueue[Track] = queue.SimpleQueue()
+        self._gil: queue.SimpleQueue[GilProfile] = queue.SimpleQueue()
+        self._torn = TornStacks(target.pid)
+        self._spies: list[PySpy] = []
+        self._lanes: list[Repeated] = []
+        threads = len(procfs.numbered(f"/proc/{target.pid}/task") or ())
+        self._add_lane(self._sample_trainer, Allowance(_TRAINER_PART, first_guess(threads), budget))
+        self._add_lane(self._sample_gil, Allowance(_GIL_PART, 0.0002, budget))
+        self._add_lane(self._sample_worker, Allowance(_WORKER_PART, first_guess(3), budget))
+
+    @property
+    def problem(self) -> str | None:
+        return self._lanes[0].problem
+
+    def follow(self, family: Family) -> None:
+        self._family = family
+        living = {each.pid for each in family.processes}
+        for record in (self._visited, self.in_worker_loop):
+            for pid in set(record) - living:
+                record.pop(pid, None)
+
+    def take(self) -> tuple[tuple[Track, ...], tuple[GilProfile, ...]]:
+        return drain(self._tracks), drain(self._gil)
+
+    def interrupt(self) -> None:
+        """Ends the current runs, so that their samples can be taken."""
+        for spy in self._spies:
+            spy.interrupt()
+
+    def join(self, deadline: float) -> None:
+        for lane in self._lanes:
+            lane.join(deadline)
+
+    def _add_lane(self, step: Callable[[PySpy, Allowance], float], allowance: Allowance) -> None:
+        self._spies.append(PySpy(self._stop))
+        self._lanes.append(
+            Repeated("stacks", partial(step, self._spies[-1], allowance), self._stop)
+        )
+
+    def _sample_trainer(self, spy: PySpy, allowance: Allowance) -> float:
+        alone = not (self._family.candidates or self._workers())
+        allowance.part = _TRAINER_PART + (_WORKER_PART if alone else 0.0)
+        tracks, rest = self._sample(spy, allowance, self._target)
+        if tracks:
+            self.python_threads = frozenset(track.thread for track in tracks)
+        return rest
+
+    def _sample_gil(self, spy: PySpy, allowance: Allowance) -> float:
+        if not self._target.alive():
+            return _NOTHING_TO_DO
+        run = spy.record(self._target.pid, *allowance.plan(), of_the_gil=True)
+        if (profile := gil_of(run, self._torn)) is None:
+            return self._without_samples(run, allowance, self._target)
+        self._gil.put(profile)
+        return allowance.settle(run.cpu_time, run.end - run.start, run.reads, run.start_cost)
+
+    def _sample_worker(self, spy: PySpy, allowance: Allowance) -> float:
+        worker = self._next_worker()
+        if worker is None:
+            return _NOTHING_TO_DO * self._budget.stage.chunk_seconds
+        self._visited[worker.pid] = now()
+        tracks, rest = self._sample(spy, allowance, worker)
+        if tracks:
+            roots = (stack[0] for track in tracks for stack in track.stacks if stack)
+            self.in_worker_loop[worker.pid] = any(root.name == "_worker_loop" for root in roots)
+        return rest
+
+    def _workers(self) -> list[Target]:
+        """Those that worked lately, if any: a validation loader's may idle for hours.
+
+        In a hang none works, and the one that matters is not waiting for its next request.
+        """
+        workers = [Target(p.pid, p.started) for p in self._family.processes if p.role == "worker"]
+        living = [each for each in workers if each.alive()]
+        active = [each for each in living if each.pid not in self._family.still]
+        return active or [each for each in living if not awaits_a_pipe(each.pid)] or living
+
+    def _next_worker(self) -> Target | None:
+        choices = self._workers() or [
+            each
+            for each in self._family.candidates
+            if (each.pid not in self._family.still or each.pid not in self._visited)
+            and each.alive()
+        ]
+        for choice in sorted(choices, key=lambda each: self._visited.get(each.pid, 0.0)):
+            if self.in_worker_loop.get(choice.pid) or runs_python(choice.pid):
+                return choice
+            self._visited[choice.pid] = now()
+        return None
+
+    def _sample(
+        self, spy: PySpy, allowance: Allowance, process: Target
+    ) -> tuple[list[Track], float]:
+        if not process.alive():
+            return [], _NOTHING_TO_DO
+        run = spy.record(process.pid, *allowance.plan())
+        tracks = tracks_of(run, self._torn, _living_threads(process.pid))
+        if tracks is None:
+            return [], self._without_samples(run, allowance, process)
+        nothing = not any(stack for track in tracks for stack in track.stacks)
+        if nothing and run.reads >= _NO_MERE_BAD_LUCK and process.alive() and not run.interrupted:
+            raise Unavailable(_ALL_FAILED)
+        for track in tracks:
+            self._tracks.put(track)
+        seconds = run.end - run.start
+        return tracks, allowance.settle(run.cpu_time, seconds, run.reads, run.start_cost)
+
+    def _without_samples(self, run: Run, allowance: Allowance, process: Target) -> float:
+        if process.alive() and not run.interrupted:
+            raise Unavailable(str(explain_failure(process.pid, run.complaint)))
+        if run.interrupted and self._lanes and self.problem:
+            raise Unavailable(self.problem)  # It had no time to fail again.
+        return allowance.settle(run.cpu_time, run.end - run.start)
+
+
+def _living_threads(pid: int) -> set[int]:
+    return set(procfs.numbered(f"/proc/{pid}/task") or ())

@@ -1,0 +1,1 @@
+"""Loops, loaders and counters, read through cpython/."""

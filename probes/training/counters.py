@@ -1,0 +1,132 @@
+"""Reads the counters of the loops that a thread is in.
+
+The job's memory also holds tokens and data. Only the numbers and flags chosen here leave it.
+"""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+from msgspec.structs import replace
+
+from trainmon.origin import origin_of
+from trainmon.probes.cpython.frames import CodeObject, Frames, Scope
+from trainmon.probes.cpython.memory import Unreadable
+from trainmon.probes.source.reader import SourceReader
+from trainmon.probes.source.syntax import LoopHeader
+from trainmon.probes.training.iterators import Iterators, start_of
+from trainmon.probes.training.loaders import Loaders
+from trainmon.schema.progress import STEP_NAMES, LoopCounter
+
+_LIGHTNING = "/loops/fit_loop.py"
+_TRANSFORMERS = "transformers/trainer.py"
+_PARSE_TIME = 0.4
+_MOST_LOADERS = 3
+_LARGEST = 1 << 48
+
+
+class Counters:
+    def __init__(self, frames: Frames, source: SourceReader) -> None:
+        self._objects, self._source = frames.objects, source
+        self._iterators = Iterators(frames, self._headers_at)
+        self._parse_until = 0.0
+        self._loaders = Loaders(frames, self._iterators)
+
+    def of_stack(self, stack: list[tuple[int, CodeObject]], thorough: bool) -> list[LoopCounter]:
+        """Outermost first. `data` is still an address here.
+
+        Parsing every library that the job passes through would leave no time to poll. So only
+        a `thorough` reading parses any, from the outside in, where the training loop is.
+        """
+        self._parse_until = time.thread_time() + _PARSE_TIME if thorough else 0.0
+        found: dict[tuple[object, ...], LoopCounter] = {}
+        for address, code in stack:
+            if "importlib._bootstrap" in code.file:
+                break
+            if origin_of(code.file) in ("user", "library"):
+                with suppress(Unreadable):
+                    for each in self._of_frame(Scope(self._objects, address, code)):
+                        if abs(each.value) < _LARGEST:
+                            key = each.file, each.line, each.name, each.data, each.loader
+                            found.setdefault(key, each)
+        return list(found.values())
+
+    def _headers_at(self, path: str, line: int) -> list[LoopHeader] | None:
+        may_parse = self._parse_until > 0 and time.thread_time() < self._parse_until
+        return self._source.headers_at(path, line, may_parse)
+
+    def _of_frame(self, scope: Scope) -> Iterator[LoopCounter]:
+        code = scope.code
+        if code.file.endswith(_LIGHTNING):
+            if code.name == "run":
+                yield from self._of_lightning(scope)
+            return
+        headers = self._headers_at(code.file, scope.line)
+        if headers is None:
+            yield from self._without_source(scope)
+            return
+        if code.name.endswith(("comp>", "<genexpr>", "<lambda>")):
+            headers = [each for each in headers[-1:] if each.is_expression]
+        iterators = scope.iterators(sum(each.iterators for each in headers))
+        for header in headers:
+            own, iterators = iterators[: header.iterators], iterators[header.iterators :]
+            yield from self._of_loop(scope, header, own)
+
+    def _of_loop(
+        self, scope: Scope, header: LoopHeader, iterators: list[int]
+    ) -> Iterator[LoopCounter]:
+        counter = partial(LoopCounter, scope.code.file, scope.code.name, line=header.loop.line)
+        start = start_of(header, scope)
+        positions = [self._iterators.position(each, start) for each in iterators]
+        first = positions[0] if positions else None
+        if first:
+            lengths = [(each and each.length) or 0 for each in positions]
+            own = counter("", first.taken, kind="iterator", length=math.prod(lengths) or None)
+            yield self._with_loader(own, first.loader) if first.loader else own
+        for name in header.loop.tallies:
+            if (value := scope.number(name)) is not None:
+                yield counter(name, value)
+        if first and first.loader:
+            return
+        feeds = [*map(scope.variable, header.feeds)]
+        if scope.code.file.endswith(_TRANSFORMERS):
+            feeds = [scope.variable("epoch_iterator")]  # Its `next` is in another function.
+        feeds += iterators[:1]
+        loaders = set().union(*map(self._iterators.loaders_behind, filter(None, feeds)))
+        for at in filter(None, map(self._iterators.position, sorted(loaders)[:_MOST_LOADERS])):
+            yield self._with_loader(counter("<loader>", at.taken, kind="loader"), at.loader)
+
+    def _of_lightning(self, scope: Scope) -> Iterator[LoopCounter]:
+        """Its loops are objects, which keep their progress in attributes."""
+        counter = partial(
+            LoopCounter, scope.code.file, scope.code.name, kind="framework", learns=True
+        )
+        progress = scope.variable("self.epoch_loop.batch_progress")
+        total = self._objects.number_at(progress, "total.ready")
+        current = self._objects.number_at(progress, "current.ready")
+        if total is None or current is None:
+            return
+        yield counter("total", total)
+        in_epoch = counter("current", current, length=scope.number("self.max_batches") or None)
+        loaders = self._iterators.loaders_behind(scope.variable("self._data_fetcher"))
+        arguments = self._loaders.describe(*loaders).arguments if len(loaders) == 1 else None
+        yield replace(in_epoch, loader=arguments)
+
+    def _without_source(self, scope: Scope) -> Iterator[LoopCounter]:
+        if origin_of(scope.code.file) != "user":
+            return
+        counter = partial(LoopCounter, scope.code.file, scope.code.name)
+        for iterator in scope.iterators(4):
+            if (at := self._iterators.position(iterator)) and at.loader:
+                own = counter("", at.taken, kind="iterator", length=at.length)
+                yield self._with_loader(own, at.loader)
+        for name in STEP_NAMES:
+            in_scope = name in scope.code.slots or scope.code.name == "<module>"
+            if in_scope and (value := scope.number(name)) is not None:
+                yield counter(name, value)
+
+    def _with_loader(self, counter: LoopCounter, loader: int) -> LoopCounter:
+        arguments, length, data_set = self._loaders.describe(loader)
+        return replace(counter, loader=arguments, length=length or counter.length, data=data_set)

@@ -1,0 +1,99 @@
+"""A DataLoader's arguments and length, from the iterator that a loop takes its batches from."""
+
+from typing import NamedTuple
+
+from trainmon.probes.clock import now
+from trainmon.probes.cpython.frames import Frames, Scope
+from trainmon.probes.training.iterators import Iterators
+from trainmon.schema.pace import Loader
+
+_ITERABLE_DATA_SET = 1
+_MOST_KEPT = 64
+_DESCRIPTION_LASTS = 2.0
+
+
+class Described(NamedTuple):
+    arguments: Loader
+    length: int | None
+    data_set: int
+
+
+class Loaders:
+    def __init__(self, frames: Frames, iterators: Iterators) -> None:
+        self._frames, self._objects, self._iterators = frames, frames.objects, iterators
+        self._known: dict[tuple[int, int], tuple[float, Described]] = {}
+
+    def describe(self, iterator: int) -> Described:
+        # Another loader's iterator may get this one's address, but not its sampler.
+        key = iterator, self._objects.attribute(iterator, "_index_sampler")
+        until, known = self._known.get(key, (0.0, None))
+        if known and now() < until:
+            return known
+        if len(self._known) > _MOST_KEPT:
+            self._known.clear()
+        iterable = self._objects.number_at(iterator, "_dataset_kind") == _ITERABLE_DATA_SET
+        length = None if iterable else self._length(iterator) or (known and known.length) or None
+        found = Described(
+            self._arguments(iterator), length, self._objects.attribute(iterator, "_dataset")
+        )
+        # A sampler that has not begun does not know its length yet.
+        self._known[key] = now() + (_DESCRIPTION_LASTS if length or iterable else 0.0), found
+        return found
+
+    def _arguments(self, iterator: int) -> Loader:
+        def number(path: str) -> int | None:
+            return self._objects.number_at(iterator, path)
+
+        def flag(path: str) -> bool | None:
+            return None if (value := number(path)) is None else bool(value)
+
+        batch_size = number("_index_sampler.batch_size") if flag("_auto_collation") else None
+        if batch_size and flag("_index_sampler.split_batches"):  # Accelerate's, over the ranks.
+            batch_size //= number("_index_sampler.num_processes") or 1
+        workers = number("_num_workers")
+        return Loader(
+            batch_size=batch_size,
+            num_workers=workers,
+            persistent_workers=flag("_persistent_workers"),
+            pin_memory=flag("_pin_memory"),
+            prefetch_factor=number("_prefetch_factor") if workers else None,
+        )
+
+    def _length(self, iterator: int) -> int | None:
+        """We cannot call `len`, but the running sampler has done so."""
+        objects = self._objects
+        sampler = objects.attribute(iterator, "_sampler_iter")
+        if objects.kind(sampler).name == "generator" and not self._frames.of_generator(sampler):
+            # It has run out, so the workers have been sent every batch.
+            return objects.number_at(iterator, "_send_idx")
+        return self._yields(sampler, 0)
+
+    def _yields(self, sampler: int, depth: int) -> int | None:
+        if depth < 4 and self._objects.kind(sampler).name == "generator":
+            scope = self._frames.of_generator(sampler)
+            if scope and scope.code.file.endswith("torch/utils/data/sampler.py"):
+                return self._of_torch(scope, depth + 1)
+            if scope and scope.code.file.endswith("accelerate/data_loader.py"):
+                return self._of_accelerate(scope, depth + 1)
+        position = self._iterators.position(sampler, 0)
+        return position.length if position else None
+
+    def _of_torch(self, scope: Scope, depth: int) -> int | None:
+        inner = scope.variable("sampler_iter") or next(iter(scope.iterators(1)), 0)
+        if size := scope.number("self.batch_size"):
+            samples = self._yields(inner, depth)
+            return (
+                samples and (samples + (0 if scope.number("self.drop_last") else size - 1)) // size
+            )
+        counts = map(scope.number, ("self._num_samples", "self.num_samples"))
+        whole = scope.number("n") if "n" in scope.code.slots else None
+        return next(filter(None, counts), None) or whole or self._yields(inner, depth)
+
+    def _of_accelerate(self, scope: Scope, depth: int) -> int | None:
+        inner = next(iter(scope.iterators(1)), 0)
+        if self._objects.kind(inner).name == "enumerate":
+            inner = self._objects.memory.word(inner + 24)
+        length, ranks = self._yields(inner, depth), scope.number("self.num_processes")
+        if not length or not ranks or scope.number("self.split_batches"):
+            return length
+        return (length + (0 if scope.number("self.drop_last") else ranks - 1)) // ranks

@@ -1,0 +1,152 @@
+"""Polls the job's loop counters in its memory, several times a second."""
+
+import queue
+import random
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+
+from trainmon.origin import origin_of
+from trainmon.probes.budget import Budget
+from trainmon.probes.clock import now
+from trainmon.probes.cpython.frames import CodeObject, Frames
+from trainmon.probes.cpython.interpreter import Interpreter, find_interpreter
+from trainmon.probes.cpython.memory import Unreadable
+from trainmon.probes.guard import Repeated, drain
+from trainmon.probes.linux.target import Target
+from trainmon.probes.source.reader import SourceReader
+from trainmon.probes.training.counters import Counters
+from trainmon.probes.training.histories import Histories
+from trainmon.schema.progress import CounterReading, LoopCounter, Progress
+
+_SURVEY_EVERY = 2.0
+_WARM_UP, _LOOK_AGAIN = 2.0, 2.0
+_SLOWEST_READING = 0.25
+_TRIES = 6
+_MOST_THREADS, _MOST_COUNTERS = 3, 16
+_LEARNING = ("torch/autograd/__init__.py", "backward"), ("torch/optim/optimizer.py", "wrapper")
+
+
+class ProgressProbe:
+    def __init__(
+        self, target: Target, source: SourceReader, stop: threading.Event, budget: Budget
+    ) -> None:
+        self._target, self._source, self._budget = target, source, budget
+        self._began = now()
+        self._poller: _Poller | None = None
+        self._costs: deque[float] = deque([0.0], maxlen=8)
+        self._readings: queue.SimpleQueue[CounterReading] = queue.SimpleQueue()
+        self._warm = threading.Event()
+        Repeated("progress", self._poll, stop)
+
+    def warm_up(self) -> None:
+        """The first reading parses the job's files. The window must not open without counters."""
+        self._warm.wait(max(0.0, self._began + _WARM_UP - now()))
+
+    def take(self) -> Progress:
+        readings = drain(self._readings)
+        # Of a run of equal readings, the first and the last say it all.
+        shown = [None, *(each.counters for each in readings), None]
+        changing = (not shown[i] == shown[i + 1] == shown[i + 2] for i in range(len(readings)))
+        return Progress(tuple(each for each, kept in zip(readings, changing, strict=True) if kept))
+
+    def _poll(self) -> float:
+        try:
+            return self._read()
+        finally:
+            self._warm.set()
+
+    def _read(self) -> float:
+        if self._poller is None:
+            interpreter = find_interpreter(self._target.pid)
+            # Checked after opening: by now the PID may belong to a stranger.
+            if interpreter is None or not self._target.alive():
+                return max(_LOOK_AGAIN, (now() - self._began) / 4)
+            self._poller = _Poller(interpreter, self._source)
+        started, cpu_time = now(), time.thread_time()
+        try:
+            counters = self._poller.read()
+        except Unreadable:
+            if not self._poller.has_threads():  # It has ended, or become another program.
+                self._poller = None
+        else:
+            if now() - started > _SLOWEST_READING:  # It parsed a file, or lost the core.
+                return self._rest(time.thread_time() - cpu_time) / 4
+            self._readings.put(CounterReading(round((started + now()) / 2, 4), counters))
+        return self._rest(time.thread_time() - cpu_time)
+
+    def _rest(self, cost: float) -> float:
+        # Not the mean: the dear readings parsed a file, which is done once and for all probes.
+        self._costs.append(cost)
+        usual = sorted(self._costs)[len(self._costs) // 3]
+        # Uneven rests expose a counter that wraps between readings.
+        return self._budget.polling_rest(usual) * random.uniform(0.6, 1.4)
+
+
+class _Poller:
+    def __init__(self, interpreter: Interpreter, source: SourceReader) -> None:
+        self._interpreter = interpreter
+        self._frames = Frames(interpreter.objects)
+        self._counters = Counters(self._frames, source)
+        self._followed: list[int] = []
+        self._roots: dict[int, CodeObject | None] = {}
+        self._next_survey = 0.0
+        self._histories = Histories()
+
+    def has_threads(self) -> bool:
+        with suppress(Unreadable):
+            return bool(self._interpreter.threads())
+        return False
+
+    def read(self) -> tuple[LoopCounter, ...]:
+        first = not self._next_survey
+        if now() >= self._next_survey:
+            self._survey()
+        found: list[LoopCounter] = []
+        for thread in self._followed:
+            try:
+                stack = self._stack(thread)
+            except Unreadable:
+                self._next_survey = min(self._next_survey, now() + _SURVEY_EVERY / 8)
+                raise
+            learning = _is_learning(stack)
+            counters = self._counters.of_stack(stack, learning or first)[:_MOST_COUNTERS]
+            # Looked at twice, lest the job has gone on to validate while we read its counters.
+            news = learning and not all(map(self._histories.knows_to_learn, counters))
+            learning = news and _is_learning(self._stack(thread))
+            found += (self._histories.add(each, learning) for each in counters)
+        return tuple(found)
+
+    def _survey(self) -> None:
+        """Picks the threads to poll: the main one, and others that run the user's code."""
+        cpu_time = time.thread_time()
+        self._frames.check_codes_again()
+        threads = self._interpreter.threads()
+        self._roots = {each: root for each, root in self._roots.items() if each in threads}
+        ranks = {}
+        for thread in threads[1:]:
+            with suppress(Unreadable):
+                files = [code.file for _, code in self._stack(thread)]
+                if any(origin_of(file) == "user" for file in files):
+                    ranks[thread] = any("/torch/nn/" in f or "/autograd/" in f for f in files)
+        # One that was once in the model keeps its place.
+        others = sorted(ranks, key=lambda each: (not ranks[each], each not in self._followed))
+        self._followed = [*threads[:1], *others][:_MOST_THREADS]
+        self._next_survey = now() + max(_SURVEY_EVERY, 500 * (time.thread_time() - cpu_time))
+
+    def _stack(self, thread: int) -> list[tuple[int, CodeObject]]:
+        """A stack that changes as it is read may lose its outer frames, where the loops are."""
+        for _ in range(_TRIES):
+            with suppress(Unreadable):
+                stack = self._frames.of_thread(thread)
+                root, self._roots[thread] = self._roots.get(thread), stack[0][1] if stack else None
+                if root is self._roots[thread]:
+                    return stack
+        raise Unreadable
+
+
+def _is_learning(stack: list[tuple[int, CodeObject]]) -> bool:
+    return any(
+        c.name == name and c.file.endswith(file) for _, c in stack for file, name in _LEARNING
+    )

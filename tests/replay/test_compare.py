@@ -1,0 +1,72 @@
+import json
+
+import pytest
+from msgspec.structs import replace
+
+from tests.support import ticks as t
+from tests.support.processes import trainmon
+from tests.support.recordings import saved
+from trainmon.render.comparison import render_comparison
+from trainmon.render.formats import render
+from trainmon.replay.compare import compare, is_slower
+from trainmon.schema.pace import Steps
+from trainmon.schema.tick import Job
+
+STARVED = t.report_of(t.job(t.STARVED, workers=1))
+HEALTHY = t.report_of(t.job(t.COMPUTING))
+
+
+def compared(before, after):
+    old, new = (
+        None if each is None else Steps(each[0], "counter", None, each[1])
+        for each in (before, after)
+    )
+    return compare(replace(STARVED, steps=old), replace(HEALTHY, steps=new), ("a", "b"))
+
+
+def test_a_fix_shows_in_rate_phases_and_findings():
+    result = compared((5, 0.3), (25, 0.4))
+    assert (result.change.difference, result.change.margin, result.change.ratio) == (20, 0.5, 5)
+    assert [(p.phase, p.before_ms, p.after_ms) for p in result.phases][:2] == [
+        ("data", 160, 0),
+        ("backward", 26, 26),
+    ]
+    assert ([each.kind for each in result.gone], result.new) == (["slow_workers"], [])
+    assert "+20.0 ± 0.5" in render_comparison(result, "text")
+    assert "| data, ms a step | 160 | 0.0 | -160 |" in render_comparison(result, "md")
+
+
+@pytest.mark.parametrize(
+    ("after", "slower", "words"),
+    [
+        ((8, 0.1), True, "After is slower"),
+        ((9.5, 0.1), False, "After is slower"),
+        ((8, 3.0), False, "No clear change"),
+        ((8, None), True, "cannot be told"),
+        (None, None, "cannot be compared"),
+    ],
+)
+def test_only_a_clear_loss_fails(after, slower, words):
+    result = compared((10, 0.1), after)
+    assert (is_slower(result, 0.1), words in result.summary) == (slower, True)
+
+
+def test_the_margin_follows_from_how_the_rate_varied():
+    uneven = t.scripted(t.training, 24, steps_at=lambda time: 4 * time + 2 * max(0, time - 12))
+    assert t.report_of(uneven).steps.margin == pytest.approx(0.66, abs=0.05)
+    assert HEALTHY.steps.margin == 0
+
+
+def test_the_command_takes_a_recording_and_a_report(tmp_path):
+    fast = saved(t.scripted(t.training, 10, steps_at=lambda time: 10 * time), tmp_path / "a.tmon")
+    (slow := tmp_path / "b.json").write_text(render(HEALTHY, "json"))
+    worse = trainmon("compare", fast, slow, "--fail-slower", "10%", "--format", "json")
+    assert (worse.returncode, json.loads(worse.stdout)["change"]["ratio"]) == (1, 0.5)
+    assert trainmon("compare", slow, fast, "--fail-slower", "10%").returncode == 0
+    assert "the very file" in trainmon("compare", slow, fast, "-o", slow).stderr
+
+
+def test_text_from_the_job_stays_text_in_markdown():
+    job = Job(1, "h", "t.py <img src=x> [a](https://b) | *c* @team")
+    text = render(t.report_of(t.job(t.COMPUTING, job=job)), "md")
+    assert r"\<img src=x\> \[a\](https\://b) \| \*c\* \@team" in text

@@ -1,0 +1,1 @@
+"""A job that stands still, or has ended."""

@@ -1,0 +1,78 @@
+"""How the job ended, as far as the ticks show."""
+
+import os
+import signal
+from collections.abc import Sequence
+
+from trainmon.analysis.stacks.code import Code
+from trainmon.schema.report import Ending, LastStack
+from trainmon.schema.tick import Exit, Tick
+
+_INNERMOST_FRAMES, _MOST_WORKERS = 12, 2
+_SIGNAL_NAMES = {each.value: each.name for each in signal.Signals}
+_KILLED = {
+    "cgroup": "the kernel killed a process in its cgroup for lack of memory",
+    "host": "the kernel killed a process on its host for lack of memory",
+}
+
+
+def ending_of(ticks: Sequence[Tick], code: Code, trainer_thread: int | None) -> Ending | None:
+    if not ticks[-1].ended:
+        return None
+    seen = ticks[-1].exit or Exit(None, None)
+    outcome = None if seen.status is None else _outcome(seen.status)
+    number = -outcome if outcome and outcome < 0 else None
+    name = _SIGNAL_NAMES.get(number, f"signal {number}") if number else None
+    if outcome is None:
+        sentence = "The job ended, and its exit status could not be seen"
+    else:
+        sentence = (
+            f"The job was ended by {name}" if name else f"The job exited with status {outcome}"
+        )
+    if seen.oom_kill:
+        sentence += f". Just then, {_KILLED[seen.oom_kill]}"
+    # Only a count shows the kill, so it may have struck a stranger.
+    killed = seen.oom_kill == "cgroup" or number == signal.SIGKILL
+    return Ending(
+        summary=f"{sentence}.",
+        exit_status=None if name else outcome,
+        signal=name,
+        out_of_memory=_out_of_memory(seen, outcome, killed),
+        last_stacks=_last_stacks(ticks, code, trainer_thread),
+    )
+
+
+def _outcome(status: int) -> int | None:
+    try:
+        return os.waitstatus_to_exitcode(status)
+    except (ValueError, OverflowError):
+        return None
+
+
+def _out_of_memory(seen: Exit, outcome: int | None, killed: bool) -> bool | None:
+    if outcome == 0 or (outcome is not None and not seen.oom_kill):
+        return False
+    return True if seen.oom_kill and killed else None
+
+
+def _last_stacks(ticks: Sequence[Tick], code: Code, trainer_thread: int | None) -> list[LastStack]:
+    trainer = ticks[-1].job.pid
+    workers = {each.pid for tick in ticks for each in tick.workers}
+    tracks = (track for tick in ticks for track in tick.tracks if track.last)
+    latest = {}
+    for track in sorted(tracks, key=lambda each: each.end):
+        trains = track.pid == trainer and trainer_thread is not None
+        if track.thread == trainer_thread if trains else track.is_main:
+            latest[track.pid] = ticks[-1].time - track.end, track.last
+    recent = sorted(latest.keys() & workers, key=lambda pid: latest[pid][0])[:_MOST_WORKERS]
+    return [
+        LastStack(
+            pid,
+            "trainer" if pid == trainer else "worker",
+            round(max(0.0, latest[pid][0]), 1),
+            code.location(site) if (site := code.site(latest[pid][1])) else None,
+            [code.location(frame) for frame in latest[pid][1][-_INNERMOST_FRAMES:]],
+        )
+        for pid in (trainer, *recent)
+        if pid in latest
+    ]

@@ -1,0 +1,1 @@
+"""The job's use of cores, memory, disks and the network."""

@@ -1,0 +1,137 @@
+"""The pools of memory that the job can exhaust, and how fast it fills them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from trainmon.analysis.gpu.card import Card
+from trainmon.schema.gpu import Gpu
+from trainmon.schema.tick import Tick
+
+PoolName = Literal["cgroup", "host", "shm", "gpu"]
+
+_PARTS = 4
+_SHORTEST, _SHORTEST_FOR_OTHERS = 7.0, 120.0
+_SMALLEST_GAIN = 8 << 20
+_STEADY, _A_DIP = 0.5, 0.01
+_KEPT_EVERY, _KEPT_LEVELS = 10.0, 360
+
+
+class MemoryUse(NamedTuple):
+    time: float
+    used: dict[PoolName, int]
+    job: int
+    """Summed over forks, which share most of it: only its rise means anything."""
+    job_on_gpu: int | None = None
+
+
+class Growth(NamedTuple):
+    rate: float
+    seconds: float
+    """How long it was seen to go on."""
+    straight: bool
+    """It never fell back, as a heap that is still settling does."""
+
+
+@dataclass(frozen=True)
+class Pool:
+    name: PoolName
+    size: int
+    used: int
+    """The least in the last few ticks, so that one batch in flight does not count."""
+    growth: Growth | None
+    held: int
+    """The part of `used` that may be the job's."""
+
+    @property
+    def time_left(self) -> float:
+        return max(0, self.size - self.used) / self.growth.rate if self.growth else math.inf
+
+
+def memory_uses(ticks: Sequence[Tick], card: Card | None) -> list[MemoryUse]:
+    return [
+        MemoryUse(
+            tick.time,
+            {name: used for name, (used, _) in _pools(tick, card).items()},
+            sum(each.private_memory or 0 for each in tick.processes),
+            _job_on_gpu(tick, card) if card else None,
+        )
+        for tick in ticks
+        if tick.processes
+    ]
+
+
+def thinned(kept: Sequence[MemoryUse], latest: Sequence[MemoryUse]) -> tuple[MemoryUse, ...]:
+    """An hour of levels, for leaks too slow to show in one window."""
+    due = latest and (not kept or latest[-1].time - kept[-1].time >= _KEPT_EVERY)
+    return (*kept, latest[-1])[-_KEPT_LEVELS:] if due else tuple(kept)
+
+
+def pools_of(
+    ticks: Sequence[Tick], levels: Sequence[MemoryUse], kept: Sequence[MemoryUse], card: Card | None
+) -> list[Pool]:
+    pools = []
+    for name, (latest, size) in _pools(ticks[-1], card).items():
+        growth = _growth_of(name, kept) or _growth_of(name, levels)
+        recent = (level.used[name] for level in levels[-3:] if name in level.used)
+        used = latest if growth else min(recent, default=latest)
+        own = {"host": levels[-1].job, "gpu": levels[-1].job_on_gpu}.get(name) if levels else None
+        pools.append(Pool(name, size, used, growth, min(used, own or used)))
+    return pools
+
+
+def _reading(tick: Tick, card: Card) -> Gpu | None:
+    return next((gpu for gpu in tick.gpus if gpu.uuid == card.latest.uuid), None)
+
+
+def _job_on_gpu(tick: Tick, card: Card) -> int | None:
+    if (gpu := _reading(tick, card)) is None:
+        return None
+    return card.job_memory_in(gpu) if card.shared else gpu.memory_used
+
+
+def _pools(tick: Tick, card: Card | None) -> dict[PoolName, tuple[int, int]]:
+    host, limits = tick.host, tick.limits
+    pools: dict[PoolName, tuple[int | None, int | None]] = {}
+    if limits:
+        pools["cgroup"] = limits.memory_used, limits.memory
+        pools["shm"] = limits.shared_memory_used, limits.shared_memory
+    if host and host.memory_total:
+        pools["host"] = host.memory_total - host.memory_available, host.memory_total
+    if card and (gpu := _reading(tick, card)):
+        pools["gpu"] = gpu.memory_used, gpu.memory_total
+    return {name: (used, size) for name, (used, size) in pools.items() if size and used is not None}
+
+
+def _growth_of(name: PoolName, levels: Sequence[MemoryUse]) -> Growth | None:
+    if name == "gpu":
+        return steady_growth([(each.time, each.job_on_gpu) for each in levels if each.job_on_gpu])
+    pool = steady_growth([(each.time, each.used[name]) for each in levels if name in each.used])
+    if name != "host":
+        return pool
+    # Pages that forked workers copy show only on the host, but so does every other process.
+    lasting = pool if pool and pool.seconds >= _SHORTEST_FOR_OTHERS else None
+    return steady_growth([(each.time, each.job) for each in levels]) or lasting
+
+
+def steady_growth(series: Sequence[tuple[float, int]]) -> Growth | None:
+    """A leak raises the floor in each part of the series. Warm-up slows; batches come and go."""
+    if len(series) < 2 * _PARTS or series[-1][0] - series[0][0] < _SHORTEST:
+        return None
+    start, span = series[0][0], series[-1][0] - series[0][0]
+    parts: list[list[tuple[float, int]]] = [[] for _ in range(_PARTS)]
+    for time, used in series:
+        parts[min(_PARTS - 1, int(_PARTS * (time - start) / span))].append((time, used))
+    if not all(parts):
+        return None
+    floors = [min(part, key=lambda point: point[1]) for part in parts]
+    rates = [(b[1] - a[1]) / (b[0] - a[0]) for a, b in pairwise(floors)]
+    gained = floors[-1][1] - floors[0][1]
+    rate = gained / (floors[-1][0] - floors[0][0])
+    last_rise = series[-1][1] - floors[-1][1]
+    still_rising = last_rise >= _STEADY**2 * rate * (series[-1][0] - floors[-1][0])
+    steady = gained >= _SMALLEST_GAIN and min(rates) >= _STEADY * rate and still_rising
+    straight = all(b[1] - a[1] > -_A_DIP * gained for a, b in pairwise(series))
+    return Growth(rate, span, straight) if steady else None

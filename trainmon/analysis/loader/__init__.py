@@ -1,0 +1,1 @@
+"""What the data loader does with its time."""

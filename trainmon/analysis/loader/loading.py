@@ -1,0 +1,211 @@
+"""What the loader does with its time, in workers or in the trainer itself."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from trainmon.analysis.host.storage import Storage, storage_of
+from trainmon.analysis.host.usage import Usage
+from trainmon.analysis.loader.activity import Activity, activity_of, beneath_fetch, reads
+from trainmon.analysis.loader.batch_wait import Doing
+from trainmon.analysis.loader.workers import Workers, working
+from trainmon.analysis.stacks import patterns
+from trainmon.analysis.stacks.code import Code
+from trainmon.analysis.stacks.profile import Hot, Shares, hot_lines, margin, only
+from trainmon.analysis.stacks.trainer import TrainerTime
+from trainmon.frameworks.pattern import Pattern
+from trainmon.schema.tick import Mount
+
+_REAL_STORAGE_WAIT = 0.15
+_SATURATED, _NEVER_RESTING = 0.7, 0.85
+_MUCH_SENDING = 0.1
+_PIN_THREAD = Pattern("torch/utils/data/_utils/pin_memory.py", "_pin_memory_loop")
+
+
+@dataclass(frozen=True)
+class Loading:
+    """Shares are of the time spent loading, summed over whoever loads."""
+
+    workers: int
+    """Those at work; 0 where the trainer loads."""
+    trainer_share: float
+    """The share of the trainer's time that goes to waiting for this loading, or to doing it."""
+    busy: float
+    """How many processes load at an average moment."""
+    on_cpu: float
+    queued: float | None
+    sleeping: float
+    storage_share: float
+    """Blocked on storage, plus the CPU work that those reads bring. Queueing is left out."""
+    storage: Storage
+    hot: list[Hot]
+    hot_reads: list[Hot]
+    activity: Activity | None
+    in_dataset_code: float
+    by_dataloader: bool = True
+    handover: float = 0.0
+    """The share of the trainer's time that finished batches take to reach it."""
+    idle_while_awaited: float = 0.0
+    """At least this share of the workers has nothing to do while the trainer waits."""
+
+    def saved_by_removing(self, part: float) -> float:
+        """The trainer's time saved if this part of loading cost nothing.
+
+        Workers run beside the trainer, so its wait is gone well before all their work is.
+        """
+        return min(self.trainer_share, part) if self.workers else self.trainer_share * part
+
+    @property
+    def uneven(self) -> bool:
+        """Nearer to one worker at work than to all of them."""
+        return self.workers > 1 and self.idle_while_awaited >= 0.5 * (1 - 1 / self.workers)
+
+
+def loading_of(
+    trainer: TrainerTime,
+    data: Mapping[Doing, Shares],
+    workers: Workers,
+    side_threads: Shares,
+    usage: Sequence[Usage],
+    mounts: Sequence[Mount],
+    seconds: float,
+) -> Loading | None:
+    share: dict[Doing, float] = defaultdict(float, {d: sum(s.values()) for d, s in data.items()})
+    own = [each for each in usage if each.role == "trainer"]
+    # A prefetch thread may only pass the workers' batches on.
+    relayed = share["awaiting another loader"] * any(map(patterns.LOADER.found_in, side_threads))
+    awaited = share["awaiting workers"] + relayed
+    if share["loading"] > awaited + share["receiving"] * bool(workers.group):
+        return _in_trainer(data["loading"], trainer, own, mounts, seconds) if own else None
+    if not workers.group or not own:
+        return None
+    asleep = 1 - (own[0].running + (own[0].queued or 0.0)) / own[0].seconds
+    pinning = sum(only(side_threads, _PIN_THREAD.found_in).values())
+    return _in_workers(
+        workers, trainer.code, mounts, seconds, awaited, share["receiving"], pinning, asleep
+    )
+
+
+def loading_without_stacks(
+    trainer: Usage, workers: Workers, code: Code, mounts: Sequence[Mount], seconds: float
+) -> Loading | None:
+    """Workers that are ahead of the trainer rest. If they never do, it sleeps for them."""
+    lifetime = sum(each.seconds for each in workers.group)
+    if not lifetime or sum(map(working, workers.group)) < _NEVER_RESTING * lifetime:
+        return None
+    asleep = max(0.0, 1 - (trainer.running + (trainer.queued or 0.0)) / trainer.seconds)
+    return _in_workers(workers, code, mounts, seconds, asleep, 0.0, 0.0, asleep)
+
+
+def _in_workers(
+    workers: Workers,
+    code: Code,
+    mounts: Sequence[Mount],
+    seconds: float,
+    awaited: float,
+    receiving: float,
+    pinning: float,
+    trainer_asleep: float,
+) -> Loading:
+    group = workers.group
+    lifetime = sum(each.seconds for each in group)
+    fetching = only(workers.shares, patterns.FETCH.found_in)
+    by_proc = sum(map(working, group))
+    # Stacks also see a worker that waits on a lock or a child process; /proc sees every worker.
+    loading = max(by_proc, sum(fetching.values()) * lifetime, 1e-9)
+    running = sum(each.running for each in group)
+    known_queue = all(each.queued is not None for each in group)
+    queued = sum(each.queued or 0.0 for each in group)
+    storage = storage_of(group, mounts, seconds, ("file", "network"))
+    if workers.sending >= _MUCH_SENDING:
+        handover = receiving + awaited * workers.sending / (workers.sending + by_proc / lifetime)
+    elif loading >= _SATURATED * lifetime:
+        handover = 0.0  # A busy worker is slow to hand a batch over, as that takes its GIL.
+    else:
+        handover = receiving + (awaited if pinning >= _SATURATED else 0.0)
+    return _loading(
+        fetching,
+        code,
+        storage,
+        workers=sum(each.alive for each in group) or round(lifetime / seconds) or 1,
+        trainer_share=awaited + receiving - handover,
+        busy=loading / seconds,
+        on_cpu=running / loading,
+        queued=queued / loading if known_queue else None,
+        sleeping=sum(each.blocked_on("sleep") for each in group) / loading,
+        storage_share=_storage_share(storage, group, loading - queued),
+        handover=handover,
+        idle_while_awaited=_idle_while_awaited(workers, awaited, trainer_asleep),
+    )
+
+
+def _idle_while_awaited(workers: Workers, awaited: float, trainer_asleep: float) -> float:
+    """The trainer has other sleeps, as in a CUDA backward. Assume idle workers then."""
+    looks = workers.looks.total()
+    if not looks or awaited <= 0:
+        return 0.0
+    idle = workers.looks[True] / looks
+    asleep = max(awaited, trainer_asleep)
+    return max(0.0, 1 - (1 - idle + margin(idle, looks) / 2) * asleep / awaited)
+
+
+def _in_trainer(
+    fetching: Shares,
+    trainer: TrainerTime,
+    own: Sequence[Usage],
+    mounts: Sequence[Mount],
+    seconds: float,
+) -> Loading:
+    share = sum(fetching.values())
+    loading = share * seconds
+    storage = storage_of(own, mounts, seconds, ("file", "network"))
+    sleeping = min(1.0, own[0].blocked_on("sleep") / loading)
+    from_loop: Shares = defaultdict(float)
+    for stack, part in fetching.items():
+        from_loop[stack[max(0, trainer.reader.loader_depth(stack) - 1) :]] += part
+    by_dataloader = sum(only(fetching, patterns.FETCH.found_in).values()) > share / 2
+    return _loading(
+        fetching if by_dataloader else from_loop,
+        trainer.code,
+        storage,
+        workers=0,
+        trainer_share=share,
+        busy=share,
+        on_cpu=max(0.0, 1 - sleeping - storage.blocked / loading),
+        queued=None,
+        sleeping=sleeping,
+        storage_share=_storage_share(storage, own, loading),
+        by_dataloader=by_dataloader,
+    )
+
+
+def _loading(
+    fetching: Shares, code: Code, storage: Storage, storage_share: float, **figures: Any
+) -> Loading:
+    whole = sum(fetching.values())
+    shares = {stack: share / whole for stack, share in fetching.items() if share > 0}
+    activities: dict[Activity | None, float] = defaultdict(float)
+    for stack, share in shares.items():
+        activities[activity_of(stack, code)] += share
+    reading = only(shares, lambda stack: reads(stack, code))
+    # Each small file also costs some Python, which goes away with the files.
+    storage_share = max(storage_share, min(sum(reading.values()), 1.5 * storage_share))
+    return Loading(
+        storage=storage,
+        storage_share=storage_share,
+        hot=hot_lines(shares, code),
+        hot_reads=hot_lines(reading, code),
+        activity=max(activities, key=activities.__getitem__, default=None),
+        in_dataset_code=sum(only(shares, lambda s: bool(code.site(beneath_fetch(s)))).values()),
+        **figures,
+    )
+
+
+def _storage_share(storage: Storage, group: Sequence[Usage], loading: float) -> float:
+    if loading <= 0:
+        return 0.0
+    blocked = storage.blocked / loading
+    # Where reads really block, the kernel's time goes to them too. Elsewhere it is page faults.
+    kernel = sum(each.system for each in group) / loading if blocked >= _REAL_STORAGE_WAIT else 0.0
+    return min(1.0, blocked + min(kernel, blocked))

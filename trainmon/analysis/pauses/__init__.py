@@ -1,0 +1,1 @@
+"""Saves, validation passes and other pauses, and how often they recur."""

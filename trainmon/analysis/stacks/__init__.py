@@ -1,0 +1,1 @@
+"""The phase of each stack, and where each thread's time goes."""

@@ -1,0 +1,127 @@
+"""Reads stacks as the user would: which line is theirs, and what it calls."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from trainmon.analysis.stacks import patterns
+from trainmon.origin import is_own, origin_of
+from trainmon.schema.progress import Loop
+from trainmon.schema.report import Location
+from trainmon.schema.samples import Frame, Stack
+from trainmon.schema.tick import Flow, SourceLine, Tag
+
+_INNER_SCOPE = re.compile(r"(\.<locals>)?\.<(listcomp|dictcomp|setcomp|genexpr|lambda)>")
+# A class says more than these methods of it do.
+_GENERIC_METHODS = {"forward", "__call__", "filter", "apply", "transform", "_transform"}
+_CONTAINERS = {"Compose", "Sequential", "Module", "Image", "Transform", "BasicTransform", "OneOf"}
+_DISPATCHER = "torch/_ops.py"
+_PLUMBING = re.compile(r"<.*>|_.*|inner|wrap\w*|decorate_\w+")
+
+
+class LoopAt(NamedTuple):
+    file: str
+    function: str
+    loop: Loop
+
+
+class Code:
+    """What the ticks have said of the job's source."""
+
+    def __init__(self, lines: Iterable[SourceLine], root: str | None = None) -> None:
+        self._lines: dict[tuple[str, int], SourceLine] = {}
+        self._loops: dict[Frame, tuple[LoopAt, ...]] = {}
+        self.root = root
+        self.add(lines)
+
+    def add(self, lines: Iterable[SourceLine]) -> set[tuple[str, int]]:
+        """The places that are new, or whose syntax is."""
+        news = set()
+        for each in lines:
+            place = each.file, each.line
+            old, self._lines[place] = self._lines.get(place), each
+            if old is not each and (old is None or _syntax(old) != _syntax(each)):
+                news.add(place)
+        if news:
+            self._loops.clear()
+        return news
+
+    @property
+    def lines(self) -> list[SourceLine]:
+        return list(self._lines.values())
+
+    def line(self, frame: Frame) -> SourceLine | None:
+        return self._lines.get((frame.file, frame.line))
+
+    def tag(self, frame: Frame) -> Tag | None:
+        line = self.line(frame)
+        return line.tag if line else None
+
+    def flow(self, frame: Frame) -> Flow | None:
+        line = self.line(frame)
+        return line.flow if line else None
+
+    def location(self, frame: Frame) -> Location:
+        line = self.line(frame)
+        text = line.text if line and line.text else None
+        return Location(frame.file, frame.line, function_name(frame), text)
+
+    def site(self, stack: Stack) -> Frame | None:
+        """The innermost line of the user's own code or, lacking any, of a library."""
+        return _site(stack, self.root)
+
+    def loops(self, stack: Stack) -> list[LoopAt]:
+        """Every loop that a stack is inside, outermost first."""
+        return [at for frame in stack for at in self.loops_at(frame)]
+
+    def loops_at(self, frame: Frame) -> tuple[LoopAt, ...]:
+        if frame not in self._loops:
+            loops = line.loops if (line := self.line(frame)) else ()
+            self._loops[frame] = tuple(LoopAt(frame.file, frame.function, each) for each in loops)
+        return self._loops[frame]
+
+    def loop_headed_by(self, frame: Frame) -> LoopAt | None:
+        return next((at for at in self.loops_at(frame) if at.loop.line == frame.line), None)
+
+
+def _syntax(line: SourceLine) -> tuple[object, ...]:
+    return line.tag, line.loops, line.flow
+
+
+@lru_cache(maxsize=4096)
+def _site(stack: Stack, root: str | None) -> Frame | None:
+    own = (frame for frame in reversed(stack) if is_own(frame.file, root))
+    other = (f for f in reversed(stack) if origin_of(f.file) in ("library", "user"))
+    return next(own, None) or next(other, None)
+
+
+@lru_cache(maxsize=4096)
+def function_name(frame: Frame) -> str:
+    return _INNER_SCOPE.sub("", frame.function).replace(".<locals>", "")
+
+
+def depth_of(site: Frame, stack: Stack) -> int:
+    """How many frames lead down to the innermost `site`, itself included."""
+    return len(stack) - stack[::-1].index(site)
+
+
+@lru_cache(maxsize=4096)
+def callee(stack: Stack, site: Frame) -> str | None:
+    """The most telling name among the library frames that `site` calls."""
+    beneath = tuple(f for f in stack[depth_of(site, stack) :] if not f.file.endswith(_DISPATCHER))
+    if patterns.IMPORT.found_in(beneath):
+        return "an import"
+    if patterns.LOADER.found_in(beneath):
+        return "the DataLoader"
+    for frame in reversed(beneath):
+        owner = frame.function.rpartition(".")[0].rpartition(".")[2]
+        if frame.name in _GENERIC_METHODS and owner.isidentifier() and owner not in _CONTAINERS:
+            return owner
+    named = (
+        function_name(frame)
+        for frame in beneath
+        if not (_PLUMBING.fullmatch(frame.name) or frame.name in _GENERIC_METHODS)
+        and "<locals>" not in frame.function  # a decorator's wrapper
+    )
+    return next(named, None)

@@ -1,0 +1,58 @@
+"""Single landmarks in a stack. The phases' own frames are in frameworks/."""
+
+from trainmon.frameworks.catalogue import INNERMOST, OWNING
+from trainmon.frameworks.pattern import Pattern, first_match
+from trainmon.schema.report import Phase
+from trainmon.schema.samples import Stack
+
+WORKER_LOOP = Pattern("torch/utils/data/_utils/worker.py", "_worker_loop")
+FETCH = Pattern("torch/utils/data/_utils/fetch.py", "fetch")
+AWAIT_WORKERS = Pattern("torch/utils/data/dataloader.py", "_try_get_data")
+LOADER = Pattern("torch/utils/data/dataloader.py")
+MODULE_CALL = Pattern("torch/nn/modules/module.py", "_call_impl|_wrapped_call_impl")
+AUTOGRAD = Pattern("torch/autograd/__init__.py", "backward|grad")
+PARALLEL_APPLY = Pattern("torch/nn/parallel/parallel_apply.py", "parallel_apply")
+REPLICATION = Pattern("torch/nn/parallel/")
+IMPORT = Pattern("importlib/_bootstrap", "_find_and_load")
+QUEUE_GET = (Pattern("queue.py", "get"), Pattern("multiprocessing/queues.py", "get"))
+RENDEZVOUS = (
+    Pattern("torch/distributed/rendezvous.py"),
+    Pattern("torch/distributed/distributed_c10d.py", "init_process_group|new_group"),
+)
+
+WAITS = (
+    Pattern("threading.py", "wait|join|_wait_for_tstate_lock|acquire"),
+    Pattern("selectors.py", "select"),
+    Pattern("multiprocessing/synchronize.py"),
+    Pattern("concurrent/futures/thread.py", "_worker"),
+)
+"""As the innermost frame, these sleep until another thread or process acts."""
+
+_SCALER_SYNCS = "_maybe_opt_step|<genexpr>|get_scale"
+SYNCS = (
+    Pattern("torch/cuda/", "synchronize"),
+    Pattern("torch/amp/grad_scaler.py", _SCALER_SYNCS),
+    Pattern("torch/cuda/amp/grad_scaler.py", _SCALER_SYNCS),
+    Pattern("torch/_tensor.py", "__format__|__bool__"),
+    Pattern("torch/functional.py", "_unique_impl"),
+    Pattern("torch/_tensor_str.py"),
+    Pattern("torch/utils/tensorboard/_convert_np.py"),
+)
+"""The few syncs that have a Python frame. They count only as the innermost one."""
+
+MODEL_PHASES: tuple[Phase, ...] = ("forward", "backward", "optimizer")
+BETWEEN_STEPS: tuple[Phase, ...] = ("data", "checkpoint", "validation", "logging", "compile")
+
+
+def callers_of(phase: Phase, stack: Stack) -> Stack:
+    """The frames above the one that enters `phase`. Their loops drive it; those within do not."""
+    return stack[: first_match(OWNING.get(phase) or INNERMOST[phase], stack)]
+
+
+def above_model(stack: Stack) -> Stack:
+    """The frames that call the model or the loader, without the code of either."""
+    return stack[: first_match((MODULE_CALL, *OWNING["data"]), stack)]
+
+
+def is_waiting(stack: Stack) -> bool:
+    return first_match(WAITS, stack[-1:]) is not None

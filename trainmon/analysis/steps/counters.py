@@ -1,0 +1,233 @@
+"""Each loop counter's readings over a window, and its rate through restarts."""
+
+import math
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from statistics import median
+from typing import NamedTuple
+
+from trainmon.schema.progress import LoopCounter
+from trainmon.schema.tick import Tick
+
+_BURST, _SLACK = 3.0, 2
+_STRAY = 10
+"""Times the usual rise, beyond which a number was misread or the job skipped ahead."""
+_LENGTH_TOLERANCE = 0.1
+_MOST_IN_DOUBT = 0.35
+_SHORTEST = 0.3
+
+
+class Reading(NamedTuple):
+    time: float
+    value: int | None
+    """None while the job is outside the loop."""
+    length: int | None = None
+    outer: int | None = None
+    """The enclosing loop's counter, which tells of passes that fell between readings."""
+
+
+class Count(NamedTuple):
+    steps: float
+    seconds: float
+    restarts: int
+    course: list[tuple[float, float]]
+    """Times from the first reading to the last, each with the steps so far."""
+
+    @property
+    def rate(self) -> float:
+        return self.steps / self.seconds
+
+    def rate_within(self, since: float, until: float) -> float | None:
+        since, until = max(since, self.course[0][0]), min(until, self.course[-1][0])
+        if until - since < _SHORTEST:
+            return None
+        return (self._steps_at(until) - self._steps_at(since)) / (until - since)
+
+    def _steps_at(self, time: float) -> float:
+        at = min(len(self.course) - 1, bisect_right(self.course, time, key=lambda pair: pair[0]))
+        (start, before), (end, after) = self.course[at - 1 : at + 1]
+        return before + (after - before) * (time - start) / (end - start) if end > start else after
+
+
+class _Pair(NamedTuple):
+    """Two readings in turn within the loop."""
+
+    rise: int
+    before: int
+    after: int
+    length: int | None
+    outer_rise: int | None
+    start: float
+    end: float
+    unseen: float
+    """For how much of the time between them the loop may have been turning."""
+
+
+def count_of(readings: Sequence[Reading], from_zero: bool = False) -> Count | None:
+    """Over all the readings' time, in the loop or not. None if it restarts too fast to follow.
+
+    A value is the number of turns begun or, with `from_zero`, perhaps the number done.
+    """
+    pairs = _pairs(readings)
+    if not pairs or (seconds := readings[-1].time - readings[0].time) <= 0:
+        return None
+    values = [each.value for each in readings if each.value is not None]
+    highest = max(values) + (from_zero and min(values) <= 0)
+    rises = [p.rise / p.unseen for p in pairs if p.rise > 0 and not p.outer_rise]
+    pace = median(rises) if rises else None
+    steps = [_steps(pair, pace, highest) for pair in pairs]
+    known = [(each, pair) for each, pair in zip(steps, pairs, strict=True) if each is not None]
+    doubted = sum(p.unseen for each, p in zip(steps, pairs, strict=True) if each is None)
+    unconfirmed = sum(pair.unseen for _, pair in known if pair.rise < 0 and not pair.outer_rise)
+    if doubted + unconfirmed > _MOST_IN_DOUBT * sum(pair.unseen for pair in pairs):
+        return None
+    if any(pair.length == 1 and pair.outer_rise is None for pair in pairs):
+        return None  # A loop of one turn looks the same whether it runs or hangs.
+    total = sum(each for each, _ in known)
+    usual = total / sum(pair.unseen for _, pair in known)
+    total += doubted * usual
+    course = [(readings[0].time, 0.0), (pairs[0].start, 0.0)]
+    for each, pair in zip(steps, pairs, strict=True):
+        course.append((pair.end, course[-1][1] + (usual * pair.unseen if each is None else each)))
+    course.append((readings[-1].time, course[-1][1]))
+    moves = [(each, (pair.start + pair.end) / 2) for each, pair in known if each]
+    total += _part_steps(total, moves, readings[0].time, readings[-1].time)
+    restarts = sum(pair.rise < 0 or bool(pair.outer_rise) for pair in pairs)
+    return Count(total, seconds, restarts, course)
+
+
+def could_end_at(length: int, last_seen: int, steps_between_readings: float) -> bool:
+    """False for a loop that breaks off well before its iterator's end."""
+    reach = _BURST * steps_between_readings + _SLACK
+    return length - last_seen <= reach + _LENGTH_TOLERANCE * length
+
+
+def _pairs(readings: Sequence[Reading]) -> list[_Pair]:
+    inside = [(i, each, each.value) for i, each in enumerate(readings) if each.value is not None]
+    pairs = []
+    for (i, a, before), (j, b, after) in pairwise(inside):
+        if b.time <= a.time:
+            continue
+        unseen = b.time - a.time
+        if j > i + 1:  # On average it left, and came back, half-way between two readings.
+            unseen -= (readings[j - 1].time - readings[i + 1].time + unseen) / 2
+        outer = None if a.outer is None or b.outer is None else b.outer - a.outer
+        pairs.append(_Pair(after - before, before, after, a.length, outer, a.time, b.time, unseen))
+    return pairs
+
+
+def _steps(pair: _Pair, pace: float | None, highest: int) -> float | None:
+    """None where the two readings do not tell."""
+    expected = (pace or 0.0) * pair.unseen
+    limit = _STRAY * (expected + _SLACK)
+    passes = max(pair.outer_rise or 0, pair.rise < 0)
+    if (pair.outer_rise or 0) < 0 and (pair.length or highest) < limit:
+        return None
+    if not passes:
+        return pair.rise if pair.rise <= limit else None
+    length = pair.length
+    if length is None or length + 1 < pair.before or not could_end_at(length, highest, expected):
+        length = highest
+    rest = max(0, length - pair.before)
+    if pace and max(rest, pair.after) > limit:
+        return None
+    return rest + (passes - 1) * length + pair.after
+
+
+def _part_steps(total: float, moves: list[tuple[float, float]], start: float, end: float) -> float:
+    """The window cuts a step at each end, which matters where it holds only a few."""
+    if len(moves) < 2 or moves[0][0] > 1 or moves[-1][0] > 1:
+        return 0.0
+    first, last = moves[0][1], moves[-1][1]
+    period = (last - first) / (total - 1)
+    return min(1.0, (first - start) / period) + min(1.0, (end - last) / period) - 1
+
+
+_MOST_SHARED = 2
+_LENGTHS_VARY = 0.1
+_SURELY_CAUGHT, _MUCH = 4, 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    times: list[float]
+    readings: dict[int, LoopCounter]
+    """By index into `times`. There is none where the job was outside the loop."""
+
+    @property
+    def latest(self) -> LoopCounter:
+        return next(reversed(self.readings.values()))
+
+    @property
+    def learns(self) -> bool:
+        return any(each.learns for each in self.readings.values())
+
+    @property
+    def now(self) -> int | None:
+        return self.value(len(self.times) - 1)
+
+    def value(self, index: int) -> int | None:
+        return each.value if (each := self.readings.get(index)) else None
+
+    def count(self, outer: "Series | None" = None, length: int | None = None) -> Count | None:
+        """`length` is where a counter that has none of its own may restart."""
+        readings = [
+            Reading(time, each.value, each.length or length, outer.value(index) if outer else None)
+            if (each := self.readings.get(index))
+            else Reading(time, None)
+            for index, time in enumerate(self.times)
+        ]
+        return count_of(readings, from_zero=self.latest.kind == "variable")
+
+    def still_since(self) -> float:
+        index, final = len(self.times) - 1, self.now
+        while index and self.value(index - 1) == final:
+            index -= 1
+        return self.times[index]
+
+    def while_training(self, learning: float) -> "Series | None":
+        """One loop may serve for validation too. Only the data that it learns from counts.
+
+        `learning` is the share of time in backward and the optimizer. None where that is too
+        little to show which data trains.
+        """
+        data = {each.data: each for each in self.readings.values()}
+        if len(data) == 1 or (len(data) > _MOST_SHARED and not self.latest.loader):
+            return self  # Without a loader, each new length is a new shard's.
+        learnt = [each for each in data.values() if each.learns]
+        order = [each.data for each in self.readings.values()]
+        comes_back = len(list(groupby(order))) > len(data)
+        kept = {each.data for each in learnt}
+        for serial, seen in Counter(order).items():
+            if serial in kept or (learnt and seen * learning >= _SURELY_CAUGHT):
+                continue
+            if not data[serial].loader:
+                kept.add(serial)  # Such as an epoch's last, shorter group of accumulated batches.
+            elif learnt and not any(_alike(data[serial], each) for each in learnt):
+                continue
+            elif not comes_back and _alike(data[serial], (learnt or [self.latest])[0]):
+                kept.add(serial)  # The same loader, built anew for this epoch.
+            elif not learnt or seen > _MUCH * len(order):
+                return None
+        return Series(self.times, {i: r for i, r in self.readings.items() if r.data in kept})
+
+
+def _alike(one: LoopCounter, other: LoopCounter) -> bool:
+    lengths = one.length or other.length or 0, other.length or one.length or 0
+    return one.loader == other.loader and math.isclose(*lengths, rel_tol=_LENGTHS_VARY)
+
+
+def series_of(ticks: Sequence[Tick]) -> list[Series]:
+    polls = [p for tick in ticks for p in tick.progress.counters if p.time >= ticks[0].time]
+    times = [poll.time for poll in polls]
+    found: dict[tuple[object, ...], dict[int, LoopCounter]] = {}
+    for index, poll in enumerate(polls):
+        for each in poll.counters:
+            # Several loaders may feed one loop at once.
+            feed = (each.data, each.loader) if each.kind == "loader" else None
+            key = (each.file, each.function, each.line, each.name, feed)
+            found.setdefault(key, {})[index] = each
+    return [Series(times, readings) for readings in found.values()]

@@ -1,0 +1,135 @@
+"""Which of the job's counters belong to the loops that drive training."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from trainmon.analysis.stacks import patterns
+from trainmon.analysis.stacks.code import LoopAt
+from trainmon.analysis.stacks.profile import Shares
+from trainmon.analysis.stacks.trainer import TrainerTime
+from trainmon.analysis.steps.counters import Series
+from trainmon.origin import origin_of
+from trainmon.schema.progress import STEP_NAMES
+from trainmon.schema.report import Phase
+from trainmon.schema.samples import Stack
+
+_RARELY = 0.15
+
+
+@dataclass(frozen=True)
+class StepLoop:
+    """One of the loops around a step."""
+
+    counters: list[Series]
+    """Those that rise by one a turn, its iterator first."""
+    loaders: list[Series]
+    """Those that feed it, perhaps not one for one."""
+    trains: bool
+    is_own: bool = False
+    takes_batches: bool = False
+    """Its header takes them from a loader."""
+    updates: bool = False
+    """The optimizer runs in it, so it is no mere accumulation of gradients."""
+    is_epochs: bool = False
+    """The steps are made in a loop within it, which the job has not been seen in."""
+
+
+def step_loops_of(trainer: TrainerTime, series: Sequence[Series]) -> list[StepLoop]:
+    """Outermost first."""
+    if framework := [each for each in series if each.latest.kind == "framework"]:
+        return [StepLoop(framework[::-1], [], trains=True, takes_batches=True)]
+    at_loop: dict[tuple[str, int], list[Series]] = defaultdict(list)
+    for each in series:
+        at_loop[each.latest.file, each.latest.line].append(each)
+
+    def learns(at: LoopAt) -> bool:
+        seen = any(each.learns for each in at_loop[at.file, at.loop.line])
+        return seen or at.loop.trains or at in updating
+
+    def loops_of(phase: Phase) -> set[LoopAt]:
+        stacks = (patterns.callers_of(phase, each) for each in trainer.within(phase))
+        return {at for each in stacks for at in trainer.code.loops(each)}
+
+    stepping, updating = loops_of("backward"), loops_of("optimizer")
+    stack = _usual(trainer, "backward")
+    if stack:
+        loops = trainer.code.loops(stack)
+    else:
+        # On a GPU, backward may return too soon to be sampled. A job that hangs never gets there.
+        # The source is the better witness: the optimizer may be called from a further loop.
+        shown = any(at.loop.trains and not at.loop.nests for at in trainer.step_loops)
+        drives = (lambda at: at.loop.trains) if shown else learns
+        around = {each: list(filter(drives, trainer.code.loops(each))) for each in trainer.shares}
+        stack = max(around, key=lambda each: (len(around[each]), trainer.shares[each]))
+        if not (loops := around[stack]):
+            stack = _usual(trainer, "data") or stack
+            loops = [at for at in trainer.code.loops(stack) if at in trainer.step_loops]
+    fetching = _fetching(trainer)
+    levels = []
+    for at in loops:
+        place = at.file, at.loop.line
+        counters = _training(
+            [each for each in at_loop[place] if each.latest.kind != "loader"], trainer
+        )
+        takes_batches = place in fetching or any(each.latest.loader for each in counters)
+        level = StepLoop(
+            counters=counters,
+            loaders=[each for each in at_loop[place] if each.latest.kind == "loader"],
+            trains=learns(at) or at in stepping,
+            is_own=origin_of(at.file) == "user",
+            takes_batches=takes_batches,
+            updates=at in updating,
+            is_epochs=at.loop.nests and at not in stepping and not takes_batches,
+        )
+        levels.append(level)
+    if innermost := _without_source(trainer, stack, series):
+        return [*(level for level in levels if level.counters), *innermost]
+    return levels
+
+
+def _fetching(trainer: TrainerTime) -> set[tuple[str, int]]:
+    """The lines that call for data. A torn sample may put the call on any line, but rarely."""
+    shares: dict[tuple[str, int], float] = defaultdict(float)
+    for stack, share in trainer.within("data").items():
+        for frame in stack:
+            shares[frame.file, frame.line] += share
+    least = _RARELY * trainer.share("data")
+    return {line for line, share in shares.items() if share >= least}
+
+
+def _training(counters: list[Series], trainer: TrainerTime) -> list[Series]:
+    counters = sorted(counters, key=lambda each: each.latest.kind != "iterator")
+    if not counters or counters[0].latest.kind != "iterator":
+        return counters
+    own = counters[0].while_training(trainer.share("backward", "optimizer"))
+    if own is None:
+        return []
+    # If the loop also validates, its tallies may count those batches too.
+    shared = own.latest.loader and len(own.readings) < len(counters[0].readings)
+    return [own] if shared else [own, *counters[1:]]
+
+
+def _without_source(trainer: TrainerTime, stack: Stack, series: Sequence[Series]) -> list[StepLoop]:
+    """Where a file was edited, a loader or a familiar name has to do."""
+    if not trainer.share("data", *patterns.MODEL_PHASES):
+        return []  # Any script may have a `step`.
+    lineless = [each for each in series if not each.latest.line]
+    for frame in reversed(stack):
+        here = [
+            s for s in lineless if (s.latest.file, s.latest.function) == (frame.file, frame.name)
+        ]
+        trains = bool(trainer.share("backward", "optimizer"))
+        if loaders := _training([each for each in here if each.latest.loader], trainer):
+            return [StepLoop(loaders, [], trains or loaders[0].learns, takes_batches=True)]
+        if named := [each for name in STEP_NAMES for each in here if each.latest.name == name]:
+            return [StepLoop(named[:1], [], trains)]
+    return []
+
+
+def _usual(trainer: TrainerTime, phase: Phase) -> Stack:
+    """The callers that most often enter a phase."""
+    totals: Shares = defaultdict(float)
+    for stack, share in trainer.within(phase).items():
+        totals[patterns.callers_of(phase, stack)] += share
+    return max(totals, key=totals.__getitem__, default=())

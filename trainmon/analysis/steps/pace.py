@@ -1,0 +1,171 @@
+"""How fast the job advances, on which loader, and how long an epoch takes."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import median_low
+from typing import Literal
+
+from msgspec.structs import replace
+
+from trainmon.analysis.spread import MOST_PARTS, margin_of_mean
+from trainmon.analysis.stacks import patterns
+from trainmon.analysis.stacks.trainer import TrainerTime
+from trainmon.analysis.steps.counters import Count, Series, could_end_at, series_of
+from trainmon.analysis.steps.loops import StepLoop, step_loops_of
+from trainmon.analysis.steps.sources import Counted, counted_steps, cycles_of, queue_count
+from trainmon.schema.pace import Epoch, Loader, Steps
+from trainmon.schema.tick import Tick
+from trainmon.units import rounded
+
+_STALE = 3.0
+_FEWEST_FOR_TURNS, _BREAKS_OFF = 5, 10
+_SHORTEST_PART = 1.9
+
+
+@dataclass(frozen=True)
+class Pace:
+    steps: Steps | None = None
+    seen: float = 0.0
+    """At least this many steps passed in the window."""
+    has_stepped: bool = False
+    loader: Loader | None = None
+    epoch: Epoch | None = None
+    still_since: float | None = None
+    """From this time to the window's end, no counter of the step loops moved."""
+    turns: dict[tuple[str, int], float] = field(default_factory=dict)
+    """For loops inside a step, by file and line: about how many turns one pass makes."""
+    count: Count | None = None
+
+
+def pace_of(ticks: Sequence[Tick], trainer: TrainerTime, seconds: float) -> Pace:
+    cycles, series = cycles_of(trainer), series_of(ticks)
+    levels = step_loops_of(trainer, series)
+    loader = epoch = steps = None
+    counted = counted_steps(levels, series, trainer, cycles)
+    count = counted.count if counted else queue_count(ticks, trainer, cycles)
+    if counted:
+        rate = counted.count.rate
+        loader, epoch = loader_of(levels, counted), epoch_of(levels, counted)
+        samples = round(rate * loader.batch_size, 2) if loader and loader.batch_size else None
+        steps = Steps(round(rate, 3), "counter", samples)
+    elif count:
+        steps = Steps(round(count.rate, 3), "queue")
+    elif cycles.per_second:
+        steps = Steps(round(cycles.per_second, 3), "cycles")
+    return Pace(
+        steps=steps,
+        seen=max(cycles.seen, steps.per_second * seconds if steps else 0.0),
+        has_stepped=trainer.share(*patterns.MODEL_PHASES) > 0 or _has_counted(levels),
+        loader=loader,
+        epoch=epoch,
+        still_since=_still_since(levels, counted, ticks[-1].time),
+        turns=_turns(series, levels),
+        count=count,
+    )
+
+
+def with_margin(steps: Steps, ticks: Sequence[Tick], trainer: TrainerTime) -> Steps:
+    """From the rates in equal parts of the window. Stack cycles are too rough for that."""
+    times = [tick.time for tick in ticks]
+    seconds = times[-1] - times[0]
+    count = 0 if steps.source == "cycles" else min(MOST_PARTS, int(seconds / _SHORTEST_PART))
+    edges = [bisect_left(times, times[0] + seconds * part / count) for part in range(count)]
+    parts = (ticks[start : end + 1] for start, end in pairwise([*edges, len(ticks)]))
+    found = (pace_of(part, trainer, seconds / count).steps for part in parts if len(part) > 1)
+    rates = [each.per_second for each in found if each and each.source == steps.source]
+    return replace(steps, margin=rounded(margin_of_mean(rates)))
+
+
+def _has_counted(levels: list[StepLoop]) -> bool:
+    """Whether a counter shows that the job stepped at some time, perhaps before we came."""
+    for level in levels:
+        if level.is_own or level is levels[-1]:
+            for each in (series.latest for series in (*level.counters, *level.loaders)):
+                # Without a length, a range's start is unknown. A loader may be one batch ahead.
+                first = 2 if each.kind == "loader" else 1
+                unsure = each.kind == "iterator" and level is not levels[-1] and not each.length
+                if each.ended_at or (each.value > first and not unsure):
+                    return True
+    return False
+
+
+def _still_since(levels: list[StepLoop], counted: Counted | None, end: float) -> float | None:
+    series = [each for level in levels for each in (*level.counters, *level.loaders)]
+    series += [counted.loader] if counted and counted.loader else []
+    if not series or series[0].times[-1] < end - _STALE:
+        return None
+    return max(each.still_since() for each in series)
+
+
+def _turns(series: Sequence[Series], levels: list[StepLoop]) -> dict[tuple[str, int], float]:
+    driving = {(s.latest.file, s.latest.line) for level in levels for s in level.counters}
+    found: dict[tuple[str, int], float] = {}
+    for each in sorted(series, key=lambda each: each.latest.kind != "iterator"):
+        place = each.latest.file, each.latest.line
+        if place[1] and place not in driving and (turns := _turns_of(each)):
+            found.setdefault(place, turns)
+    return found
+
+
+def _turns_of(series: Series) -> float | None:
+    """Medians, so that a misread number changes nothing."""
+    readings = list(series.readings.values())
+    if series.latest.loader:
+        return None
+    lengths = [each.length for each in readings if each.length]
+    length = median_low(lengths) if lengths else None
+    # A counter that never restarts tells nothing of one pass.
+    if len(readings) < _FEWEST_FOR_TURNS or not series.latest.ended_at:
+        return length
+    # Readings fall evenly over a pass. Far short of the length, they show that it breaks off.
+    seen = 2 * median_low(each.value for each in readings)
+    if length and _BREAKS_OFF * seen >= length:
+        return length
+    return min(seen, max(each.value for each in readings))
+
+
+_BETWEEN_READINGS = 0.2
+
+
+def loader_of(levels: list[StepLoop], counted: Counted) -> Loader | None:
+    if counted.loader is None or not levels[counted.level].trains:
+        return None
+    return next(filter(None, (r.loader for r in reversed(counted.loader.readings.values()))), None)
+
+
+def epoch_of(levels: list[StepLoop], counted: Counted) -> Epoch | None:
+    series = _pass_over_data(levels, counted)
+    if series is None:
+        return None
+    rate, length = counted.count.rate, series.latest.length
+    ended_at = series.latest.ended_at
+    source: Literal["read", "seen"] = "read"
+    if ended_at and not (length and could_end_at(length, ended_at, rate * _BETWEEN_READINGS)):
+        length, source = ended_at, "seen"
+    step = series.now
+    if not length or (step is not None and not could_end_at(step, length, 0.0)):
+        return None  # This pass has outrun the last.
+    step = None if step is None else min(step, length)
+    return Epoch(
+        steps=length,
+        step=step,
+        seconds=round(length / rate, 3) if rate else None,
+        seconds_left=round((length - step) / rate, 3) if rate and step is not None else None,
+        source=source,
+    )
+
+
+def _pass_over_data(levels: list[StepLoop], counted: Counted) -> Series | None:
+    level = levels[counted.level]
+    if not level.trains or level.is_epochs:
+        return None
+    if counted.loader:
+        return counted.loader
+    if level.loaders:
+        return None  # Its data comes from a loader that we could not match to it.
+    own = next((each for each in level.counters if each.latest.kind != "variable"), None)
+    # Alone, a loop's length is that of the whole run. Without the optimizer, of an accumulation.
+    repeated = any(outer.is_own for outer in levels[: counted.level])
+    return own if level.takes_batches or (repeated and level.updates) else None

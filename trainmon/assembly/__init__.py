@@ -1,0 +1,1 @@
+"""Builds the Report and its tables from a summary and its diagnosis."""

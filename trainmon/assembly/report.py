@@ -1,0 +1,178 @@
+"""Puts a summary and its diagnosis together as a Report."""
+
+from typing import Literal, get_args
+
+from msgspec.structs import replace
+
+from trainmon.analysis.gpu.topology import link_rows
+from trainmon.analysis.host.traffic import disks_of, traffic_of
+from trainmon.analysis.host.usage import ratio
+from trainmon.analysis.stacks.profile import Hot, hot_lines
+from trainmon.analysis.summary import Summary
+from trainmon.assembly.details import mount_rows, system_of
+from trainmon.assembly.gpus import gpu_row, imbalance, sync_rows
+from trainmon.rules.kinds import memory_pressure
+from trainmon.rules.verdict import Diagnosis
+from trainmon.schema.pace import Epoch
+from trainmon.schema.report import (
+    CpuRow,
+    Event,
+    HotLine,
+    Phase,
+    Point,
+    ProcessRow,
+    Report,
+    Window,
+)
+from trainmon.schema.tick import Missing
+from trainmon.units import rounded, timespan, timestamp
+
+_FEW_STEPS = 0.05
+_HOT_LINES, _FILES_NAMED = 12, 3
+_THOUSANDTHS = 1000
+
+
+def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Report:
+    trainer, last = summary.trainer, summary.ticks[-1]
+    own_cpu = ratio(last.own_cpu_time - summary.ticks[0].own_cpu_time, summary.seconds)
+    samples = trainer.reads if trainer else None
+    return Report(
+        verdict=diagnosis.verdict,
+        summary=diagnosis.summary,
+        steps=summary.pace.steps,
+        loader=summary.pace.loader,
+        epoch=_epoch(summary),
+        phases=rounded_to_one(trainer.phases) if trainer and not summary.other_framework else None,
+        findings=diagnosis.findings,
+        events=_events(summary),
+        missing=_missing(summary),
+        notes=_notes(summary),
+        job=last.job,
+        window=Window(
+            end=timestamp(last.wall_time),
+            seconds=round(summary.seconds, 1),
+            samples=samples,
+            job_ended=last.ended,
+            own_cpu=rounded(own_cpu),
+            samples_per_second=rounded(ratio(samples, summary.seconds)),
+        ),
+        hot_lines=_hot("trainer", trainer.hot() if trainer else [])
+        + _hot("worker", hot_lines(summary.workers.shares, summary.code)),
+        processes=_processes(summary),
+        cpu=_cpu(summary),
+        gpus=[gpu_row(card, summary.gpu.match) for card in summary.gpu.cards],
+        io=traffic_of(summary.ticks, summary.usage, summary.seconds),
+        history=history,
+        gpu_idle=summary.gpu_idle,
+        gpu_links=link_rows(summary.gpu, summary.gpu.own),
+        gpu_imbalance=imbalance(summary.gpu),
+        syncs=sync_rows(summary, diagnosis.findings),
+        native=summary.native,
+        ending=summary.ending,
+        disks=disks_of(summary.ticks),
+        mounts=mount_rows(summary),
+        system=system_of(summary),
+    )
+
+
+def rounded_to_one(phases: dict[Phase, float]) -> dict[Phase, float]:
+    parts = {p: round(phases[p] * _THOUSANDTHS) for p in get_args(Phase) if p in phases}
+    parts[max(parts, key=parts.__getitem__)] += _THOUSANDTHS - sum(parts.values())
+    return {phase: part / _THOUSANDTHS for phase, part in parts.items() if part}
+
+
+def _epoch(summary: Summary) -> Epoch | None:
+    """Rare pauses count at their cost in the long run, whether or not the window holds one."""
+    epoch = summary.pace.epoch
+    if epoch is None:
+        return None
+    rare = [stall for stall in summary.stalls.values() if stall.outlasts(summary.seconds)]
+    stepping = 1 - sum(stall.share for stall in rare)
+    factor = stepping / max(_FEW_STEPS, 1 - sum(stall.cost for stall in rare))
+
+    def corrected(seconds: float | None) -> float | None:
+        return None if seconds is None or stepping < _FEW_STEPS else round(seconds * factor, 3)
+
+    return replace(
+        epoch, seconds=corrected(epoch.seconds), seconds_left=corrected(epoch.seconds_left)
+    )
+
+
+def _events(summary: Summary) -> list[Event]:
+    """Those too cheap for a finding too."""
+    by_cost = sorted(summary.stalls.items(), key=lambda item: -item[1].cost)
+    return [
+        Event(
+            kind=kind,
+            period_seconds=round(stall.period, 2),
+            length_seconds=round(stall.length, 2),
+            count=len(stall.episodes),
+            location=stall.lines[0].location if stall.lines else None,
+        )
+        for kind, stall in by_cost
+        if stall.recurs and stall.period and stall.length
+    ]
+
+
+def _missing(summary: Summary) -> list[Missing]:
+    missing, gpu = list(summary.missing), summary.gpu
+    if gpu.cards and gpu.match == "unclear":
+        reason = "NVML lists no process of this job, as in some containers, so its GPU is unknown."
+        missing.append(Missing("gpu", reason))
+    elif gpu.own and gpu.load is None and not any(card.latest.trouble for card in gpu.own):
+        missing.append(Missing("gpu", "The job's GPU does not report its load, as under MIG."))
+    return missing
+
+
+def _notes(summary: Summary) -> list[str]:
+    notes = memory_pressure.notes(summary)
+    if (exec_time := summary.living[-1].exec_time) is not None:
+        when = timespan(max(0.0, summary.ticks[-1].time - exec_time))
+        notes.append(f"The job became another program {when} ago, and only that one is judged.")
+    notes += [
+        f"{file} changed after the job started, so its text is not used."
+        for file in summary.ticks[-1].edited_files
+    ]
+    notes += (
+        f"{file} cannot be read, so its lines have no text."
+        for file in summary.ticks[-1].unreadable_files[:_FILES_NAMED]
+    )
+    if summary.gpu.match == "guessed":
+        notes.append(
+            f"That the job is on {summary.gpu.own[0].name} is a guess: NVML does not list its PID, "
+            "but it has a CUDA context and no other GPU fits."
+        )
+    return notes
+
+
+def _hot(process: Literal["trainer", "worker"], lines: list[Hot]) -> list[HotLine]:
+    worth_showing = (hot for hot in lines[:_HOT_LINES] if hot.share >= 0.0055)
+    return [HotLine(process, round(hot.share, 3), hot.location) for hot in worth_showing]
+
+
+def _processes(summary: Summary) -> list[ProcessRow]:
+    return [
+        ProcessRow(
+            pid=each.latest.pid,
+            role=role,
+            state=each.latest.state,
+            cpu=rounded(each.cpu / each.seconds),
+            queued=rounded(ratio(each.queued, each.seconds)),
+            memory_bytes=each.latest.memory,
+            read_bytes_per_second=rounded(ratio(each.read_bytes, each.seconds)),
+            write_bytes_per_second=rounded(ratio(each.written_bytes, each.seconds)),
+            rank=each.latest.rank,
+            reads_per_second=rounded(ratio(each.read_calls, each.seconds)),
+            storage_wait=rounded(each.blocked_on("file") / each.seconds) if each.waits else None,
+        )
+        for each in summary.usage
+        if each.alive and (role := each.role) != "other"
+    ]
+
+
+def _cpu(summary: Summary) -> CpuRow | None:
+    cpu = summary.cpu
+    if cpu is None:
+        return None
+    memory_limit = summary.limits.memory if summary.limits else None
+    return CpuRow(round(cpu.used, 2), cpu.capacity, cpu.host_cores, memory_limit)

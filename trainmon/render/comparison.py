@@ -1,0 +1,66 @@
+"""A comparison as text, Markdown or JSON."""
+
+from collections.abc import Sequence
+
+from trainmon.render import markdown, wording
+from trainmon.render.formats import Format, as_json
+from trainmon.render.text import aligned, wrap
+from trainmon.schema.comparison import Comparison, Side
+from trainmon.schema.report import Finding
+from trainmon.units import UNKNOWN, duration, number, percent
+
+_HEADER = ("", "Before", "After", "Change")
+_WORTH_A_ROW = 0.005
+
+
+def render_comparison(result: Comparison, format: Format) -> str:
+    if format == "json":
+        return as_json(result)
+    rows, findings = _rows(result), _findings(result)
+    if format == "md":
+        items = [f"**{name}:** {markdown.escaped(text)}" for name, text in findings]
+        listed = "\n".join(f"- {item}" for item in items)
+        blocks = [f"**{result.summary}**", markdown.table(_HEADER, rows), listed]
+    else:
+        listed = "\n".join(wrap(text, f"{name:<7}") for name, text in findings)
+        blocks = [wrap(result.summary), "\n".join(aligned([_HEADER, *rows])), listed]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _rows(result: Comparison) -> list[Sequence[str]]:
+    sides, change = (result.before, result.after), result.change
+    difference = _within(change.difference, change.margin, "+") if change else UNKNOWN
+    rows: list[Sequence[str]] = [
+        ("File", *(each.file for each in sides), ""),
+        ("Watched", *(duration(each.seconds) for each in sides), ""),
+        ("Verdict", *(each.verdict for each in sides), ""),
+        ("Steps a second", *map(_rate, sides), difference),
+    ]
+    longest = max((max(p.before_ms or 0.0, p.after_ms or 0.0) for p in result.phases), default=0.0)
+    for phase in result.phases:
+        old, new = phase.before_ms, phase.after_ms
+        if max(old or 0.0, new or 0.0) >= _WORTH_A_ROW * longest:
+            gained = UNKNOWN if old is None or new is None else _within(new - old, None, "+")
+            rows.append((f"{phase.phase}, ms a step", number(old), number(new), gained))
+    return rows
+
+
+def _rate(side: Side) -> str:
+    return _within(side.steps.per_second, side.steps.margin) if side.steps else UNKNOWN
+
+
+def _within(value: float, margin: float | None, plus: str = "") -> str:
+    text = ("-" if value < 0 else plus) + number(abs(value))
+    return text if margin is None else f"{text} ± {number(margin)}"
+
+
+def _findings(result: Comparison) -> list[tuple[str, str]]:
+    groups = (("Gone", result.gone), ("New", result.new), ("Still", result.kept))
+    listed = [(name, _finding(each)) for name, findings in groups for each in findings]
+    return listed + [("Note", note) for note in result.notes]
+
+
+def _finding(finding: Finding) -> str:
+    cost = f", {percent(finding.cost)}" if finding.cost else ""
+    at = f", at {finding.location}" if finding.location else ""
+    return f"{wording.TITLES[finding.kind]} ({finding.kind}){cost}{at}"

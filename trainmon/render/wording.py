@@ -1,0 +1,239 @@
+"""Phrases that the text report, the HTML report and the screen share."""
+
+import textwrap
+from collections import Counter
+
+from msgspec.structs import asdict
+
+from trainmon.render import gpu_wording
+from trainmon.render.rank_wording import scope
+from trainmon.schema.detail import ExcerptLine, Whose
+from trainmon.schema.pace import Epoch, Steps, StepSource
+from trainmon.schema.report import HANGS, Event, Finding, Report, Verdict
+from trainmon.units import (
+    UNKNOWN,
+    counted,
+    duration,
+    local_time,
+    number,
+    percent,
+    size,
+    speed,
+    timespan,
+)
+
+TITLES: dict[Verdict, str] = {
+    "slow_workers": "Slow DataLoader workers",
+    "slow_storage": "Slow storage",
+    "loader_in_main": "Loading in the trainer",
+    "cpu_limited": "Too few cores",
+    "host_bound": "Host code is the bottleneck",
+    "sync_point": "Costly GPU sync",
+    "gpu_starved": "GPU starved",
+    "gpu_unused": "GPU not used",
+    "gpu_degraded": "The GPU underperforms",
+    "comm_bound": "Communication is the bottleneck",
+    "straggler": "A straggler holds up the job",
+    "rank_desync": "The ranks are out of step",
+    "comm_hang": "Communication hangs",
+    "worker_restart": "Workers restart each epoch",
+    "uneven_workers": "One slow batch holds up the rest",
+    "batch_transfer": "Slow hand-over of batches",
+    "oversubscription": "Too many threads",
+    "memory_pressure": "Memory is running out",
+    "logging": "Slow logging",
+    "checkpoint": "Frequent checkpoints",
+    "validation": "Frequent validation",
+    "gc": "Garbage collection in the loop",
+    "gil_contention": "Another thread holds the GIL",
+    "recompile": "Repeated compilation",
+    "debug_mode": "Debugging left on",
+    "loader_hang": "The loader hangs",
+    "blocked": "Blocked",
+    "healthy": "Healthy",
+    "starting": "Starting",
+    "unknown": "No verdict",
+}
+STEP_SOURCES: dict[StepSource, str] = {
+    "counter": "loop counter",
+    "queue": "loader queue",
+    "cycles": "stack cycles",
+}
+
+
+SHARES_OF: dict[Whose, str] = {
+    "trainer": "share of the trainer's time",
+    "worker": "share of a worker's time",
+    "thread": "share of a side thread's time",
+    "helper": "share of a child process's time",
+}
+
+
+def headline(report: Report) -> str:
+    if report.verdict in HANGS:  # The window's mean is from before it hung.
+        return report.summary
+    rate = f" {number(report.steps.per_second)} steps/s." if report.steps else ""
+    epoch = report.epoch
+    if report.steps and epoch and epoch.seconds:
+        rate = f"{rate[:-1]}, {timespan(epoch.seconds)} an epoch."
+    return report.summary + rate
+
+
+def progress(report: Report) -> list[tuple[str, str]]:
+    rows = [("Steps", _steps(report.steps) if report.steps else "unknown")]
+    if report.epoch:
+        rows.append(("Epoch", _epoch(report.epoch, report.findings)))
+    if report.loader:
+        known = (f"{k}={v}" for k, v in asdict(report.loader).items() if v is not None)
+        rows.append(("Loader", ", ".join(known) or "unknown"))
+    return rows + [("Recurs", _event(each)) for each in report.events]
+
+
+def _steps(steps: Steps) -> str:
+    samples = steps.samples_per_second
+    also = "" if samples is None else f" ({number(samples)} samples)"
+    return f"{number(steps.per_second)} a second{also}, from the {STEP_SOURCES[steps.source]}"
+
+
+def _epoch(epoch: Epoch, findings: list[Finding]) -> str:
+    text = f"{epoch.steps} steps" if epoch.step is None else f"step {epoch.step} of {epoch.steps}"
+    if epoch.seconds_left is not None:
+        text += f", {timespan(epoch.seconds_left)} left"
+    if epoch.seconds:
+        text += f"; {timespan(epoch.seconds)} an epoch"
+        if speedup := findings[0].speedup if findings else None:
+            best, worst = (timespan(epoch.seconds / by) for by in (speedup.high, speedup.low))
+            text += f", or {best} to {worst} after the first fix"
+    return text
+
+
+def _event(event: Event) -> str:
+    every, each = timespan(event.period_seconds), timespan(event.length_seconds)
+    at = f", at {event.location}" if event.location else ""
+    return f"{event.kind} every {every}, {each} each{at}"
+
+
+def worth(finding: Finding) -> str:
+    return _cost_and_gain(finding) + ", low confidence" * (finding.confidence == "low")
+
+
+def _cost_and_gain(finding: Finding) -> str:
+    if finding.kind in HANGS:
+        return "no progress"
+    if not finding.cost:
+        return "a coming failure"
+    cost = f"costs {percent(finding.cost)}"
+    if finding.speedup is None:
+        return cost
+    low, high = (
+        f"{each:.{1 if each < 10 else 0}f}" for each in (finding.speedup.low, finding.speedup.high)
+    )
+    return f"{cost}, fix gains {low if low == high else f'{low}-{high}'}x"
+
+
+def excerpt(
+    source: list[ExcerptLine], line: int = 0, most: int | None = None
+) -> list[tuple[int, str, str]]:
+    """Each line's number, text and share, or those of the `most` that are nearest to `line`."""
+    nearest = sorted(source, key=lambda each: abs(each.line - line))[:most]
+    lines = sorted(nearest, key=lambda each: each.line)
+    texts = textwrap.dedent("\n".join(each.text for each in lines)).split("\n")
+    return [
+        (each.line, text, percent(each.share) if each.share >= 0.005 else "")
+        for each, text in zip(lines, texts, strict=False)
+    ]
+
+
+def watched(report: Report) -> str:
+    window = report.window
+    parts = [f"{duration(window.seconds)} up to {local_time(window.end)}"]
+    if window.samples is not None:
+        parts.append(f"{window.samples} samples")
+    if window.own_cpu is not None:
+        parts.append(f"trainmon used {percent(window.own_cpu)} of a core")
+    return ", ".join(parts) + ("; the job has ended" if window.job_ended else "")
+
+
+def own_cost(report: Report) -> str:
+    cost, rate = report.window.own_cpu, report.window.samples_per_second
+    text = "own cost " + (UNKNOWN if cost is None else f"{cost:.1%}") + " of a core"
+    return text if rate is None else f"{text}, {rate:.0f} samples/s"
+
+
+def of_rank(title: str, report: Report) -> str:
+    return title if report.rank is None else f"{title} of rank {report.rank}"
+
+
+def facts(report: Report) -> list[tuple[str, str]]:
+    job = report.job
+    return [
+        ("Job", f"{job.command} (PID {job.pid} on {job.host})"),
+        ("Watched", watched(report)),
+        *(
+            [("Ranks", f"{scope(report)}; the rest is of rank {report.rank}")]
+            if report.ranks
+            else []
+        ),
+        *progress(report),
+        ("Phases", _phases(report)),
+        *resources(report),
+        *unread(report),
+    ]
+
+
+def unread(report: Report) -> list[tuple[str, str]]:
+    return [("Not read", each.reason) for each in report.missing] + [
+        ("Note", note) for note in report.notes
+    ]
+
+
+def system(report: Report) -> list[tuple[str, str]]:
+    if (known := report.system) is None:
+        return []
+    cores = report.cpu and report.cpu.host_cores
+    cards = Counter(gpu.name for gpu in report.gpus)
+    hardware = [
+        known.cpu,
+        counted(cores, "core") if cores else None,
+        f"{size(known.memory_bytes)} of memory" if known.memory_bytes else None,
+        *(f"{count} x {name}" for name, count in cards.items()),
+    ]
+    versions = {"Python": known.python, "torch": known.torch, "CUDA": known.cuda}
+    versions |= {"NVIDIA driver": known.gpu_driver, "Linux": known.kernel}
+    rows = {
+        "Hardware": ", ".join(filter(None, hardware)),
+        "Versions": ", ".join(f"{name} {each}" for name, each in versions.items() if each),
+    }
+    return [(name, text) for name, text in rows.items() if text]
+
+
+def _phases(report: Report) -> str:
+    if report.phases is None:
+        return "unknown"
+    ranked = sorted(report.phases.items(), key=lambda item: -item[1])
+    return ", ".join(f"{phase} {percent(share)}" for phase, share in ranked if share > 0.005)
+
+
+def gaps(report: Report) -> list[str]:
+    """What could not be read or trusted."""
+    missing = sorted(report.missing, key=lambda each: each.source != "stacks")
+    return report.notes + [each.reason for each in missing]
+
+
+def resources(report: Report) -> list[tuple[str, str]]:
+    cpu, io = report.cpu, report.io
+    rows = gpu_wording.rows(report)
+    if cpu:
+        host = f" (the host has {cpu.host_cores})" if cpu.host_cores else ""
+        rows.append(
+            ("CPU", f"{number(cpu.used_cores)} of {cpu.allowed_cores:g} allowed cores{host}")
+        )
+    disk = (
+        f"read {speed(io.disk_read_bytes_per_second)}, write "
+        f"{speed(io.disk_write_bytes_per_second)}, busy {percent(io.disk_busy)}; "
+        f"the job reads {speed(io.job_read_bytes_per_second)}"
+    )
+    network = (
+        f"in {speed(io.network_in_bytes_per_second)}, out {speed(io.network_out_bytes_per_second)}"
+    )
+    return [*rows, ("Disk", disk), ("Network", network)]

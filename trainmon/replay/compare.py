@@ -1,0 +1,98 @@
+"""What changed between two reports."""
+
+import math
+
+from trainmon.schema.comparison import Change, Comparison, PhaseChange, Side
+from trainmon.schema.report import Finding, Kind, Phase, Report
+from trainmon.units import percent, rounded
+
+
+def compare(before: Report, after: Report, names: tuple[str, str]) -> Comparison:
+    change = _change(before, after)
+    earlier, later = ({each.kind: each for each in r.findings} for r in (before, after))
+    return Comparison(
+        summary=_sentence(change),
+        before=_side(before, names[0]),
+        after=_side(after, names[1]),
+        change=change,
+        phases=_phases(before, after),
+        gone=_without(earlier, later),
+        new=_without(later, earlier),
+        kept=[finding for kind, finding in later.items() if kind in earlier],
+        notes=_notes(before, after),
+    )
+
+
+def is_slower(comparison: Comparison, by: float) -> bool | None:
+    """By more than that share of its step rate, and surely slower at all. None without rates."""
+    if (change := comparison.change) is None:
+        return None
+    return change.ratio < 1 - by and (change.high is None or change.high < 1)
+
+
+def _side(report: Report, name: str) -> Side:
+    return Side(name, report.verdict, report.steps, report.window.seconds)
+
+
+def _without(findings: dict[Kind, Finding], others: dict[Kind, Finding]) -> list[Finding]:
+    return [finding for kind, finding in findings.items() if kind not in others]
+
+
+def _change(before: Report, after: Report) -> Change | None:
+    old, new = before.steps, after.steps
+    if old is None or new is None or old.per_second <= 0:
+        return None
+    ratio, difference = new.per_second / old.per_second, new.per_second - old.per_second
+    if old.margin is None or new.margin is None:
+        return Change(round(difference, 3), None, round(ratio, 3), None, None)
+    spread = math.hypot(new.margin, ratio * old.margin) / old.per_second
+    margin = math.hypot(old.margin, new.margin)
+    return Change(
+        *(
+            round(each, 3)
+            for each in (difference, margin, ratio, max(0.0, ratio - spread), ratio + spread)
+        )
+    )
+
+
+def _sentence(change: Change | None) -> str:
+    if change is None:
+        return "The speeds cannot be compared, because a step rate is not known."
+    faster = change.ratio >= 1
+    size = f"{percent(abs(change.ratio - 1))} {'more' if faster else 'fewer'} steps a second"
+    if change.ratio >= 2:
+        size = f"{change.ratio:.1f} times as many steps a second"
+    if change.low is None or change.high is None:
+        return f"After has {size}, but how sure that is cannot be told."
+    bounds = f"{change.low:.2f}x to {change.high:.2f}x"
+    if change.low <= 1 <= change.high:
+        return f"No clear change in speed: {bounds}."
+    return f"After is {'faster' if faster else 'slower'}, with {size} ({bounds})."
+
+
+def _phases(before: Report, after: Report) -> list[PhaseChange]:
+    def milliseconds(report: Report, phase: Phase) -> float | None:
+        if not (report.phases and report.steps and report.steps.per_second):
+            return None
+        return rounded(1000 * report.phases.get(phase, 0.0) / report.steps.per_second)
+
+    phases = (before.phases or {}) | (after.phases or {})
+    rows = (PhaseChange(p, milliseconds(before, p), milliseconds(after, p)) for p in phases)
+    known = [row for row in rows if (row.before_ms, row.after_ms) != (None, None)]
+    return sorted(known, key=lambda row: -max(row.before_ms or 0.0, row.after_ms or 0.0))
+
+
+def _notes(before: Report, after: Report) -> list[str]:
+    notes = []
+    sizes = [report.loader and report.loader.batch_size for report in (before, after)]
+    if all(sizes) and sizes[0] != sizes[1]:
+        notes.append(
+            f"The batch size went from {sizes[0]} to {sizes[1]}, so the steps are not alike."
+        )
+    if before.job.host != after.job.host:
+        notes.append(f"The runs were on different hosts: {before.job.host} and {after.job.host}.")
+    for name, report in (("Before", before), ("After", after)):
+        if report.verdict in ("unknown", "starting"):
+            notes.append(f"{name} has no verdict, so its lack of findings shows nothing.")
+        notes += [f"{name}: {note}" for note in report.notes if note.startswith("The recording")]
+    return notes

@@ -1,0 +1,76 @@
+"""The part of a tick that comes from the GPU driver. Any reading may be None, which is unknown."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+LinkType = Literal["nvlink", "board", "switch", "switches", "bridge", "socket", "system"]
+"""What joins two GPUs, nearest first. `system` crosses from one CPU socket to another."""
+Trouble = Literal["lost", "hung"]
+
+
+class GpuProcess(Struct, frozen=True):
+    pid: int
+    memory: int | None
+    visible: bool
+    """False where the PID names no process here, as when NVML reports from another namespace."""
+    load: float | None = None
+    """Its share of the card's time since the last tick."""
+
+
+class Pcie(Struct, frozen=True):
+    generation: int | None
+    width: int | None
+    generation_max: int | None
+    width_max: int | None
+    received: float | None
+    """By the card, in bytes a second. NVML gives only rates."""
+    sent: float | None
+
+
+class GpuLink(Struct, frozen=True):
+    uuids: tuple[str, str]
+    route: LinkType | None
+    peer_access: bool | None
+
+
+class Gpu(Struct, frozen=True):
+    """A card, or one MIG instance of a card."""
+
+    index: int
+    uuid: str
+    name: str
+    loads: tuple[float, ...] = ()
+    """Each utilisation reading since the last tick, from 0 to 1."""
+    memory_used: int | None = None
+    memory_total: int | None = None
+    power: float | None = None
+    power_limit: float | None = None
+    clock: int | None = None
+    clock_max: int | None = None
+    processes: tuple[GpuProcess, ...] | None = None
+    load_times: tuple[float, ...] = ()
+    """When the period of each of `loads` ended."""
+    minor: int | None = None
+    """The N of /dev/nvidiaN, which need not be the index."""
+    instance: int | None = None
+    temperature: int | None = None
+    clock_reasons: int | None = None
+    """NVML's bit mask."""
+    pcie: Pcie | None = None
+    nvlink_received: int | None = None
+    nvlink_sent: int | None = None
+    sm_activity: float | None = None
+    tensor_activity: float | None = None
+    xids: tuple[int, ...] | None = None
+    """Each error code that the driver raised since watching began."""
+    trouble: Trouble | None = None
+    """The card gave no readings, and `processes` are those last seen on it."""
+
+    @property
+    def label(self) -> str:
+        return gpu_label(self.index, self.instance)
+
+
+def gpu_label(index: int, instance: int | None) -> str:
+    return f"GPU {index}" if instance is None else f"GPU {index}/{instance}"

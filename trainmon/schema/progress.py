@@ -1,0 +1,53 @@
+"""The part of a tick that tells how far the job has come."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from trainmon.schema.pace import Loader
+
+STEP_NAMES = ("batch_idx", "step", "global_step", "iteration", "iter_num")
+"""Variables kept as counters on their name alone, for loops whose source cannot be read."""
+
+
+class Loop(Struct, frozen=True):
+    line: int
+    tallies: tuple[str, ...] = ()
+    """Variables to which the loop's body adds one. They often run on across epochs."""
+    trains: bool = False
+    """Its body calls backward, itself or through a function of the same file."""
+    nests: bool = False
+    """It does so within a further loop, as an epoch's loop does."""
+    conditional: bool = False
+    """It is a `while`."""
+    held_out: bool = False
+    """It runs over something named like validation or test data."""
+
+
+class LoopCounter(Struct, frozen=True, omit_defaults=True):
+    file: str
+    function: str
+    name: str
+    value: int
+    line: int = 0
+    """The loop's, where the source shows it."""
+    kind: Literal["variable", "iterator", "loader", "framework"] = "variable"
+    """An `iterator` is the loop's own. A `loader` feeds the loop, perhaps not one for one."""
+    length: int | None = None
+    ended_at: int | None = None
+    """The highest value from which it was lately seen to start again."""
+    loader: Loader | None = None
+    data: int = 0
+    """Tells apart the things that one loop runs over, such as two loaders."""
+    learns: bool = False
+    """Backward or the optimizer has been seen in this loop, on this data."""
+
+
+class CounterReading(Struct, frozen=True):
+    time: float
+    counters: tuple[LoopCounter, ...]
+    """For each thread, outermost loop first."""
+
+
+class Progress(Struct, frozen=True):
+    counters: tuple[CounterReading, ...] = ()

@@ -1,0 +1,301 @@
+"""What trainmon concludes. Its JSON form is a public contract: add fields, never change them."""
+
+from typing import Literal
+
+from msgspec import UNSET, Struct, UnsetType, field
+
+from trainmon.schema.detail import DiskRow, Excerpt, MountRow, Stacks, System
+from trainmon.schema.gpu_rows import GpuLinkRow, GpuRow
+from trainmon.schema.pace import Epoch, Loader, Steps
+from trainmon.schema.round import NodeState
+from trainmon.schema.tick import Job, Missing
+from trainmon.units import percent, place
+
+SCHEMA = 1
+
+Phase = Literal[
+    "data",
+    "transfer",
+    "forward",
+    "backward",
+    "optimizer",
+    "sync",
+    "communication",
+    "logging",
+    "checkpoint",
+    "validation",
+    "compile",
+    "other",
+]
+EventKind = Literal["worker_restart", "logging", "checkpoint", "validation", "gc", "recompile"]
+Kind = Literal[
+    EventKind,
+    "slow_workers",
+    "slow_storage",
+    "loader_in_main",
+    "cpu_limited",
+    "host_bound",
+    "sync_point",
+    "gpu_starved",
+    "gpu_unused",
+    "uneven_workers",
+    "batch_transfer",
+    "oversubscription",
+    "memory_pressure",
+    "gil_contention",
+    "debug_mode",
+    "loader_hang",
+    "blocked",
+    "gpu_degraded",
+    "comm_bound",
+    "straggler",
+    "rank_desync",
+    "comm_hang",
+]
+HANGS: tuple[Kind, ...] = ("loader_hang", "blocked", "rank_desync", "comm_hang")
+Verdict = Kind | Literal["healthy", "starting", "unknown"]
+RankState = Literal["running", "waiting", "silent", "gone"]
+Judgement = Literal["costs", "waits", "copies", "unknown"]
+IdleDuring = Phase | Literal["python"]
+_IDLE_WORDS: dict[IdleDuring, str] = {
+    "data": "waiting for data",
+    "python": "Python",
+    "transfer": "copying",
+    "sync": "in syncs",
+    "other": "other host code",
+}
+
+
+class Location(Struct, frozen=True):
+    file: str
+    line: int
+    function: str
+    text: str | None = None
+
+    def __str__(self) -> str:
+        return place(self.file, self.line)
+
+
+class Speedup(Struct, frozen=True):
+    low: float
+    high: float
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    kind: Kind
+    summary: str
+    cost: float
+    speedup: Speedup | None
+    location: Location | None
+    rank: int | None = None
+    ranks: list[int] = field(default_factory=list)
+    evidence: list[str]
+    advice: list[str]
+    source: Excerpt | None = None
+    confidence: Literal["usual", "low"] = "usual"
+
+
+class Event(Struct, frozen=True):
+    """A pause that recurs."""
+
+    kind: EventKind
+    period_seconds: float
+    length_seconds: float
+    count: int
+    location: Location | None
+
+
+class Window(Struct, frozen=True):
+    end: str
+    seconds: float
+    samples: int | None
+    job_ended: bool
+    own_cpu: float | None
+    samples_per_second: float | None = None
+
+
+class HotLine(Struct, frozen=True):
+    process: Literal["trainer", "worker"]
+    share: float
+    location: Location
+
+
+class ProcessRow(Struct, frozen=True):
+    pid: int
+    role: Literal["trainer", "worker"]
+    state: str
+    cpu: float | None
+    queued: float | None
+    memory_bytes: int
+    read_bytes_per_second: float | None
+    write_bytes_per_second: float | None
+    rank: int | None = None
+    reads_per_second: float | None = None
+    storage_wait: float | None = None
+
+
+class RankRow(Struct, frozen=True):
+    rank: int
+    node: str
+    pid: int
+    workers: list[int]
+    state: RankState
+    odd: bool
+    """The first finding blames it."""
+    verdict: Verdict
+    steps_per_second: float | None
+    phases: dict[Phase, float] | None
+    waiting: float | None
+    cpu: float | None
+    gpu: int | None
+    gpu_load: float | None
+    location: Location | None
+
+
+class NodeRow(Struct, frozen=True):
+    name: str
+    state: NodeState
+    ranks: list[int]
+    problem: str | None
+    version: str | None
+    clock_offset_seconds: float | None
+
+
+class CpuRow(Struct, frozen=True):
+    used_cores: float | None
+    allowed_cores: float
+    host_cores: int | None
+    memory_limit_bytes: int | None
+
+
+class GpuIdle(Struct, frozen=True):
+    """An estimate. The parts are shares of wall time, largest first, and add up to `share`."""
+
+    share: float
+    during: dict[IdleDuring, float]
+
+    def __str__(self) -> str:
+        named = (
+            (round(100 * part), _IDLE_WORDS.get(what, what)) for what, part in self.during.items()
+        )
+        parts = ", ".join(f"{points} {words}" for points, words in named if points)
+        return f"GPU idle {percent(self.share)}" + (f", by estimate: {parts}" if parts else "")
+
+
+class SyncRow(Struct, frozen=True):
+    location: Location
+    operation: str
+    share: float
+    judgement: Judgement
+    confirmed: bool
+
+
+class NativeCheck(Struct, frozen=True):
+    """Where one native dump caught the training thread."""
+
+    seconds: float
+    location: Location | None
+    call: str | None
+    waits_for_gpu: bool | None
+    problem: str | None
+
+
+class IoRow(Struct, frozen=True):
+    job_read_bytes_per_second: float | None
+    disk_read_bytes_per_second: float | None
+    disk_write_bytes_per_second: float | None
+    disk_busy: float | None
+    network_in_bytes_per_second: float | None
+    network_out_bytes_per_second: float | None
+
+
+class Point(Struct, frozen=True):
+    """One moment of the charts, `seconds` after watching began."""
+
+    seconds: float
+    steps_per_second: float | None
+    gpu_load: float | None
+    used_cores: float | None
+    disk_read_bytes_per_second: float | None
+    disk_write_bytes_per_second: float | None = None
+    network_in_bytes_per_second: float | None = None
+    momentary_steps_per_second: float | None = None
+    phases: dict[Phase, float] | None = None
+    stall: Kind | None = None
+
+
+class Span(Struct, frozen=True):
+    """A time with one verdict. Its summary and location are the last that it had."""
+
+    start: str
+    start_seconds: float
+    seconds: float
+    verdict: Verdict
+    summary: str
+    cost: float | None
+    location: Location | None
+
+
+class LastStack(Struct, frozen=True):
+    pid: int
+    process: Literal["trainer", "worker"]
+    seconds_before: float
+    location: Location | None
+    frames: list[Location]
+    """The innermost, outermost first."""
+
+
+class Ending(Struct, frozen=True):
+    summary: str
+    exit_status: int | None
+    signal: str | None
+    out_of_memory: bool | None
+    last_stacks: list[LastStack]
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    verdict: Verdict
+    summary: str
+    steps: Steps | None
+    loader: Loader | None
+    epoch: Epoch | None
+    phases: dict[Phase, float] | None
+    findings: list[Finding]
+    events: list[Event]
+    missing: list[Missing]
+    notes: list[str]
+    job: Job
+    window: Window
+    hot_lines: list[HotLine]
+    processes: list[ProcessRow]
+    cpu: CpuRow | None
+    gpus: list[GpuRow]
+    io: IoRow
+    history: list[Point]
+    gpu_idle: GpuIdle | None = None
+    gpu_links: list[GpuLinkRow] = field(default_factory=list)
+    gpu_imbalance: float | None = None
+    syncs: list[SyncRow] = field(default_factory=list)
+    native: NativeCheck | None = None
+    timeline: list[Span] = field(default_factory=list)
+    ending: Ending | None = None
+    rank: int | None = None
+    """Of several, the one that `steps`, `phases`, `hot_lines` and the readings are of."""
+    world_size: int | None = None
+    ranks: list[RankRow] = field(default_factory=list)
+    nodes: list[NodeRow] = field(default_factory=list)
+    disks: list[DiskRow] = field(default_factory=list)
+    mounts: list[MountRow] = field(default_factory=list)
+    system: System | None = None
+    stacks: Stacks | UnsetType = UNSET
+
+    @property
+    def stacks_problem(self) -> str | None:
+        return next((each.reason for each in self.missing if each.source == "stacks"), None)
+
+    @property
+    def main_gpu(self) -> GpuRow | None:
+        """The job's busiest GPU or, where it has none, the host's first."""
+        own = [gpu for gpu in self.gpus if gpu.used_by_job]
+        return max(own, key=lambda gpu: gpu.load or 0) if own else next(iter(self.gpus), None)

@@ -1,0 +1,292 @@
+"""What the probes read of one trainer in about one second.
+
+A tick holds raw counters, never rates or verdicts, and needs nothing from the machine it came
+from. Its strings are printable and masked. Times are seconds on the host's boot clock, and
+None means unknown.
+"""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from trainmon.schema.gpu import Gpu, GpuLink
+from trainmon.schema.progress import Loop, Progress
+from trainmon.schema.samples import GilProfile, Stack, Track
+
+ProbeName = Literal["stacks", "gpu", "io", "limits"]
+Role = Literal["trainer", "worker", "other"]
+Tag = Literal["sync", "copy", "read", "decode", "collect", "save", "write", "next", "await"]
+"""`await` with no frame beneath it is a wait in C, as for an asynchronous collective."""
+Flow = Literal["backward", "result", "aside"]
+"""Where a line's values go: into a backward call of its function, into its result, or neither."""
+NON_BLOCKING = "non_blocking=True"
+"""In the operation of a copy that does not wait for earlier kernels."""
+AROUND = 6
+NATIVE_LIMIT = 5
+"""The seconds after which a native dump is given up."""
+WaitKind = Literal[
+    "running",
+    "file",
+    "network",
+    "write",
+    "swap",
+    "sleep",
+    "pipe",
+    "socket",
+    "terminal",
+    "lock",
+    "file_lock",
+    "child",
+    "other",
+]
+"""`file` and `network` are reads. `lock` is any futex: the GIL, a queue, a semaphore, a join."""
+
+
+class Missing(Struct, frozen=True):
+    source: ProbeName
+    reason: str
+
+
+class Job(Struct, frozen=True):
+    pid: int
+    host: str
+    command: str
+
+
+class SourceLine(Struct, frozen=True):
+    file: str
+    line: int
+    text: str
+    tag: Tag | None = None
+    operation: str | None = None
+    """The call that earned the tag, such as `.item()`."""
+    loops: tuple[Loop, ...] = ()
+    """The loops around this line within its function, outermost first."""
+    around: tuple[str, ...] = ()
+    """The lines from AROUND before it to AROUND after, with their indentation."""
+    flow: Flow | None = None
+
+
+class Io(Struct, frozen=True):
+    read_calls: int
+    read_bytes: int
+    """Through read calls, so with cache hits and pipes, and without mmap."""
+    storage_bytes: int
+    """Fetched from a block device. NFS and FUSE may leave it at zero."""
+    written_bytes: int
+
+
+class Thread(Struct, frozen=True):
+    id: int
+    running: float | None
+    queued: float | None
+    write_calls: int | None
+    wakes: int | None = None
+    """How often it was given a core."""
+
+
+class Process(Struct, frozen=True):
+    pid: int
+    started: float
+    role: Role
+    rank: int | None
+    state: str
+    user_time: float
+    system_time: float
+    queued: float | None
+    """Runnable but waiting for a core, summed over threads."""
+    memory: int
+    io: Io | None
+    cores: tuple[int, ...]
+    threads: tuple[Thread, ...]
+    """The main thread first; for the trainer, also those that run Python or write."""
+    private_memory: int | None = None
+    """Resident and not backed by a file."""
+    wakes: int | None = None
+    active_threads: int | None = None
+    """Those that ran, or waited for a core, for a fair part of the time since the last tick."""
+    communication_time: float | None = None
+    """CPU time of a rank's gloo or NCCL threads, which `active_threads` leaves out."""
+
+    @property
+    def main_thread_time(self) -> float:
+        running = self.threads[0].running if self.threads else None
+        return self.user_time + self.system_time if running is None else running
+
+
+class Obstacle(Struct, frozen=True):
+    """What a thread that stands still is waiting on."""
+
+    name: str
+    writing: bool = False
+    holder: int | None = None
+    holder_cpu_time: float | None = None
+    seconds_left: float | None = None
+
+
+class Wait(Struct, frozen=True):
+    """How often a process's main thread was caught in one kind of wait."""
+
+    pid: int
+    kind: WaitKind
+    folder: str | None
+    count: int
+    trainer_asleep: bool = False
+    """For a worker: the trainer slept at the same moment."""
+    obstacle: Obstacle | None = None
+    peer_busy: bool = False
+    """For a rank: another on this host was doing anything but wait on a lock at that moment."""
+
+
+class Mount(Struct, frozen=True):
+    path: str
+    type: str
+    device: str
+
+    @staticmethod
+    def holding(folder: str, mounts: "Iterable[Mount]") -> "Mount | None":
+        above = (each for each in mounts if f"{folder}/".startswith(f"{each.path.rstrip('/')}/"))
+        return max(above, key=lambda each: len(each.path), default=None)
+
+
+class Disk(Struct, frozen=True):
+    name: str
+    read_bytes: int
+    written_bytes: int
+    busy: float
+
+
+class Host(Struct, frozen=True):
+    core_busy: dict[int, float]
+    memory_available: int
+    disks: tuple[Disk, ...]
+    received_bytes: int
+    sent_bytes: int
+    memory_total: int | None = None
+    cpu_model: str | None = None
+    kernel: str | None = None
+    gpu_driver: str | None = None
+
+
+class Neighbour(Struct, frozen=True):
+    """A process outside the job, with the CPU time it used in the last `seconds`."""
+
+    pid: int
+    name: str
+    cpu_time: float
+    seconds: float
+
+
+class Quota(Struct, frozen=True):
+    cgroup: str
+    cores: float
+    throttled: float
+
+
+class Limits(Struct, frozen=True):
+    quota: Quota | None
+    memory: int | None
+    shared_memory: int | None
+    scheduler: Literal["slurm", "kubernetes", "container"] | None
+    memory_used: int | None = None
+    """Of the cgroup that sets `memory`, without the page cache that it can drop."""
+    shared_memory_used: int | None = None
+
+
+class Runtime(Struct, frozen=True):
+    """What the trainer has loaded and opened."""
+
+    torch: bool | None
+    gpu_open: bool | None
+    gpus_hidden: bool | None
+    other_framework: str | None = None
+    launch_blocking: bool | None = None
+    gpu_context: bool | None = None
+    """Asking whether CUDA is available opens the GPUs. Only using one creates a context."""
+    gpu_minors: tuple[int, ...] = ()
+    visible_devices: tuple[str, ...] | None = None
+    """CUDA_VISIBLE_DEVICES as the job was started with it."""
+    pci_order: bool = False
+    python_version: str | None = None
+    torch_version: str | None = None
+    cuda_version: str | None = None
+
+
+class NativeStack(Struct, frozen=True):
+    thread: int
+    stack: Stack
+    calls: tuple[str, ...]
+    """The native functions beneath `stack`, outermost first."""
+
+
+class NativeDump(Struct, frozen=True):
+    time: float
+    seconds: float
+    """All that it took. The job was paused for a part of that."""
+    stacks: tuple[NativeStack, ...]
+    problem: str | None
+
+
+class Exit(Struct, frozen=True):
+    status: int | None
+    """As wait() gives it."""
+    oom_kill: Literal["cgroup", "host"] | None
+    """Where the count of out-of-memory kills had just risen."""
+
+
+class Rank(Struct, frozen=True):
+    number: int
+    world: int | None = None
+    here: tuple[int, int] | None = None
+    """The range of the ranks that were started on its host."""
+    guessed: bool = False
+    """The number is from its arguments or its order of start, and counts on its host alone."""
+
+
+class Peers(Struct, frozen=True):
+    """The job's other ranks on this host."""
+
+    pids: tuple[int, ...]
+    cpu_time: float
+    """Of those that may run on this rank's cores, with their workers."""
+
+
+class Tick(Struct, frozen=True):
+    time: float
+    wall_time: float
+    job: Job
+    ended: bool = False
+    own_cpu_time: float = 0.0
+    processes: tuple[Process, ...] = ()
+    tracks: tuple[Track, ...] = ()
+    """They arrive in batches, so they may lie many seconds before the tick."""
+    gil: tuple[GilProfile, ...] = ()
+    lines: tuple[SourceLine, ...] = ()
+    edited_files: tuple[str, ...] = ()
+    """Changed since the job started, so their text may not match its line numbers."""
+    progress: Progress = Progress()
+    waits: tuple[Wait, ...] = ()
+    mounts: tuple[Mount, ...] = ()
+    host: Host | None = None
+    neighbours: tuple[Neighbour, ...] = ()
+    limits: Limits | None = None
+    runtime: Runtime | None = None
+    gpus: tuple[Gpu, ...] = ()
+    gpu_links: tuple[GpuLink, ...] = ()
+    native: NativeDump | None = None
+    missing: tuple[Missing, ...] = ()
+    exit: Exit | None = None
+    rank: Rank | None = None
+    peers: Peers | None = None
+    unreadable_files: tuple[str, ...] = ()
+    exec_time: float | None = None
+    """When the trainer was last seen to have become another program."""
+
+    @property
+    def trainer(self) -> Process | None:
+        return next((each for each in self.processes if each.role == "trainer"), None)
+
+    @property
+    def workers(self) -> list[Process]:
+        return [each for each in self.processes if each.role == "worker"]

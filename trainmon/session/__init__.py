@@ -1,0 +1,1 @@
+"""A watch in progress: its window of ticks, its verdicts, and what takes them."""

@@ -1,0 +1,108 @@
+"""Widens the report of one rank into that of its job."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from trainmon.analysis.hangs.ending import ending_of
+from trainmon.analysis.ranks.team import Ranks
+from trainmon.analysis.stacks.phases import Classifier
+from trainmon.analysis.summary import Summary, summarise
+from trainmon.assembly.ranks import node_rows, rank_rows
+from trainmon.rules.verdict import Diagnosis
+from trainmon.schema.report import Ending, Report
+from trainmon.schema.round import Round
+from trainmon.schema.tick import Tick
+from trainmon.session.roster import Roster, WatchedRank
+from trainmon.units import counted, local_time, rank_list, timestamp
+
+_MOST_NAMED = 3
+
+
+def summary_of_nothing(round: Round) -> Summary:
+    tick = Tick(round.time, round.wall_time, round.job, round.ended, exit=round.exit)
+    return summarise([tick], Classifier())
+
+
+def without_ranks(round: Round) -> Diagnosis:
+    if round.ended:
+        return Diagnosis("unknown", "The job ended before any rank was seen.", [])
+    if any(node.state == "live" for node in round.nodes):
+        return Diagnosis("starting", "The launcher runs, but no rank has loaded torch yet.", [])
+    return Diagnosis("unknown", "No node is reporting yet.", [])
+
+
+def team_report(
+    report: Report, round: Round, roster: Roster, team: Ranks, focus: WatchedRank | None
+) -> Report:
+    ranked = len(team.members) > 1 or (team.world or 1) > 1
+    missing = (each for member in team.live for each in member.summary.missing)
+    return replace(
+        report,
+        job=round.job,
+        window=replace(report.window, end=timestamp(round.wall_time), job_ended=round.ended),
+        rank=focus.rank if focus and ranked else None,
+        ranks=rank_rows(team, report.findings) if ranked else [],
+        world_size=team.world if ranked else None,
+        nodes=node_rows(round.nodes, team),
+        missing=list({each.source: each for each in missing}.values())
+        if not report.missing
+        else report.missing,
+        notes=[*_node_notes(round, roster), *_rank_notes(round, roster, team), *report.notes],
+        ending=_ending(round, roster, focus) or (report.ending if round.ended else None),
+    )
+
+
+def _node_notes(round: Round, roster: Roster) -> Iterator[str]:
+    """One sentence for all the nodes of which it is true."""
+    nodes_by_note: dict[str, list[str]] = {}
+    for node in round.nodes:
+        another = "Its ranks repeat another node's, so it runs another job and is left out."
+        for note in (node.problem, another if node.name in roster.strangers else None, *node.notes):
+            if note:
+                nodes_by_note.setdefault(note, []).append(node.name)
+    for note, names in nodes_by_note.items():
+        more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
+        yield f"{', '.join(names[:_MOST_NAMED])}{more}: {note}"
+
+
+def _rank_notes(round: Round, roster: Roster, team: Ranks) -> Iterator[str]:
+    if team.unseen and not team.nodes_lacking and not team.unjudged:
+        yield f"Not watched: {rank_list(team.unseen)}. Add other nodes with --host or --slurm."
+    if (
+        not round.ended
+        and roster.ranks
+        and all(watched.ended is not None for watched in roster.ranks)
+    ):
+        yield "All ranks have ended, and their launcher runs on."
+    elif ended := [each.rank for each in team.members if each.presence == "gone"]:
+        yield f"Ended before the others: {rank_list(ended)}."
+    if roster.restarts:
+        last = local_time(timestamp(round.wall_time - (round.time - roster.restarted)))
+        yield f"The ranks were restarted {counted(roster.restarts, 'time')}, last at {last}."
+    if len(team.members) > 1 and any(not m.declared or m.declared.guessed for m in team.members):
+        yield "The ranks are numbered by their arguments or their order of start."
+
+
+def _ending(round: Round, roster: Roster, focus: WatchedRank | None) -> Ending | None:
+    """The launcher's exit status, with the last stacks of the rank that ended first."""
+    ends = {
+        watched: watched.ended
+        for watched in roster.ranks
+        if watched.ended is not None and watched.member
+    }
+    if not (round.ended and ends):
+        return None
+    first = min(ends, key=lambda watched: (ends[watched], watched is not focus))
+    assert first.member is not None
+    summary = first.member.summary
+    last = summary.ticks[-1]
+    if round.exit and round.exit.status is not None:
+        kill = round.exit.oom_kill or (last.exit.oom_kill if last.exit else None)
+        last = replace(last, exit=replace(round.exit, oom_kill=kill))
+    thread = summary.trainer.thread_id if summary.trainer else None
+    ending = ending_of([*summary.ticks[:-1], last], summary.code, thread)
+    alone = len(ends) > 1 and sum(end == ends[first] for end in ends.values()) == 1
+    if ending and alone:
+        return replace(ending, summary=f"{ending.summary} Rank {first.rank} ended first.")
+    return ending

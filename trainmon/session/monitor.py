@@ -1,0 +1,78 @@
+"""Watches ticks as they come, and records them with what was concluded."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from trainmon.recording.writer import Writer
+from trainmon.schema.digest import Digest
+from trainmon.schema.report import Report
+from trainmon.schema.round import TickOrRound, ticks_in
+from trainmon.session.verdict_log import DIGEST_EVERY, VerdictLog
+from trainmon.session.watch import LIVE_WINDOW, Watch
+
+_AT_FIRST = 12.0
+_EVERY_AT_FIRST, _EVERY_WITH_SAMPLES, _EVERY = 1.4, 3.5, 9.5
+"""Without a screen, a verdict is worth its cost when new samples have come."""
+
+
+def _has_samples(reading: TickOrRound) -> bool:
+    first = next(ticks_in(reading), None)
+    return bool(first and any(track.pid == first.job.pid for track in first.tracks))
+
+
+class Monitor:
+    def __init__(self, writers: Sequence[Writer], code_root: str | None, every_tick: bool) -> None:
+        self.log = VerdictLog()
+        self.latest: Report | None = None
+        self.time = -math.inf
+        self.problem: str | None = None
+        self._watch = Watch(LIVE_WINDOW, code_root)
+        self._writers = writers
+        self._every_tick = every_tick
+        self._began = math.inf
+
+    def add(self, tick: TickOrRound) -> Report | None:
+        """The new report, if one was due."""
+        self._began, self.time = min(self._began, tick.time), tick.time
+        unseen = _EVERY_WITH_SAMPLES if _has_samples(tick) else _EVERY
+        unseen = _EVERY_AT_FIRST if tick.time - self._began < _AT_FIRST else unseen
+        report = digest = None
+        try:
+            if self._watch.add(tick, every=0.0 if self._every_tick else unseen):
+                report = self.latest = self._watch.report()
+                digest = self._digest(report, tick)
+        except Exception as error:
+            if self._every_tick:
+                raise
+            # A fault in one rule must not cost a night's readings.
+            self.problem = f"Judging the job failed ({error!r}). Recording goes on."
+        for writer in self._writers:
+            writer.add(tick, digest)
+        return report
+
+    def finish(self) -> None:
+        self.log.advance(self.time)
+        for writer in self._writers:
+            writer.finish()
+
+    def _digest(self, report: Report, tick: TickOrRound) -> Digest | None:
+        before = self.log.latest
+        if before and before.verdict == report.verdict and tick.time - before.time < DIGEST_EVERY:
+            return None
+        point = report.history[-1] if report.history else None
+        parts = report.verdict, report.summary, report.findings, report.steps, report.phases
+        # The excerpts of source would double a recording's size.
+        minor = [replace(each, source=None) for each in self._watch.minor_losses]
+        self.log.add(digest := Digest(tick.time, *parts, point, report.events, minor))
+        return digest
+
+
+def verdicts_of(ticks: Iterable[TickOrRound], code_root: str | None) -> VerdictLog:
+    """The verdicts that recording these ticks today would reach."""
+    monitor = Monitor([], code_root, every_tick=False)
+    for tick in ticks:
+        monitor.add(tick)
+    monitor.finish()
+    return monitor.log

@@ -1,0 +1,87 @@
+"""One job being watched, with all that takes its ticks and reports."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from trainmon.errors import UserError
+from trainmon.recording.sink import FileSink, create
+from trainmon.recording.stores import MemoryStore
+from trainmon.recording.writer import Writer
+from trainmon.schema.report import Report
+from trainmon.schema.tick import Missing
+from trainmon.session.hook import Hook
+from trainmon.session.monitor import Monitor
+from trainmon.sources.source import Source
+
+
+def file_sink(path: Path | None) -> FileSink:
+    return FileSink(create(path), str(path or "standard output"))
+
+
+def _is_refusal(missing: Missing) -> bool:
+    return missing.source == "stacks" and missing.reason.startswith("No permission")
+
+
+class Session:
+    def __init__(
+        self,
+        source: Source,
+        code_root: str | None,
+        sink: FileSink | None = None,
+        hook: Hook | None = None,
+        *,
+        every_tick: bool,
+        memory: MemoryStore | None = None,
+    ) -> None:
+        self.source, self.sink = source, sink
+        writers = [Writer(sink, code_root)] if sink else []
+        writers += [Writer(memory, code_root, flush_after=0.0)] if memory else []
+        self.monitor = Monitor(writers, code_root, every_tick)
+        self.first_step: float | None = None
+        """When the job was first seen to take steps."""
+        self._hook = hook
+
+    @property
+    def problems(self) -> list[str]:
+        parts = self.sink, self._hook, self.monitor
+        return [each.problem for each in parts if each and each.problem]
+
+    def reports(self) -> Iterator[Report]:
+        return (replace(r, notes=self.problems + r.notes) for r in self._each_tick() if r)
+
+    def record(self, say: Callable[[str], None]) -> None:
+        """Without a screen. Each new problem is told once, and so is a lack of stacks."""
+        told: list[str] = []
+        for _ in self._each_tick():
+            missing = self.monitor.latest.missing if self.monitor.latest else []
+            problems = self.problems + [each.reason for each in missing if _is_refusal(each)]
+            nodes = self.monitor.latest.nodes if self.monitor.latest else []
+            problems += [f"{node.name}: {node.problem}" for node in nodes if node.problem]
+            for problem in problems:
+                if problem not in told:
+                    say(f"trainmon: {problem}")
+            told = problems
+
+    def _each_tick(self) -> Iterator[Report | None]:
+        try:
+            for tick in self.source:
+                report = self.monitor.add(tick)
+                if report and report.steps and self.first_step is None:
+                    self.first_step = tick.time
+                if report and self._hook:
+                    self._hook.see(report, tick.time)
+                yield report
+                if self.sink and self.sink.reader_gone:
+                    self.source.stop()
+        finally:
+            self.monitor.finish()
+
+    def close(self) -> None:
+        """Raises UserError if the recording is incomplete."""
+        incomplete = self.sink and self.sink.close()
+        if self._hook:
+            self._hook.finish()
+        if incomplete:
+            raise UserError(incomplete)

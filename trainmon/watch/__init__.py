@@ -1,1 +1,0 @@
-"""Keeps the latest ticks, and gives the Report for them."""
