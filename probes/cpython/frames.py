@@ -4,6 +4,7 @@ where each `for` loop keeps its iterator."""
 import struct
 from dataclasses import dataclass
 from dataclasses import field as default
+from itertools import pairwise
 
 from trainmon.probes.cpython.linetable import line_of
 from trainmon.probes.cpython.memory import Unreadable, field
@@ -15,6 +16,7 @@ _MOST_SLOTS, _MOST_STACKED = 1024, 24
 _MOST_CODES = 4096
 _FIRST_NATIVE_OWNER = 3
 _METHODS = ("function", "method_descriptor")
+_INT_TAG = 3
 
 
 @dataclass(frozen=True)
@@ -22,12 +24,19 @@ class CodeObject:
     address: int
     file: str
     name: str
+    qualified_name: str
     first_line: int
     line_table: int
     stack_size: int
     names: tuple[int, ...]
     lines: dict[int, int] = default(default_factory=dict)
     slots: list[str] = default(default_factory=list)
+
+
+class Indexed(int):
+    """The address of a sequence that a loop goes through by an index, in place of an iterator."""
+
+    taken: int
 
 
 class Scope:
@@ -51,17 +60,7 @@ class Scope:
 
     @property
     def line(self) -> int:
-        layout, memory, code = self._objects.layout, self._objects.memory, self.code
-        if layout.version >= 11:
-            start = code.address + layout.code_instructions
-            offset = field(self._data, layout.frame_instruction) - start
-        else:
-            unit = 2 if layout.version == 10 else 1
-            offset = unit * field(self._data, layout.frame_instruction, 4)
-        if offset not in code.lines:
-            table = memory.read(code.line_table + 32, memory.word(code.line_table + 16))
-            code.lines[offset] = line_of(layout.version, table, code.first_line, offset)
-        return code.lines[offset]
+        return _line(self._objects, self.code, self._data)
 
     def variable(self, path: str) -> int:
         """Read afresh, by a dotted path from a local or a global."""
@@ -89,13 +88,17 @@ class Scope:
         beyond the number of loops around its line are temporaries or left over."""
         found: list[int] = []
         before = ""
-        for address in map(_untagged, self._stack):
+        indexed_loops = self._objects.layout.indexed_loops
+        for address, above in pairwise((*map(_untagged, self._stack), 0)):
             if len(found) == most:
                 break
             kind = self._objects.kind(address)
             # From 3.14 a `with` keeps its object, perhaps a file, above its exit method.
             if kind.is_iterator and before not in _METHODS:
                 found.append(address)
+            elif indexed_loops and kind.name and before not in _METHODS and _is_int(above):
+                found.append(sequence := Indexed(address))
+                sequence.taken = above >> 2
             before = kind.name
         return found
 
@@ -112,17 +115,25 @@ class Frames:
 
     def of_thread(self, thread: int) -> list[tuple[int, CodeObject]]:
         """Each frame's address and code, outermost first."""
+        return [(address, code) for address, code, _ in self._walk(thread)]
+
+    def lines_of_thread(self, thread: int) -> list[tuple[CodeObject, int]]:
+        """Each frame's code and line, outermost first."""
+        return [(code, _line(self.objects, code, data)) for _, code, data in self._walk(thread)]
+
+    def _walk(self, thread: int) -> list[tuple[int, CodeObject, bytes]]:
         memory, layout = self.objects.memory, self.objects.layout
         address = memory.word(thread + layout.thread_frame)
         if layout.cframe_frame is not None:
             address = memory.word(address + layout.cframe_frame)
-        found: list[tuple[int, CodeObject]] = []
+        found: list[tuple[int, CodeObject, bytes]] = []
+        length = max(80, layout.frame_instruction + 8)
         for _ in range(_DEEPEST):
             if not address:
                 return found[::-1]
-            data = memory.read(address, 80)
+            data = memory.read(address, length)
             if layout.frame_owner is None or data[layout.frame_owner] < _FIRST_NATIVE_OWNER:
-                found.append((address, self._code(field(data, layout.frame_code))))
+                found.append((address, self._code(field(data, layout.frame_code)), data))
             address = field(data, layout.frame_caller)
         raise Unreadable
 
@@ -130,9 +141,9 @@ class Frames:
         """None once it has ended."""
         memory, layout = self.objects.memory, self.objects.layout
         address = generator + layout.generator_frame
-        if layout.version < 11:
+        if layout.generator_ended is None:
             address = memory.word(address)
-        elif field(memory.read(address - 5, 1), 0, 1) > 0:  # gi_frame_state
+        elif field(memory.read(address - 5, 1), 0, 1) >= layout.generator_ended:  # gi_frame_state
             return None
         if not address:
             return None
@@ -153,6 +164,7 @@ class Frames:
                 address=address,
                 file=printable(objects.text(field(data, layout.code_file))),
                 name=printable(objects.text(field(data, layout.code_file + 8))),
+                qualified_name=printable(objects.text(field(data, layout.code_qualified_name))),
                 first_line=field(data, layout.code_first_line, 4),
                 line_table=field(data, layout.code_line_table),
                 stack_size=max(0, field(data, layout.code_stack_size, 4)),
@@ -162,6 +174,22 @@ class Frames:
         return self._codes[key]
 
 
+def _line(objects: Objects, code: CodeObject, frame: bytes) -> int:
+    layout, memory = objects.layout, objects.memory
+    if layout.code_instructions is None:
+        offset = layout.instruction_unit * field(frame, layout.frame_instruction, 4)
+    else:
+        offset = field(frame, layout.frame_instruction) - code.address - layout.code_instructions
+    if offset not in code.lines:
+        table = memory.read(code.line_table + 32, memory.word(code.line_table + 16))
+        code.lines[offset] = line_of(layout.line_format, table, code.first_line, offset)
+    return code.lines[offset]
+
+
+def _is_int(reference: int) -> bool:
+    return reference & _INT_TAG == _INT_TAG
+
+
 def _untagged(reference: int) -> int:
-    """From 3.14 the lowest bit marks a borrowed reference."""
-    return reference & ~1
+    """From 3.14 the lowest bit marks a borrowed reference, and the lowest two a bare number."""
+    return reference if _is_int(reference) else reference & ~1

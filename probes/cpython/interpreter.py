@@ -16,13 +16,13 @@ _VERSION = re.compile(r"python3\.(\d+)(?:\.so[^/]*)?(?: \(deleted\))?$")
 _ELF_64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
 _LOADED_SEGMENT, _DYNAMIC_SYMBOLS = 1, 11
 _LARGEST_TABLE = 1 << 24
-_MOST_THREADS = 512
+_MOST_THREADS = 1 << 15
 
 
 class Interpreter:
     def __init__(self, memory: Memory, layout: Layout, runtime: int) -> None:
         self.objects = Objects(memory, layout)
-        self._main = runtime + layout.runtime_interpreters + 8
+        self._runtime, self._main = runtime, runtime + layout.runtime_interpreters + 8
 
     def threads(self) -> list[int]:
         """The address of each thread's state, oldest first."""
@@ -30,12 +30,31 @@ class Interpreter:
         interpreter = memory.word(self._main)
         found: list[int] = []
         thread = memory.word(interpreter + self.objects.layout.interpreter_threads)
-        while thread and len(found) < _MOST_THREADS:
+        while thread:
             found.append(thread)
             thread, owner = memory.words(thread + 8, 2)
-            if owner != interpreter:
+            if owner != interpreter or len(found) > _MOST_THREADS:
                 raise Unreadable
         return found[::-1]
+
+    def thread_id(self, thread: int) -> int:
+        """As py-spy gives it."""
+        memory = self.objects.memory
+        if memory.word(thread + 16) != memory.word(self._main):
+            raise Unreadable
+        return memory.word(thread + self.objects.layout.thread_id)
+
+    def gil(self) -> tuple[int, bool]:
+        """The thread that took the GIL last, and whether it still holds it."""
+        memory, layout = self.objects.memory, self.objects.layout
+        if layout.gil_per_interpreter:
+            address = memory.word(memory.word(self._main) + layout.gil)
+        else:
+            address = self._runtime + layout.gil
+        holder, locked = struct.unpack("<qi", memory.read(address + 8, 12))
+        if locked not in (0, 1):
+            raise Unreadable
+        return holder, bool(locked)
 
 
 def find_interpreter(pid: int) -> Interpreter | None:
@@ -58,7 +77,7 @@ def _layout(memory: Memory, path: str, runtime: int, version: int | None) -> Lay
         named = _VERSION.search(path)
         return LAYOUTS.get(int(named[1])) if named else None
     layout = LAYOUTS.get(memory.word(version) >> 16 & 0xFF)
-    if layout is None or layout.version < 13:
+    if layout is None or not layout.debug_offsets:
         return layout
     offsets = memory.words(runtime, 10)  # _Py_DebugOffsets
     free_threaded, interpreters, threads = offsets[2], offsets[5], offsets[9]

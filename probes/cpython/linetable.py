@@ -3,20 +3,22 @@
 import struct
 from collections.abc import Iterator
 
+from trainmon.probes.cpython.layouts import LineFormat
+
 _NO_LINE = 15
 
 
-def line_of(version: int, table: bytes, first_line: int, offset: int) -> int:
+def line_of(form: LineFormat, table: bytes, first_line: int, offset: int) -> int:
     line, end = first_line, 0
-    if version >= 11:
+    if form == "locations":
         runs = _location_runs(table)
     else:
         runs = struct.iter_unpack("Bb", table[: len(table) & ~1])
     for length, change in runs:
         end += length
-        if version < 10 and end > offset:  # Here a run's change applies after it.
+        if form == "lnotab" and end > offset:  # Here a run's change applies after it.
             break
-        line += 0 if version == 10 and change == -128 else change
+        line += 0 if form == "linetable" and change == -128 else change
         if end > offset:
             break
     return line

@@ -84,7 +84,7 @@ class Objects:
             raise Unreadable
         count = min(self.memory.word(address + 16), most)
         if name == "tuple":
-            return self.memory.words(address + (32 if self.layout.version >= 14 else 24), count)
+            return self.memory.words(address + self.layout.tuple_items, count)
         return self.memory.words(self.memory.word(address + 24), count) if count else ()
 
     def item(self, dictionary: int, name: str) -> int:
@@ -114,7 +114,7 @@ class Objects:
         if self.kind(address).name not in ("int", "bool"):
             return None
         size, digits = self.memory.words(address + 16, 2)
-        if self.layout.version >= 12:
+        if self.layout.tagged_int_size:
             size = (size >> 3) * (1 - (size & 3))
         if abs(size) > 2:
             return None
@@ -126,7 +126,7 @@ class Objects:
         if not self.memory.word(field(data, 8) + 168) & _IS_TYPE:
             raise Unreadable
         flags, order = field(data, 168), field(data, 344)
-        first = order + (32 if self.layout.version >= 14 else 24)
+        first = order + self.layout.tuple_items
         bases = self.memory.words(first, min(self.memory.word(order + 16), 32))
         is_iterator = bool(field(data, 224))
         if is_iterator and flags & _HEAP_TYPE:  # Every class fills the slot.
@@ -144,13 +144,13 @@ class Objects:
 
     def _storage(self, address: int) -> tuple[int, int]:
         """An instance's keys and, if its class shares them, its own array of values."""
-        kind, version, word = self.kind(address), self.layout.version, self.memory.word
+        kind, managed, word = self.kind(address), self.layout.managed_dict, self.memory.word
         values = dictionary = 0
-        if version < 11 or not kind.flags & _MANAGED_DICT:
+        if not (managed and kind.flags & _MANAGED_DICT):
             dictionary = word(address + kind.dict_offset) if kind.dict_offset > 0 else 0
-        elif version == 11:
+        elif managed == "two pointers":
             values, dictionary = self.memory.words(address - 32, 2)
-        elif version == 12:
+        elif managed == "tagged pointer":
             either = word(address - 24)
             values, dictionary = (either + 1, 0) if either & 1 else (0, either)
         elif kind.flags & _INLINE_VALUES and self.memory.read(address + kind.size, 4)[3]:
@@ -167,7 +167,7 @@ class Objects:
     def _entries(self, keys: int) -> tuple[int, int, int]:
         """Where the first key lies, how many there are, and the words from one to the next."""
         data = self.memory.read(keys, 40)
-        if self.layout.version < 11:
+        if not self.layout.keys_have_kinds:
             size = field(data, 8)
             width = 1 if size <= 0xFF else 2 if size <= 0xFFFF else 4
             return keys + 48 + size * width, field(data, 32), 3
@@ -176,6 +176,8 @@ class Objects:
 
     def _index(self, first: int, count: int, stride: int) -> dict[str, tuple[int, int]]:
         """Each name's position and address. Entries are only ever added, so it can be kept."""
+        if not count:  # All empty dicts share keys that have no room for an entry.
+            return {}
         if (first, count) not in self._indexes:
             if count > _MOST_ENTRIES:
                 raise Unreadable
@@ -200,5 +202,6 @@ class Objects:
         if key_now != key:  # Another table has taken this one's place.
             del self._indexes[first, count]
             raise Unreadable
-        header = 8 if self.layout.version >= 13 else 0
-        return self.memory.word(values + header + 8 * position) if values else value
+        if values:
+            return self.memory.word(values + self.layout.values_header + 8 * position)
+        return value

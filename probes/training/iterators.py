@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from trainmon.probes.clock import now
-from trainmon.probes.cpython.frames import Frames, Scope
+from trainmon.probes.cpython.frames import Frames, Indexed, Scope
 from trainmon.probes.source.syntax import LoopHeader
 
 LOADER_ITERATOR = "_BaseDataLoaderIter"
@@ -45,6 +45,8 @@ class Iterators:
             return None if taken is None else Position(taken, None, address)
         if kind.name == "range_iterator":
             return self._in_range(address, start)
+        if isinstance(address, Indexed) and kind.name in ("list", "tuple"):
+            return Position(address.taken, words(address + 16, 1)[0])
         if kind.name in _SEQUENCES:
             taken, sequence = words(address + 16, 2)
             return Position(taken, words(sequence + 16, 1)[0]) if sequence and taken >= 0 else None
@@ -83,10 +85,9 @@ class Iterators:
         return found
 
     def _in_range(self, address: int, start: int | None) -> Position | None:
-        if self._objects.layout.version < 12:
+        if self._objects.layout.range_keeps_start:
             taken, _, _, length = self._objects.memory.words(address + 16, 4)
             return Position(taken, length)
-        # From 3.12 it forgets where it began.
         following, stride, left = self._objects.memory.words(address + 16, 3)
         if not stride:
             return None

@@ -123,7 +123,7 @@ class _Poller:
         cpu_time = time.thread_time()
         self._frames.check_codes_again()
         threads = self._interpreter.threads()
-        self._roots = {each: root for each, root in self._roots.items() if each in threads}
+        self._roots = {each: self._roots[each] for each in threads if each in self._roots}
         ranks = {}
         for thread in threads[1:]:
             with suppress(Unreadable):

@@ -31,6 +31,10 @@ del edited.small
 edited.late = plain
 texts = ["ascii", "caf\xe9", "\u4e2d", "\U0001f600"]
 mixed = {1: 2, "key": 3}
+empty, bare = {}, Crowded.__new__(Crowded)
+bare.__dict__ = {}
+ended = (each for each in ())
+list(ended)
 
 
 def shards():
@@ -67,8 +71,16 @@ def loops(first, password):
                                     [wait() for _ in range(6) for _ in (1, 2)]  # comprehension
 
 
+def sequences():
+    for letter in "ab":
+        for a in [5, 6, 7]:  # list
+            for b in (1, 2, 3, 4):  # tuple
+                if (letter, a, b) == ("b", 6, 3):
+                    loops(3, 1234)
+
+
 steps = 0
 for name in {"a": 1, "b": 2, "c": 3}:  # module
     steps += 1  # noqa: SIM113
     if name == "b":
-        loops(3, 1234)
+        sequences()

@@ -1,5 +1,6 @@
 """Reads a real process of each version of Python that this machine has."""
 
+import json
 import os
 import random
 import shutil
@@ -18,6 +19,7 @@ from trainmon.probes.cpython.layouts import LAYOUTS
 from trainmon.probes.cpython.memory import Unreadable
 from trainmon.probes.linux.target import find_target
 from trainmon.probes.source.reader import SourceReader
+from trainmon.probes.stacks.pyspy import find_binary
 from trainmon.probes.training.counters import Counters
 from trainmon.probes.training.iterators import Iterators
 
@@ -28,7 +30,9 @@ def python_of(minor):
     if sys.version_info.minor == minor:
         return sys.executable
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    for each in (*pyenv.glob(f"versions/3.{minor}.*[0-9]/bin/python"), f"python3.{minor}"):
+    name = f"python3.{minor}"
+    installed = *pyenv.glob(f"versions/*[0-9]/bin/{name}"), *Path("/opt").glob(f"*/bin/{name}")
+    for each in (*installed, name):
         # A pyenv shim is on the path even for a version that it will not run.
         path = shutil.which(each)
         if path and not subprocess.run([path, "-c", ""], capture_output=True).returncode:
@@ -79,11 +83,34 @@ def test_containers_and_text(module, frames):
     assert objects.number(lambda: objects.item(module.variable("mixed"), "key")) == 3
 
 
+def test_an_empty_dict_has_no_items(module, frames):
+    assert frames.objects.item(module.variable("empty"), "key") == 0
+    assert frames.objects.attributes(module.variable("bare"), 9) == []
+    assert module.number("bare.n1") is None
+
+
+def test_an_ended_generator_has_no_frame(module, frames):
+    assert frames.of_generator(module.variable("ended")) is None
+
+
+def test_a_thread_is_read_as_py_spy_reads_it(job, frames):
+    dump = [find_binary(), "dump", "--nonblocking", "--json", "--full-filenames", "--pid"]
+    [theirs] = json.loads(subprocess.check_output([*dump, str(job.pid)]))
+    interpreter = find_interpreter(job.pid)
+    [thread] = interpreter.threads()
+    ours = [(code.file, code.qualified_name, line) for code, line in frames.lines_of_thread(thread)]
+    assert ours[::-1] == [(f["filename"], f["name"], f["line"]) for f in theirs["frames"]]
+    assert interpreter.thread_id(thread) == (theirs["os_thread_id"] or theirs["thread_id"])
+    assert interpreter.gil() == (thread, False)
+
+
 def test_each_loop_gives_its_position_and_nothing_else_leaves(job, frames, stack):
     counters = Counters(frames, SourceReader(find_target(job.pid))).of_stack(stack, True)
     expected = {
         ("module", ""): (2, 3),
         ("module", "steps"): (2, None),
+        ("list", ""): (2, 3),
+        ("tuple", ""): (3, 4),
         ("range", ""): (2, 7),
         ("enumerate", ""): (2, None),
         ("zip", ""): (2, 4),
