@@ -20,9 +20,9 @@ def with_source(finding: Finding, summary: Summary) -> Finding:
         return finding
     runners: dict[Whose, Shares] = {
         "trainer": summary.trainer.shares,
-        "worker": summary.workers.shares,
+        "worker": summary.loader.workers.shares,
         "thread": summary.side_threads.at_work,
-        "helper": summary.helpers,
+        "helper": summary.loader.helpers,
     }
     excerpts = (
         Excerpt(whose, excerpt_at(place.file, place.line, summary.code.lines, shares.items()))
@@ -39,7 +39,7 @@ def stacks_of(summary: Summary, began: float) -> Stacks | UnsetType:
         return UNSET
     return Stacks(
         trainer=list(trainer.shares.items()),
-        workers=list(summary.workers.shares.items()),
+        workers=list(summary.loader.workers.shares.items()),
         tracks=[track for tick in summary.ticks for track in tick.tracks],
         roles={each.pid: each.role for each in summary.living[-1].processes},
         training_thread=trainer.thread_id,
@@ -53,18 +53,18 @@ def stacks_of(summary: Summary, began: float) -> Stacks | UnsetType:
 def mount_rows(summary: Summary) -> list[MountRow]:
     seconds: dict[str, float] = {}
     looks: Counter[str] = Counter()
-    for each in summary.usage:
+    for each in summary.host.usage:
         files = {folder: n for (kind, folder), n in each.waits.items() if kind == "file"}
         a_look = each.blocked_on("file") / sum(files.values()) if files else 0.0
         for folder in filter(None, files):
             seconds[folder] = seconds.get(folder, 0.0) + a_look * files[folder]
             looks[folder] += files[folder]
-    holders = {folder: Mount.holding(folder, summary.mounts) for folder in looks}
+    holders = {folder: Mount.holding(folder, summary.host.mounts) for folder in looks}
     rows = []
     for mount in dict.fromkeys(filter(None, holders.values())):
         own = Counter({folder: n for folder, n in looks.items() if holders[folder] == mount})
         waiting = round(sum(map(seconds.__getitem__, own)) / summary.seconds, 3)
-        main = main_folder(own, summary.mounts)
+        main = main_folder(own, summary.host.mounts)
         rows.append(MountRow(mount.path, mount.type, mount.device, main, waiting))
     return sorted(rows, key=lambda row: -row.waiting)
 

@@ -56,7 +56,7 @@ def imbalance(gpu: GpuUse) -> float | None:
 
 
 def sync_rows(summary: Summary, findings: list[Finding]) -> list[SyncRow]:
-    trainer, native = summary.trainer, summary.native
+    trainer, native = summary.trainer, summary.gpu_time.native
     if trainer is None:
         return []
     copies = {hot.location for hot in trainer.hot("transfer")}
@@ -74,7 +74,7 @@ def sync_rows(summary: Summary, findings: list[Finding]) -> list[SyncRow]:
 
 
 def _judgement(summary: Summary, findings: list[Finding], is_copy: bool) -> Judgement:
-    waiting, trainer = summary.waiting, summary.trainer
+    waiting, trainer = summary.gpu_time.waiting, summary.trainer
     if waiting is None or trainer is None:
         return "unknown"
     if is_copy and waiting.copying > trainer.share("transfer") / 2:

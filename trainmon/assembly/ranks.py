@@ -43,7 +43,7 @@ def node_rows(nodes: Sequence[Node], team: Ranks) -> list[NodeRow]:
 
 def _row(member: JudgedRank) -> RankRow:
     summary, last = member.summary, member.summary.living[-1]
-    trainer, card, still = summary.trainer, summary.gpu.card, summary.standstill
+    trainer, card, still = summary.trainer, summary.gpu.card, summary.hangs.standstill
     location = next((each.location for each in member.findings), None)
     if location is None and trainer:
         hottest = next((hot.location for hot in trainer.hot()), None)
@@ -60,7 +60,7 @@ def _row(member: JudgedRank) -> RankRow:
         steps_per_second=summary.pace.steps.per_second if summary.pace.steps else None,
         phases=rounded_to_one(trainer.phases) if trainer else None,
         waiting=None,
-        cpu=rounded(summary.cpu.used) if summary.cpu else None,
+        cpu=rounded(summary.host.cpu.used) if summary.host.cpu else None,
         gpu=card.latest.index if card else None,
         gpu_load=rounded(summary.gpu.load),
         location=location,

@@ -11,7 +11,7 @@ from trainmon.analysis.stacks.profile import Hot, hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.assembly.details import mount_rows, system_of
 from trainmon.assembly.gpus import gpu_row, imbalance, sync_rows
-from trainmon.rules.kinds import memory_pressure
+from trainmon.rules.catalogue import RULES
 from trainmon.rules.verdict import Diagnosis
 from trainmon.schema.pace import Epoch
 from trainmon.schema.report import (
@@ -57,18 +57,18 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
             samples_per_second=rounded(ratio(samples, summary.seconds)),
         ),
         hot_lines=_hot("trainer", trainer.hot() if trainer else [])
-        + _hot("worker", hot_lines(summary.workers.shares, summary.code)),
+        + _hot("worker", hot_lines(summary.loader.workers.shares, summary.code)),
         processes=_processes(summary),
         cpu=_cpu(summary),
         gpus=[gpu_row(card, summary.gpu.match) for card in summary.gpu.cards],
-        io=traffic_of(summary.ticks, summary.usage, summary.seconds),
+        io=traffic_of(summary.ticks, summary.host.usage, summary.seconds),
         history=history,
-        gpu_idle=summary.gpu_idle,
+        gpu_idle=summary.gpu_time.idle,
         gpu_links=link_rows(summary.gpu, summary.gpu.own),
         gpu_imbalance=imbalance(summary.gpu),
         syncs=sync_rows(summary, diagnosis.findings),
-        native=summary.native,
-        ending=summary.ending,
+        native=summary.gpu_time.native,
+        ending=summary.hangs.ending,
         disks=disks_of(summary.ticks),
         mounts=mount_rows(summary),
         system=system_of(summary),
@@ -125,7 +125,7 @@ def _missing(summary: Summary) -> list[Missing]:
 
 
 def _notes(summary: Summary) -> list[str]:
-    notes = memory_pressure.notes(summary)
+    notes = [note for rule in RULES.values() if rule.notes for note in rule.notes(summary)]
     if (exec_time := summary.living[-1].exec_time) is not None:
         when = timespan(max(0.0, summary.ticks[-1].time - exec_time))
         notes.append(f"The job became another program {when} ago, and only that one is judged.")
@@ -165,14 +165,14 @@ def _processes(summary: Summary) -> list[ProcessRow]:
             reads_per_second=rounded(ratio(each.read_calls, each.seconds)),
             storage_wait=rounded(each.blocked_on("file") / each.seconds) if each.waits else None,
         )
-        for each in summary.usage
+        for each in summary.host.usage
         if each.alive and (role := each.role) != "other"
     ]
 
 
 def _cpu(summary: Summary) -> CpuRow | None:
-    cpu = summary.cpu
+    cpu = summary.host.cpu
     if cpu is None:
         return None
-    memory_limit = summary.limits.memory if summary.limits else None
+    memory_limit = summary.host.limits.memory if summary.host.limits else None
     return CpuRow(round(cpu.used, 2), cpu.capacity, cpu.host_cores, memory_limit)

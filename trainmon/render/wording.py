@@ -7,9 +7,10 @@ from msgspec.structs import asdict
 
 from trainmon.render import gpu_wording
 from trainmon.render.rank_wording import scope
+from trainmon.rules import catalogue
 from trainmon.schema.detail import ExcerptLine, Whose
 from trainmon.schema.pace import Epoch, Steps, StepSource
-from trainmon.schema.report import HANGS, Event, Finding, Report, Verdict
+from trainmon.schema.report import HANGS, Event, Finding, Report
 from trainmon.units import (
     UNKNOWN,
     counted,
@@ -22,38 +23,7 @@ from trainmon.units import (
     timespan,
 )
 
-TITLES: dict[Verdict, str] = {
-    "slow_workers": "Slow DataLoader workers",
-    "slow_storage": "Slow storage",
-    "loader_in_main": "Loading in the trainer",
-    "cpu_limited": "Too few cores",
-    "host_bound": "Host code is the bottleneck",
-    "sync_point": "Costly GPU sync",
-    "gpu_starved": "GPU starved",
-    "gpu_unused": "GPU not used",
-    "gpu_degraded": "The GPU underperforms",
-    "comm_bound": "Communication is the bottleneck",
-    "straggler": "A straggler holds up the job",
-    "rank_desync": "The ranks are out of step",
-    "comm_hang": "Communication hangs",
-    "worker_restart": "Workers restart each epoch",
-    "uneven_workers": "One slow batch holds up the rest",
-    "batch_transfer": "Slow hand-over of batches",
-    "oversubscription": "Too many threads",
-    "memory_pressure": "Memory is running out",
-    "logging": "Slow logging",
-    "checkpoint": "Frequent checkpoints",
-    "validation": "Frequent validation",
-    "gc": "Garbage collection in the loop",
-    "gil_contention": "Another thread holds the GIL",
-    "recompile": "Repeated compilation",
-    "debug_mode": "Debugging left on",
-    "loader_hang": "The loader hangs",
-    "blocked": "Blocked",
-    "healthy": "Healthy",
-    "starting": "Starting",
-    "unknown": "No verdict",
-}
+TITLES = catalogue.TITLES
 STEP_SOURCES: dict[StepSource, str] = {
     "counter": "loop counter",
     "queue": "loader queue",

@@ -5,8 +5,8 @@ from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.profile import hot_lines
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
+from trainmon.rules.catalogue import RULES
 from trainmon.rules.support import WORTH_ACTING, Claim, cores, time_goes
-from trainmon.schema.report import EventKind
 from trainmon.units import percent, timespan
 
 _FEWEST_SAMPLES = 60
@@ -14,14 +14,6 @@ SUSPICIOUS = 0.15
 _GPU_BUSY = 0.9
 _OTHERS_LOAD = 0.5
 _ASLEEP_IN_THE_MODEL = 0.3
-_PAUSES: dict[EventKind, str] = {
-    "checkpoint": "saving a checkpoint",
-    "validation": "validation",
-    "logging": "logging",
-    "recompile": "compiling",
-    "gc": "freeing memory",
-    "worker_restart": "starting DataLoader workers",
-}
 
 
 def doubt_of(
@@ -41,7 +33,7 @@ def doubt_of(
         return f"No cause was found on the host, but {silent.name} does not answer."
     if (gpu.own_load or 0.0) >= _GPU_BUSY:
         return None  # Hot lines are then only where the wait lands.
-    if crowded := _crowded(summary.cpu):
+    if crowded := _crowded(summary.host.cpu):
         return crowded
     if unexplained := _unexplained(summary, trainer):
         return f"{unexplained} No rule explains that."
@@ -58,9 +50,7 @@ def _seen_once(summary: Summary) -> str | None:
         if stall.cost - stall.margin >= WORTH_ACTING and (kind == "recompile" or not stall.recurs):
             at = f", at {stall.lines[0].location}" if stall.lines else ""
             seconds = timespan(sum(each.seconds for each in stall.episodes))
-            return (
-                f"{seconds} went to {_PAUSES[kind]}{at}. Watch longer to see whether that recurs."
-            )
+            return f"{seconds} went to {RULES[kind].pause}{at}. Watch longer to see whether that recurs."
     return None
 
 
@@ -79,7 +69,7 @@ def _crowded(cpu: CpuUse | None) -> str | None:
 
 def _asleep_in_the_model(summary: Summary, trainer: TrainerTime) -> str | None:
     """It may wait for a library's own exchange, or for a device that NVML does not know."""
-    usage, wait = summary.trainer_usage, summary.host_wait
+    usage, wait = summary.host.trainer_usage, summary.host_wait
     if usage is None:
         return None
     awake = (max(usage.running, usage.cpu) + (usage.queued or 0.0)) / usage.seconds
@@ -97,16 +87,16 @@ def _unexplained(summary: Summary, trainer: TrainerTime) -> str | None:
     parts = {
         # Between ranks, that is judged for the job as a whole.
         "communication": {} if summary.ticks[-1].rank else trainer.within("communication"),
-        "the loader's sampler": summary.data_time.get("sampling", {}),
+        "the loader's sampler": summary.loader.data_time.get("sampling", {}),
         "waiting for batches": {
             stack: share
-            for doing, shares in summary.data_time.items()
+            for doing, shares in summary.loader.data_time.items()
             if doing not in ("loading", "sampling")
-            and (summary.workers.group or doing != "receiving")
+            and (summary.loader.workers.group or doing != "receiving")
             for stack, share in shares.items()
         },
     }
-    cpu = summary.cpu
+    cpu = summary.host.cpu
     if cpu and not summary.gpu.computing:
         asleep = 1 - cpu.trainer_running - (cpu.trainer_queued or 0.0) - trainer.share("data")
         if min(asleep, trainer.share("other")) > 2 * WORTH_ACTING:

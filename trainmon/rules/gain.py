@@ -31,8 +31,10 @@ def gain(
     """
     relief = _RELIEF_BESIDE if beside else _RELIEF
     limits = [((summary.gpu.own_load or 0.0) - _LOAD_ROUNDING) * gpu_bound, _LEAST_LEFT]
-    if workers_bound and summary.loading and summary.loading.workers:
-        limits.append(min(1.0, summary.loading.busy / summary.loading.workers) / relief)
+    if workers_bound and summary.loader.loading and summary.loader.loading.workers:
+        limits.append(
+            min(1.0, summary.loader.loading.busy / summary.loader.loading.workers) / relief
+        )
 
     def without(share: float, relief: float = 1.0) -> float:
         return 1 / max(min(1.0, 1 - share) / relief, *limits)

@@ -32,7 +32,7 @@ def remedy(loading: Loading) -> list[str]:
 
 def worker_count(summary: Summary, loading: Loading) -> list[str]:
     """More workers only where allowed cores are idle, and no more than the wait calls for."""
-    cpu = summary.cpu
+    cpu = summary.host.cpu
     if cpu is None:
         return []
     # A worker that mostly waits needs only part of a core.
@@ -51,7 +51,7 @@ def worker_count(summary: Summary, loading: Loading) -> list[str]:
     advice = [f"num_workers is {workers} and {spare}: try {suggested}."]
     if not loading.by_dataloader:
         advice = [f"Load through a DataLoader with num_workers={suggested}: {spare}."]
-    shared_memory = summary.limits.shared_memory if summary.limits else None
+    shared_memory = summary.host.limits.shared_memory if summary.host.limits else None
     if shared_memory and shared_memory < _SMALL_SHARED_MEMORY:
         advice.insert(
             0,

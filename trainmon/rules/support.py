@@ -1,7 +1,7 @@
 """What every rule shares: when a loss is worth reporting, and the words for its evidence."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import get_args
 
 from trainmon.analysis.host.cpu import CpuUse
@@ -12,6 +12,7 @@ from trainmon.schema.report import EventKind, Kind, Location, Speedup
 from trainmon.units import counted, percent, speed
 
 WORTH_ACTING = 0.10
+_MARGIN_WITHOUT_STACKS = 0.1
 WORTH_ADDING = 0.02
 """A smaller loss is not counted towards a sum."""
 
@@ -30,6 +31,8 @@ class Claim:
     advice: list[str]
     fails_in: float | None = None
     """Seconds to a coming failure, infinite if unknown. That is reported whatever it costs."""
+    leads: Mapping[Kind, float] = field(default_factory=dict)
+    """As a rule's, where that depends on the case."""
     ranks: tuple[int, ...] = ()
     """Of a claim about a whole job, those to blame, the worst first."""
 
@@ -47,6 +50,11 @@ def adding_up(costs: Mapping[Kind, float], enough: float = WORTH_ACTING) -> list
     return kinds if sum(map(costs.__getitem__, kinds)) >= enough else []
 
 
+def margin_of_share(summary: Summary, share: float) -> float:
+    """Of the trainer's time. Without stacks, a sleep may be for something else."""
+    return summary.trainer.margin(share) if summary.trainer else _MARGIN_WITHOUT_STACKS
+
+
 def capped_by_gpu(summary: Summary, share: float) -> float:
     """Host time costs nothing while the GPU works through its queue."""
     return min(share, 1 - (summary.gpu.own_load or 0.0))
@@ -56,7 +64,7 @@ def waiting_for_cores(summary: Summary, cpu: CpuUse) -> float:
     """The share of wall time in which the trainer, or a worker that it waits for, lacks a core."""
     # Newer kernels take a throttled task off the run queue, so its wait shows only here.
     throttled = cpu.throttled / (cpu.throttled + cpu.used) if cpu.throttled > 0 else 0.0
-    loading = summary.loading
+    loading = summary.loader.loading
     waiting = loading.trainer_share if loading and loading.workers else 0.0
     in_workers = max(loading.queued or 0.0, throttled) if loading and waiting else 0.0
     stopped = cpu.trainer_running * throttled / (1 - throttled) if throttled < 1 else 1.0
@@ -88,7 +96,7 @@ def cores(amount: float) -> str:
 
 
 def workers_set_the_pace(summary: Summary) -> bool:
-    loading = summary.loading
+    loading = summary.loader.loading
     return bool(loading and loading.workers and loading.trainer_share >= WORTH_ACTING)
 
 
@@ -98,7 +106,7 @@ def gpu_evidence(summary: Summary) -> list[str]:
 
 
 def link_evidence(summary: Summary) -> list[str]:
-    link = summary.link
+    link = summary.gpu_time.link
     if link is None or link.busy is None:
         return ["The card does not report the traffic on its link."]
     return [

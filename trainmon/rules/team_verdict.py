@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from trainmon.analysis.ranks.stuck import awaits_peers, stack_groups
 from trainmon.analysis.ranks.team import JudgedRank, Ranks, ranks_of
+from trainmon.rules.catalogue import RULES
 from trainmon.rules.doubts import SUSPICIOUS
 from trainmon.rules.findings import WORTH_KEEPING, as_finding
-from trainmon.rules.kinds import comm_bound, comm_hang, rank_desync, straggler
 from trainmon.rules.rank_hangs import describe
 from trainmon.rules.support import WORTH_ACTING, Claim, time_goes
 from trainmon.rules.verdict import Diagnosis, led_by
@@ -27,7 +27,7 @@ def diagnose_team(team: Ranks, before: Diagnosis | None) -> Diagnosis:
     # Without stacks, a rank that only waits for another looks hung too.
     all_hang = len(hung) == len(team.live) and not (team.partial and team.live[0].declared)
     own_hangs = _merged(team, [each for each in hung if all_hang or each.summary.trainer])
-    if hang := rank_desync.judge(team) or comm_hang.judge(team):
+    if hang := next(_claims(team, of_hangs=True), None):
         stuck = [m for m in team.live if m.verdict in HANGS and not awaits_peers(m)]
         return led_by([as_finding(hang, None), *_merged(team, stuck)])
     if groups := stack_groups(team):
@@ -37,12 +37,17 @@ def diagnose_team(team: Ranks, before: Diagnosis | None) -> Diagnosis:
         return led_by(own_hangs)
     if alone := _works_alone(team, before):
         return alone
-    claims = list(filter(None, (straggler.judge(team), comm_bound.judge_ranks(team))))
-    claims = claims if _steps(team) else []
+    claims = list(_claims(team, of_hangs=False)) if _steps(team) else []
     shown = [finding.kind for finding in before.findings] if before else []
     kept = [c for c in claims if c.supported or (c.kind in shown and c.cost >= WORTH_KEEPING)]
     findings = _ordered([as_finding(claim, None) for claim in kept], _own_findings(team))
     return led_by(findings) if findings else _without_findings(team, claims, before)
+
+
+def _claims(team: Ranks, of_hangs: bool) -> Iterator[Claim]:
+    for kind, rule in RULES.items():
+        if rule.judge_ranks and (kind in HANGS) == of_hangs and (claim := rule.judge_ranks(team)):
+            yield claim
 
 
 def _unknown(sentence: str) -> Diagnosis:
@@ -66,7 +71,7 @@ def _works_alone(team: Ranks, before: Diagnosis | None) -> Diagnosis | None:
         return None
     if before and before.findings and before.verdict not in HANGS and working[0].findings:
         return before
-    trainer, still = working[0].summary.trainer, waiting[0].summary.standstill
+    trainer, still = working[0].summary.trainer, waiting[0].summary.hangs.standstill
     assert still is not None
     if trainer is None:
         return None

@@ -113,10 +113,14 @@ def _not_stepping(summary: Summary, trainer: TrainerTime) -> Diagnosis:
             return _unknown(
                 f"No step was seen: the job is in its {phase} code.{time_goes(trainer)}"
             )
-    blocked = sum(each.blocked_on("file", "network") for each in summary.usage) / summary.seconds
-    still = summary.standstill
+    blocked = (
+        sum(each.blocked_on("file", "network") for each in summary.host.usage) / summary.seconds
+    )
+    still = summary.hangs.standstill
     first_batch = still is not None and any(worker.works for worker in still.workers)
-    if (summary.cpu.used if summary.cpu else 0.0) + blocked < _WORKING and not first_batch:
+    if (
+        summary.host.cpu.used if summary.host.cpu else 0.0
+    ) + blocked < _WORKING and not first_batch:
         return _unknown(f"The job is idle, and no training step was seen.{time_goes(trainer)}")
     card = summary.gpu.card
     holding = ""
@@ -146,7 +150,7 @@ def _bound(summary: Summary, trainer: TrainerTime) -> str:
                 sentence += f" The {percent(sync.share)} at {sync.location} only waits for "
                 sentence += "them." if gpu.in_turns else "it."
         return sentence
-    on = f", on {cores(summary.cpu.used)}" if summary.cpu else ""
+    on = f", on {cores(summary.host.cpu.used)}" if summary.host.cpu else ""
     in_model = percent(trainer.share(*patterns.MODEL_PHASES))
     sentence = f"No stall found: CPU compute sets the pace{on}, with {in_model} in the model."
     for hot in trainer.hot("other")[:1]:

@@ -1,6 +1,6 @@
 """What trainmon concludes. Its JSON form is a public contract: add fields, never change them."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import UNSET, Struct, UnsetType, field
 
@@ -27,32 +27,42 @@ Phase = Literal[
     "compile",
     "other",
 ]
-EventKind = Literal["worker_restart", "logging", "checkpoint", "validation", "gc", "recompile"]
-Kind = Literal[
-    EventKind,
-    "slow_workers",
-    "slow_storage",
-    "loader_in_main",
-    "cpu_limited",
-    "host_bound",
-    "sync_point",
-    "gpu_starved",
-    "gpu_unused",
-    "uneven_workers",
-    "batch_transfer",
-    "oversubscription",
+# Each kind has a module of its name in rules/kinds/. Between equal costs, this order decides.
+LossKind = Literal[
     "memory_pressure",
+    "cpu_limited",
+    "oversubscription",
     "gil_contention",
     "debug_mode",
+    "slow_storage",
+    "slow_workers",
+    "uneven_workers",
+    "batch_transfer",
+    "loader_in_main",
+    "gpu_degraded",
+    "straggler",
+    "comm_bound",
+    "gpu_unused",
+    "sync_point",
+    "host_bound",
+    "gpu_starved",
+]
+EventKind = Literal[
+    "worker_restart",
+    "checkpoint",
+    "validation",
+    "logging",
+    "gc",
+    "recompile",
+]
+HangKind = Literal[
     "loader_hang",
     "blocked",
-    "gpu_degraded",
-    "comm_bound",
-    "straggler",
     "rank_desync",
     "comm_hang",
 ]
-HANGS: tuple[Kind, ...] = ("loader_hang", "blocked", "rank_desync", "comm_hang")
+Kind = Literal[LossKind, EventKind, HangKind]
+HANGS: tuple[Kind, ...] = get_args(HangKind)
 Verdict = Kind | Literal["healthy", "starting", "unknown"]
 RankState = Literal["running", "waiting", "silent", "gone"]
 Judgement = Literal["costs", "waits", "copies", "unknown"]
@@ -288,6 +298,8 @@ class Report(Struct, frozen=True, kw_only=True):
     disks: list[DiskRow] = field(default_factory=list)
     mounts: list[MountRow] = field(default_factory=list)
     system: System | None = None
+    damage: list[str] | UnsetType = UNSET
+    """Those of the notes that say what a recording lacks. Not in the JSON report."""
     stacks: Stacks | UnsetType = UNSET
 
     @property

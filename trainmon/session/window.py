@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from trainmon.analysis.stacks.phases import Classifier
-from trainmon.analysis.summary import Summary, summarise
+from trainmon.analysis.summary import Summary, summarise, worth_remembering
 from trainmon.rules.verdict import Diagnosis, diagnose
 from trainmon.schema.report import Finding
 from trainmon.schema.tick import Tick
@@ -38,7 +38,7 @@ class TickWindow:
     def judge(self) -> tuple[Summary, Diagnosis]:
         """A window that keeps every tick needs no memory of the last time."""
         earlier = self._judged if self._seconds < math.inf else None
-        past, before = (earlier[0].remembered(), earlier[1]) if earlier else (None, None)
+        past, before = (worth_remembering(earlier[0]), earlier[1]) if earlier else (None, None)
         summary = summarise(list(self.ticks), self._classifier, past)
         self._judged = summary, diagnose(summary, before)
         return self._judged

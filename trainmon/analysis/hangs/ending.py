@@ -20,26 +20,31 @@ def ending_of(ticks: Sequence[Tick], code: Code, trainer_thread: int | None) -> 
     if not ticks[-1].ended:
         return None
     seen = ticks[-1].exit or Exit(None, None)
-    outcome = None if seen.status is None else _outcome(seen.status)
-    number = -outcome if outcome and outcome < 0 else None
-    name = _SIGNAL_NAMES.get(number, f"signal {number}") if number else None
-    if outcome is None:
-        sentence = "The job ended, and its exit status could not be seen"
-    else:
-        sentence = (
-            f"The job was ended by {name}" if name else f"The job exited with status {outcome}"
-        )
-    if seen.oom_kill:
-        sentence += f". Just then, {_KILLED[seen.oom_kill]}"
+    outcome, name = _outcome_and_signal(seen)
     # Only a count shows the kill, so it may have struck a stranger.
-    killed = seen.oom_kill == "cgroup" or number == signal.SIGKILL
+    killed = seen.oom_kill == "cgroup" or outcome == -signal.SIGKILL
     return Ending(
-        summary=f"{sentence}.",
+        summary=how_it_ended("The job", seen),
         exit_status=None if name else outcome,
         signal=name,
         out_of_memory=_out_of_memory(seen, outcome, killed),
         last_stacks=_last_stacks(ticks, code, trainer_thread),
     )
+
+
+def how_it_ended(who: str, seen: Exit | None) -> str:
+    outcome, name = _outcome_and_signal(seen) if seen else (None, None)
+    if outcome is None:
+        sentence = f"{who} ended, and its exit status could not be seen."
+    else:
+        sentence = f"{who} was ended by {name}." if name else f"{who} exited with status {outcome}."
+    return f"{sentence} Just then, {_KILLED[seen.oom_kill]}." if seen and seen.oom_kill else sentence
+
+
+def _outcome_and_signal(seen: Exit) -> tuple[int | None, str | None]:
+    outcome = None if seen.status is None else _outcome(seen.status)
+    number = -outcome if outcome and outcome < 0 else None
+    return outcome, _SIGNAL_NAMES.get(number, f"signal {number}") if number else None
 
 
 def _outcome(status: int) -> int | None:

@@ -81,7 +81,9 @@ def extra_queueing(split: Split) -> float:
 
 
 def _queued(members: Iterable[JudgedRank]) -> float:
-    return fmean((each.summary.cpu and each.summary.cpu.trainer_queued) or 0.0 for each in members)
+    return fmean(
+        (each.summary.host.cpu and each.summary.host.cpu.trainer_queued) or 0.0 for each in members
+    )
 
 
 def _working_lines(member: JudgedRank) -> list[Hot]:

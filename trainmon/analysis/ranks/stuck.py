@@ -55,7 +55,7 @@ class StackGroup:
 def awaits_peers(member: JudgedRank) -> bool:
     """It has stood for long where a wait for other ranks lands, and does nothing to get on."""
     summary = member.summary
-    still, trainer = summary.standstill, summary.trainer
+    still, trainer = summary.hangs.standstill, summary.trainer
     if not (still and trainer and still.overdue) or still.trainer.usage.latest.state in "Tt":
         return False
     collective = in_collective(still.stack, trainer)
@@ -77,7 +77,7 @@ def stack_groups(team: Ranks) -> list[StackGroup]:
     by_path: dict[tuple[bool, _Path], list[JudgedRank]] = defaultdict(list)
     stills: dict[JudgedRank, Standstill] = {}
     for member in team.live:
-        still, waits = member.summary.standstill, awaits_peers(member)
+        still, waits = member.summary.hangs.standstill, awaits_peers(member)
         if still is None or not (waits or member.verdict in HANGS):
             return []
         stills[member] = still

@@ -3,6 +3,7 @@
 from trainmon.analysis.stacks.profile import hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
+from trainmon.rules.rule import HOST_LIMITS, Rule
 from trainmon.rules.support import (
     Claim,
     capped_by_gpu,
@@ -22,7 +23,7 @@ def judge(summary: Summary) -> Claim | None:
 
 
 def _copies(summary: Summary) -> Claim | None:
-    trainer, waiting, link = summary.trainer, summary.waiting, summary.link
+    trainer, waiting, link = summary.trainer, summary.gpu_time.waiting, summary.gpu_time.link
     if trainer is None or waiting is None or not waiting.copying or workers_set_the_pace(summary):
         return None
     cost, margin = waiting.copying, waiting.copying_margin
@@ -51,18 +52,20 @@ def _copies(summary: Summary) -> Claim | None:
 
 
 def _handover(summary: Summary) -> Claim | None:
-    trainer, loading = summary.trainer, summary.loading
+    trainer, loading = summary.trainer, summary.loader.loading
     if trainer is None or loading is None or not loading.handover:
         return None
-    share, receiving = loading.handover, summary.data_time.get("receiving", {})
+    share, receiving = loading.handover, summary.loader.data_time.get("receiving", {})
     cost, margin = capped_by_gpu(summary, share), trainer.margin(share)
     lines = hot_lines(receiving or trainer.within("data"), trainer.code)
     location = lines[0].location if lines else None
     evidence = [f"The trainer spends {percent(sum(receiving.values()))} receiving batches."]
-    if summary.workers.sending >= 0.05:
-        evidence.append(f"A worker spends {percent(summary.workers.sending)} packing and sending.")
+    if summary.loader.workers.sending >= 0.05:
+        evidence.append(
+            f"A worker spends {percent(summary.loader.workers.sending)} packing and sending."
+        )
     advice = "Return a few large tensors a batch: each one is handed over separately."
-    usage, steps = summary.trainer_usage, summary.pace.steps
+    usage, steps = summary.host.trainer_usage, summary.pace.steps
     if usage and usage.read_bytes and steps and steps.per_second:
         each = usage.read_bytes / usage.seconds / steps.per_second
         if each >= _MUCH_THROUGH_THE_PIPE:
@@ -79,3 +82,11 @@ def _handover(summary: Summary) -> Claim | None:
         evidence=evidence + gpu_evidence(summary),
         advice=[advice, "Keep images as uint8 until they are on the device."],
     )
+
+
+RULE = Rule(
+    title="Slow hand-over of batches",
+    judge=judge,
+    phases=("data", "transfer"),
+    follows={**HOST_LIMITS, "gil_contention": 1 / 3, "comm_bound": 1 / 2, "gpu_degraded": 1 / 2},
+)

@@ -6,6 +6,8 @@ from trainmon.analysis.summary import Summary
 from trainmon.frameworks.pattern import Pattern, any_found
 from trainmon.origin import origin_of
 from trainmon.rules.hangs import awaits_workers, hang_claim, is_stopped, waits_on
+from trainmon.rules.idle_job import idle_job_claim
+from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
 from trainmon.schema.tick import WaitKind
 from trainmon.units import percent
@@ -27,7 +29,9 @@ _REMEDIES: dict[WaitKind | None, str] = {
 
 
 def judge(summary: Summary) -> Claim | None:
-    still = summary.standstill
+    if summary.trainer is None:
+        return idle_job_claim(summary, "blocked")
+    still = summary.hangs.standstill
     if still is None:
         return None
     location = summary.code.location(still.site)
@@ -82,3 +86,6 @@ def _advice(still: Standstill) -> list[str]:
     return [
         _REMEDIES.get(thread.kind, "Check whatever that line waits for, and give it a timeout.")
     ]
+
+
+RULE = Rule(title="Blocked", judge_hang=judge)

@@ -2,6 +2,7 @@
 
 from trainmon.analysis.summary import Summary
 from trainmon.rules.recurring import recurring, stall_claim
+from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
 from trainmon.units import size, timespan
 
@@ -13,7 +14,7 @@ def judge(summary: Summary) -> Claim | None:
     if stall is None:
         return None
     evidence: tuple[str, ...] = ()
-    usage = summary.trainer_usage
+    usage = summary.host.trainer_usage
     less_often = "Save less often."
     if stall.length:
         every = timespan(stall.length / _TOLERABLE)
@@ -33,3 +34,8 @@ def judge(summary: Summary) -> Claim | None:
             "torch.distributed.checkpoint.async_save does.",
         ],
     )
+
+
+RULE = Rule(
+    title="Frequent checkpoints", judge=judge, phases=("checkpoint",), pause="saving a checkpoint"
+)

@@ -12,6 +12,7 @@ from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.profile import hot_lines, only
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
+from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim, where
 from trainmon.schema.gpu_rows import describe_links
 from trainmon.units import core_list, percent, speed
@@ -116,7 +117,7 @@ def _rank_evidence(member: JudgedRank, several_nodes: bool) -> Iterator[str]:
         share = (used[-1] - (next(filter(None, used), None) or 0.0)) / summary.seconds
         yield f"Rank {member.rank}'s communication threads use {percent(share)} of a core."
     if several_nodes:
-        sent = traffic_of(summary.ticks, summary.usage, summary.seconds)
+        sent = traffic_of(summary.ticks, summary.host.usage, summary.seconds)
         yield f"{member.node} sends {speed(sent.network_out_bytes_per_second)}, RDMA aside."
 
 
@@ -140,3 +141,6 @@ def _advice(summary: Summary) -> list[str]:
         *advice,
         "Time a step on one GPU. If that is far faster, have ACS and the IOMMU checked.",
     ]
+
+
+RULE = Rule(title="Communication is the bottleneck", judge=judge, judge_ranks=judge_ranks)

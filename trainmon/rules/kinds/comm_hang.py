@@ -3,6 +3,7 @@
 from trainmon.analysis.ranks.stuck import stack_groups
 from trainmon.analysis.ranks.team import Ranks
 from trainmon.rules.rank_hangs import describe, rendezvous, stack_evidence, team_hang
+from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
 from trainmon.units import rank_list
 
@@ -38,3 +39,6 @@ def judge(team: Ranks) -> Claim | None:
     on_gpus = [_ON_GPUS] * bool(runtime and runtime.gpu_context)
     advice = [_MEETING, *on_gpus] if meeting else [*on_gpus, _SAME_CALL]
     return team_hang("comm_hang", groups, reason, group.location, evidence, advice, ranks=())
+
+
+RULE = Rule(title="Communication hangs", judge_ranks=judge)

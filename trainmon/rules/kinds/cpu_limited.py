@@ -6,6 +6,7 @@ from trainmon.analysis.host.cpu import CpuUse
 from trainmon.analysis.stacks.profile import Hot
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
+from trainmon.rules.rule import Rule
 from trainmon.rules.support import (
     Claim,
     capped_by_gpu,
@@ -35,12 +36,12 @@ class _Limit(NamedTuple):
 
 
 def judge(summary: Summary) -> Claim | None:
-    cpu = summary.cpu
+    cpu = summary.host.cpu
     if cpu is None or cpu.host_cores is None:
         return None
     held_up = waiting_for_cores(summary, cpu)
     wanted = min(cpu.host_cores, round(cpu.used + max(cpu.queued or 0.0, cpu.throttled) + 0.5))
-    scheduler = summary.limits.scheduler if summary.limits else None
+    scheduler = summary.host.limits.scheduler if summary.host.limits else None
     limits = filter(None, (_quota(cpu, scheduler), _affinity(cpu, scheduler), _rivals(cpu)))
     limit = max(limits, key=lambda each: each.freed, default=None)
     if limit is None or not cpu.used:
@@ -54,7 +55,7 @@ def judge(summary: Summary) -> Claim | None:
     if hottest:
         evidence.append(f"Its hottest line is in {where(hottest)}.")
     advice = [limit.advice.format(wanted=wanted)]
-    if summary.loading and summary.loading.workers:
+    if summary.loader.loading and summary.loader.loading.workers:
         advice.append("Leave num_workers as it is until then: workers share the same cores.")
     return Claim(
         kind="cpu_limited",
@@ -116,7 +117,7 @@ def _rivals(cpu: CpuUse) -> _Limit | None:
 
 def _hottest(summary: Summary, cpu: CpuUse) -> Hot | None:
     """The line that takes the most of the job's CPU time, in the trainer or a worker."""
-    trainer, loading = summary.trainer, summary.loading
+    trainer, loading = summary.trainer, summary.loader.loading
     if trainer is None:
         return None
     in_workers = loading is not None and loading.workers > 0
@@ -126,3 +127,6 @@ def _hottest(summary: Summary, cpu: CpuUse) -> Hot | None:
     if loading and in_workers:
         lines += [(loading.busy * loading.on_cpu * hot.share, hot) for hot in loading.hot]
     return max(lines, key=lambda line: line[0])[1] if lines else None
+
+
+RULE = Rule(title="Too few cores", judge=judge)

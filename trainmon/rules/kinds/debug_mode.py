@@ -8,6 +8,7 @@ from trainmon.analysis.stacks.profile import Shares, hot_lines
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
+from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence
 from trainmon.units import percent
 
@@ -69,3 +70,6 @@ def _launch_blocking(summary: Summary, trainer: TrainerTime) -> Claim | None:
         evidence=gpu_evidence(summary),
         advice=["Start the job without CUDA_LAUNCH_BLOCKING."],
     )
+
+
+RULE = Rule(title="Debugging left on", judge=judge)

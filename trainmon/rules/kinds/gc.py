@@ -2,6 +2,7 @@
 
 from trainmon.analysis.summary import Summary
 from trainmon.rules.recurring import recurring, stall_claim
+from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
 
 
@@ -20,3 +21,6 @@ def judge(summary: Summary) -> Claim | None:
             "and torch reuses the memory that it has cached.",
         ],
     )
+
+
+RULE = Rule(title="Garbage collection in the loop", judge=judge, pause="freeing memory")

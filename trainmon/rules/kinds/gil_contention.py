@@ -7,6 +7,7 @@ from trainmon.analysis.stacks.profile import only
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
+from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares, where
 from trainmon.units import percent
 
@@ -14,7 +15,7 @@ _REPLICAS_INTERPRET = 0.5
 
 
 def judge(summary: Summary) -> Claim | None:
-    trainer, threads, usage = summary.trainer, summary.side_threads, summary.trainer_usage
+    trainer, threads, usage = summary.trainer, summary.side_threads, summary.host.trainer_usage
     if trainer is None or threads is None or usage is None or not threads.gil:
         return None
     replicas = sum(only(trainer.shares, patterns.PARALLEL_APPLY.found_in).values())
@@ -58,3 +59,6 @@ def _asleep_in_plain_code(summary: Summary, trainer: TrainerTime, usage: Usage) 
         ),
     )
     return max(0.0, on_a_futex - sum(on_purpose.values()))
+
+
+RULE = Rule(title="Another thread holds the GIL", judge=judge)

@@ -6,6 +6,7 @@ from trainmon.analysis.gpu.card import Card
 from trainmon.analysis.gpu.clocks import slowdown_of
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
+from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim, link_evidence, workers_set_the_pace
 from trainmon.schema.gpu_rows import ClockReason
 from trainmon.units import percent, size
@@ -145,7 +146,7 @@ def _elsewhere(summary: Summary) -> str:
 
 
 def _narrow_link(summary: Summary) -> Claim | None:
-    card, link, waiting = summary.gpu.card, summary.link, summary.waiting
+    card, link, waiting = summary.gpu.card, summary.gpu_time.link, summary.gpu_time.waiting
     if not (card and link and link.narrowed and waiting):
         return None
     pcie = link.pcie
@@ -165,3 +166,6 @@ def _on_the_critical_path(summary: Summary, share: float) -> float:
     """A faster GPU would only wait longer for workers that it already waits for."""
     starved = workers_set_the_pace(summary) and (summary.gpu.idle or 0.0) >= 0.1
     return 0.0 if starved else share
+
+
+RULE = Rule(title="The GPU underperforms", judge=judge, judge_hang=judge_lost)

@@ -2,6 +2,7 @@
 
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
+from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim, line_shares, where
 from trainmon.units import percent, size
 
@@ -16,7 +17,7 @@ def judge(summary: Summary) -> Claim | None:
     if trainer is None and not gpu.computing:
         return None  # Without stacks, a GPU that never ran anything may just be starting.
     sentence = f"{gpu.name} is idle {percent(idle)} of the time"
-    evidence = [f"{summary.gpu_idle}."] if summary.gpu_idle else []
+    evidence = [f"{summary.gpu_time.idle}."] if summary.gpu_time.idle else []
     if card.job_memory:
         evidence.append(f"The job holds {size(card.job_memory)} on the {card.latest.name}.")
     lines = []
@@ -25,7 +26,7 @@ def judge(summary: Summary) -> Claim | None:
         evidence += line_shares(lines, "the trainer's time")
     if lines:
         sentence += f"; the trainer spends {percent(lines[0].share)} in {where(lines[0])}"
-    loading = summary.loading
+    loading = summary.loader.loading
     if loading and loading.hot and loading.trainer_share >= idle / 2:
         lines = loading.hot
     return Claim(
@@ -41,3 +42,6 @@ def judge(summary: Summary) -> Claim | None:
             for each in lines[:1]
         ],
     )
+
+
+RULE = Rule(title="GPU starved", judge=judge, is_symptom=True)

@@ -3,6 +3,7 @@
 from trainmon.analysis.gpu.matching import NO_LOAD, allowed
 from trainmon.analysis.stacks.patterns import MODEL_PHASES
 from trainmon.analysis.summary import Summary
+from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim, cores, line_shares, where
 from trainmon.units import percent, size
 
@@ -10,7 +11,7 @@ _REAL_COMPUTE = 0.2
 
 
 def judge(summary: Summary) -> Claim | None:
-    trainer, gpu, cpu = summary.trainer, summary.gpu, summary.cpu
+    trainer, gpu, cpu = summary.trainer, summary.gpu, summary.host.cpu
     if trainer is None or cpu is None or gpu.computing or gpu.hidden:
         return None
     usable = allowed([card.latest for card in gpu.cards], summary.runtime)
@@ -44,3 +45,6 @@ def judge(summary: Summary) -> Claim | None:
         ],
         advice=advice,
     )
+
+
+RULE = Rule(title="GPU not used", judge=judge)

@@ -5,6 +5,7 @@ from trainmon.analysis.stacks.python_work import PythonWork
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
+from trainmon.rules.rule import HOST_LIMITS, Rule
 from trainmon.rules.support import Claim, gpu_evidence, line_shares, where
 from trainmon.units import percent, place
 
@@ -54,6 +55,8 @@ def _python(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | Non
         location=works[0].hottest.location,
         evidence=evidence + gpu_evidence(summary),
         advice=_advice(works[0], summary.gpu.computing),
+        # Python inside the model needs the synced values, so the sync can go only once it has.
+        leads={"sync_point": 1 / 2} if works[0].in_model else {},
     )
 
 
@@ -77,7 +80,7 @@ def _launches(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | N
     in_model = trainer.share(*MODEL_PHASES)
     elsewhere = 1 - in_model - trainer.share("data")
     cost = slack - elsewhere
-    working = summary.cpu is not None and summary.cpu.used >= 0.6 * in_model
+    working = summary.host.cpu is not None and summary.host.cpu.used >= 0.6 * in_model
     lines = trainer.hot(*MODEL_PHASES)
     if not (summary.gpu.computing and working and lines) or cost < _MUCH_SLACK:
         return None
@@ -97,3 +100,10 @@ def _launches(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | N
             "or CUDA graphs.",
         ],
     )
+
+
+RULE = Rule(
+    title="Host code is the bottleneck",
+    judge=judge,
+    follows={**HOST_LIMITS, "gil_contention": 1 / 3, "debug_mode": 1 / 3, "comm_bound": 1 / 2},
+)

@@ -11,6 +11,8 @@ from trainmon.rules.hangs import (
     stack_in_words,
     waits_on,
 )
+from trainmon.rules.idle_job import idle_job_claim
+from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
 from trainmon.schema.samples import Stack
 
@@ -22,7 +24,9 @@ _TIMEOUT = "Pass timeout= to the DataLoader, so that the job fails where it now 
 
 
 def judge(summary: Summary) -> Claim | None:
-    still = summary.standstill
+    if summary.trainer is None:
+        return idle_job_claim(summary, "loader_hang")
+    still = summary.hangs.standstill
     if still is None or not (still.overdue and awaits_workers(still)) or is_stopped(still.trainer):
         return None
     if any(each.works for each in (still.trainer, *still.workers, *still.others)):
@@ -64,3 +68,6 @@ def _stuck_workers(summary: Summary, still: Standstill) -> dict[int, Stack]:
         if patterns.WORKER_LOOP.found_in(stack[:1]):
             stuck[track.pid] = () if any_found(patterns.QUEUE_GET, stack[1:2]) else stack
     return {pid: stack for pid, stack in stuck.items() if stack}
+
+
+RULE = Rule(title="The loader hangs", judge_hang=judge)

@@ -3,6 +3,7 @@
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import remedy, worker_count
+from trainmon.rules.rule import HOST_LIMITS, Rule
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares, where
 from trainmon.units import percent
 
@@ -12,7 +13,7 @@ _HANDOVER_SECONDS = 0.002
 
 
 def judge(summary: Summary) -> Claim | None:
-    trainer, loading = summary.trainer, summary.loading
+    trainer, loading = summary.trainer, summary.loader.loading
     if trainer is None or loading is None or loading.workers:
         return None
     share = loading.trainer_share
@@ -39,3 +40,11 @@ def judge(summary: Summary) -> Claim | None:
         evidence=evidence + gpu_evidence(summary),
         advice=worker_count(summary, loading) + remedy(loading),
     )
+
+
+RULE = Rule(
+    title="Loading in the trainer",
+    judge=judge,
+    phases=("data",),
+    follows={**HOST_LIMITS, "gil_contention": 1 / 3, "slow_storage": 1 / 2},
+)

@@ -2,6 +2,7 @@
 
 from trainmon.analysis.summary import Summary
 from trainmon.rules.recurring import recurring, stall_claim
+from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
 
 
@@ -16,3 +17,6 @@ def judge(summary: Summary) -> Claim | None:
         subject="Logging",
         advice=["Log less often, or hand the plain numbers to a process that does it."],
     )
+
+
+RULE = Rule(title="Slow logging", judge=judge, phases=("logging",), pause="logging")

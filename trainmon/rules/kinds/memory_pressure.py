@@ -5,7 +5,8 @@ import math
 from trainmon.analysis.host.memory import Pool, PoolName
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
-from trainmon.rules.support import Claim, capped_by_gpu
+from trainmon.rules.rule import Rule
+from trainmon.rules.support import Claim, capped_by_gpu, margin_of_share
 from trainmon.units import counted, percent, size, speed, timespan
 
 _NEARLY_FULL: dict[PoolName, float] = {"cgroup": 0.9, "shm": 0.9, "host": 0.97, "gpu": 0.97}
@@ -86,7 +87,9 @@ def notes(summary: Summary) -> list[str]:
 
 
 def _pools(summary: Summary) -> list[Pool]:
-    return [each for each in summary.pools if each.name != "shm" or summary.workers.group]
+    return [
+        each for each in summary.host.pools if each.name != "shm" or summary.loader.workers.group
+    ]
 
 
 def _leaks(summary: Summary, pool: Pool) -> bool:
@@ -138,7 +141,9 @@ def _room(summary: Summary, pool: Pool) -> list[str]:
             "Each worker ends up copying the data set's Python lists and dicts: keep those in "
             "flat arrays, or use fewer workers."
         )
-    scheduler = summary.limits.scheduler if summary.limits and pool.name == "cgroup" else None
+    scheduler = (
+        summary.host.limits.scheduler if summary.host.limits and pool.name == "cgroup" else None
+    )
     return [*advice, _MORE_ROOM.get(scheduler or "", "Hold less in memory, or give the job more.")]
 
 
@@ -147,15 +152,17 @@ def _swapping(summary: Summary, pools: list[Pool]) -> Claim | None:
     pool = next(
         (each for each in pools if each.name in ("cgroup", "host") and _full(each) >= _TIGHT), None
     )
-    own, group = summary.trainer_usage, summary.workers.group
+    own, group = summary.host.trainer_usage, summary.loader.workers.group
     if pool is None or own is None:
         return None
     share = own.blocked_on("swap") / own.seconds
-    if summary.loading and summary.loading.workers:
+    if summary.loader.loading and summary.loader.loading.workers:
         in_swap = sum(each.blocked_on("swap") for each in group) / summary.seconds
-        share += summary.loading.saved_by_removing(in_swap / max(in_swap, summary.loading.busy))
+        share += summary.loader.loading.saved_by_removing(
+            in_swap / max(in_swap, summary.loader.loading.busy)
+        )
     cost = capped_by_gpu(summary, min(1.0, share))
-    margin = summary.margin(cost)
+    margin = margin_of_share(summary, cost)
     claim = Claim(
         kind="memory_pressure",
         summary=f"The job waits for swap {percent(cost)} of the time: {_NAMES[pool.name]} is full.",
@@ -167,3 +174,6 @@ def _swapping(summary: Summary, pools: list[Pool]) -> Claim | None:
         advice=_room(summary, pool),
     )
     return claim if claim.supported else None
+
+
+RULE = Rule(title="Memory is running out", judge=judge, notes=notes)

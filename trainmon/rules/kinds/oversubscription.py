@@ -5,6 +5,7 @@ from statistics import median
 
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain, speedup
+from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim, capped_by_gpu, cores, gpu_evidence, waiting_for_cores
 from trainmon.units import number, percent
 
@@ -18,7 +19,7 @@ _SCHEDULER_ERROR = 0.03
 
 
 def judge(summary: Summary) -> Claim | None:
-    cpu, usage = summary.cpu, summary.usage
+    cpu, usage = summary.host.cpu, summary.host.usage
     if cpu is None or cpu.queued is None or not cpu.used:
         return None
     counts = [[p.active_threads or 0 for p in tick.processes] for tick in summary.living[1:]]
@@ -30,7 +31,7 @@ def judge(summary: Summary) -> Claim | None:
         return None
     # Many workers of one thread each just fill the host, and so do their feeder threads.
     in_pools = 1 - sum(each.running for each in usage) / summary.seconds / cpu.used
-    if in_pools < _IN_POOLS or summary.workers.sending >= _SENDING_BATCHES:
+    if in_pools < _IN_POOLS or summary.loader.workers.sending >= _SENDING_BATCHES:
         return None
     switches = sum(each.all_wakes or 0 for each in usage) / summary.seconds
     in_kernel = sum(each.system for each in usage) / summary.seconds
@@ -60,3 +61,6 @@ def judge(summary: Summary) -> Claim | None:
             "uses OpenCV, cv2.setNumThreads(0).",
         ],
     )
+
+
+RULE = Rule(title="Too many threads", judge=judge)

@@ -3,6 +3,7 @@
 from trainmon.analysis.ranks.stuck import StackGroup, stack_groups, usualness
 from trainmon.analysis.ranks.team import Ranks
 from trainmon.rules.rank_hangs import describe, rendezvous, stack_evidence, team_hang
+from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
 from trainmon.schema.report import Location
 from trainmon.units import rank_list
@@ -44,7 +45,7 @@ def _one_is_gone(team: Ranks, groups: list[StackGroup]) -> Claim:
     location: Location | None = None
     evidence = []
     for member in [each for each in team.members if each.presence == "gone"][:1]:
-        ending = member.summary.ending
+        ending = member.summary.hangs.ending
         last = ending.last_stacks[0] if ending and ending.last_stacks else None
         location = last.location if last else None
         seen = f" It was last seen at {location}." if location else ""
@@ -61,3 +62,6 @@ def _one_is_gone(team: Ranks, groups: list[StackGroup]) -> Claim:
         [f"Read the output of {who}, and `dmesg` for a kill, then restart the job.", _NO_TIMEOUT],
         ranks=tuple(team.gone),
     )
+
+
+RULE = Rule(title="The ranks are out of step", judge_ranks=judge)

@@ -4,6 +4,7 @@ from trainmon.analysis.pauses.stalls import Stall
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
 from trainmon.rules.recurring import stall_claim
+from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
 
 _STEPS_BETWEEN = 2
@@ -45,3 +46,6 @@ def _after_steps(stall: Stall, trainer: TrainerTime, steps: float) -> bool:
         for n in range(3)
     )
     return resumed > _STEPS_BETWEEN or (throughout and steps > _STEPS_BETWEEN)
+
+
+RULE = Rule(title="Repeated compilation", judge=judge, phases=("compile",), pause="compiling")

@@ -7,7 +7,8 @@ from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import worker_count
-from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares
+from trainmon.rules.rule import Rule
+from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares, margin_of_share
 from trainmon.units import number, percent, size, speed
 
 _STORAGE_WORK = 0.45
@@ -23,7 +24,7 @@ def judge(summary: Summary) -> Claim | None:
 
 
 def _in_loader(summary: Summary) -> Claim | None:
-    loading = summary.loading
+    loading = summary.loader.loading
     if loading is None or loading.storage_share < _STORAGE_WORK:
         return None
     wait = loading.trainer_share
@@ -45,19 +46,19 @@ def _in_loader(summary: Summary) -> Claim | None:
 
 def _outside_loader(summary: Summary, trainer: TrainerTime) -> Claim | None:
     """Plenty of jobs read their batches without a DataLoader."""
-    blocked = summary.trainer_storage.blocked / summary.seconds
+    blocked = summary.host.trainer_storage.blocked / summary.seconds
     reading = only(
         trainer.within("other", "forward"),
         lambda stack: any(trainer.code.tag(frame) in ("read", "decode") for frame in stack),
     )
-    if summary.loading and not summary.loading.workers and not reading:
+    if summary.loader.loading and not summary.loader.loading.workers and not reading:
         return None
     stacks = reading or trainer.within("other")
     share = min(blocked, sum(stacks.values()))
     lines = hot_lines(stacks, trainer.code)
     return _claim(
         summary,
-        summary.trainer_storage,
+        summary.host.trainer_storage,
         cost=capped_by_gpu(summary, share),
         opening=f"For {percent(share)} of the time the trainer is held up by",
         lines=lines,
@@ -68,14 +69,14 @@ def _outside_loader(summary: Summary, trainer: TrainerTime) -> Claim | None:
 
 def _unseen(summary: Summary) -> Claim | None:
     """Without stacks a save looks the same, but for writing more than is read."""
-    io = traffic_of(summary.ticks, summary.usage, summary.seconds)
+    io = traffic_of(summary.ticks, summary.host.usage, summary.seconds)
     read = max(io.disk_read_bytes_per_second or 0, io.job_read_bytes_per_second or 0)
     if max(io.disk_write_bytes_per_second or 0, io.network_out_bytes_per_second or 0) > read:
         return None
-    share = summary.trainer_storage.blocked / summary.seconds
+    share = summary.host.trainer_storage.blocked / summary.seconds
     return _claim(
         summary,
-        summary.trainer_storage,
+        summary.host.trainer_storage,
         cost=capped_by_gpu(summary, share),
         opening=f"For {percent(share)} of the time the trainer is held up by",
         lines=[],
@@ -96,7 +97,7 @@ def _claim(
 ) -> Claim | None:
     if storage.looks < _FEWEST_LOOKS:
         return None
-    margin = summary.margin(cost)
+    margin = margin_of_share(summary, cost)
     location = lines[0].location if lines else None
     return Claim(
         kind="slow_storage",
@@ -104,7 +105,10 @@ def _claim(
         cost=cost,
         margin=margin,
         speedup=gain(
-            summary, cost, margin, beside=bool(summary.loading and summary.loading.workers)
+            summary,
+            cost,
+            margin,
+            beside=bool(summary.loader.loading and summary.loader.loading.workers),
         ),
         location=location,
         evidence=_reads(storage) + evidence + gpu_evidence(summary),
@@ -154,7 +158,10 @@ def _advice(summary: Summary, storage: Storage) -> list[str]:
         advice.append("Pack the small files into a few large shards or one array.")
     elif not advice:
         advice.append("Read less or more sequentially, or move the data to a faster disk.")
-    limit = summary.limits.memory if summary.limits else None
-    if room := min(filter(None, (summary.memory_available, limit)), default=None):
+    limit = summary.host.limits.memory if summary.host.limits else None
+    if room := min(filter(None, (summary.host.memory_available, limit)), default=None):
         advice.append(f"If the data is well under {size(room)}, load it into memory once.")
     return advice
+
+
+RULE = Rule(title="Slow storage", judge=judge, phases=("data", "other"))

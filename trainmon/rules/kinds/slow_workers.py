@@ -7,7 +7,15 @@ from trainmon.analysis.summary import Summary
 from trainmon.frameworks.catalogue import hidden_loader
 from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import remedy, worker_count
-from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares, where
+from trainmon.rules.rule import HOST_LIMITS, Rule
+from trainmon.rules.support import (
+    Claim,
+    capped_by_gpu,
+    gpu_evidence,
+    line_shares,
+    margin_of_share,
+    where,
+)
 from trainmon.units import counted, percent, speed
 
 _OWN_WORK = 0.4
@@ -15,7 +23,7 @@ _WORKING_WHILE_AWAITED = 0.7
 
 
 def judge(summary: Summary) -> Claim | None:
-    trainer, loading = summary.trainer, summary.loading
+    trainer, loading = summary.trainer, summary.loader.loading
     claims = [_elsewhere(summary, trainer)] if trainer else []
     if loading and loading.workers and not loading.uneven:
         claims.append(_workers(summary, loading))
@@ -28,7 +36,7 @@ def _workers(summary: Summary, loading: Loading) -> Claim | None:
         return None
     cost, margin = (
         capped_by_gpu(summary, loading.saved_by_removing(computing)),
-        summary.margin(wait),
+        margin_of_share(summary, wait),
     )
     reads = {hot.location for hot in loading.hot_reads} if computing < 0.8 else set()
     hottest = next((hot for hot in loading.hot if hot.location not in reads), None)
@@ -68,7 +76,7 @@ def _workers(summary: Summary, loading: Loading) -> Claim | None:
 
 def _elsewhere(summary: Summary, trainer: TrainerTime) -> Claim | None:
     """A prefetch thread or process, or a library that loads out of our sight."""
-    waits, threads = summary.data_time.get("awaiting another loader"), summary.side_threads
+    waits, threads = summary.loader.data_time.get("awaiting another loader"), summary.side_threads
     if not waits or threads is None:
         return None
     wait = sum(waits.values())
@@ -77,7 +85,7 @@ def _elsewhere(summary: Summary, trainer: TrainerTime) -> Claim | None:
     between_processes = any("/multiprocessing/" in f.file for f in usual)
     who = "process" if between_processes else "thread"
     lines = hot_lines(
-        summary.helpers if between_processes else threads.making_batches, trainer.code
+        summary.loader.helpers if between_processes else threads.making_batches, trainer.code
     )
     if library:
         location = next((hot.location for hot in hot_lines(waits, trainer.code)), None)
@@ -106,3 +114,6 @@ def _elsewhere(summary: Summary, trainer: TrainerTime) -> Claim | None:
         evidence=evidence + gpu_evidence(summary),
         advice=advice,
     )
+
+
+RULE = Rule(title="Slow DataLoader workers", judge=judge, phases=("data",), follows=HOST_LIMITS)

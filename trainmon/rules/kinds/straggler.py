@@ -6,6 +6,7 @@ from trainmon.analysis.ranks.odd import Split, excess_lines, extra_queueing, occ
 from trainmon.analysis.ranks.team import JudgedRank, Ranks, ranks_of
 from trainmon.analysis.stacks.profile import Hot, hot_lines
 from trainmon.rules.gain import gain
+from trainmon.rules.rule import Rule
 from trainmon.rules.support import WORTH_ACTING, Claim, where
 from trainmon.schema.report import Finding
 from trainmon.units import percent, rank_list
@@ -153,7 +154,7 @@ def _in_turns(team: Ranks) -> Claim | None:
     if len(waits) < 2 or any(each.findings for each in waits):
         return None
     first = next(iter(waits))
-    cpu, trainer = first.summary.cpu, first.summary.trainer
+    cpu, trainer = first.summary.host.cpu, first.summary.trainer
     if cpu is None or trainer is None:
         return None
     in_turns = min(wait.share * (1 - wait.together) for wait in waits.values())
@@ -182,3 +183,6 @@ def _in_turns(team: Ranks) -> Claim | None:
 
 def _named(members: list[JudgedRank]) -> str:
     return rank_list(ranks_of(members))
+
+
+RULE = Rule(title="A straggler holds up the job", judge_ranks=judge)

@@ -3,6 +3,7 @@
 from trainmon.analysis.stacks.profile import Hot
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain, speedup
+from trainmon.rules.rule import HOST_LIMITS, Rule
 from trainmon.rules.support import Claim, gpu_evidence, workers_set_the_pace
 from trainmon.units import percent, place
 
@@ -18,7 +19,7 @@ _FIXES = {
 
 
 def judge(summary: Summary) -> Claim | None:
-    trainer, gpu, waiting = summary.trainer, summary.gpu, summary.waiting
+    trainer, gpu, waiting = summary.trainer, summary.gpu, summary.gpu_time.waiting
     if trainer is None or waiting is None or not waiting.cost or workers_set_the_pace(summary):
         return None
     lines = trainer.hot("sync", "transfer")
@@ -59,3 +60,10 @@ def judge(summary: Summary) -> Claim | None:
 
 def _fix(hot: Hot) -> str:
     return next((fix for mark, fix in _FIXES.items() if mark in hot.sync), _READ_LATER)
+
+
+RULE = Rule(
+    title="Costly GPU sync",
+    judge=judge,
+    follows={**HOST_LIMITS, "gil_contention": 1 / 3, "debug_mode": 1 / 3, "comm_bound": 1 / 2},
+)

@@ -2,6 +2,7 @@
 
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
+from trainmon.rules.rule import HOST_LIMITS, Rule
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares, where
 from trainmon.units import percent
 
@@ -9,7 +10,7 @@ _ONE_AT_WORK = 0.6
 
 
 def judge(summary: Summary) -> Claim | None:
-    trainer, loading = summary.trainer, summary.loading
+    trainer, loading = summary.trainer, summary.loader.loading
     if trainer is None or loading is None or not loading.uneven:
         return None
     wait = loading.trainer_share
@@ -38,3 +39,11 @@ def judge(summary: Summary) -> Claim | None:
             "would mostly idle too.",
         ],
     )
+
+
+RULE = Rule(
+    title="One slow batch holds up the rest",
+    judge=judge,
+    phases=("data",),
+    follows={**HOST_LIMITS, "slow_storage": 1 / 2},
+)

@@ -2,6 +2,7 @@
 
 from trainmon.analysis.summary import Summary
 from trainmon.rules.recurring import recurring, stall_claim
+from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
 from trainmon.units import timespan
 
@@ -27,3 +28,6 @@ def judge(summary: Summary) -> Claim | None:
             "Or validate on a subset, and keep slow metrics for the end.",
         ],
     )
+
+
+RULE = Rule(title="Frequent validation", judge=judge, phases=("validation",), pause="validation")

@@ -3,6 +3,7 @@
 from trainmon.analysis.stacks.profile import hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.rules.recurring import recurring, stall_claim
+from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim, line_shares
 
 
@@ -12,13 +13,13 @@ def judge(summary: Summary) -> Claim | None:
         return None
     pids = {each.pid for tick in summary.ticks for each in tick.workers}
     most = max(len(tick.workers) for tick in summary.ticks)
-    in_workers = hot_lines(summary.workers.shares, summary.code)
+    in_workers = hot_lines(summary.loader.workers.shares, summary.code)
     return stall_claim(
         summary,
         "worker_restart",
         stall,
         subject="Starting new DataLoader workers",
-        cost=stall.cost * summary.avoidable_restart,
+        cost=stall.cost * summary.loader.avoidable_restart,
         evidence=(
             *([f"{len(pids)} worker PIDs came by, {most} at a time."] if len(pids) > most else []),
             *line_shares(in_workers, "a worker's time", most=1),
@@ -28,3 +29,11 @@ def judge(summary: Summary) -> Claim | None:
             "their copy of the data set, so they will not see changes made to it between epochs.",
         ],
     )
+
+
+RULE = Rule(
+    title="Workers restart each epoch",
+    judge=judge,
+    phases=("data",),
+    pause="starting DataLoader workers",
+)

@@ -15,12 +15,13 @@ _STUCK: tuple[WaitKind, ...] = ("file_lock", "lock", "file")
 _LONGER_THAN_A_PAUSE = 60.0
 
 
-def judge(summary: Summary) -> Claim | None:
-    idle = summary.idleness
+def idle_job_claim(summary: Summary, kind: Kind) -> Claim | None:
+    idle = summary.hangs.idleness
     if idle is None or not _is_meant_to_work(summary, idle):
         return None
     stuck = next((w for w in idle.workers if w.kind in _STUCK or is_stopped(w)), None)
-    kind: Kind = "loader_hang" if stuck else "blocked"
+    if kind != ("loader_hang" if stuck else "blocked"):
+        return None
     who = f"worker {stuck.usage.latest.pid}" if stuck else "the trainer"
     return Claim(
         kind=kind,
