@@ -204,6 +204,8 @@ class Collector:
             "lines": lines,
             "edited_files": each.source.edited,
             "unreadable_files": each.source.unreadable,
+            "source_gaps": each.source.gaps,
+            "refusal": each.stacks.refusal,
             "progress": each.progress.take(),
             "native": dump,
             "missing": () if "ended" in read else (*self._guards.missing, *each.guards.missing),

@@ -3,6 +3,7 @@
 The threads are daemons: a call stuck in a driver or on a dead mount must not block our exit.
 """
 
+import logging
 import queue
 import threading
 from collections.abc import Callable
@@ -16,10 +17,15 @@ from trainmon.schema.tick import Missing, ProbeName
 
 T = TypeVar("T")
 D = TypeVar("D")
+_log = logging.getLogger(__name__)
 
 
 class Unavailable(Exception):
     """A probe cannot read its source. The text tells the user why."""
+
+
+class Denied(Unavailable):
+    """For lack of permission, which will not pass by itself."""
 
 
 def explain(what: str, error: Exception) -> str:
@@ -55,6 +61,7 @@ class Guarded(Generic[T]):
                 pass
             except Exception as error:
                 raise Unavailable(explain(self._what, error)) from error
+        _log.debug("Reading %s did not answer in time", self._what)
         raise Unavailable(f"Reading {self._what} has not answered for {now() - self._asked:.0f} s.")
 
     def close(self) -> None:
@@ -66,6 +73,7 @@ class Guarded(Generic[T]):
             try:
                 answer.set_result(read())
             except Exception as error:
+                _log.debug("Reading %s failed", self._what, exc_info=True)
                 answer.set_exception(error)
 
 
@@ -111,6 +119,7 @@ class Repeated:
     def __init__(self, what: str, step: Callable[[], float], stop: threading.Event) -> None:
         self.problem: str | None = None
         """Why the latest run failed."""
+        self.denied = False
         self._what, self._step, self._stop = what, step, stop
         self._thread = threading.Thread(target=self._run, name=what, daemon=True)
         self._thread.start()
@@ -123,8 +132,11 @@ class Repeated:
         while not self._stop.wait(rest):
             try:
                 rest, retry, self.problem = self._step(), self._FIRST_RETRY, None
+                self.denied = False
             except Exception as error:
                 if not self._stop.is_set():
+                    _log.debug("Reading %s failed", self._what, exc_info=True)
+                    self.denied = isinstance(error, Denied)
                     self.problem = explain(self._what, error)
                 rest, retry = retry, min(2 * retry, self._LONGEST_RETRY)
 

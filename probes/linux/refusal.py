@@ -5,6 +5,7 @@ import shlex
 import sys
 from typing import NamedTuple
 
+from trainmon.probes.guard import Denied, Unavailable
 from trainmon.probes.linux import procfs, versions
 from trainmon.probes.linux.mounts import parse_mounts
 
@@ -21,8 +22,13 @@ class Refusal(NamedTuple):
         return f"{self.cause} Run: {self.command}" if self.command else self.cause
 
 
+def failure(pid: int, errors: str) -> Unavailable:
+    kind = Denied if _lacks_permission(errors) else Unavailable
+    return kind(str(explain_failure(pid, errors)))
+
+
 def explain_failure(pid: int, errors: str) -> Refusal:
-    if "permission denied" in errors.lower() or "not permitted" in errors.lower():
+    if _lacks_permission(errors):
         return _without_permission(pid)
     if "python version" in errors.lower() or "unsupported version" in errors.lower():
         mapped = {path for path, _ in procfs.mapped_files(pid) or ()}
@@ -58,6 +64,10 @@ def hidden(pid: int) -> Refusal | None:
         return None
     cause = f"Process {pid} is hidden from you: /proc is mounted with hidepid."
     return Refusal(cause, _with_sudo(pid))
+
+
+def _lacks_permission(errors: str) -> bool:
+    return "permission denied" in errors.lower() or "not permitted" in errors.lower()
 
 
 def _unsupported(version: str | None) -> Refusal:

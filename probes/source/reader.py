@@ -1,6 +1,8 @@
 """Reads the job's source files, as the job sees them, to describe the lines that it runs."""
 
+import logging
 import os
+import platform
 import stat
 import threading
 import time
@@ -18,11 +20,11 @@ from trainmon.probes.linux.target import Target
 from trainmon.probes.masking.literals import without_literals
 from trainmon.probes.masking.patterns import mask_source
 from trainmon.probes.source.cells import cell_source, is_cell
-from trainmon.probes.source.syntax import LoopHeader, read_syntax
+from trainmon.probes.source.syntax import LoopHeader, Syntax, read_syntax
 from trainmon.schema.samples import Frame, Stack
-from trainmon.schema.tick import AROUND, SourceLine
+from trainmon.schema.tick import AROUND, PARSED_MIB, READ_MIB, SourceGap, SourceLine
 
-_LARGEST_FILE = 1 << 20
+_log = logging.getLogger(__name__)
 _LONGEST_LINE = 200
 _PARSE_TIME = 0.03
 _START_TIME_ERROR = 0.05
@@ -31,7 +33,14 @@ _PATIENCE, _MOST_STUCK = 0.4, 4
 
 class _File:
     def __init__(self, source: str) -> None:
-        self._source, self.syntax = source, read_syntax(source)
+        self._source, self._large = source, len(source) > PARSED_MIB << 20
+        self.syntax = Syntax() if self._large else read_syntax(source)
+
+    def gap(self, path: str) -> SourceGap:
+        if self._large:
+            return SourceGap(path, "too_large_to_parse")
+        lines = tuple((each[0], each[-1]) for each in self.syntax.skipped)
+        return SourceGap(path, "syntax", lines, platform.python_version())
 
     @cached_property
     def lines(self) -> list[str]:
@@ -51,6 +60,7 @@ class SourceReader:
         self._awaited: dict[str, Future[str | None]] = {}
         self.edited: tuple[str, ...] = ()
         self.unreadable: tuple[str, ...] = ()
+        self.gaps: tuple[SourceGap, ...] = ()
 
     @property
     def stuck(self) -> str | None:
@@ -80,7 +90,7 @@ class SourceReader:
         """The loops around a line, outermost first. None where the source cannot be read."""
         wanted = may_parse or origin_of(path) == "user"
         file = self._file(path) if wanted else self._files.get(path)
-        if file is None or not file.syntax.parsed:
+        if file is None or not file.syntax.covers(line):
             return None
         return list(file.syntax.headers.get(line, ()))
 
@@ -103,7 +113,9 @@ class SourceReader:
             with self._loading:  # Two threads ask, and a large file is too dear to parse twice.
                 if path not in self._files and (text := self._text(path)).done():
                     source = text.result()
-                    self._files[path] = _File(source) if source else None
+                    file = self._files[path] = _File(source) if source else None
+                    if file and not file.syntax.parsed and origin_of(path) == "user":
+                        self.gaps = (*self.gaps, file.gap(path))
                     self._awaited.pop(path, None)
         return self._files.get(path)
 
@@ -128,7 +140,12 @@ class SourceReader:
             if is_cell(path):
                 return cell_source(self.pid, path)
             status = os.stat(seen_by_job)
-            if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_FILE:
+            if not stat.S_ISREG(status.st_mode):
+                return None
+            own = origin_of(path) == "user"
+            if status.st_size > (READ_MIB if own else PARSED_MIB) << 20:
+                if own:
+                    self.gaps = (*self.gaps, SourceGap(path, "too_large_to_read"))
                 return None
             if status.st_mtime > self._started:
                 self.edited = (*self.edited, path)
@@ -136,6 +153,7 @@ class SourceReader:
             with open(seen_by_job, "rb") as file:
                 return decode_source(file.read())
         except (OSError, SyntaxError, ValueError, LookupError):
+            _log.debug("Reading %s failed", path, exc_info=True)
             if path.endswith(".py") and origin_of(path) == "user":
                 self.unreadable = (*self.unreadable, path)
             return None

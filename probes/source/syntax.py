@@ -1,18 +1,20 @@
 """What a source file's syntax says of each line: the loops around it, and telling calls."""
 
 import ast
+import logging
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from trainmon.probes.source.calls import Operation, operations_in, precedence
 from trainmon.probes.source.flow import flows_in
+from trainmon.probes.source.salvage import parse_what_can_be
 from trainmon.probes.source.syncs import dotted
 from trainmon.schema.progress import Loop
 from trainmon.schema.tick import Flow
 
+_log = logging.getLogger(__name__)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _HELD_OUT = re.compile(r"(?i)(?<![a-z])(val|valid|validation|eval|test|dev)(loader|set)?(?![a-z])")
@@ -38,34 +40,41 @@ class LoopHeader(NamedTuple):
 @dataclass
 class Syntax:
     parsed: bool = False
+    """All of it."""
+    skipped: tuple[range, ...] = ()
+    """The lines that had to be left out for the rest to parse."""
     operations: dict[int, Operation] = field(default_factory=dict)
     flows: dict[int, Flow] = field(default_factory=dict)
     headers: dict[int, tuple[LoopHeader, ...]] = field(default_factory=dict)
 
+    def covers(self, line: int) -> bool:
+        return self.parsed or (bool(self.skipped) and not any(line in s for s in self.skipped))
+
     def flow_at(self, line: int) -> Flow | None:
-        return self.flows.get(line, "aside") if self.parsed else None
+        """What seems aside may feed a function that was skipped."""
+        return self.flows.get(line, "aside" if self.parsed else None)
 
     def loops_at(self, line: int) -> tuple[Loop, ...]:
         return tuple(each.loop for each in self.headers.get(line, ()))
 
 
 def read_syntax(source: str) -> Syntax:
-    """Empty for source that this Python cannot parse, such as a newer version's."""
+    """Leaves out what this Python cannot parse, such as a newer version's syntax."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # They would be printed over the screen.
-            tree = ast.parse(source)
+        tree, skipped = parse_what_can_be(source)
         reader = _Reader(tree)
+        reader.syntax.parsed, reader.syntax.skipped = not skipped, skipped
         reader.visit(tree, ())
         reader.syntax.flows = flows_in(tree, reader.definitions, bool(_MAY_TRAIN.search(source)))
     except (SyntaxError, ValueError, RecursionError):
+        _log.debug("A source file did not parse", exc_info=True)
         return Syntax()
     return reader.syntax
 
 
 class _Reader:
     def __init__(self, tree: ast.Module) -> None:
-        self.syntax = Syntax(parsed=True)
+        self.syntax = Syntax()
         self._functions: dict[str, ast.FunctionDef | ast.AsyncFunctionDef] = {}
         for node in tree.body:
             members, prefix = (

@@ -11,10 +11,10 @@ from functools import partial
 
 from trainmon.probes.budget import Allowance, Budget, first_guess
 from trainmon.probes.clock import now
-from trainmon.probes.guard import Repeated, Unavailable, drain
+from trainmon.probes.guard import Denied, Repeated, Unavailable, drain
 from trainmon.probes.linux import procfs
 from trainmon.probes.linux.processes import Family
-from trainmon.probes.linux.refusal import explain_failure
+from trainmon.probes.linux.refusal import failure
 from trainmon.probes.linux.target import Target, runs_python
 from trainmon.probes.stacks.pyspy import PySpy, Run
 from trainmon.probes.stacks.traces import gil_of, tracks_of
@@ -49,6 +49,10 @@ class StackProbe:
     @property
     def problem(self) -> str | None:
         return self._lanes[0].problem
+
+    @property
+    def refusal(self) -> str | None:
+        return self.problem if self._lanes[0].denied else None
 
     def follow(self, family: Family) -> None:
         self._family = family
@@ -145,9 +149,10 @@ class StackProbe:
 
     def _without_samples(self, run: Run, allowance: Allowance, process: Target) -> float:
         if process.alive() and not run.interrupted:
-            raise Unavailable(str(explain_failure(process.pid, run.complaint)))
+            raise failure(process.pid, run.complaint)
         if run.interrupted and self._lanes and self.problem:
-            raise Unavailable(self.problem)  # It had no time to fail again.
+            # It had no time to fail again.
+            raise (Denied if self.refusal else Unavailable)(self.problem)
         return allowance.settle(run.cpu_time, run.end - run.start)
 
 

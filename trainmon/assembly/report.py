@@ -11,6 +11,7 @@ from trainmon.analysis.stacks.profile import Hot, hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.assembly.details import mount_rows, system_of
 from trainmon.assembly.gpus import gpu_row, imbalance, sync_rows
+from trainmon.assembly.source_notes import source_notes
 from trainmon.rules.catalogue import RULES
 from trainmon.rules.verdict import Diagnosis
 from trainmon.schema.pace import Epoch
@@ -137,6 +138,7 @@ def _notes(summary: Summary) -> list[str]:
         f"{file} cannot be read, so its lines have no text."
         for file in summary.ticks[-1].unreadable_files[:_FILES_NAMED]
     )
+    notes += source_notes(summary.ticks[-1].source_gaps)
     if summary.gpu.match == "guessed":
         notes.append(
             f"That the job is on {summary.gpu.own[0].name} is a guess: NVML does not list its PID, "

@@ -13,7 +13,7 @@ from trainmon.cli.compare import compare
 from trainmon.cli.completion import completion
 from trainmon.cli.demo import demo
 from trainmon.cli.doctor import doctor
-from trainmon.cli.options import examples
+from trainmon.cli.options import examples, with_debug_log
 from trainmon.cli.ps import ps
 from trainmon.cli.record import record
 from trainmon.cli.replay import replay
@@ -25,10 +25,11 @@ from trainmon.launch.bare import run_anyway
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
 _STANDARD_ERROR = 2
+_WATCH_OR_READ = (attach, snapshot, ps, doctor, record, replay, report, compare, run, demo)
 
 
 @click.group(
-    commands=[attach, snapshot, ps, doctor, record, replay, report, compare, run, demo, completion],
+    commands=[*map(with_debug_log, _WATCH_OR_READ), completion],
     epilog=examples("attach", "snapshot 12345 -o report.html", "run -- python train.py", "demo"),
     context_settings={"help_option_names": ["-h", "--help"]},
 )

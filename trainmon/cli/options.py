@@ -4,11 +4,12 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from trainmon.cli.completion import files
+from trainmon.errors import UserError
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -51,6 +52,42 @@ def format_option(*formats: str) -> Callable[[F], F]:
     return click.option(
         "--format", type=click.Choice(formats), help="Default: by FILE's extension, or text."
     )
+
+
+def with_debug_log(command: click.Command) -> click.Command:
+    """The file is made only once the other arguments have been accepted."""
+    work = command.callback
+    assert work
+
+    def logged(debug_log: Path | None, **arguments: Any) -> Any:
+        if debug_log is None:
+            return work(**arguments)
+        import logging
+
+        from trainmon.cli.debug_log import start
+
+        try:
+            start(debug_log, command.name)
+        except UserError as error:
+            if command.name != "run":
+                raise
+            from trainmon.cli.output import say
+
+            say(f"trainmon: {error} The job runs without a debug log.")
+        try:
+            return work(**arguments)
+        except Exception:
+            logging.getLogger(__name__).debug("The command ended early", exc_info=True)
+            raise
+
+    command.callback = logged
+    return click.option(
+        "--debug-log",
+        type=Path,
+        metavar="FILE",
+        shell_complete=files,
+        help="Write trainmon's own failures, with tracebacks, to this new file.",
+    )(command)
 
 
 output_option = click.option(

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 NOT_EXECUTABLE, NOT_FOUND = 126, 127
 FLAGS = ("--no-source",)
-WITH_A_VALUE = ("-o", "--output", "--on-finding", "--code-root", "--budget")
+WITH_A_VALUE = ("-o", "--output", "--on-finding", "--code-root", "--budget", "--debug-log")
 _IGNORED_BY_PYTHON = (_signal.SIGPIPE, _signal.SIGXFSZ)
 
 

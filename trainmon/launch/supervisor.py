@@ -5,6 +5,7 @@ job. The recorder is the job's sibling: admitting it admits none of the job's ow
 """
 
 import contextlib
+import logging
 import os
 import resource
 import signal
@@ -115,6 +116,7 @@ def _fork(
         release_inherited()
         serve(theirs)
     except Exception as error:
+        logging.getLogger(__name__).debug("Recording failed", exc_info=True)
         print(f"trainmon: Recording failed ({error!r}). The job goes on.", file=sys.stderr)
     finally:
         os._exit(0)

@@ -1,5 +1,6 @@
 """What the screen shows. Other threads make it, as a stalled terminal freezes the screen."""
 
+import logging
 import queue
 import threading
 import time
@@ -9,6 +10,7 @@ from trainmon.replay.player import Player
 from trainmon.schema.playback import Move, Playback
 from trainmon.schema.report import Report
 
+_log = logging.getLogger(__name__)
 _FRAME = 0.25
 _BACK_IN_TIME: tuple[Move, ...] = ("pause", "back", "far_back", "start", "previous_stall")
 _LAST_TICK_PATIENCE = 5.0
@@ -48,6 +50,7 @@ class Feed:
             try:
                 work()
             except Exception as error:
+                _log.debug("Making the screen's reports failed", exc_info=True)
                 self.failure = error
                 self.listener()
 

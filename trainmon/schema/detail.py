@@ -27,7 +27,7 @@ class Excerpt(Struct, frozen=True):
 def excerpt_at(
     file: str, line: int, known: Iterable[SourceLine], shares: Iterable[tuple[Stack, float]]
 ) -> list[ExcerptLine]:
-    """An older recording has the one line alone."""
+    """A library's outer frames, and format 1, have the one line alone."""
     found = next((each for each in known if each.line == line and each.file == file), None)
     if found is None or not found.text:
         return []

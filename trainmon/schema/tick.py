@@ -23,6 +23,8 @@ Flow = Literal["backward", "result", "aside"]
 NON_BLOCKING = "non_blocking=True"
 """In the operation of a copy that does not wait for earlier kernels."""
 AROUND = 6
+PARSED_MIB, READ_MIB = 1, 4
+"""The largest source file that is parsed, and the largest whose text is read."""
 NATIVE_LIMIT = 5
 """The seconds after which a native dump is given up."""
 WaitKind = Literal[
@@ -52,6 +54,17 @@ class Job(Struct, frozen=True):
     pid: int
     host: str
     command: str
+
+
+class SourceGap(Struct, frozen=True):
+    """A file of the user's that was read only in part, or not at all."""
+
+    file: str
+    cause: Literal["syntax", "too_large_to_parse", "too_large_to_read"]
+    lines: tuple[tuple[int, int], ...] = ()
+    """The first and last line of each part that did not parse. Empty for the whole file."""
+    python: str = ""
+    """The version that tried."""
 
 
 class SourceLine(Struct, frozen=True):
@@ -280,6 +293,9 @@ class Tick(Struct, frozen=True):
     rank: Rank | None = None
     peers: Peers | None = None
     unreadable_files: tuple[str, ...] = ()
+    source_gaps: tuple[SourceGap, ...] = ()
+    refusal: str | None = None
+    """The reason in `missing`, if it is for lack of permission that there are no stacks."""
     exec_time: float | None = None
     """When the trainer was last seen to have become another program."""
 

@@ -1,5 +1,6 @@
 """Watches ticks as they come, and records them with what was concluded."""
 
+import logging
 import math
 from collections.abc import Iterable, Sequence
 
@@ -12,6 +13,7 @@ from trainmon.schema.round import TickOrRound, ticks_in
 from trainmon.session.verdict_log import DIGEST_EVERY, VerdictLog
 from trainmon.session.watch import LIVE_WINDOW, Watch
 
+_log = logging.getLogger(__name__)
 _AT_FIRST = 12.0
 _EVERY_AT_FIRST, _EVERY_WITH_SAMPLES, _EVERY = 1.4, 3.5, 9.5
 """Without a screen, a verdict is worth its cost when new samples have come."""
@@ -44,6 +46,7 @@ class Monitor:
                 report = self.latest = self._watch.report()
                 digest = self._digest(report, tick)
         except Exception as error:
+            _log.debug("Judging the job failed", exc_info=True)
             if self._every_tick:
                 raise
             # A fault in one rule must not cost a night's readings.

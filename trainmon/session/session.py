@@ -10,7 +10,7 @@ from trainmon.recording.sink import FileSink, create
 from trainmon.recording.stores import MemoryStore
 from trainmon.recording.writer import Writer
 from trainmon.schema.report import Report
-from trainmon.schema.tick import Missing
+from trainmon.schema.round import ticks_in
 from trainmon.session.hook import Hook
 from trainmon.session.monitor import Monitor
 from trainmon.sources.source import Source
@@ -18,10 +18,6 @@ from trainmon.sources.source import Source
 
 def file_sink(path: Path | None) -> FileSink:
     return FileSink(create(path), str(path or "standard output"))
-
-
-def _is_refusal(missing: Missing) -> bool:
-    return missing.source == "stacks" and missing.reason.startswith("No permission")
 
 
 class Session:
@@ -42,6 +38,7 @@ class Session:
         self.first_step: float | None = None
         """When the job was first seen to take steps."""
         self._hook = hook
+        self._refusal: str | None = None
 
     @property
     def problems(self) -> list[str]:
@@ -55,8 +52,7 @@ class Session:
         """Without a screen. Each new problem is told once, and so is a lack of stacks."""
         told: list[str] = []
         for _ in self._each_tick():
-            missing = self.monitor.latest.missing if self.monitor.latest else []
-            problems = self.problems + [each.reason for each in missing if _is_refusal(each)]
+            problems = self.problems + ([self._refusal] if self._refusal else [])
             nodes = self.monitor.latest.nodes if self.monitor.latest else []
             problems += [f"{node.name}: {node.problem}" for node in nodes if node.problem]
             for problem in problems:
@@ -68,6 +64,7 @@ class Session:
         try:
             for tick in self.source:
                 report = self.monitor.add(tick)
+                self._refusal = next((t.refusal for t in ticks_in(tick) if t.refusal), None)
                 if report and report.steps and self.first_step is None:
                     self.first_step = tick.time
                 if report and self._hook:
