@@ -3,9 +3,10 @@
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from textual.app import ComposeResult
+from textual.binding import BindingType
 from textual.events import Key
 from textual.message import Message
 
@@ -28,23 +29,7 @@ from trainmon.tui.timeline import Timeline
 from trainmon.tui.transport import Transport
 
 _SAVE_PATIENCE = 10.0
-_TABS = {str(index + 1): index for index in range(8)} | {"d": 1, "r": 5, "g": 7}
-_MOVES: dict[str, Move] = {
-    " ": "pause",
-    "left": "back",
-    "right": "forward",
-    "shift+left": "far_back",
-    ",": "far_back",
-    "shift+right": "far_forward",
-    ".": "far_forward",
-    "home": "start",
-    "end": "end",
-    "[": "previous_stall",
-    "]": "next_stall",
-    "-": "slower",
-    "+": "faster",
-    "=": "faster",
-}
+_GPU_TAB = 7
 
 
 class ReportFeed(Protocol):
@@ -65,8 +50,39 @@ class News(Message):
 
 
 class TrainmonApp(ThemedApp[None]):
+    AUTO_FOCUS = None
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (150, "wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "short"), (50, "tall")]  # noqa: RUF012
+    # The open view's bindings come before these.
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ("q,ctrl+c", "quit"),
+        ("1,escape", "choose(0)"),
+        ("2,d", "choose(1)"),
+        ("3", "choose(2)"),
+        ("4", "choose(3)"),
+        ("5", "choose(4)"),
+        ("6,r", "choose(5)"),
+        ("7", "choose(6)"),
+        ("8,g", "choose(7)"),
+        ("tab", "cycle(1)"),
+        ("shift+tab", "cycle(-1)"),
+        ("?", "help"),
+        ("n", "ask_native"),
+        ("t", "switch_theme"),
+        ("c", "copy"),
+        ("s", "save"),
+        ("space", "move('pause')"),
+        ("left", "move('back')"),
+        ("right", "move('forward')"),
+        ("shift+left,comma", "move('far_back')"),
+        ("shift+right,.", "move('far_forward')"),
+        ("home", "move('start')"),
+        ("end", "move('end')"),
+        ("[", "move('previous_stall')"),
+        ("]", "move('next_stall')"),
+        ("-", "move('slower')"),
+        ("+,=", "move('faster')"),
+    ]
 
     def __init__(self, feed: ReportFeed, look: Look) -> None:
         super().__init__(look)
@@ -76,7 +92,7 @@ class TrainmonApp(ThemedApp[None]):
         self._tabs: list[View] = [Overview(), Findings(), Timeline(), FlameGraph(), Threads()]
         self._tabs += [WorkerView(), StorageView(), GpuView()]
         self._help, self._question, self._view = Help(), NativeQuestion(), self._tabs[0]
-        self._job, self._tab_line = JobLine(), TabLine(self._choose)
+        self._job, self._tab_line = JobLine(), TabLine(self.action_choose)
         self._transport, self._keys = Transport(), KeyLine(lambda: self._view.hints)
         self._saving: list[threading.Thread] = []
         self._is_up = False
@@ -84,7 +100,7 @@ class TrainmonApp(ThemedApp[None]):
     def compose(self) -> ComposeResult:
         yield from (self._job, self._tab_line)
         for view in (*self._tabs, self._help, self._question):
-            view.display = view is self._view
+            view.display, view.can_focus = view is self._view, True
             yield view.add_class("view")
         yield from (self._transport, self._keys)
 
@@ -110,49 +126,57 @@ class TrainmonApp(ThemedApp[None]):
         self._draw()
 
     def on_key(self, event: Key) -> None:
-        event.prevent_default()
-        key = event.character if event.is_printable and event.character else event.key
-        if key == "ctrl+c" or not self._view.press(key):
-            self._press(key)
-        self._draw(whole=False)
+        """Runs before the bindings, and in the order of the keys, however fast they come."""
+        self.screen.set_focus(self._view, scroll_visible=False)
+        if self._view.take_text(event):
+            event.prevent_default()
+        self.call_next(self._draw, whole=False)
 
     def finish_saving(self) -> None:
         """For `s` followed at once by `q`."""
         for thread in self._saving:
             thread.join(_SAVE_PATIENCE)
 
-    def _press(self, key: str) -> None:
-        current, take_native = self._tab_line.current, self._feed.take_native
-        if key in ("q", "ctrl+c"):
-            self.exit()
-        elif key in _TABS:
-            self._choose(_TABS[key])
-        elif key in ("tab", "shift+tab") and self._shown:
-            self._choose((current + (1 if key == "tab" else -1)) % len(TabLine.names(self._shown)))
-        elif key in _MOVES:
-            self._feed.move(_MOVES[key])
-        elif key == "escape" or (key == "?" and self._view is self._help):
-            self._choose(0 if self._view in self._tabs else current)
-        elif key == "?" or (key == "n" and take_native):
-            self._open(self._help if key == "?" else self._question)
-        elif key == "y" and self._view is self._question and take_native:
-            take_native()
-            self._choose(_TABS["g"])
-        elif key == "t":
-            self.theme = "light" if self.theme == "dark" else "dark"
-        elif key == "c" and self._shown:
-            self.copy_to_clipboard(render(self._shown, "md"))
-            self.notify("Sent to your terminal's clipboard, as Markdown.")
-        elif key == "s" and self._shown:
-            # The current folder may be on the very mount that is slow.
-            self._saving.append(
-                threading.Thread(target=self._save, args=(self._shown,), daemon=True)
-            )
-            self._saving[-1].start()
-
-    def _choose(self, index: int) -> None:
+    def action_choose(self, index: int) -> None:
         self._tab_line.current = index
         self._open(self._tabs[index])
+
+    def action_cycle(self, by: int) -> None:
+        if self._shown:
+            self.action_choose((self._tab_line.current + by) % len(TabLine.names(self._shown)))
+
+    def action_close(self) -> None:
+        self.action_choose(self._tab_line.current)
+
+    def action_move(self, move: Move) -> None:
+        self._feed.move(move)
+
+    def action_help(self) -> None:
+        self._open(self._help)
+
+    def action_ask_native(self) -> None:
+        if self._feed.take_native:
+            self._open(self._question)
+
+    def action_take_native(self) -> None:
+        if self._feed.take_native:
+            self._feed.take_native()
+            self.action_choose(_GPU_TAB)
+
+    def action_switch_theme(self) -> None:
+        self.theme = "light" if self.theme == "dark" else "dark"
+
+    def action_copy(self) -> None:
+        if self._shown:
+            self.copy_to_clipboard(render(self._shown, "md"))
+            self.notify("Sent to your terminal's clipboard, as Markdown.")
+
+    def action_save(self) -> None:
+        if self._shown:
+            # The current folder may be on the very mount that is slow.
+            thread = threading.Thread(target=self._save, args=(self._shown,), daemon=True)
+            self._saving.append(thread)
+            thread.start()
 
     def _open(self, view: View) -> None:
         if view is not self._view:

@@ -7,31 +7,30 @@ from textual.events import Click
 
 from trainmon.render import timeline_wording, wording
 from trainmon.schema.report import Finding, Kind, Report
-from trainmon.tui.panel import Hint, Panel, Scroller
+from trainmon.tui.panel import Hint, Scrolling
 from trainmon.tui.source import source_lines
 from trainmon.tui.text import ADVICE, BLANK, FIGURE, LABEL, beside, labelled, wrapped
 
 _TWO_COLUMNS, _FEWEST_SOURCE_LINES = 150, 5
 
 
-class Findings(Panel):
+class Findings(Scrolling):
     def __init__(self) -> None:
         super().__init__()
         self._chosen: Kind | None = None
         """By kind, as their order may change. At first it is whichever leads."""
         self._on_the_job = False
-        self._scroller = Scroller()
 
     @property
     def hints(self) -> tuple[Hint, ...]:
         choosing = (("↑↓", "choose"),) if self._kinds else ()
-        return (*choosing, *((("PgDn", "more"),) if self._scroller.where else ()))
+        return (*choosing, *((("PgDn", "more"),) if self.scroller.where else ()))
 
-    def press(self, key: str) -> bool:
-        if key in ("up", "down") and self._kinds:
-            self._choose(self._index + (1 if key == "down" else -1))
-            return True
-        return self._scroller.press(key)
+    def action_step(self, by: int) -> None:
+        if self._kinds:
+            self._choose(self._index + by)
+        else:
+            super().action_step(by)
 
     def on_click(self, event: Click) -> None:
         if (at := event.get_content_offset(self)) is not None and at.y <= len(self._kinds):
@@ -52,8 +51,8 @@ class Findings(Panel):
             body = _in_full(report.findings[self._index], width, room)
         else:
             body = list(_about_the_job(report, width))
-        part = self._scroller.part(len(body), room)
-        self.entitle("Findings" if entries else "No findings", self._scroller.where)
+        part = self.scroller.part(len(body), room)
+        self.entitle("Findings" if entries else "No findings", self.scroller.where)
         return menu + body[part]
 
     @property
@@ -67,7 +66,7 @@ class Findings(Panel):
         return self._kinds.index(self._chosen) if self._chosen in self._kinds else 0
 
     def _choose(self, index: int) -> None:
-        self._on_the_job, self._scroller.top = index >= len(self._kinds), 0
+        self._on_the_job, self.scroller.top = index >= len(self._kinds), 0
         self._chosen = None if self._on_the_job else self._kinds[max(0, index)]
 
 

@@ -1,7 +1,11 @@
 """The flame graph, with its callers on top."""
 
+from typing import ClassVar
+
+from textual.actions import SkipAction
+from textual.binding import BindingType
 from textual.content import Content
-from textual.events import Click
+from textual.events import Click, Key
 
 from trainmon.render import wording
 from trainmon.render.flame import Call, call_tree
@@ -9,7 +13,7 @@ from trainmon.schema.detail import Stacks, excerpt_at
 from trainmon.schema.report import Report
 from trainmon.schema.samples import Stack
 from trainmon.tui.flame_boxes import Path, ScreenBox, call_at, drawn, levels_of, living
-from trainmon.tui.panel import Hint, Panel
+from trainmon.tui.panel import UP_AND_DOWN, Hint, Panel
 from trainmon.tui.source import excerpt_lines
 from trainmon.tui.text import BLANK, FIGURE, LABEL, WARNING, wrapped
 from trainmon.units import percent
@@ -22,6 +26,17 @@ _HOW_TO_READ = (
 
 
 class FlameGraph(Panel):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *UP_AND_DOWN,
+        ("left", "sideways(-1)"),
+        ("right", "sideways(1)"),
+        ("enter", "zoom"),
+        ("escape,backspace", "back"),
+        ("/", "search"),
+        ("w", "switch_process"),
+        ("l", "fold"),
+    ]
+
     def __init__(self, passive: bool = False) -> None:
         super().__init__()
         self._passive = passive
@@ -46,24 +61,52 @@ class FlameGraph(Panel):
             ("l", "libraries"),
         )
 
-    def press(self, key: str) -> bool:
-        if self._typing:
-            self._type(key)
-        elif key == "/":
-            self._typing, self._query = True, ""
-        elif key in ("w", "l"):
-            self._of_workers = self._shows_workers != (key == "w")
-            self._folded ^= key == "l"
-            self._zoom = self._chosen = ()
-        elif key == "enter":
-            self._zoom = self._chosen
-        elif key in ("escape", "backspace") and (self._zoom or self._query):
-            self._zoom, self._query = self._zoom if self._query else (), ""
-        elif key in ("up", "down", "left", "right"):
-            self._move(key)
-        else:
+    def take_text(self, key: Key) -> bool:
+        if not self._typing or key.key == "ctrl+c":
             return False
+        self._typing = key.key not in ("enter", "escape")
+        if key.key in ("escape", "backspace"):
+            self._query = self._query[:-1] if key.key == "backspace" else ""
+        elif key.is_printable and key.character:
+            self._query += key.character
         return True
+
+    def action_search(self) -> None:
+        self._typing, self._query = True, ""
+
+    def action_switch_process(self) -> None:
+        self._of_workers = not self._shows_workers
+        self._zoom = self._chosen = ()
+
+    def action_fold(self) -> None:
+        self._of_workers, self._folded = self._shows_workers, not self._folded
+        self._zoom = self._chosen = ()
+
+    def action_zoom(self) -> None:
+        self._zoom = self._chosen
+
+    def action_back(self) -> None:
+        if self._query:
+            self._query = ""
+        elif self._zoom:
+            self._zoom = ()
+        else:
+            raise SkipAction  # The key is then the app's.
+
+    def action_step(self, by: int) -> None:
+        if by < 0:
+            self._chosen = self._chosen[:-1]
+            self._zoom = self._zoom[: len(self._chosen)]
+            return
+        depth = len(self._chosen)
+        below = [box for level in self._levels[depth + 1 : depth + 2] for box in level]
+        if own := [box for box in below if box.path[:depth] == self._chosen]:
+            self._chosen = max(own, key=lambda box: box.call.share).path
+
+    def action_sideways(self, by: int) -> None:
+        paths = [box.path for level in self._levels[len(self._chosen) :][:1] for box in level]
+        if self._chosen in paths:
+            self._chosen = paths[(paths.index(self._chosen) + by) % len(paths)]
 
     def on_click(self, event: Click) -> None:
         if (at := event.get_content_offset(self)) is not None and not self._passive:
@@ -107,28 +150,6 @@ class FlameGraph(Panel):
 
     def _shares(self, stacks: Stacks) -> list[tuple[Stack, float]]:
         return stacks.workers if self._shows_workers else stacks.trainer
-
-    def _type(self, key: str) -> None:
-        self._typing = key not in ("enter", "escape")
-        if key in ("escape", "backspace"):
-            self._query = self._query[:-1] if key == "backspace" else ""
-        elif len(key) == 1:
-            self._query += key
-
-    def _move(self, key: str) -> None:
-        depth = len(self._chosen)
-        if key == "up":
-            self._chosen = self._chosen[:-1]
-            self._zoom = self._zoom[: len(self._chosen)]
-        elif key == "down":
-            below = [b for level in self._levels[depth + 1 : depth + 2] for b in level]
-            own = [box for box in below if box.path[:depth] == self._chosen]
-            self._chosen = max(own, key=lambda box: box.call.share).path if own else self._chosen
-        else:
-            paths = [box.path for level in self._levels[depth:][:1] for box in level]
-            if self._chosen in paths:
-                index = paths.index(self._chosen) + (1 if key == "right" else -1)
-                self._chosen = paths[index % len(paths)]
 
     def _description(self, root: Call, stacks: Stacks, width: int, room: int) -> list[Content]:
         if self._typing or self._query:

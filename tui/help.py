@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
+from textual.binding import BindingType
 from textual.content import Content
 
 from trainmon.render.gpu_wording import NATIVE_WARNING
@@ -38,6 +39,7 @@ _HELP = {
 
 
 class Help(Page):
+    BINDINGS: ClassVar[list[BindingType]] = [("escape,?", "app.close")]
     HINTS: ClassVar[tuple[Hint, ...]] = (*Page.HINTS, ("Esc", "close"))
     TITLE = "Help"
 
@@ -47,6 +49,7 @@ class Help(Page):
 
 
 class NativeQuestion(Page):
+    BINDINGS: ClassVar[list[BindingType]] = [("y", "app.take_native"), ("escape", "app.close")]
     HINTS: ClassVar[tuple[Hint, ...]] = (("y", "take it"), ("Esc", "leave the job alone"))
     TITLE = "Native dump"
 

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import ClassVar
 
 from rich.segment import Segment
+from textual.binding import BindingType
 from textual.content import Content
-from textual.events import MouseScrollDown, MouseScrollUp
+from textual.events import Key, MouseScrollDown, MouseScrollUp
 from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
@@ -14,6 +15,7 @@ from trainmon.schema.report import Report
 
 Hint = tuple[str, str]
 """A key, and what it does."""
+UP_AND_DOWN: list[BindingType] = [("up", "step(-1)"), ("down", "step(1)")]
 
 
 class View(Widget):
@@ -27,8 +29,8 @@ class View(Widget):
     def show(self, report: Report) -> None:
         raise NotImplementedError
 
-    def press(self, key: str) -> bool:
-        """`key` is its character or, without one, its name. False leaves it to the app."""
+    def take_text(self, key: Key) -> bool:
+        """Whether the key went into something that is being typed, and so is no command."""
         return False
 
 
@@ -77,12 +79,15 @@ class Sheet(View):
         super().notify_style_update()
         self._drawn_for = None
 
+    def action_step(self, by: int) -> None:
+        """What the wheel and the arrows do: -1 is up, and 1 down."""
+
     def on_mouse_scroll_down(self, _: MouseScrollDown) -> None:
-        self.press("down")
+        self.action_step(1)
         self.redraw()
 
     def on_mouse_scroll_up(self, _: MouseScrollUp) -> None:
-        self.press("up")
+        self.action_step(-1)
         self.redraw()
 
     def _lay_out(self) -> list[int]:
@@ -120,10 +125,8 @@ class Scroller:
         """For the border, if some are out of sight."""
         self._page = 1
 
-    def press(self, key: str) -> bool:
-        steps = {"up": -1, "down": 1, "pageup": -self._page, "pagedown": self._page}
-        self.top = max(0, self.top + steps.get(key, 0))
-        return key in steps
+    def scroll(self, lines: int = 0, pages: int = 0) -> None:
+        self.top = max(0, self.top + lines + pages * self._page)
 
     def part(self, count: int, height: int) -> slice:
         self._page, self.top = max(1, height - 1), max(0, min(self.top, count - height))
@@ -132,18 +135,29 @@ class Scroller:
         return slice(self.top, end)
 
 
-class Page(Panel):
-    """A panel that scrolls."""
-
-    HINTS: ClassVar[tuple[Hint, ...]] = (("↑↓", "scroll"),)
-    TITLE = ""
+class Scrolling(Panel):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *UP_AND_DOWN,
+        ("pageup", "page(-1)"),
+        ("pagedown", "page(1)"),
+    ]
 
     def __init__(self) -> None:
         super().__init__()
         self.scroller = Scroller()
 
-    def press(self, key: str) -> bool:
-        return self.scroller.press(key)
+    def action_step(self, by: int) -> None:
+        self.scroller.scroll(lines=by)
+
+    def action_page(self, by: int) -> None:
+        self.scroller.scroll(pages=by)
+
+
+class Page(Scrolling):
+    """Text under a title."""
+
+    HINTS: ClassVar[tuple[Hint, ...]] = (("↑↓", "scroll"),)
+    TITLE = ""
 
     def lines(self, report: Report, width: int, height: int) -> Iterable[Content]:
         lines = list(self.all_lines(report, width))

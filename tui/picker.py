@@ -2,16 +2,18 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from typing import ClassVar
 
 from textual.app import ComposeResult
+from textual.binding import BindingType
 from textual.content import Content
-from textual.events import Click, Key
+from textual.events import Click
 
 from trainmon.render.jobs import NO_JOBS, job_table
 from trainmon.schema.jobs import JobRow
 from trainmon.schema.look import Look
 from trainmon.tui.grid import Grid
-from trainmon.tui.panel import Sheet
+from trainmon.tui.panel import UP_AND_DOWN, Sheet
 from trainmon.tui.status import hint_line
 from trainmon.tui.text import BLANK, FIGURE, LABEL, fitted, wrapped
 from trainmon.tui.themed import ThemedApp
@@ -21,7 +23,9 @@ _HINTS = (("↑↓", "choose"), ("Enter", "attach"), ("q", "quit"))
 _WAITING = "One that starts will show here. To see an example, quit and run: trainmon demo"
 
 
-class JobSheet(Sheet):
+class JobSheet(Sheet, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [*UP_AND_DOWN, ("enter", "attach")]
+
     def __init__(self, jobs: list[JobRow]) -> None:
         super().__init__()
         self.jobs = jobs
@@ -34,9 +38,12 @@ class JobSheet(Sheet):
         self.jobs = sorted(jobs, key=lambda job: places.get(job.pid, len(places)))
         self._choose(self._index)
 
-    def press(self, key: str) -> bool:
-        self._choose(self._index + {"up": -1, "down": 1}.get(key, 0))
-        return True
+    def action_step(self, by: int) -> None:
+        self._choose(self._index + by)
+
+    def action_attach(self) -> None:
+        if self.chosen:
+            self.app.exit(self.chosen)
 
     def on_click(self, event: Click) -> None:
         if (at := event.get_content_offset(self)) is not None and at.y:
@@ -68,6 +75,8 @@ class JobSheet(Sheet):
 
 
 class Picker(ThemedApp[int | None]):
+    BINDINGS: ClassVar[list[BindingType]] = [("q,escape,ctrl+c", "quit")]
+
     def __init__(self, find: Callable[[], list[JobRow]], look: Look) -> None:
         super().__init__(look)
         self._find, self._sheet = find, JobSheet(find())
@@ -81,14 +90,6 @@ class Picker(ThemedApp[int | None]):
 
     def on_unmount(self) -> None:
         self._closed_down.set()
-
-    def on_key(self, event: Key) -> None:
-        if event.key in ("q", "escape", "ctrl+c"):
-            self.exit(None)
-        elif event.key == "enter" and self._sheet.chosen:
-            self.exit(self._sheet.chosen)
-        else:
-            self._sheet.press(event.key)
 
     def _keep_looking(self) -> None:
         while not self._closed_down.wait(_LOOK_AGAIN):

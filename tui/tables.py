@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import ClassVar
 
+from textual.binding import BindingType
 from textual.content import Content
 from textual.events import Click
 
@@ -11,20 +12,20 @@ from trainmon.render import gpu_wording, rank_wording, tables, wording
 from trainmon.render.tables import Table
 from trainmon.schema.report import Report
 from trainmon.tui.grid import Grid
-from trainmon.tui.panel import Hint, Panel, Scroller
+from trainmon.tui.panel import Hint, Scrolling
 from trainmon.tui.text import BLANK, FIGURE, labelled
 
 _Column = tuple[int, str]
 """The place of its table in the view, and its name."""
 
 
-class Tables(Panel):
+class Tables(Scrolling):
+    BINDINGS: ClassVar[list[BindingType]] = [("<", "sort(-1)"), (">", "sort(1)"), ("i", "invert")]
     HINTS: ClassVar[tuple[Hint, ...]] = (("<>", "sort"), ("i", "invert"), ("↑↓", "scroll"))
     TITLE = ""
 
     def __init__(self) -> None:
         super().__init__()
-        self._scroller = Scroller()
         self._orders: dict[int, tuple[str, bool]] = {}
         self._chosen: _Column | None = None
         self._headers: dict[int, tuple[int, Grid]] = {}
@@ -36,22 +37,18 @@ class Tables(Panel):
     def facts(self, report: Report) -> list[tuple[str, str]]:
         return []
 
-    def press(self, key: str) -> bool:
-        columns = [
-            (at, name)
-            for at, grid in self._headers.values()
-            for name in grid.table.header[: len(grid.widths)]
-        ]
-        if key in ("<", ">") and columns:
-            index = columns.index(self._chosen) if self._chosen in columns else -(key == ">")
-            self._sort(columns[(index + (1 if key == ">" else -1)) % len(columns)])
-        elif key == "i" and columns:
+    def action_sort(self, by: int) -> None:
+        if columns := self._columns():
+            index = columns.index(self._chosen) if self._chosen in columns else -(by > 0)
+            self._sort(columns[(index + by) % len(columns)])
+
+    def action_invert(self) -> None:
+        if columns := self._columns():
             self._sort(self._chosen or columns[0])
-        return key in ("<", ">", "i") or self._scroller.press(key)
 
     def on_click(self, event: Click) -> None:
         at = event.get_content_offset(self)
-        if at is not None and (header := self._headers.get(at.y + self._scroller.top)):
+        if at is not None and (header := self._headers.get(at.y + self.scroller.top)):
             if name := header[1].column_at(at.x):
                 self._sort((header[0], name))
             self.redraw()
@@ -70,9 +67,16 @@ class Tables(Panel):
                 lines += (Content.styled(table.title, FIGURE), grid.header(chosen))
                 lines += (*(partial(grid.row, row) for row in range(len(table.rows))), BLANK)
         lines += labelled(self.facts(report), width)
-        part = self._scroller.part(len(lines), height)
-        self.entitle(self.TITLE, self._scroller.where)
+        part = self.scroller.part(len(lines), height)
+        self.entitle(self.TITLE, self.scroller.where)
         return (each if isinstance(each, Content) else each() for each in lines[part])
+
+    def _columns(self) -> list[_Column]:
+        return [
+            (at, name)
+            for at, grid in self._headers.values()
+            for name in grid.table.header[: len(grid.widths)]
+        ]
 
     def _sort(self, column: _Column) -> None:
         at, name = column

@@ -9,6 +9,7 @@ from rich.segment import Segment
 from textual.app import App
 from textual.color import Color
 from textual.filter import LineFilter, NoColor
+from textual.screen import Screen
 from textual.theme import Theme
 
 from trainmon.render.colours import palette
@@ -41,6 +42,10 @@ def _plain(char: str) -> str:
     return char if char.isascii() else _PLAIN.get(char, "?" * cell_len(char))
 
 
+class _Screen(Screen[None], inherit_bindings=False):
+    """Textual's own takes Tab and Ctrl-C for itself."""
+
+
 class ThemedApp(App[T]):
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
@@ -54,6 +59,9 @@ class ThemedApp(App[T]):
         for name in get_args(ThemeName):
             self.register_theme(_theme(name))
         self.theme = look.theme
+
+    def get_default_screen(self) -> Screen[None]:
+        return _Screen(id="_default")
 
     def get_theme_variable_defaults(self) -> dict[str, str]:
         return palette("dark")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
+from textual.binding import BindingType
 from textual.content import Content
 
 from trainmon.render.flame import steps_of
@@ -17,13 +18,13 @@ _MOST_GROUPS = 50
 
 
 class Threads(Page):
+    BINDINGS: ClassVar[list[BindingType]] = [("l", "fold")]
     HINTS: ClassVar[tuple[Hint, ...]] = (*Page.HINTS, ("l", "libraries"))
     TITLE = "Each thread's latest stack, innermost last"
     _folded = True
 
-    def press(self, key: str) -> bool:
-        self._folded ^= key == "l"
-        return key == "l" or super().press(key)
+    def action_fold(self) -> None:
+        self._folded = not self._folded
 
     def all_lines(self, report: Report, width: int) -> Iterator[Content]:
         if not (stacks := report.stacks):

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, get_args
 
+from textual.binding import BindingType
 from textual.content import Content
 
 from trainmon.render import wording
 from trainmon.render.charts import lanes_of, stall_runs
 from trainmon.schema.report import Kind, Phase, Point, Report
 from trainmon.tui.chart import block_rows, columns_of, means
-from trainmon.tui.panel import Hint, Panel
+from trainmon.tui.panel import UP_AND_DOWN, Hint, Panel
 from trainmon.tui.text import FIGURE, LABEL
 from trainmon.units import offset
 
@@ -22,6 +23,7 @@ _WORTH_A_LANE = 0.15
 
 
 class Timeline(Panel):
+    BINDINGS: ClassVar[list[BindingType]] = UP_AND_DOWN
     HINTS: ClassVar[tuple[Hint, ...]] = (("↑↓", "zoom"),)
 
     def __init__(self, phases_only: bool = False) -> None:
@@ -31,11 +33,9 @@ class Timeline(Panel):
         """Until the user chooses, all of the history fits."""
         self._shown_zoom = 0
 
-    def press(self, key: str) -> bool:
-        if zooms := key in ("up", "down"):
-            wanted = self._shown_zoom + (1 if key == "down" else -1)
-            self._zoom = self._shown_zoom = min(len(_SECONDS_A_COLUMN) - 1, max(0, wanted))
-        return zooms
+    def action_step(self, by: int) -> None:
+        wanted = self._shown_zoom + by
+        self._zoom = self._shown_zoom = min(len(_SECONDS_A_COLUMN) - 1, max(0, wanted))
 
     def lines(self, report: Report, width: int, height: int) -> Iterator[Content]:
         history, count = report.history, max(1, width - _GUTTER)
