@@ -29,7 +29,7 @@ def test_nodes_that_fail_are_named_and_the_others_go_on(busy, tmp_path):
     prefixes = (
         via(tmp_path, "with a banner", "echo 'Welcome! [Quota: 99%]'"),
         via(tmp_path, "bare", "echo 'sh: trainmon: not found' >&2; exit 127"),
-        via(tmp_path, "old", "echo \"trainmon: No such option '--collector'.\" >&2; exit 2"),
+        via(tmp_path, "failing", "echo 'trainmon: No job is here.' >&2; exit 2"),
         via(tmp_path, "endless", "exec yes"),
     )
     done = trainmon("snapshot", busy.pid, *prefixes, "--duration=1", "--format=json")
@@ -37,7 +37,7 @@ def test_nodes_that_fail_are_named_and_the_others_go_on(busy, tmp_path):
     assert report["hot_lines"][0]["location"]["file"].endswith("busy.py")
     assert [node["state"] for node in report["nodes"]] == ["ended", "failed", "failed", "failed"]
     notes = "\n".join(report["notes"])
-    for said in ("login banner", "not installed", "another version", "not a trainmon recording"):
+    for said in ("login banner", "not installed", "No job is here", "not a trainmon recording"):
         assert said in notes
 
 
@@ -93,6 +93,7 @@ def test_what_a_collector_of_0_2_sends_is_filtered_here(busy, monkeypatch):
     assert {line.text for each in rounds for t in ticks_in(each) for line in t.lines} == {""}
 
 
+@pytest.mark.alone  # It would see the collectors of other tests.
 def test_a_collector_ends_when_we_are_killed(busy, tmp_path):
     command = [*TRAINMON, "record", str(busy.pid), "--via=env", "-o", tmp_path / "job.tmon"]
     with running(command) as recorder:

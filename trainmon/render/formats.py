@@ -42,7 +42,7 @@ def as_json(record: msgspec.Struct) -> str:
 
 def render(report: Report, format: Format) -> str:
     if format == "json":
-        return as_json(replace(report, stacks=msgspec.UNSET))
+        return as_json(replace(report, stacks=msgspec.UNSET, damage=msgspec.UNSET))
     if format == "html":
         from trainmon.render.html import render_html  # Jinja is slow to import.
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from trainmon.render import gpu_wording
+from trainmon.schema.gpu import gpu_number
 from trainmon.schema.gpu_rows import GpuRow
 from trainmon.schema.report import Report
 from trainmon.units import UNKNOWN, counted, number, percent, size, speed
@@ -125,7 +126,7 @@ def gpu_table(report: Report) -> Table:
         "GPUs",
         sorted(report.gpus, key=lambda gpu: not gpu.used_by_job),
         {
-            "GPU": lambda gpu: identifier(gpu.index, gpu.label.removeprefix("GPU ")),
+            "GPU": lambda gpu: identifier(gpu.index, gpu_number(gpu.index, gpu.mig_instance)),
             "Whose": lambda gpu: Cell(gpu.trouble or _whose(gpu)),
             "Load": lambda gpu: figure(gpu.load, percent),
             "Memory": lambda gpu: figure(gpu.memory_used_bytes, size),

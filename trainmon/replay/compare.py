@@ -94,5 +94,5 @@ def _notes(before: Report, after: Report) -> list[str]:
     for name, report in (("Before", before), ("After", after)):
         if report.verdict in ("unknown", "starting"):
             notes.append(f"{name} has no verdict, so its lack of findings shows nothing.")
-        notes += [f"{name}: {note}" for note in report.notes if note.startswith("The recording")]
+        notes += [f"{name}: {note}" for note in report.damage or ()]
     return notes

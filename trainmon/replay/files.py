@@ -17,6 +17,9 @@ from trainmon.replay.moments import Moment, part_of
 from trainmon.replay.whole import report_of
 from trainmon.schema.report import SCHEMA, Report
 
+_DAMAGE_IN_SCHEMA_1 = "The recording"
+"""That schema has no field for it, so a saved report tells it only by how a note begins."""
+
 
 class _Versioned(msgspec.Struct):
     schema: int
@@ -58,7 +61,9 @@ def _saved_report(data: bytes) -> Report:
             raise Refused(
                 f"has schema {schema}, and this trainmon reads up to {SCHEMA}: upgrade it"
             )
-        return replace(msgspec.json.decode(text, type=Report), stacks=msgspec.UNSET)
+        report = msgspec.json.decode(text, type=Report)
+        damage = [note for note in report.notes if note.startswith(_DAMAGE_IN_SCHEMA_1)]
+        return replace(report, stacks=msgspec.UNSET, damage=damage or msgspec.UNSET)
     except RecursionError as error:
         raise Refused(f"holds a record nested more than {MOST_NESTING} deep") from error
     except UnicodeError as error:

@@ -3,6 +3,7 @@
 import math
 from itertools import islice
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from trainmon.recording.reader import Recording
@@ -41,7 +42,7 @@ def report_of(recording: Recording, since: float, until: float, code_root: str |
     notes += [f"{counted(more, 'more damaged part')} had to be skipped."] * bool(more)
     if (scanner.time or -math.inf) <= until:
         notes += _end_notes(scanner, recording.header.began)
-    return replace(report, notes=report.notes + notes)
+    return replace(report, notes=report.notes + notes, damage=notes or UNSET)
 
 
 def gap_note(gap: Gap, began: float) -> str:

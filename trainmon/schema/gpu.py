@@ -73,4 +73,8 @@ class Gpu(Struct, frozen=True):
 
 
 def gpu_label(index: int, instance: int | None) -> str:
-    return f"GPU {index}" if instance is None else f"GPU {index}/{instance}"
+    return f"GPU {gpu_number(index, instance)}"
+
+
+def gpu_number(index: int, instance: int | None) -> str:
+    return str(index) if instance is None else f"{index}/{instance}"

@@ -27,7 +27,6 @@ from trainmon.sources.routes import NOT_FOUND, Route
 _SILENT_AFTER = 7.0
 _READ_SIZE, _ERRORS_KEPT, _LONGEST_REASON = 1 << 16, 4096, 400
 _LACKS_IT = re.compile(rf"{NOT_FOUND}|trainmon\W.*(not found|no such file)|named trainmon", re.I)
-_TOO_OLD = re.compile(r"No such option\W+--collector")
 
 
 class NodeConnection:
@@ -168,10 +167,6 @@ class NodeConnection:
         reason = without_secrets(last.strip(), self.route.secrets)[:_LONGEST_REASON].rstrip(".")
         if self.latest:
             self.failure = f"The connection was lost{f': {reason}' if reason else ''}."
-        elif _TOO_OLD.search(said):
-            self.failure = (
-                f"It has another version of trainmon, older than {__version__}: upgrade it."
-            )
         elif not _LACKS_IT.search(said):
             status = self._process.returncode if self._process else None
             self.failure = (

@@ -38,7 +38,9 @@ def how_it_ended(who: str, seen: Exit | None) -> str:
         sentence = f"{who} ended, and its exit status could not be seen."
     else:
         sentence = f"{who} was ended by {name}." if name else f"{who} exited with status {outcome}."
-    return f"{sentence} Just then, {_KILLED[seen.oom_kill]}." if seen and seen.oom_kill else sentence
+    return (
+        f"{sentence} Just then, {_KILLED[seen.oom_kill]}." if seen and seen.oom_kill else sentence
+    )
 
 
 def _outcome_and_signal(seen: Exit) -> tuple[int | None, str | None]:

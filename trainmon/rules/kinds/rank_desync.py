@@ -1,5 +1,6 @@
 """No progress, and the ranks stand on different lines, or one of them is gone."""
 
+from trainmon.analysis.hangs.ending import how_it_ended
 from trainmon.analysis.ranks.stuck import StackGroup, stack_groups, usualness
 from trainmon.analysis.ranks.team import Ranks
 from trainmon.rules.rank_hangs import describe, rendezvous, stack_evidence, team_hang
@@ -50,7 +51,9 @@ def _one_is_gone(team: Ranks, groups: list[StackGroup]) -> Claim:
         location = last.location if last else None
         seen = f" It was last seen at {location}." if location else ""
         evidence += (
-            [ending.summary.replace("The job", f"Rank {member.rank}") + seen] if ending else []
+            [how_it_ended(f"Rank {member.rank}", member.summary.ticks[-1].exit) + seen]
+            if ending
+            else []
         )
     who = rank_list(team.gone)
     return team_hang(
