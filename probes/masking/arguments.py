@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable, Container, Iterator, Sequence
 from posixpath import basename
 
+from trainmon.frameworks.catalogue import HARMLESS_OPTIONS, LAUNCHERS, SETTING_NAMES
 from trainmon.probes.masking.patterns import (
     HIDDEN,
     MASK,
@@ -15,10 +16,7 @@ from trainmon.probes.masking.patterns import (
 
 _NUMBER = r"[-+]?(\d{1,12}(_\d{3}){0,3}(\.\d{0,18})?|\.\d{1,18})(e[-+]?\d{1,2})?"
 NUMBERS = re.compile(rf"[\[(]?{_NUMBER}(, ?{_NUMBER})*[\])]?", re.ASCII)
-_RUNS_SCRIPTS = re.compile(
-    r"i?python[\d.]*t?|torchrun|accelerate|deepspeed"
-    r"|torch\.distributed\.(run|launch)|accelerate\.commands\.launch|deepspeed\.launcher\.launch"
-)
+_RUNS_SCRIPTS = re.compile("|".join([r"i?python[\d.]*t?", *map(re.escape, sorted(LAUNCHERS))]))
 _WORDS = re.compile(
     r"(?i:true|false|none|null|yes|no|on|off|auto)|-{0,2}|cpu|gpu|cuda(:\d\d?)?|mps"
     r"|run|launch|fit|train|validate|eval|test|predict|env|sudo|srun|mpirun|uv|(ba)?sh"
@@ -26,8 +24,7 @@ _WORDS = re.compile(
 _SETTINGS = re.compile(
     r"(.*\.)?((base_|pretrained_)?(model|tokenizer)([._](name|id|type|name_or_path))?"
     r"|arch|architecture|backbone|dataset([._]name)?|(mixed_)?precision|(torch_)?dtype"
-    r"|optim|optimizer|(lr_)?scheduler(_type)?|(\w+_)?strategy|(\w+_)?backend|device|accelerator"
-    r"|attn_implementation|config_name|report_to)"
+    r"|optim|optimizer|(lr_)?scheduler(_type)?|(\w+_)?strategy|(\w+_)?backend|device|accelerator)"
 )
 _SETTING_VALUE = re.compile(r"[\w.+-]{1,64}(/[\w.+-]{1,64})?", re.ASCII)
 _TAKES_OVERRIDES = ("--", "-m", "--multirun", "--cfg-options", "--opts", "--set", "--overrides")
@@ -104,7 +101,9 @@ def _argument(word: str, option: str, paths: Container[str]) -> str:
         may_be_a_value = not name.startswith("--") and (
             option not in ("", *_TAKES_OVERRIDES) or not given.strip("=")
         )
-        if is_wordlike(name) and (_is_setting(name) or not may_be_a_value):
+        # A framework's settings take numbers and flags, so they vouch for no word as a value.
+        known = _is_setting(name) or _last_part(name) in SETTING_NAMES
+        if is_wordlike(name) and (known or not may_be_a_value):
             return f"{name}={MASK if names_a_secret(name) else _value(given, name, paths)}"
     elif word.startswith("--") and is_wordlike(word):
         return word
@@ -122,4 +121,12 @@ def _value(text: str, name: str, paths: Container[str]) -> str:
 
 
 def _is_setting(name: str) -> bool:
-    return _SETTINGS.fullmatch(name.lstrip("-+~").replace("-", "_").lower()) is not None
+    return _SETTINGS.fullmatch(_plain(name)) is not None or _last_part(name) in HARMLESS_OPTIONS
+
+
+def _plain(name: str) -> str:
+    return name.lstrip("-+~").replace("-", "_").lower()
+
+
+def _last_part(name: str) -> str:
+    return _plain(name).rpartition(".")[2]

@@ -4,17 +4,14 @@ import re
 from functools import cached_property, lru_cache
 from posixpath import basename
 
+from trainmon.frameworks.catalogue import LAUNCHERS
 from trainmon.probes.linux import procfs
 from trainmon.probes.linux.target import Target
 
 COMMUNICATION_THREADS = ("pt_gloo", "gloo_", "pt_nccl")
 """How the names begin that torch 2.5 and later give a process group's threads."""
 
-_LAUNCHERS = {
-    *("torchrun", "torch.distributed.run", "torch.distributed.launch"),
-    *("accelerate", "accelerate-launch", "accelerate.commands.launch"),
-    *("deepspeed", "deepspeed.launcher.launch", "deepspeed.launcher.runner", "conda", "mamba"),
-}
+_LAUNCHERS = LAUNCHERS | {"conda", "mamba"}
 _SCHEMES = (
     ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"),
     tuple(f"OMPI_COMM_WORLD_{name}" for name in ("RANK", "SIZE", "LOCAL_RANK", "LOCAL_SIZE")),

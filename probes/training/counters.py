@@ -11,6 +11,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from trainmon.frameworks.catalogue import FEEDS, LOOPS, declared_for
+from trainmon.frameworks.counting import LoopObject
 from trainmon.origin import origin_of
 from trainmon.probes.cpython.frames import CodeObject, Frames, Scope
 from trainmon.probes.cpython.memory import Unreadable
@@ -20,8 +22,6 @@ from trainmon.probes.training.iterators import Iterators, start_of
 from trainmon.probes.training.loaders import Loaders
 from trainmon.schema.progress import STEP_NAMES, LoopCounter
 
-_LIGHTNING = "/loops/fit_loop.py"
-_TRANSFORMERS = "transformers/trainer.py"
 _PARSE_TIME = 0.4
 _MOST_LOADERS = 3
 _LARGEST = 1 << 48
@@ -59,9 +59,9 @@ class Counters:
 
     def _of_frame(self, scope: Scope) -> Iterator[LoopCounter]:
         code = scope.code
-        if code.file.endswith(_LIGHTNING):
-            if code.name == "run":
-                yield from self._of_lightning(scope)
+        if loop := declared_for(code.file, LOOPS):
+            if code.name == loop.function:
+                yield from self._of_loop_object(scope, loop)
             return
         headers = self._headers_at(code.file, scope.line)
         if headers is None:
@@ -90,29 +90,26 @@ class Counters:
                 yield counter(name, value)
         if first and first.loader:
             return
-        feeds = [*map(scope.variable, header.feeds)]
-        if scope.code.file.endswith(_TRANSFORMERS):
-            feeds = [scope.variable("epoch_iterator")]  # Its `next` is in another function.
+        declared = declared_for(scope.code.file, FEEDS)
+        feeds = [*map(scope.variable, [declared] if declared else header.feeds)]
         feeds += iterators[:1]
         loaders = set().union(*map(self._iterators.loaders_behind, filter(None, feeds)))
         for at in filter(None, map(self._iterators.position, sorted(loaders)[:_MOST_LOADERS])):
             yield self._with_loader(counter("<loader>", at.taken, kind="loader"), at.loader)
 
-    def _of_lightning(self, scope: Scope) -> Iterator[LoopCounter]:
-        """Its loops are objects, which keep their progress in attributes."""
+    def _of_loop_object(self, scope: Scope, loop: LoopObject) -> Iterator[LoopCounter]:
         counter = partial(
             LoopCounter, scope.code.file, scope.code.name, kind="framework", learns=True
         )
-        progress = scope.variable("self.epoch_loop.batch_progress")
-        total = self._objects.number_at(progress, "total.ready")
-        current = self._objects.number_at(progress, "current.ready")
+        total, current = scope.number(loop.total), scope.number(loop.in_epoch)
         if total is None or current is None:
             return
         yield counter("total", total)
-        in_epoch = counter("current", current, length=scope.number("self.max_batches") or None)
-        loaders = self._iterators.loaders_behind(scope.variable("self._data_fetcher"))
+        length = scope.number(loop.epoch_length) if loop.epoch_length else None
+        batches = loop.batches
+        loaders = self._iterators.loaders_behind(scope.variable(batches)) if batches else set()
         arguments = self._loaders.describe(*loaders).arguments if len(loaders) == 1 else None
-        yield replace(in_epoch, loader=arguments)
+        yield counter("current", current, length=length or None, loader=arguments)
 
     def _without_source(self, scope: Scope) -> Iterator[LoopCounter]:
         if origin_of(scope.code.file) != "user":

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from trainmon.frameworks.catalogue import BATCH_SIZES, SAMPLERS, declared_for
 from trainmon.probes.clock import now
 from trainmon.probes.cpython.frames import Frames, Scope
 from trainmon.probes.training.iterators import Iterators
@@ -48,8 +49,9 @@ class Loaders:
             return None if (value := number(path)) is None else bool(value)
 
         batch_size = number("_index_sampler.batch_size") if flag("_auto_collation") else None
-        if batch_size and flag("_index_sampler.split_batches"):  # Accelerate's, over the ranks.
-            batch_size //= number("_index_sampler.num_processes") or 1
+        for of_one_rank in BATCH_SIZES:
+            if batch_size:
+                batch_size = of_one_rank(lambda path: number(f"_index_sampler.{path}"), batch_size)
         workers = number("_num_workers")
         return Loader(
             batch_size=batch_size,
@@ -73,8 +75,9 @@ class Loaders:
             scope = self._frames.of_generator(sampler)
             if scope and scope.code.file.endswith("torch/utils/data/sampler.py"):
                 return self._of_torch(scope, depth + 1)
-            if scope and scope.code.file.endswith("accelerate/data_loader.py"):
-                return self._of_accelerate(scope, depth + 1)
+            if scope and (length_of := declared_for(scope.code.file, SAMPLERS)):
+                whole = self._yields(self._wrapped_by(scope), depth + 1)
+                return whole and length_of(scope.number, whole)
         position = self._iterators.position(sampler, 0)
         return position.length if position else None
 
@@ -89,11 +92,7 @@ class Loaders:
         whole = scope.number("n") if "n" in scope.code.slots else None
         return next(filter(None, counts), None) or whole or self._yields(inner, depth)
 
-    def _of_accelerate(self, scope: Scope, depth: int) -> int | None:
-        inner = next(iter(scope.iterators(1)), 0)
-        if self._objects.kind(inner).name == "enumerate":
-            inner = self._objects.memory.word(inner + 24)
-        length, ranks = self._yields(inner, depth), scope.number("self.num_processes")
-        if not length or not ranks or scope.number("self.split_batches"):
-            return length
-        return (length + (0 if scope.number("self.drop_last") else ranks - 1)) // ranks
+    def _wrapped_by(self, sampler: Scope) -> int:
+        inner = next(iter(sampler.iterators(1)), 0)
+        numbered = self._objects.kind(inner).name == "enumerate"
+        return self._objects.memory.word(inner + 24) if numbered else inner

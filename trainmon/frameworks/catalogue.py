@@ -1,14 +1,17 @@
-"""Every known framework, and their frames by phase."""
+"""Every known framework, and what they declare, gathered by subject."""
 
 import importlib
 import pkgutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from trainmon.frameworks import known
 from trainmon.frameworks.framework import FramesByPhase, Framework
 from trainmon.frameworks.pattern import any_found
 from trainmon.schema.report import Phase
 from trainmon.schema.samples import Stack
+
+T = TypeVar("T")
 
 FRAMEWORKS: tuple[Framework, ...] = tuple(
     importlib.import_module(f"{known.__name__}.{module.name}").FRAMEWORK
@@ -25,6 +28,18 @@ OWNING = _rows("checkpoint", "validation", "compile", "data", "logging")
 INNERMOST = _rows("communication", "backward", "optimizer", "forward")
 """The innermost match wins: Lightning runs forward inside the optimizer's `step`."""
 COMPUTES_LOSS = tuple(row for each in FRAMEWORKS for row in each.computes_loss)
+LAUNCHERS = frozenset(name for each in FRAMEWORKS for name in each.launchers)
+SETTING_NAMES = frozenset(name for each in FRAMEWORKS for name in each.settings.values())
+HARMLESS_OPTIONS = frozenset(name for each in FRAMEWORKS for name in each.harmless_options)
+LOOPS = {file: loop for each in FRAMEWORKS for file, loop in each.loops.items()}
+FEEDS = {file: name for each in FRAMEWORKS for file, name in each.feeds.items()}
+GENERATORS = {file: read for each in FRAMEWORKS for file, read in each.generators.items()}
+SAMPLERS = {file: read for each in FRAMEWORKS for file, read in each.samplers.items()}
+BATCH_SIZES = tuple(each.batch_size for each in FRAMEWORKS if each.batch_size)
+
+
+def declared_for(file: str, table: Mapping[str, T]) -> T | None:
+    return next((entry for ending, entry in table.items() if file.endswith(ending)), None)
 
 
 def trainer_of(stacks: Iterable[Stack]) -> Framework | None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from trainmon.frameworks.counting import BatchSize, GeneratorPosition, LoopObject, SamplerLength
 from trainmon.frameworks.pattern import Pattern
 from trainmon.schema.report import Phase
 
@@ -24,3 +25,18 @@ class Framework:
     """It loads in native threads or in processes that are not the job's. Only the wait shows."""
     settings: Mapping[Setting, str] = field(default_factory=dict)
     """Its own names for what advice may ask to change."""
+    harmless_options: tuple[str, ...] = ()
+    """Those of its options whose value is a word that a report may show."""
+    launchers: tuple[str, ...] = ()
+    """Its commands and modules that only start a script, once or for each rank."""
+
+    # The keys of these are how a file's path ends.
+    loops: Mapping[str, LoopObject] = field(default_factory=dict)
+    """They replace whatever else could be counted in that file."""
+    feeds: Mapping[str, str] = field(default_factory=dict)
+    """The variable with the batches' iterator, where a loop calls `next` in another function."""
+    generators: Mapping[str, GeneratorPosition] = field(default_factory=dict)
+    samplers: Mapping[str, SamplerLength] = field(default_factory=dict)
+
+    batch_size: BatchSize | None = None
+    """It is asked about every loader, and leaves the size of any other's as it is."""

@@ -1,7 +1,26 @@
 """Hugging Face's Accelerate."""
 
+from trainmon.frameworks.counting import Numbers, Position
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.pattern import Pattern
+
+
+def _position(number: Numbers, _wrapped: object) -> Position | None:
+    """Its loader fetches one batch ahead, so the wrapped one has come further."""
+    done = number("batch_index")
+    return None if done is None else Position(done + 1)
+
+
+def _shard_length(number: Numbers, whole: int) -> int:
+    ranks = number("self.num_processes")
+    if not ranks or number("self.split_batches"):
+        return whole
+    return (whole + (0 if number("self.drop_last") else ranks - 1)) // ranks
+
+
+def _batch_size(number: Numbers, size: int) -> int:
+    return size // (number("num_processes") or 1) if number("split_batches") else size
+
 
 FRAMEWORK = Framework(
     name="Accelerate",
@@ -11,4 +30,8 @@ FRAMEWORK = Framework(
         "backward": (Pattern("accelerate/accelerator.py", "backward"),),
         "optimizer": (Pattern("accelerate/optimizer.py"),),
     },
+    launchers=("accelerate", "accelerate-launch", "accelerate.commands.launch"),
+    generators={"accelerate/data_loader.py": _position},
+    samplers={"accelerate/data_loader.py": _shard_length},
+    batch_size=_batch_size,
 )

@@ -21,4 +21,5 @@ FRAMEWORK = Framework(
         "backward": (Pattern("deepspeed/runtime/", "backward"),),
         "optimizer": (Pattern("deepspeed/runtime/", "step|_take_model_step|_exec_optimizer_step"),),
     },
+    launchers=("deepspeed", "deepspeed.launcher.launch", "deepspeed.launcher.runner"),
 )

@@ -1,5 +1,6 @@
 """Lightning, under either of its package names."""
 
+from trainmon.frameworks.counting import LoopObject
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.pattern import Pattern
 
@@ -30,5 +31,14 @@ FRAMEWORK = Framework(
     settings={
         "validation_interval": "val_check_interval",
         "checkpoint_interval": "every_n_train_steps",
+    },
+    loops={
+        "/loops/fit_loop.py": LoopObject(
+            function="run",
+            total="self.epoch_loop.batch_progress.total.ready",
+            in_epoch="self.epoch_loop.batch_progress.current.ready",
+            epoch_length="self.max_batches",
+            batches="self._data_fetcher",
+        )
     },
 )

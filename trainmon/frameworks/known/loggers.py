@@ -1,4 +1,4 @@
-"""Loggers, experiment trackers, plotting libraries and progress bars."""
+"""Loggers, experiment trackers and plotting libraries."""
 
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.pattern import Pattern
@@ -16,7 +16,6 @@ FRAMEWORK = Framework(
                 Pattern(f"{each}/", r"_?log|log_\w+|report_\w+|track|upload\w*")
                 for each in _TRACKERS
             ),
-            Pattern("tqdm/", r"update|refresh|set_postfix\w*|set_description\w*|write"),
         )
     },
 )

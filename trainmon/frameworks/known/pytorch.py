@@ -56,4 +56,5 @@ FRAMEWORK = Framework(
             Pattern("torch/_dynamo/eval_frame.py", "compile_wrapper"),
         ),
     },
+    launchers=("torchrun", "torch.distributed.run", "torch.distributed.launch"),
 )

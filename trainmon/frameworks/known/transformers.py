@@ -29,4 +29,6 @@ FRAMEWORK = Framework(
         "validation_interval": "eval_steps",
         "checkpoint_interval": "save_steps",
     },
+    harmless_options=("attn_implementation", "config_name", "report_to"),
+    feeds={"transformers/trainer.py": "epoch_iterator"},
 )
