@@ -13,6 +13,18 @@ settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks tests by what they use, so that a new one runs in the right pass of `make test`."""
+    for item in items:
+        judges_load = "start" in item.fixturenames or item.path.parent.name == "end_to_end"
+        if judges_load and not item.get_closest_marker("parallel"):
+            item.add_marker("alone")
+        starts_a_job = "launch" in item.fixturenames or getattr(item.module, "Job", None) is Job
+        if starts_a_job or judges_load or item.get_closest_marker("alone"):
+            item.add_marker("live")
+
+
 @pytest.fixture
 def launch():
     """Starts any command as a job, in a folder on disk: /tmp may be in memory."""

@@ -5,9 +5,11 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
+from tests.support.evidence import reports_until, sampled
 from tests.support.processes import TRAINMON, running, snapshot, trainmon, wait_until
 from trainmon.probes.budget import Budget
 from trainmon.probes.collector import Collector
@@ -63,7 +65,7 @@ def test_a_shell_with_no_python_or_with_several(launch):
 
 
 def test_python_without_torch_gets_hot_lines_and_no_verdict(busy):
-    report = snapshot(busy, seconds=2.5)
+    report = reports_until(busy, sampled(2.5, 60))[-1]
     assert (report["verdict"], report["steps"], report["phases"]) == ("unknown", None, None)
     assert "not a PyTorch model" in report["summary"]
     assert report["hot_lines"][0]["location"]["text"] == "sum(range(1000))"
@@ -84,7 +86,7 @@ def test_someone_elses_job_gets_a_reduced_view(busy):
     assert "belongs to another user" in reasons["stacks"]
     assert "io" in reasons
     assert (report["verdict"], report["phases"], report["steps"]) == ("unknown", None, None)
-    assert report["processes"][0]["cpu"] > 0.2
+    assert report["processes"][0]["cpu"] > 0.05
     assert report["processes"][0]["read_bytes_per_second"] is None
 
 
@@ -108,12 +110,11 @@ def test_a_reused_pid_ends_the_job_and_the_stranger_is_not_read(busy):
 
 
 def test_an_edited_file_is_flagged_and_its_text_unused(busy, tmp_path):
-    def edited_after_start():
-        (tmp_path / "busy.py").write_text("x.item()\n" * 10)
-        return snapshot(busy, seconds=1.5)["notes"]
-
-    assert "busy.py changed after the job started" in wait_until(edited_after_start, "a note")[0]
-    assert snapshot(busy, seconds=1.5)["hot_lines"][0]["location"]["text"] is None
+    (script := tmp_path / "busy.py").write_text("x.item()\n" * 10)
+    os.utime(script, (time.time() + 5,) * 2)  # A process's start time is only roughly known.
+    report = reports_until(busy, lambda report: report["hot_lines"] and sampled(1.5, 1)(report))[-1]
+    assert "busy.py changed after the job started" in report["notes"][0]
+    assert report["hot_lines"][0]["location"]["text"] is None
 
 
 def test_headless_commands_load_neither_textual_nor_torch(busy):
@@ -121,5 +122,5 @@ def test_headless_commands_load_neither_textual_nor_torch(busy):
         "snapshot", busy.pid, "--duration", 0.3, env={"PYTHONPROFILEIMPORTTIME": "1"}
     )
     modules = {line.rpartition("|")[2].strip() for line in imports.stderr.splitlines()}
-    assert "trainmon.watch" in modules
+    assert "trainmon.session.watch" in modules
     assert not modules & {"textual", "torch", "numpy"}

@@ -13,6 +13,7 @@ from tests.support.torchrun import torchrun_arguments
 from trainmon.cli.main import trainmon as commands
 
 
+@pytest.mark.alone  # The picker would list the jobs of other tests.
 def test_a_job_is_listed_once_completed_and_picked(launch, busy, tmp_path):
     job = launch(sys.executable, *torchrun_arguments(2), script_path("ranks.py"), "workers")
     ranks = job.ranks(2)

@@ -7,7 +7,7 @@ from trainmon.cli.snapshot import gate_status
 from trainmon.errors import UserError
 from trainmon.schema.tick import Missing
 
-REFUSED = {"chunks": (), "missing": (Missing("stacks", "No permission."),)}
+REFUSED = {"tracks": (), "missing": (Missing("stacks", "No permission."),)}
 
 
 def test_a_job_that_was_judged_passes_or_matches():

@@ -84,8 +84,8 @@ def test_a_finding_runs_the_command_once_and_fails_a_snapshot(launch, tmp_path):
     hook = f"echo $TRAINMON_FINDING >> {told}; cat > {told}.json"
     recorder = launch(*TRAINMON, "record", job.pid, "-o", path, "--on-finding", hook)
     assert trainmon("snapshot", job.pid, "--duration", 0.5, "--fail-on", "any").returncode == 2
-    long_enough = ("snapshot", job.pid, "--duration", 11, "--fail-on", "gc,blocked")
-    wait_until(lambda: trainmon(*long_enough).returncode == 1, "a snapshot that fails")
+    long_enough = ("snapshot", job.pid, "--duration", 13, "--fail-on", "gc,blocked")
+    assert trainmon(*long_enough).returncode == 1
     wait_until(told.exists, "the command")
     recorder.process.terminate()
     assert (recorder.process.wait(), told.read_text()) == (0, "blocked\n")

@@ -14,6 +14,8 @@ from tests.support.terminal import Terminal
 from trainmon.launch import admission
 from trainmon.replay.files import load_report
 
+pytestmark = pytest.mark.live
+
 AWAITS_THE_RECORDER = """
 import os, sys, time
 while not os.path.getsize(os.environ["TRAINMON_RECORDING"]):

@@ -15,6 +15,8 @@ from trainmon.cli.run import run
 from trainmon.launch import bare
 from trainmon.replay.files import load_report
 
+pytestmark = pytest.mark.live
+
 SCRIPT = str(Path(sys.executable).with_name("trainmon"))
 RECORDED = [sys.executable, "-I", "-c", AWAITS_THE_RECORDER + "sys.exit(7)"]
 SEVEN = ["sh", "-c", "echo ran; exit 7"]

@@ -15,6 +15,7 @@ from tests.support.processes import (
     wait_until,
 )
 from tests.support.recordings import report_once
+from trainmon.schema.report import HANGS
 
 pytestmark = pytest.mark.skipif(os.geteuid(), reason="the nodes' namespaces need root")
 SCRIPT = script_path("ranks.py")
@@ -69,7 +70,8 @@ def test_torchrun_on_each_node_and_nothing_stays_behind_when_we_are_killed(
     (cluster.folder / "branch").touch()
     command = [*TRAINMON, "record", "--slurm", job, "-o", path]
     with running(command, env=os.environ | cluster.env) as recorder:
-        report = report_once(path, lambda report: report.verdict == "rank_desync")
+        report = report_once(path, lambda report: report.verdict in HANGS)
+        assert report.verdict == "rank_desync"
         recorder.send_signal(signal.SIGKILL)
     (cluster.folder / "branch").unlink()
     assert ": rank 3 in barrier at ranks.py" in report.summary

@@ -4,7 +4,12 @@ import json
 import signal
 import subprocess
 
-from tests.support.processes import TRAINMON, watching
+import pytest
+
+from tests.support.evidence import judged
+from tests.support.processes import TRAINMON
+
+pytestmark = pytest.mark.parallel
 
 PIPE = """\
 import os
@@ -49,7 +54,6 @@ def test_a_stopped_job_is_blocked(start, tmp_path):
     job = start(tmp_path / "sums.py")
     job.process.send_signal(signal.SIGSTOP)
 
-    @watching(job, seconds=4)
-    def _(report):
-        assert report["verdict"] == "blocked"
-        assert f"kill -CONT {job.pid}" in report["findings"][0]["advice"][0]
+    report = judged(job, samples=0)
+    assert report["verdict"] == "blocked"
+    assert f"kill -CONT {job.pid}" in report["findings"][0]["advice"][0]

@@ -8,10 +8,13 @@ import time
 from pathlib import Path
 
 import psutil
+import pytest
 
 from tests.support.processes import TRAINMON, is_alive, wait_until
 
-MISHAPS = 200
+pytestmark = pytest.mark.parallel
+
+MISHAPS, SAMPLERS = 200, 20
 
 
 def samplers_of(monitor):
@@ -23,7 +26,7 @@ def samplers_of(monitor):
     return commands
 
 
-def watching(job, seconds):
+def start_monitor(job, seconds):
     command = [*TRAINMON, "snapshot", str(job.pid), "--format=json", f"--duration={seconds}"]
     return psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
@@ -37,7 +40,7 @@ def to_each(processes, action):
 def test_200_mishaps_to_trainmon_change_no_bit_of_the_jobs_losses(start):
     job, chance = start("witness.py"), random.Random(0)
     family = [job.pid, *(each.pid for each in psutil.Process(job.pid).children())]
-    monitors, seen = [watching(job, 600) for _ in range(2)], {}
+    monitors, seen = [start_monitor(job, 600) for _ in range(2)], {}
 
     def stand_guard(seconds):
         until = time.monotonic() + seconds
@@ -48,7 +51,10 @@ def test_200_mishaps_to_trainmon_change_no_bit_of_the_jobs_losses(start):
             time.sleep(0.001)
 
     try:
-        for _ in range(MISHAPS):
+        for count in range(5 * MISHAPS):
+            # On a busy host, more monitors are killed before they have started a sampler.
+            if count >= MISHAPS and len(seen) > SAMPLERS:
+                break
             stand_guard(chance.uniform(0, 0.3))
             monitor = monitors[which := chance.randrange(2)]
             seen |= (samplers := samplers_of(monitor))
@@ -60,16 +66,16 @@ def test_200_mishaps_to_trainmon_change_no_bit_of_the_jobs_losses(start):
             else:
                 monitor.kill()
                 monitor.communicate()
-                monitors[which] = watching(job, 600)
+                monitors[which] = start_monitor(job, 600)
     finally:
         for monitor in monitors:
             monitor.kill()
             monitor.communicate()
-    assert len(seen) > 20
+    assert len(seen) > SAMPLERS
     assert all("--nonblocking" in command for command in seen.values())
     wait_until(lambda: not any(map(is_alive, seen)), "the samplers to die with their monitors")
 
-    both = [watching(job, 2) for _ in range(2)]
+    both = [start_monitor(job, 2) for _ in range(2)]
     assert all(json.loads(each.communicate()[0])["window"]["samples"] for each in both)
 
     job.process.stdin.close()

@@ -7,7 +7,8 @@ import sys
 import psutil
 import pytest
 
-from tests.support.processes import script_path, snapshot, trainmon, watching
+from tests.support.evidence import judged, own_findings
+from tests.support.processes import script_path, snapshot, trainmon
 from trainmon.probes.linux import refusal
 
 pytestmark = pytest.mark.skipif(os.geteuid(), reason="needs root to become another user")
@@ -29,13 +30,11 @@ def test_another_users_job_gets_a_verdict_without_a_line_and_the_fix(start):
     job = start("photos.py")
     fix = f"trainmon attach {job.pid} --sudo"
 
-    @watching(job, prefix=AS_NOBODY)
-    def _(report):
-        assert report["verdict"] == "slow_workers"
-        first = report["findings"][0]
-        assert (first["location"], first["confidence"]) == (None, "low")
-        assert first["advice"][-1].endswith(f"belongs to another user. Run: {fix}")
-        assert report["io"]["job_read_bytes_per_second"] is None
+    report = judged(job, seconds=4, samples=0, prefix=AS_NOBODY)
+    first = own_findings(report)[0]
+    assert (first["kind"], first["location"], first["confidence"]) == ("slow_workers", None, "low")
+    assert first["advice"][-1].endswith(f"belongs to another user. Run: {fix}")
+    assert report["io"]["job_read_bytes_per_second"] is None
 
     checks = doctor(job.pid, prefix=AS_NOBODY)
     assert [checks[name]["ok"] for name in ("stacks", "io", "scheduler")] == [False, False, True]
@@ -75,9 +74,8 @@ def test_a_job_in_its_own_pid_and_mount_namespaces_has_its_line_and_source(launc
     job = launch(*own, "sh", "-c", inside, sys.executable, *files).ready()
     assert not list(tmp_path.iterdir())
 
-    @watching(job)
-    def _(report):
-        assert report["job"]["pid"] == psutil.Process(job.pid).children()[0].pid
-        assert report["verdict"] == "slow_workers"
-        assert "GaussianBlur" in report["findings"][0]["location"]["text"]
-        assert report["steps"]["source"] == "counter"
+    report = judged(job)
+    assert report["job"]["pid"] == psutil.Process(job.pid).children()[0].pid
+    first = own_findings(report)[0]
+    assert (first["kind"], "GaussianBlur" in first["location"]["text"]) == ("slow_workers", True)
+    assert report["steps"]["source"] == "counter"

@@ -1,7 +1,4 @@
-"""Steps, loaders and epochs of real jobs. TRAINMON_JOB_PYTHON runs the jobs on another Python.
-
-Each test watches until its claim holds of the last seconds, so a busy machine only delays it.
-"""
+"""Steps, loaders and epochs of real jobs. TRAINMON_JOB_PYTHON runs the jobs on another Python."""
 
 import bisect
 import os
@@ -20,9 +17,11 @@ from trainmon.probes.clock import now
 from trainmon.schema.pace import Loader
 from trainmon.sources.live import LiveSource
 
+pytestmark = pytest.mark.parallel
+
 PYTHON = os.environ.get("TRAINMON_JOB_PYTHON", sys.executable)
 STYLES = "loop_styles.py"
-PATIENCE, SHORTEST, LONGEST = 90, 1.9, 15
+PATIENCE, SHORTEST, FEWEST_STEPS = 90, 2.5, 130
 PLAIN = Loader(4, 0, False, False, None)
 
 
@@ -32,29 +31,34 @@ def require(package):
         pytest.skip(f"{package} is not installed")
 
 
-def eventually(pid, check):
-    ticks, failure = [], AssertionError("The job ended")
+def watched(pid, enough):
+    ticks = []
     with closing(iter(LiveSource(pid, PATIENCE))) as source:
         for tick in source:
-            ticks = [*(each for each in ticks if each.time > tick.time - LONGEST), tick]
-            if (summary := summarise(ticks)).seconds >= SHORTEST:
-                try:
-                    return check(summary)
-                except AssertionError as error:
-                    failure = error
-    raise failure
+            ticks.append(tick)
+            if (summary := summarise(ticks)).seconds >= SHORTEST and enough(summary):
+                return summary
+    pytest.fail(f"The evidence never came: {summary.pace}")
+
+
+def steps_logged(summary, log):
+    shift = now() - time.monotonic()
+    times = [float(line) + shift for line in log.read_text().split("\n")[:-1]]
+    first, last = (bisect.bisect(times, summary.ticks[at].time) for at in (0, -1))
+    return last - first
+
+
+def has_epochs(log):
+    """By its own log, the job has gone through several epochs since we began to watch."""
+    return lambda summary: steps_logged(summary, log) >= FEWEST_STEPS and summary.pace.epoch
 
 
 def check_pace(summary, log, loader, epoch):
     pace = summary.pace
     assert pace.steps
     assert (pace.steps.source, pace.loader) == ("counter", loader)
-    assert (pace.epoch and (pace.epoch.steps, pace.epoch.source)) == epoch
-    shift = now() - time.monotonic()
-    times = [float(line) + shift for line in log.read_text().split("\n")[:-1]]
-    first, last = (bisect.bisect(times, summary.ticks[at].time) for at in (0, -1))
-    rate = (last - first) / summary.seconds
-    assert rate
+    assert (pace.epoch.steps, pace.epoch.source) == epoch
+    rate = steps_logged(summary, log) / summary.seconds
     assert pace.steps.per_second == pytest.approx(rate, rel=0.05)
     assert pace.steps.samples_per_second == (loader and pytest.approx(4 * rate, rel=0.05))
     assert pace.epoch.seconds == pytest.approx(pace.epoch.steps / rate, rel=0.05, abs=0.1)
@@ -103,24 +107,18 @@ def test_plain_loops(fork, style, loader, epoch):
     if style == "bar":
         require("tqdm")
     pid, log = fork(style)
-
-    def check(summary):
-        check_pace(summary, log, loader, epoch)
-        inner = str(script_path(STYLES)), line_of(STYLES, "# inner loop")
-        assert summary.pace.turns.get(inner) == 50
-
-    eventually(pid, check)
+    inner = str(script_path(STYLES)), line_of(STYLES, "# inner loop")
+    summary = watched(pid, lambda summary: has_epochs(log)(summary) and inner in summary.pace.turns)
+    check_pace(summary, log, loader, epoch)
+    assert summary.pace.turns[inner] == 50
 
 
 def test_a_hung_job_stands_still(fork):
-    def check(summary):
-        pace = summary.pace
-        assert pace.steps
-        assert (pace.steps.per_second, pace.has_stepped, pace.loader) == (0, True, PLAIN)
-        assert (pace.epoch.step, pace.epoch.seconds_left) == (6, None)
-        assert pace.still_since < summary.ticks[-1].time - 1
-
-    eventually(fork("hanging")[0], check)
+    summary = watched(fork("hanging")[0], lambda summary: summary.pace.steps)
+    pace = summary.pace
+    assert (pace.steps.per_second, pace.has_stepped, pace.loader) == (0, True, PLAIN)
+    assert (pace.epoch.step, pace.epoch.seconds_left) == (6, None)
+    assert pace.still_since < summary.ticks[-1].time - 1
 
 
 @pytest.mark.parametrize("data", ["sized", "stream"])
@@ -130,7 +128,8 @@ def test_frameworks(launch, framework, data):
     job = launch(PYTHON, script_path("frameworks.py"), framework, data).ready()
     epoch = (42, "read") if data == "sized" else (pytest.approx(42, abs=2), "seen")
     loader = Loader(4, 1, False, False, 2)
-    eventually(job.pid, lambda summary: check_pace(summary, job.folder / "output", loader, epoch))
+    log = job.folder / "output"
+    check_pace(watched(job.pid, has_epochs(log)), log, loader, epoch)
 
 
 CELL = """\
@@ -162,9 +161,7 @@ def test_a_notebook(tmp_path, request):
     client.execute(CELL)
     wait_until(lambda: log.exists() and log.read_text(), "the first step")
 
-    def check(summary):
-        check_pace(summary, log, PLAIN, (30, "read"))
-        texts = {line.text for tick in summary.ticks for line in tick.lines}
-        assert 'time.sleep(0.03); api_key = "***"' in texts
-
-    eventually(kernel.provisioner.pid, check)
+    summary = watched(kernel.provisioner.pid, has_epochs(log))
+    check_pace(summary, log, PLAIN, (30, "read"))
+    texts = {line.text for tick in summary.ticks for line in tick.lines}
+    assert 'time.sleep(0.03); api_key = "***"' in texts

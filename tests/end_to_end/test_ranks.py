@@ -6,7 +6,9 @@ import sys
 from types import SimpleNamespace
 
 import psutil
+import pytest
 
+from tests.support.evidence import judged
 from tests.support.processes import (
     TRAINMON,
     line_of,
@@ -14,10 +16,10 @@ from tests.support.processes import (
     script_path,
     snapshot,
     wait_until,
-    watching,
 )
 from tests.support.recordings import report_once
 from tests.support.torchrun import free_port, torchrun_arguments
+from trainmon.schema.report import HANGS
 
 SCRIPT = script_path("ranks.py")
 
@@ -35,12 +37,11 @@ def test_a_straggler_then_a_restart_then_a_desync(launch, tmp_path):
     ranks = job.ranks(2)
     assert labels(ranks[0][0]) == labels(ranks[1][1]) == ranks
 
-    @watching(job)
-    def _(report):
-        first = report["findings"][0]
-        assert (first["kind"], first["rank"], report["rank"]) == ("straggler", 1, 1)
-        assert first["location"]["line"] == line_of(SCRIPT, "# slow")
-        assert report["ranks"][0]["waiting"] > 0.5 > report["ranks"][1]["waiting"]
+    report = judged(job, seconds=4)
+    first = report["findings"][0]
+    assert (first["kind"], first["rank"], report["rank"]) == ("straggler", 1, 1)
+    assert first["location"]["line"] == line_of(SCRIPT, "# slow")
+    assert report["ranks"][0]["waiting"] > 0.5 > report["ranks"][1]["waiting"]
 
     path = tmp_path / "job.tmon"
     with running([*TRAINMON, "record", str(ranks[0][0]), "-o", path]) as recorder:
@@ -49,8 +50,9 @@ def test_a_straggler_then_a_restart_then_a_desync(launch, tmp_path):
         new = [pids[0] for pids in job.ranks(4).values()]
         report_once(path, lambda report: [row.pid for row in report.ranks] == new)
         (job.folder / "branch").touch()
-        report = report_once(path, lambda report: report.verdict == "rank_desync")
+        report = report_once(path, lambda report: report.verdict in HANGS)
         job.end()
+    assert report.verdict == "rank_desync"
     assert report.summary.endswith(
         f"rank 1 in barrier at ranks.py:{line_of(SCRIPT, '# branch')}; "
         f"rank 0 in backward at ranks.py:{line_of(SCRIPT, '# backward')}."
@@ -59,6 +61,7 @@ def test_a_straggler_then_a_restart_then_a_desync(launch, tmp_path):
     assert recorder.returncode == 0
 
 
+@pytest.mark.parallel
 def test_spawned_ranks_and_a_shells_stay_apart(launch):
     each = f"RANK=$r {sys.executable} {SCRIPT} slow"
     meeting = {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
@@ -69,13 +72,13 @@ def test_spawned_ranks_and_a_shells_stay_apart(launch):
         assert labels(job.pid) == labels(ranks[1][0]) == ranks
 
 
+@pytest.mark.parallel
 def test_a_rank_that_never_came_is_a_hang_in_the_rendezvous(launch):
     meeting = {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
     job = launch(sys.executable, SCRIPT, env={**meeting, "RANK": "0"})
     wait_until(psutil.Process(job.pid).net_connections, "it to open its store")
 
-    @watching(job, seconds=9)
-    def _(report):
-        assert report["verdict"] == "comm_hang"
-        assert "in init_process_group" in report["summary"]
-        assert "no process of rank 1 is seen" in report["summary"]
+    report = judged(job, samples=0)
+    assert report["verdict"] == "comm_hang"
+    assert "in init_process_group" in report["summary"]
+    assert "no process of rank 1 is seen" in report["summary"]

@@ -11,6 +11,7 @@ import time
 
 import pytest
 
+from tests.support.evidence import UNDECIDED
 from tests.support.processes import TRAINMON, wait_until
 from tests.support.recordings import report_once, saved
 from tests.support.screen import screen_of
@@ -20,6 +21,8 @@ from trainmon.render.formats import render
 from trainmon.replay.files import load_report
 from trainmon.session.watch import LIVE_WINDOW, Watch
 from trainmon.sources.live import LiveSource
+
+pytestmark = pytest.mark.parallel
 
 BUSY = """
 def work():
@@ -66,11 +69,14 @@ def sees_the_work(report):
     return any(hot.location.function == "work" for hot in report.hot_lines)
 
 
+@pytest.mark.alone
 def test_workers_that_respawn_several_times_a_second(start, watch):
     job = start("cpu_loop.py", "--batches=2", "--model=tiny", "--workers=2")
-    # On a busy host, a lack of cores may rightly come first.
-    report = watch(job, lambda report: "worker_restart" in kinds(report))
-    assert set(kinds(report)) <= {"worker_restart", "cpu_limited"}
+    report = watch(
+        job, lambda report: report.window.seconds >= 5 and report.verdict not in UNDECIDED
+    )
+    # On a busy host, a lack of cores may rightly be named too.
+    assert set(kinds(report)) - {"cpu_limited"} == {"worker_restart"}
 
 
 def test_500_threads(run, watch):

@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.support.evidence import UNDECIDED, decided_lines
 from tests.support.processes import TRAINMON, is_alive, line_of, running, trainmon, wait_until
 from tests.support.terminal import Terminal
 from trainmon.replay.files import load_report
@@ -58,9 +59,12 @@ def test_the_verdict_shows_and_can_be_saved_after_the_job_ends(start, terminal, 
     assert "GaussianBlur" in saved.read_text()
     screen.press("q")
     assert "slow_workers: " in screen.wait_for("exit status 0")
-    assert load_report(tmp_path / "run.tmon").ending.last_stacks[0].pid == job.pid
+    recorded = load_report(tmp_path / "run.tmon")
+    assert recorded.ending.last_stacks[0].pid == job.pid
+    assert {span.verdict for span in recorded.timeline} - {*UNDECIDED} == {"slow_workers"}
 
 
+@pytest.mark.parallel
 def test_replay_plays_a_recording_to_its_end(terminal):
     screen = terminal("replay", RECORDING)
     screen.wait_for("PLAYING")
@@ -72,6 +76,7 @@ def test_replay_plays_a_recording_to_its_end(terminal):
     screen.wait_for("The job was ended by SIGTERM")
 
 
+@pytest.mark.parallel
 def test_a_paused_replay_ends_when_its_terminal_goes(tmp_path):
     screen = Terminal(tmp_path, [*TRAINMON, "replay", RECORDING])
     try:
@@ -84,6 +89,7 @@ def test_a_paused_replay_ends_when_its_terminal_goes(tmp_path):
     assert wait_until(lambda: not is_alive(player), "the replay to end")
 
 
+@pytest.mark.parallel
 def test_snapshot_shows_progress_and_ctrl_c_gives_the_report_so_far(launch, terminal):
     job = launch(sys.executable, "-c", "print(flush=True)\nwhile True: pass").ready()
     screen = terminal("snapshot", job.pid, "--duration=1h")
@@ -93,9 +99,10 @@ def test_snapshot_shows_progress_and_ctrl_c_gives_the_report_so_far(launch, term
     assert ("Watched" in text, "of 3600 s" in text) == (True, False)
 
 
+@pytest.mark.parallel
 def test_the_demo_attaches_and_leaves_nothing_behind(terminal):
     screen = terminal("demo", "host-bound")
-    pid = re.search(r"PID (\d+)", screen.wait_for("Python loops take"))[1]
+    pid = re.search(r"PID (\d+)", screen.wait_for("detector.py:"))[1]
     folder = os.readlink(f"/proc/{pid}/cwd")
     screen.press("q")
     screen.wait_for("exit status 0")
@@ -103,6 +110,7 @@ def test_the_demo_attaches_and_leaves_nothing_behind(terminal):
     assert not os.path.exists(folder)
 
 
+@pytest.mark.parallel
 def test_the_demo_lists_its_scenarios():
     assert trainmon("demo", "--list").stdout.count("--fixed: ") == 5
 
@@ -113,8 +121,9 @@ def test_without_a_terminal_attach_prints_lines_until_the_job_ends(start, tmp_pa
         output.open("w") as file,
         running([*TRAINMON, "attach", str(job.pid)], stdout=file) as monitor,
     ):
-        wait_until(lambda: " host_bound: " in output.read_text(), "a verdict")
+        lines = wait_until(lambda: decided_lines(output.read_text().splitlines()), "a verdict")
         job.end()
     assert monitor.returncode == 0
+    assert " host_bound: " in lines[0]
     assert "the job has ended" in " ".join(output.read_text().split())
     assert "\x1b" not in output.read_text()

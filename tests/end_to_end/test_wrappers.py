@@ -10,6 +10,8 @@ import pytest
 from tests.support.processes import TRAINMON, running, script_path, snapshot, trainmon, wait_until
 from tests.support.recordings import report_once
 
+pytestmark = pytest.mark.parallel
+
 WRAPPED = [sys.executable, script_path("wrapped.py")]
 
 

@@ -19,11 +19,11 @@ TRAINMON = [sys.executable, "-m", "trainmon"]
 _PATIENCE = 90
 
 
-def wait_until(condition, what):
+def wait_until(condition, what, every=0.03):
     deadline = time.monotonic() + _PATIENCE
     while not (result := condition()):
         assert time.monotonic() < deadline, f"Gave up waiting for {what}"
-        time.sleep(0.03)
+        time.sleep(every)
     return result
 
 
@@ -114,22 +114,6 @@ def snapshot(job, *arguments, seconds=3, **options):
     assert done.returncode == 0, done.stderr
     print(done.stdout)  # pytest shows it when a test fails.
     return json.loads(done.stdout)
-
-
-def watching(job, *arguments, seconds=3, **options):
-    """Decorates assertions on a report, and watches for longer and longer until they hold.
-
-    Three seconds of samples are usually enough, but not on a busy machine. How often a first look
-    is right is the accuracy benchmark's question.
-    """
-
-    def watch(check):
-        for length in (seconds, 2 * seconds):
-            with contextlib.suppress(AssertionError):
-                return check(snapshot(job, *arguments, seconds=length, **options))
-        return check(snapshot(job, *arguments, seconds=max(15, 3 * seconds), **options))
-
-    return watch
 
 
 def kinds(report):

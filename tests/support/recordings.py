@@ -29,6 +29,8 @@ def saved(ticks, path):
 
 
 def report_once(path, wanted):
+    """`wanted` asks whether something has been recorded, never whether it was judged rightly."""
+
     def ready():
         try:
             report = load_report(path)
@@ -36,4 +38,4 @@ def report_once(path, wanted):
             return None
         return wanted(report) and report
 
-    return wait_until(ready, "the recording to grow")
+    return wait_until(ready, "the recording to grow", every=0.2)
