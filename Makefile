@@ -2,14 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint pictures bench week accuracy recording-cost nodes-cost screen-cost test-gpu test-cluster
+# The tests start trainmon hundreds of times, and each would compile it anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo quick test system-packages lint pictures bench week accuracy recording-cost nodes-cost screen-cost test-gpu test-cluster
 
 demo: $(INSTALLED)
 	$(BIN)/trainmon demo
 
-test: lint
+quick: lint
+	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal -m 'not live'
+
+# Live tests mostly wait, so three of them fit on two cores.
+test: system-packages quick
+	$(BIN)/pytest -n 3 --dist worksteal -m 'live and not alone'
+	$(BIN)/pytest -m alone
+
+system-packages:
 	@.ci/system-packages
-	$(BIN)/pytest
 
 # It needs root, for the network namespaces of its Slurm nodes.
 test-cluster: $(INSTALLED)
