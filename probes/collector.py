@@ -175,12 +175,12 @@ class Collector:
         }
         rest = {t: each.ask_for_the_rest(waits[t.pid]) for t, each in trainers.items()}
         cards, links, problems = gpus()
-        shared = {"host": host(), "gpus": cards, "gpu_links": links, "neighbours": neighbours()}
+        shared = {"host": host(), "gpu_links": links, "neighbours": neighbours()}
         self._guards.missing += [Missing("gpu", problem) for problem in problems]
         return {
             target: {name: answer() for name, answer in own.items()}
             | {"processes": processes[target.pid], "waits": waits[target.pid]}
-            | {"peers": peers.get(target.pid), **shared}
+            | {"peers": peers.get(target.pid), "gpus": trainers[target].view_of(cards), **shared}
             for target, own in rest.items()
         }
 

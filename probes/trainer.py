@@ -17,6 +17,7 @@ from trainmon.probes.linux.target import Target
 from trainmon.probes.source.reader import SourceReader
 from trainmon.probes.stacks.probe import StackProbe
 from trainmon.probes.training.probe import ProgressProbe
+from trainmon.schema.gpu import Gpu
 from trainmon.schema.tick import Missing, Rank, Wait
 
 _IO_UNREADABLE = "The job's I/O counters cannot be read: that takes the job's own user, or root."
@@ -79,6 +80,10 @@ class TrainerProbes:
             return family
 
         return answer
+
+    def view_of(self, gpus: tuple[Gpu, ...]) -> tuple[Gpu, ...]:
+        """The host's cards, with which of them this trainer may use and has opened."""
+        return self._runtime.selection.marked(gpus)
 
     def ask_for_the_rest(self, waits: Sequence[Wait]) -> dict[str, Callable[[], Any]]:
         """Fields of the tick, by name."""

@@ -4,8 +4,8 @@ from typing import Any
 
 import pynvml
 
+from trainmon.probes.gpu.cuda import driver_version
 from trainmon.probes.guard import Unavailable
-from trainmon.probes.linux import versions
 
 _INIT_FAILURES = {
     pynvml.NVML_ERROR_LIBRARY_NOT_FOUND: "No NVIDIA driver on this host.",
@@ -32,7 +32,7 @@ def start() -> int:
 
 
 def _mismatch() -> str:
-    loaded = f" ({version})" if (version := versions.gpu_driver()) else ""
+    loaded = f" ({version})" if (version := driver_version()) else ""
     return (
         f"The NVIDIA library and the loaded driver{loaded} differ in version, as after an upgrade. "
         "Put a library of the driver's version on LD_LIBRARY_PATH, or reboot after the job."

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from trainmon.probes.clock import now
 from trainmon.probes.gpu.activity import ActivityMeter, GpuActivity
 from trainmon.probes.gpu.loads import Loads
+from trainmon.probes.gpu.meanings import clock_reasons
 from trainmon.probes.gpu.nvml import Device, Lost
 from trainmon.probes.gpu.xids import XidLog
 from trainmon.probes.masking.patterns import printable
-from trainmon.schema.gpu import Gpu, GpuProcess, Pcie, Trouble
+from trainmon.schema.gpu import Gpu, GpuError, GpuProcess, Pcie, Trouble
 
 _ALL_LINKS = 0xFFFFFFFF
 _NVLINK_COUNTERS = [
@@ -42,7 +43,7 @@ class GpuReader:
         self._loads = Loads(own, stop)
         self._meter = ActivityMeter(card, self.identity.instance)
         self._xids = XidLog(card, self.identity.instance)
-        self._errors: tuple[int, ...] | None = None
+        self._errors: tuple[GpuError, ...] | None = None
 
     def read(self, closely: bool) -> Gpu:
         """Only a card that may be the job's is read `closely`: that takes far longer."""
@@ -55,7 +56,9 @@ class GpuReader:
             return self.unread("lost")
 
     def unread(self, trouble: Trouble) -> Gpu:
-        return replace(self.identity, processes=self.processes, xids=self._errors, trouble=trouble)
+        return replace(
+            self.identity, processes=self.processes, errors=self._errors, trouble=trouble
+        )
 
     def _overview(self, closely: bool) -> Gpu:
         card, memory = self.card, self._own.get("MemoryInfo")
@@ -71,7 +74,7 @@ class GpuReader:
             clock=card.get("ClockInfo", pynvml.NVML_CLOCK_SM),
             temperature=card.get("Temperature", pynvml.NVML_TEMPERATURE_GPU),
             processes=self.processes,
-            xids=self._errors,
+            errors=self._errors,
         )
 
     def _in_detail(self, gpu: Gpu) -> Gpu:
@@ -82,8 +85,8 @@ class GpuReader:
         return replace(
             gpu,
             processes=_with_loads(gpu.processes, self._loads.by_process()),
-            clock_reasons=self.card.first(
-                "CurrentClocksEventReasons", "CurrentClocksThrottleReasons"
+            clock_reasons=clock_reasons(
+                self.card.first("CurrentClocksEventReasons", "CurrentClocksThrottleReasons")
             ),
             pcie=self._pcie(activity),
             nvlink_received=received,

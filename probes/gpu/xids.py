@@ -4,7 +4,9 @@ import contextlib
 
 import pynvml
 
+from trainmon.probes.gpu.meanings import error_of
 from trainmon.probes.gpu.nvml import Device, Lost, call, succeeds
+from trainmon.schema.gpu import GpuError
 
 _MOST_A_TICK = 16
 _WHOLE_CARD = 0xFFFFFFFF
@@ -20,7 +22,7 @@ class XidLog:
         registered = events and succeeds("DeviceRegisterEvents", card.handle, mask, events)
         self._events = events if registered else None
 
-    def read(self) -> tuple[int, ...] | None:
+    def read(self) -> tuple[GpuError, ...] | None:
         if self._events is None:
             return None
         with contextlib.suppress(Lost):
@@ -29,4 +31,4 @@ class XidLog:
                     break
                 if self._instance is None or event.gpuInstanceId in (self._instance, _WHOLE_CARD):
                     self._seen[event.eventData] = None
-        return tuple(self._seen)
+        return tuple(map(error_of, self._seen))

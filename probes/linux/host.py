@@ -4,6 +4,7 @@ import os
 
 import psutil
 
+from trainmon.probes.gpu.cuda import driver_version
 from trainmon.probes.linux import procfs, versions
 from trainmon.probes.masking.patterns import printable
 from trainmon.schema.tick import Disk, Host
@@ -30,7 +31,7 @@ def read_host() -> Host:
         sent_bytes=sum(link.bytes_sent for link in links),
         cpu_model=versions.cpu_model(),
         kernel=versions.kernel(),
-        gpu_driver=versions.gpu_driver(),
+        gpu_driver=driver_version(),
     )
 
 

@@ -22,11 +22,6 @@ def kernel() -> str:
     return printable(f"{os.uname().release} {os.uname().machine}")
 
 
-@cache
-def gpu_driver() -> str | None:
-    return _found(r"([\d.]{1,20})", procfs.read("/sys/module/nvidia/version"))
-
-
 def python_version(mapped: Collection[str]) -> str | None:
     return next((found[1] for path in mapped if (found := _PYTHON.search(path))), None)
 

@@ -4,6 +4,7 @@ import contextlib
 import pwd
 
 from trainmon.probes.clock import now
+from trainmon.probes.gpu.cuda import has_context
 from trainmon.probes.linux import procfs
 from trainmon.probes.linux.target import WORKER_NAME
 from trainmon.probes.linux.tree import Lineage, ProcessTree
@@ -26,7 +27,6 @@ def _row(job: FoundJob, lineage: Lineage) -> JobRow:
     stats = {pid: stat for pid in sorted(family) if (stat := procfs.stat(pid))}
     seconds = max(0.1, now() - job.head.started)
     used = sum(each.user_time + each.system_time + each.reaped_time for each in stats.values())
-    maps = procfs.read(f"/proc/{trainers[0]}/maps")
     return JobRow(
         pid=job.head.pid,
         user=_name_of(owner_of(job.head.pid)),
@@ -36,7 +36,7 @@ def _row(job: FoundJob, lineage: Lineage) -> JobRow:
         seconds=round(seconds, 1),
         cpu=round(used / seconds, 2),
         memory_bytes=sum(each.memory for each in stats.values()),
-        cuda=None if maps is None else "/dev/nvidia-uvm" in maps,
+        cuda=has_context(trainers[0]),
     )
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from trainmon.probes.clock import now
+from trainmon.probes.gpu.meanings import telling_call
 from trainmon.probes.guard import drain, explain
 from trainmon.probes.linux.refusal import explain_failure
 from trainmon.probes.linux.target import Target
@@ -64,11 +65,11 @@ def _stacks(threads: list[dict[str, Any]]) -> Iterator[NativeStack]:
     for thread in threads:
         frames = thread["frames"]
         depth = next((n for n, frame in enumerate(frames) if not frame["module"]), len(frames))
-        calls = (_plain(frame["name"]) for frame in reversed(frames[:depth]))
+        calls = tuple(_plain(frame["name"]) for frame in reversed(frames[:depth]))[-_MOST_CALLS:]
         python = (
             Frame(printable(frame["filename"]), frame["line"], printable(frame["name"]))
             for frame in reversed(frames)
             if not frame["module"]
         )
         identifier = thread["os_thread_id"] or thread["thread_id"]
-        yield NativeStack(identifier, tuple(python), tuple(calls)[-_MOST_CALLS:])
+        yield NativeStack(identifier, tuple(python), calls, *telling_call(calls))

@@ -2,9 +2,9 @@
 
 import pytest
 
+from trainmon.probes.gpu.cuda import visible_devices
 from trainmon.probes.guard import Unavailable
 from trainmon.probes.linux.limits import LimitsProbe
-from trainmon.probes.linux.runtime import visible_devices
 
 
 def limits(root, files):

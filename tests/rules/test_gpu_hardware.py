@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import gpu, job, kinds, report_of
+from trainmon.probes.gpu.meanings import clock_reasons, error_of
 from trainmon.render.text import render_text
 from trainmon.schema.gpu import GpuLink, GpuProcess, Pcie
 
@@ -29,17 +30,19 @@ def on(card, shares=WAITING, **options):
     ],
 )
 def test_only_a_slowdown_that_costs_is_a_finding(load, reasons, clock, expected):
-    assert kinds(on(gpu(load, clock=clock, clock_max=2000, clock_reasons=reasons))) == expected
+    card = gpu(load, clock=clock, clock_max=2000, clock_reasons=clock_reasons(reasons))
+    assert kinds(on(card)) == expected
 
 
 def test_a_slowdown_flagged_once_is_a_clock_change():
-    ticks = job(WAITING, gpus=(gpu(1.0, clock=2000, clock_max=2000, clock_reasons=0),))
-    ticks[4] = replace(ticks[4], gpus=(gpu(1.0, clock=200, clock_max=2000, clock_reasons=0x8),))
+    ticks = job(WAITING, gpus=(gpu(1.0, clock=2000, clock_max=2000, clock_reasons=()),))
+    flagged = gpu(1.0, clock=200, clock_max=2000, clock_reasons=("hardware_slowdown",))
+    ticks[4] = replace(ticks[4], gpus=(flagged,))
     assert report_of(ticks).verdict == "healthy"
 
 
 def test_a_hot_gpu_that_waits_for_data_is_not_the_cause():
-    hot = gpu(0.4, clock=500, clock_max=2000, clock_reasons=0x40)
+    hot = gpu(0.4, clock=500, clock_max=2000, clock_reasons=("thermal",))
     assert kinds(on(hot, t.STARVED, workers=1)) == ["slow_workers", "gpu_starved"]
 
 
@@ -63,7 +66,7 @@ def test_copies_that_overlap_kernels_are_free():
 
 
 def test_an_idle_link_is_not_slow():
-    idle = gpu(0.05, pcie=Pcie(1, 16, 4, 16, 0.0, 0.0), clock=200, clock_reasons=0x1)
+    idle = gpu(0.05, pcie=Pcie(1, 16, 4, 16, 0.0, 0.0), clock=200, clock_reasons=("idle",))
     assert "gpu_degraded" not in kinds(on(idle, {t.OTHER: 0.9, t.BACKWARD: 0.1}))
 
 
@@ -82,11 +85,11 @@ def test_another_job_is_named_and_a_free_card_offered():
 
 @pytest.mark.parametrize(("code", "verdict"), [(48, "gpu_degraded"), (31, "healthy")])
 def test_a_neighbours_own_error_is_not_the_cards(code, verdict):
-    assert on(shared(1.0, 1.0, 0.0, xids=(code,))).verdict == verdict
+    assert on(shared(1.0, 1.0, 0.0, errors=(error_of(code),))).verdict == verdict
 
 
 def test_errors_on_other_peoples_cards_are_not_the_jobs():
-    broken = gpu(None, pid=555, index=1, xids=(79,), trouble="lost")
+    broken = gpu(None, pid=555, index=1, errors=(error_of(79),), trouble="lost")
     assert report_of(job(WAITING, gpus=(gpu(1.0), broken))).verdict == "healthy"
 
 

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import gpu, job, kinds, report_of
+from trainmon.probes.gpu.meanings import telling_call
 from trainmon.schema.tick import NativeDump, NativeStack, Runtime
 
 NEVER_OPENED = Runtime(torch=True, gpu_open=False, gpus_hidden=False)
@@ -98,7 +99,8 @@ def test_a_syncs_gain_never_exceeds_the_idle_time(load, waiting):
 )
 def test_a_native_dump_confirms_a_sync_and_outlasts_the_window(call, confirmed):
     ticks = job(TAKING_TURNS, gpus=(gpu(0.6),))
-    caught = NativeStack(t.TRAINER, t.SYNC, ("THPVariable_item", call, "0x7f00"))
+    calls = ("THPVariable_item", call, "0x7f00")
+    caught = NativeStack(t.TRAINER, t.SYNC, calls, *telling_call(calls))
     ticks[1] = replace(ticks[1], native=NativeDump(1.0, 0.4, (caught,), None))
     *_, report = t.live_reports(ticks, window=4)
     assert (report.native.call, report.syncs[0].confirmed) == (call, confirmed)

@@ -3,6 +3,7 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import gpu, job, kinds, report_of
+from trainmon.probes.gpu.meanings import Selection
 from trainmon.schema.tick import Missing, Runtime
 
 IN_A_CONTEXT = Runtime(torch=True, gpu_open=True, gpus_hidden=False, gpu_context=True)
@@ -12,8 +13,9 @@ UNMATCHED = tuple(
 )
 
 
-def own(gpus, **runtime):
-    report = report_of(job(t.COMPUTING, gpus=gpus, runtime=replace(IN_A_CONTEXT, **runtime)))
+def own(gpus, gpu_context=True, **selection):
+    runtime = replace(IN_A_CONTEXT, gpu_context=gpu_context)
+    report = report_of(job(t.COMPUTING, gpus=Selection(**selection).marked(gpus), runtime=runtime))
     assert all(each.guessed for each in report.gpus if each.used_by_job)
     assert ("gpu_starved" in kinds(report)) == any(each.used_by_job for each in report.gpus)
     return [each.index for each in report.gpus if each.used_by_job]
@@ -26,10 +28,10 @@ def own(gpus, **runtime):
         ({"visible_devices": ("2",)}, [2]),
         ({"visible_devices": ("GPU-1",)}, [1]),
         ({"visible_devices": ("1", "2")}, []),
-        ({"gpu_minors": (4,)}, [3]),
-        ({"visible_devices": ("1", "2"), "gpu_minors": (4, 5)}, [2]),
+        ({"minors": (4,)}, [3]),
+        ({"visible_devices": ("1", "2"), "minors": (4, 5)}, [2]),
         # The script set the variable again after it started.
-        ({"visible_devices": ("0",), "gpu_minors": (4,)}, []),
+        ({"visible_devices": ("0",), "minors": (4,)}, []),
         ({"visible_devices": ("2",), "gpu_context": False}, []),
     ],
 )
@@ -61,6 +63,6 @@ def test_other_peoples_idle_gpus_are_not_starved():
 
 
 def test_a_gpu_that_the_job_may_not_use_is_not_unused():
-    runtime = Runtime(torch=True, gpu_open=False, gpus_hidden=False, visible_devices=("0",))
-    gpus = (gpu(0.9, pid=555), gpu(0, pid=None, index=1))
+    runtime = Runtime(torch=True, gpu_open=False, gpus_hidden=False)
+    gpus = Selection(("0",)).marked((gpu(0.9, pid=555), gpu(0, pid=None, index=1)))
     assert kinds(report_of(job(t.COMPUTING, gpus=gpus, runtime=runtime))) == []

@@ -1,7 +1,6 @@
 """The report's GPU rows, and its table of sync points."""
 
 from trainmon.analysis.gpu.card import Card, mean_of
-from trainmon.analysis.gpu.clocks import reasons_of
 from trainmon.analysis.gpu.matching import GpuMatch
 from trainmon.analysis.gpu.pcie import link_of
 from trainmon.analysis.gpu.use import GpuUse
@@ -36,7 +35,7 @@ def gpu_row(card: Card, match: GpuMatch) -> GpuRow:
         sm_activity=rounded(mean_of(each.sm_activity for each in card.readings)),
         tensor_activity=rounded(mean_of(each.tensor_activity for each in card.readings)),
         temperature_celsius=gpu.temperature,
-        clock_reasons=reasons_of(gpu),
+        clock_reasons=None if gpu.clock_reasons is None else list(gpu.clock_reasons),
         pcie=PcieRow(
             *(pcie.generation, pcie.width, pcie.generation_max, pcie.width_max),
             *(rounded(pcie.received), rounded(pcie.sent)),
@@ -45,7 +44,7 @@ def gpu_row(card: Card, match: GpuMatch) -> GpuRow:
         else None,
         nvlink_in_bytes_per_second=rounded(card.rate(lambda each: each.nvlink_received)),
         nvlink_out_bytes_per_second=rounded(card.rate(lambda each: each.nvlink_sent)),
-        xids=None if gpu.xids is None else list(gpu.xids),
+        xids=None if gpu.errors is None else [each.code for each in gpu.errors],
         trouble=gpu.trouble,
     )
 

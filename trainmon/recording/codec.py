@@ -1,5 +1,6 @@
 """Turns ticks and rounds into records and back. Each side lives for one segment."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
@@ -13,7 +14,7 @@ from trainmon.recording.format import (
     Record,
     Refused,
 )
-from trainmon.recording.older import Chunk, ChunkThread, samples_of
+from trainmon.recording.older import LAST_FORMAT, Chunk, ChunkThread, OlderTicks, samples_of
 from trainmon.recording.patches import Patcher, difference
 from trainmon.schema.round import Round, TickOrRound
 from trainmon.schema.samples import Frame, GilHolder, GilProfile, Stack, Track
@@ -115,7 +116,9 @@ def _unpacked(raw: msgspec.Raw, rows: type[list[T]]) -> list[T]:
 
 
 class Decoder:
-    def __init__(self) -> None:
+    def __init__(self, version: int) -> None:
+        self._is_older = version <= LAST_FORMAT
+        self._older: dict[tuple[int, int] | None, OlderTicks] = defaultdict(OlderTicks)
         self._count = self.expanded = 0
         self._before = _Bases()
         self._parts: list[tuple[int, Tick]] = []
@@ -165,7 +168,10 @@ class Decoder:
             self._nodes.append((parent, Frame(file, line, function)))
         self._texts += record.texts
         fields, text = self._patched(record)
-        tick = msgspec.json.decode(text, type=Tick)
+        if self._is_older:
+            tick = self._older[record.part].converted(fields | {"lines": ()})
+        else:
+            tick = msgspec.json.decode(text, type=Tick)
         tracks = tuple(map(self._track, _unpacked(record.tracks, list[_Track])))
         gil = tuple(map(self._gil, _unpacked(record.gil, list[_Gil])))
         if record.chunks:

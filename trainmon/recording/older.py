@@ -1,13 +1,64 @@
-"""Converts the ticks of formats 1 and 2, whose samples have an order but no times."""
+"""Converts the ticks of formats 1 and 2, which hold NVIDIA's raw values and untimed samples."""
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from trainmon.probes.gpu import meanings
 from trainmon.schema.samples import TORN, GilHolder, GilProfile, Sample, Stack, Track
+from trainmon.schema.tick import Tick
 from trainmon.torn import TornStacks
 
+LAST_FORMAT = 2
 _MOST_FAILURES = 100_000
+
+
+class _RawGpu(Struct):
+    clock_reasons: int | None = None
+    xids: tuple[int, ...] | None = None
+
+
+class _RawRuntime(Struct):
+    visible_devices: tuple[str, ...] | None = None
+    pci_order: bool = False
+    gpu_minors: tuple[int, ...] = ()
+
+
+class _RawTick(Struct):
+    gpus: tuple[_RawGpu, ...] = ()
+    runtime: _RawRuntime | None = None
+
+
+class OlderTicks:
+    """Of one trainer, in order."""
+
+    def __init__(self) -> None:
+        self._selection = meanings.Selection()
+
+    def converted(self, fields: dict[str, Any]) -> Tick:
+        """All but the samples. `fields` stays as it is, since the next patch starts from it."""
+        raw = msgspec.convert(fields, _RawTick)
+        if raw.runtime:
+            self._selection = meanings.Selection(*msgspec.structs.astuple(raw.runtime))
+        gpus = [
+            gpu
+            | {"clock_reasons": meanings.clock_reasons(own.clock_reasons)}
+            | {"errors": own.xids and tuple(map(meanings.error_of, own.xids))}
+            for gpu, own in zip(fields.get("gpus", ()), raw.gpus, strict=True)
+        ]
+        tick = msgspec.json.decode(msgspec.json.encode(fields | {"gpus": gpus}), type=Tick)
+        if dump := tick.native:
+            stacks = []
+            for each in dump.stacks:
+                call, waits = meanings.telling_call(each.calls)
+                stacks.append(replace(each, call=call, waits_for_gpu=waits))
+            dump = replace(dump, stacks=tuple(stacks))
+        marked = self._selection.marked(tick.gpus)
+        return replace(tick, gpus=marked, native=dump, refusal=_refusal_of(tick))
 
 
 class ChunkThread(NamedTuple):
@@ -34,6 +85,12 @@ def samples_of(
 ) -> tuple[tuple[Track, ...], tuple[GilProfile, ...]]:
     tracks = tuple(t for chunk in chunks if not chunk.of_the_gil for t in _tracks(chunk, torn))
     return tracks, tuple(_gil(chunk, torn) for chunk in chunks if chunk.of_the_gil)
+
+
+def _refusal_of(tick: Tick) -> str | None:
+    """These formats have no field for it, and their wording is fixed."""
+    reasons = (each.reason for each in tick.missing if each.source == "stacks")
+    return next((each for each in reasons if each.startswith("No permission")), None)
 
 
 def _tracks(chunk: Chunk, torn: TornStacks) -> Iterator[Track]:

@@ -44,7 +44,8 @@ class Scanner:
             if self.segment:  # Another recording may be appended while this one is followed.
                 check_same_recording(self.segment, record)
             self.segment = record
-            self.header, self._decoder, self._next_number = record.header, Decoder(), 0
+            self.header, self._next_number = record.header, 0
+            self._decoder = Decoder(record.trainmon or 0)
             self.parts = set()
         if record.digest:
             return [record.digest]

@@ -7,15 +7,34 @@ from msgspec import Struct
 LinkType = Literal["nvlink", "board", "switch", "switches", "bridge", "socket", "system"]
 """What joins two GPUs, nearest first. `system` crosses from one CPU socket to another."""
 Trouble = Literal["lost", "hung"]
+ClockReason = Literal[
+    "idle",
+    "application_clocks",
+    "power_cap",
+    "hardware_slowdown",
+    "sync_boost",
+    "thermal",
+    "power_brake",
+    "display",
+    "board_limit",
+    "reliability",
+]
 
 
 class GpuProcess(Struct, frozen=True):
     pid: int
     memory: int | None
     visible: bool
-    """False where the PID names no process here, as when NVML reports from another namespace."""
+    """False where the PID names no process here, as when it is of another namespace."""
     load: float | None = None
     """Its share of the card's time since the last tick."""
+
+
+class GpuError(Struct, frozen=True):
+    code: int
+    description: str
+    of_a_program: bool
+    """A program caused it, and the card itself is sound."""
 
 
 class Pcie(Struct, frozen=True):
@@ -24,7 +43,7 @@ class Pcie(Struct, frozen=True):
     generation_max: int | None
     width_max: int | None
     received: float | None
-    """By the card, in bytes a second. NVML gives only rates."""
+    """By the card, in bytes a second."""
     sent: float | None
 
 
@@ -52,20 +71,23 @@ class Gpu(Struct, frozen=True):
     load_times: tuple[float, ...] = ()
     """When the period of each of `loads` ended."""
     minor: int | None = None
-    """The N of /dev/nvidiaN, which need not be the index."""
+    """The number of its device file, which need not be the index."""
     instance: int | None = None
     temperature: int | None = None
-    clock_reasons: int | None = None
-    """NVML's bit mask."""
+    clock_reasons: tuple[ClockReason, ...] | None = None
     pcie: Pcie | None = None
     nvlink_received: int | None = None
     nvlink_sent: int | None = None
     sm_activity: float | None = None
     tensor_activity: float | None = None
-    xids: tuple[int, ...] | None = None
-    """Each error code that the driver raised since watching began."""
+    errors: tuple[GpuError, ...] | None = None
+    """Each that the driver raised since watching began."""
     trouble: Trouble | None = None
     """The card gave no readings, and `processes` are those last seen on it."""
+    allowed: bool = True
+    """False where the trainer was started with a choice of cards that surely leaves it out."""
+    opened: bool | None = None
+    """Whether it is among the cards whose device files the trainer has mapped."""
 
     @property
     def label(self) -> str:

@@ -1,25 +1,12 @@
 """The report's rows about GPU hardware. Their JSON form is a public contract."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, get_args
+from typing import get_args
 
 from msgspec import Struct
 
-from trainmon.schema.gpu import LinkType, Trouble, gpu_label
+from trainmon.schema.gpu import ClockReason, LinkType, Trouble, gpu_label
 from trainmon.units import core_list
-
-ClockReason = Literal[
-    "idle",
-    "application_clocks",
-    "power_cap",
-    "hardware_slowdown",
-    "sync_boost",
-    "thermal",
-    "power_brake",
-    "display",
-    "board_limit",
-    "reliability",
-]
 
 _ROUTES: dict[LinkType | None, str] = {
     "nvlink": "NVLink",

@@ -217,10 +217,6 @@ class Runtime(Struct, frozen=True):
     launch_blocking: bool | None = None
     gpu_context: bool | None = None
     """Asking whether CUDA is available opens the GPUs. Only using one creates a context."""
-    gpu_minors: tuple[int, ...] = ()
-    visible_devices: tuple[str, ...] | None = None
-    """CUDA_VISIBLE_DEVICES as the job was started with it."""
-    pci_order: bool = False
     python_version: str | None = None
     torch_version: str | None = None
     cuda_version: str | None = None
@@ -231,6 +227,9 @@ class NativeStack(Struct, frozen=True):
     stack: Stack
     calls: tuple[str, ...]
     """The native functions beneath `stack`, outermost first."""
+    call: str | None = None
+    """The one of them that says most."""
+    waits_for_gpu: bool = False
 
 
 class NativeDump(Struct, frozen=True):

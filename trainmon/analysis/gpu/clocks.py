@@ -4,22 +4,8 @@ import statistics
 from typing import NamedTuple
 
 from trainmon.analysis.gpu.card import Card, margin_of, mean_of
-from trainmon.schema.gpu import Gpu
-from trainmon.schema.gpu_rows import ClockReason
+from trainmon.schema.gpu import ClockReason, Gpu
 
-_REASONS: dict[int, ClockReason] = {
-    0x1: "idle",
-    0x2: "application_clocks",
-    0x4: "power_cap",
-    0x8: "hardware_slowdown",
-    0x10: "sync_boost",
-    0x20: "thermal",
-    0x40: "thermal",
-    0x80: "power_brake",
-    0x100: "display",
-    0x200: "board_limit",
-    0x400: "reliability",
-}
 _FAULTS: tuple[ClockReason, ...] = ("thermal", "power_brake", "hardware_slowdown")
 """The most telling first. A power cap is how a healthy card runs flat out."""
 _SUSTAINED = 0.9
@@ -34,12 +20,6 @@ class Slowdown(NamedTuple):
     """The mean while it lasts."""
     cost: float
     margin: float
-
-
-def reasons_of(gpu: Gpu) -> list[ClockReason] | None:
-    if (mask := gpu.clock_reasons) is None:
-        return None
-    return list(dict.fromkeys(name for bit, name in _REASONS.items() if mask & bit))
 
 
 def slowdown_of(card: Card) -> Slowdown | None:
@@ -61,5 +41,5 @@ def slowdown_of(card: Card) -> Slowdown | None:
 
 
 def _fault(gpu: Gpu) -> ClockReason | None:
-    reasons = reasons_of(gpu) or ()
+    reasons = gpu.clock_reasons or ()
     return next((each for each in _FAULTS if each in reasons), None)

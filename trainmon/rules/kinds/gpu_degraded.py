@@ -8,7 +8,7 @@ from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim, link_evidence, workers_set_the_pace
-from trainmon.schema.gpu_rows import ClockReason
+from trainmon.schema.gpu import ClockReason
 from trainmon.units import percent, size
 
 _POWER = "Have the card's power supply and cables checked, and its cooling."
@@ -17,21 +17,6 @@ _SLOWED: dict[ClockReason, tuple[str, str]] = {
     "power_brake": ("is braked by its power supply", _POWER),
     "hardware_slowdown": ("is slowed by its hardware", _POWER),
 }
-_XIDS = {
-    13: "a kernel's exception",
-    31: "an invalid memory access",
-    43: "a fault in a program",
-    45: "clean-up after another error",
-    48: "a memory error that ECC could not correct",
-    63: "a memory row retired",
-    64: "a memory row that could not be retired",
-    74: "an NVLink error",
-    79: "the card fell off the bus",
-    94: "a contained memory error",
-    95: "an uncontained memory error",
-    119: "the card's firmware timed out",
-}
-_OF_A_PROGRAM = {13, 31, 43, 45}
 _MOVE = "Save a checkpoint if the job still can, move to another card, and tell the host's admin."
 
 
@@ -54,20 +39,19 @@ def judge_lost(summary: Summary) -> Claim | None:
 
 def _errors(card: Card) -> Claim | None:
     # A program's own error ends its context. On a shared card, that was somebody else's.
-    codes = [code for code in card.latest.xids or () if not (card.shared and code in _OF_A_PROGRAM)]
-    if not codes:
+    errors = [each for each in card.latest.errors or () if not (card.shared and each.of_a_program)]
+    if not errors:
         return None
-    advice = "Look for a CUDA error in the job's log." if set(codes) <= _OF_A_PROGRAM else _MOVE
-    return _failure(card, f"The driver raised {_xid(codes[-1])} on {card.name}.", advice, cost=0.0)
-
-
-def _xid(code: int) -> str:
-    return f"Xid {code} ({_XIDS[code]})" if code in _XIDS else f"Xid {code}"
+    own_fault = all(each.of_a_program for each in errors)
+    advice = "Look for a CUDA error in the job's log." if own_fault else _MOVE
+    sentence = f"The driver raised {errors[-1].description} on {card.name}."
+    return _failure(card, sentence, advice, cost=0.0)
 
 
 def _failure(card: Card, sentence: str, advice: str, cost: float) -> Claim:
     gpu = card.latest
-    errors = [f"Since watching began: {', '.join(map(_xid, gpu.xids))}."] if gpu.xids else []
+    raised = ", ".join(each.description for each in gpu.errors or ())
+    errors = [f"Since watching began: {raised}."] if raised else []
     return Claim(
         kind="gpu_degraded",
         summary=sentence,

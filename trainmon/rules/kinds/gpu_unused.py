@@ -1,6 +1,6 @@
 """The model computes on the CPU although a GPU is there."""
 
-from trainmon.analysis.gpu.matching import NO_LOAD, allowed
+from trainmon.analysis.gpu.matching import NO_LOAD
 from trainmon.analysis.stacks.patterns import MODEL_PHASES
 from trainmon.analysis.summary import Summary
 from trainmon.rules.rule import Rule
@@ -14,8 +14,7 @@ def judge(summary: Summary) -> Claim | None:
     trainer, gpu, cpu = summary.trainer, summary.gpu, summary.host.cpu
     if trainer is None or cpu is None or gpu.computing or gpu.hidden:
         return None
-    usable = allowed([card.latest for card in gpu.cards], summary.runtime)
-    idle = (c for c in gpu.cards if c.latest in usable and c.load is not None and c.load <= NO_LOAD)
+    idle = (c for c in gpu.cards if c.latest.allowed and c.load is not None and c.load <= NO_LOAD)
     card = gpu.card or min(idle, key=lambda each: len(each.latest.processes or ()), default=None)
     in_model, interpreted = trainer.share(*MODEL_PHASES), trainer.gil_share(*MODEL_PHASES)
     # Python loops leave a GPU idle too. Only native work shows that the tensors are on the CPU.
