@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from tests.support import ticks as t
@@ -97,7 +98,7 @@ def test_zeros_at_the_end_are_read_once_at_most(kept, monkeypatch, real, sparse)
     monkeypatch.setattr(FileBytes, "read", lambda *given: lengths.append(given[2]) or read(*given))
     report = load_report(path)
     assert sum(lengths) < real + (48 << 20)
-    assert replace(report, notes=[]) == load_report(RECORDING)
+    assert replace(report, notes=[], damage=UNSET) == load_report(RECORDING)
     assert f"{real + sparse} bytes could not be read" in report.notes[0]
 
 
