@@ -21,6 +21,10 @@ class _RawGpu(Struct):
     clock_reasons: int | None = None
     xids: tuple[int, ...] | None = None
 
+    def converted(self) -> dict[str, object]:
+        errors = None if self.xids is None else tuple(map(meanings.error_of, self.xids))
+        return {"clock_reasons": meanings.clock_reasons(self.clock_reasons), "errors": errors}
+
 
 class _RawRuntime(Struct):
     visible_devices: tuple[str, ...] | None = None
@@ -45,10 +49,7 @@ class OlderTicks:
         if raw.runtime:
             self._selection = meanings.Selection(*msgspec.structs.astuple(raw.runtime))
         gpus = [
-            gpu
-            | {"clock_reasons": meanings.clock_reasons(own.clock_reasons)}
-            | {"errors": own.xids and tuple(map(meanings.error_of, own.xids))}
-            for gpu, own in zip(fields.get("gpus", ()), raw.gpus, strict=True)
+            gpu | own.converted() for gpu, own in zip(fields.get("gpus", ()), raw.gpus, strict=True)
         ]
         tick = msgspec.json.decode(msgspec.json.encode(fields | {"gpus": gpus}), type=Tick)
         if dump := tick.native:
