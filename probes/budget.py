@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from trainmon.probes.clock import now
 
-DEFAULT = 0.03
+DEFAULT = 0.02
 """In cores, as a mean over a long watch."""
 
 
@@ -18,15 +18,17 @@ class Stage(NamedTuple):
     tick_seconds: float
 
 
-GLANCE, ALERT, CALM = Stage(8, 1, 15, 0.5), Stage(4, 2, 12, 1.0), Stage(0.85, 8, 4, 2.0)
+GLANCE, ALERT, CALM = Stage(12, 1, 15, 0.5), Stage(6, 2, 12, 1.0), Stage(0.75, 12, 4, 2.0)
 """A quick first answer, a closer look, and a cost that can stay on for a week."""
 _GLANCE_ENDS, _FIRST_LOOK_ENDS = 4.0, 12.0
 _ALERT_SECONDS, _MOST_ALERTS_SAVED = 6.0, 3
 _SAVED_A_SECOND = (1 - CALM.factor) / ((ALERT.factor - CALM.factor) * _ALERT_SECONDS)
 """What calm leaves of the budget pays for the alerts."""
 _NEW_JOB_AFTER = 60.0
-_LEAST_FOR_SAMPLES, _FOR_TICKS, _LONGEST_TICK = 0.4, 0.25, 3.0
-_POLLING_PART, _CALM_POLLING_PART, _SAMPLERS_PART = 0.14, 0.09, 0.83
+_LEAST_FOR_SAMPLES, _FOR_TICKS, _LONGEST_TICK = 0.6, 0.4, 3.0
+_CHUNK_ON_A_SCREEN = 8
+_STEADY_POLLS_A_SECOND = 1.0
+_POLLING_PART, _CALM_POLLING_PART, _SAMPLERS_PART = 0.14, 0.15, 0.83
 _REMEMBERED = 20.0
 
 _USUAL_START_COST = 0.025
@@ -51,6 +53,7 @@ class Budget:
         self._began = self._saved_at = clock()
         self._alert_until, self._alerts = -math.inf, _MOST_ALERTS_SAVED - 1.0
         self._overhead, self._tick_cost = cores / 2, 0.0
+        self._sampling = 0.0
         self._booked: tuple[float, float] | None = None
 
     @property
@@ -74,8 +77,13 @@ class Budget:
         """Of each rank. In calm, that is what trainmon's own process leaves."""
         if self.stage is not CALM:
             return _SAMPLERS_PART * self.total / self.ranks
-        least = _LEAST_FOR_SAMPLES + 0.2 * self._screen
+        least = 1.0 if self._screen else _LEAST_FOR_SAMPLES
         return max(least * self.total, self.total - self._overhead) / self.ranks
+
+    @property
+    def shortest_chunk(self) -> int:
+        seconds = self.stage.chunk_seconds
+        return min(seconds, _CHUNK_ON_A_SCREEN) if self._screen else seconds
 
     @property
     def longest_chunk(self) -> int:
@@ -89,16 +97,28 @@ class Budget:
     def tick_seconds(self) -> float:
         if (stage := self.stage) is not CALM:
             return stage.tick_seconds
+        if not self._screen:
+            return _LONGEST_TICK
         affordable = self._tick_cost / (_FOR_TICKS * self.total)
         return min(_LONGEST_TICK, max(stage.tick_seconds, affordable))
 
-    def polling_rest(self, cost: float) -> float:
-        """The time between readings of the loop counters, if each costs this much CPU time."""
-        part = _CALM_POLLING_PART if self.stage is CALM else _POLLING_PART
-        return max(1 / self.stage.polls_a_second, cost * self.ranks / (part * self.total))
+    def polling_rest(self, cost: float, steady: bool = False) -> float:
+        """The time between readings of the loop counters, if each costs this much CPU time.
+
+        `steady` counters only rise, so nothing is missed between two readings.
+        """
+        calm = self.stage is CALM
+        part = _CALM_POLLING_PART if calm else _POLLING_PART
+        rate = _STEADY_POLLS_A_SECOND if calm and steady else self.stage.polls_a_second
+        return max(1 / rate, cost * self.ranks / (part * self.total))
+
+    def book_sampling(self, cpu_time: float) -> None:
+        """What a sampler has used within our own process is no overhead."""
+        self._sampling += cpu_time
 
     def book(self, process_time: float, tick_cost: float) -> None:
         """After each tick, with the CPU time of our own process so far."""
+        process_time -= self._sampling
         before, self._booked = self._booked, (self._clock(), process_time)
         self._tick_cost += (tick_cost - self._tick_cost) / 4
         if before and self.stage is CALM and (seconds := self._booked[0] - before[0]) > 0:
@@ -130,7 +150,7 @@ class Allowance:
 
     def plan(self) -> tuple[int, int]:
         """The rate and the length of the next chunk."""
-        income, seconds = self.part * self._budget.for_samples, self._budget.stage.chunk_seconds
+        income, seconds = self.part * self._budget.for_samples, self._budget.shortest_chunk
         self._income = income
         if self._start_cost is None:  # The first verdict waits for this chunk.
             spendable = max(income * seconds - _USUAL_START_COST, income * seconds / 2)

@@ -1,32 +1,39 @@
-"""`make bench`: prints the tables of docs/cost.md. Arguments choose among them."""
+"""`make bench`: prints the tables of docs/cost.md."""
 
-import sys
+import click
 
-from benchmarks.cost import cpu, latency, slowdown, steadiness
+from benchmarks.cost import cpu, latency, pauses, slowdown, steadiness, threads
 from benchmarks.cost.jobs import Shape
 
 USUAL = Shape("4 workers")
-SHAPES = (
-    USUAL,
+LARGE = (
     Shape("64 workers", ("--workers=64",)),
     Shape("8 ranks of 8 workers", ("--workers=8",), ranks=8),
     Shape("200 native threads, stacks 200 deep", ("--idle-threads=200", "--depth=200")),
 )
 FREE, FULL = USUAL._replace(name="Leaves a core free"), Shape("Fills every core", ("--threads=0",))
-TABLES = {
-    "cpu": (("Job", "trainmon", "py-spy", "TraceML", "Of py-spy's"), map(cpu.row, SHAPES)),
-    "slowdown": (
-        ("Job", "Watched by", "Fewer steps", "Less time on a core"),
-        (row for shape in (FREE, FULL) for row in slowdown.rows(shape)),
-    ),
-    "latency": (("Wait", "Seconds"), latency.rows()),
-    "steadiness": (
-        ("Job", "Right verdicts", "Last line", "Rate error", "Samples/s", "CPU", "Other verdicts"),
-        steadiness.rows(),
-    ),
-}
+TABLES = ("cpu", "large", "threads", "pauses", "slowdown", "latency", "steadiness")
 
-for header, rows in map(TABLES.__getitem__, sys.argv[1:] or TABLES):
-    print(f"\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
-    for row in rows:
-        print(row, flush=True)
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(TABLES))
+@click.option("--traceml", is_flag=True, help="Install TraceML, and measure it too.")
+@click.option("--job", "jobs", multiple=True, help="An accuracy case for `steadiness`.")
+def main(names, traceml, jobs):
+    """Print the tables with these names, or all."""
+    tables = {
+        "cpu": (cpu.HEADER, cpu.rows(USUAL, 48, traceml)),
+        "large": (cpu.HEADER, (row for shape in LARGE for row in cpu.rows(shape, 24, traceml))),
+        "threads": (threads.HEADER, threads.rows()),
+        "pauses": (pauses.HEADER, pauses.rows()),
+        "slowdown": (slowdown.HEADER, (r for s in (FREE, FULL) for r in slowdown.rows(s, traceml))),
+        "latency": (latency.HEADER, latency.rows()),
+        "steadiness": (steadiness.HEADER, steadiness.rows(jobs or steadiness.NAMES)),
+    }
+    for header, rows in map(tables.__getitem__, names or TABLES):
+        print(f"\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
+        for row in rows:
+            print(f"| {' | '.join(row)} |", flush=True)
+
+
+main()

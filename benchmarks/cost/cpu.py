@@ -1,4 +1,4 @@
-"""Each tool's steady CPU and memory. The tools take turns."""
+"""Each tool's steady CPU and memory."""
 
 import statistics
 import time
@@ -7,10 +7,12 @@ import psutil
 
 from benchmarks.cost import watchers
 from benchmarks.cost.jobs import cpu_seconds, family, megabytes, started
+from benchmarks.cost.recorded import Recorded, listed
 
-ROUNDS = 3
-_TRAINMON_SECONDS, _OTHERS_SECONDS = (16, 32), (2, 6)
-"""To settle, and to be measured. trainmon's work comes in bursts, seconds apart."""
+HEADER = "Job", "Watched by", "CPU, %", "Memory, MB", "Samples/s", "Verdicts"
+CALM_FROM = 16
+_OTHERS_SECONDS = 1, 3
+"""To settle, and to be measured."""
 
 
 def spread(values, digits=1):
@@ -18,31 +20,40 @@ def spread(values, digits=1):
     return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
 
 
-def row(shape, rounds=ROUNDS):
-    turns = {"trainmon": [], "py-spy": [], "TraceML": []}
-    with started(shape) as plain, started(shape, by_traceml=True) as traced:
-        for _ in range(rounds):
-            plain.resume()
-            with watchers.trainmon(plain.pid) as monitor:
-                turns["trainmon"].append(_turn(monitor, *_TRAINMON_SECONDS))
-            with watchers.py_spy(plain.pid) as sampler:
-                turns["py-spy"].append(_turn(sampler, *_OTHERS_SECONDS))
-            plain.pause()
-            traced.resume()
-            job = family(*traced.trainers())
-            turns["TraceML"].append(_turn(psutil.Process(traced.pid), *_OTHERS_SECONDS, job))
-            traced.pause()
-    cells = (
-        f"{spread([cpu for cpu, _ in each])}, {max(memory for _, memory in each):.0f} MB"
-        for each in turns.values()
-    )
-    ours, theirs = (statistics.median(cpu for cpu, _ in turns[n]) for n in ("trainmon", "py-spy"))
-    return f"| {shape.name} | {' | '.join(cells)} | 1/{theirs / ours:.0f} |"
+def rows(shape, seconds, traceml):
+    """trainmon's work comes in bursts 12 s apart, so `seconds` is a multiple of that."""
+    with started(shape) as job:
+        job.resume()
+        with watchers.both_versions(job.pid) as both:
+            used = usage({name: each.process for name, each in both.items()}, CALM_FROM, seconds)
+            for name, recorded in {name: Recorded(each) for name, each in both.items()}.items():
+                verdicts = listed(recorded.verdicts(CALM_FROM))
+                yield shape.name, name, *used[name], recorded.rates(CALM_FROM), verdicts
+        with watchers.py_spy(job.pid) as sampler:
+            used = usage({"py-spy": sampler.process}, *_OTHERS_SECONDS)
+            yield shape.name, "py-spy", *used["py-spy"], "-", "-"
+    if traceml:
+        with started(shape, by_traceml=True) as job:
+            job.resume()
+            trainers = family(*job.trainers())
+            used = usage({"TraceML": psutil.Process(job.pid)}, 2, 8, without=trainers)
+            yield shape.name, "TraceML", *used["TraceML"], "-", "-"
 
 
-def _turn(root, settling, seconds, without=frozenset()):
+def usage(roots, settling, seconds, without=frozenset()):
+    """The percentage of a core and the megabytes of each tree of processes."""
+
+    def cpu():
+        return {name: cpu_seconds(family(root) - without) for name, root in roots.items()}
+
     time.sleep(settling)
-    began, before = time.monotonic(), cpu_seconds(family(root) - without)
+    began, before = time.monotonic(), cpu()
     time.sleep(seconds)
-    used = cpu_seconds(family(root) - without) - before
-    return 100 * used / (time.monotonic() - began), megabytes(family(root) - without)
+    after, passed = cpu(), time.monotonic() - began
+    return {
+        name: (
+            f"{100 * (after[name] - before[name]) / passed:.2f}",
+            f"{megabytes(family(root) - without):.0f}",
+        )
+        for name, root in roots.items()
+    }

@@ -38,6 +38,11 @@ class Steady:
         data = path.read_bytes() if path.exists() else b""
         return struct.unpack("qdq", data) if data else (0, 0.0, 0)
 
+    def saves(self):
+        """When each began and ended."""
+        lines = (line.split() for line in self._job.output())
+        return [tuple(map(float, words[1:])) for words in lines if words[:1] == ["saved"]]
+
     def trainers(self):
         ranks = range(len(list(self._job.folder.glob("steps-*"))))
         return [psutil.Process(self.progress(rank)[2]) for rank in ranks]

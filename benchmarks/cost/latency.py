@@ -8,7 +8,8 @@ from tests.support.processes import TRAINMON
 from trainmon.demo.launch import running
 from trainmon.demo.scenarios import DEFAULT, SCENARIOS
 
-_ROUNDS = 7
+HEADER = "Wait", "Seconds"
+_ROUNDS = 5
 
 
 def rows():
@@ -19,7 +20,7 @@ def rows():
             "`ps`": lambda: _run("ps"),
         }
         for name, wait in waits.items():
-            yield f"| {name} | {spread([wait() for _ in range(_ROUNDS)], digits=2)} |"
+            yield name, spread([wait() for _ in range(_ROUNDS)], digits=2)
 
 
 def _run(*arguments):

@@ -1,6 +1,6 @@
 """How much each tool slows a job.
 
-The machine's speed drifts by more than that, so watched and unwatched seconds alternate.
+The machine's speed drifts by more than that, so watched and unwatched slices alternate.
 """
 
 import contextlib
@@ -15,12 +15,14 @@ from benchmarks.cost.jobs import cpu_seconds, family, started
 from trainmon.probes.budget import DEFAULT
 from trainmon.probes.clock import cpu_time_of
 
-_OUR_PAIRS, _OTHERS_PAIRS = 80, 12
-_SLICE, _SETTLING, _FIRST_LOOK = 1.0, 0.15, 16
+HEADER = "Job", "Watched by", "Fewer steps", "Less time on a core"
+_OUR_PAIRS, _OTHERS_PAIRS = 24, 5
+_SLICE, _SETTLING, _FIRST_LOOK = 0.5, 0.1, 14
 
 
-def rows(shape):
-    with started(shape) as plain, started(shape, by_traceml=True) as traced:
+def rows(shape, traceml):
+    copy = started(shape, by_traceml=True) if traceml else contextlib.nullcontext()
+    with started(shape) as plain, copy as traced:
 
         @contextlib.contextmanager
         def by_traceml():
@@ -44,16 +46,18 @@ def rows(shape):
 
         plain.resume()
         # It is suspended half of the time, and makes up for that, so it gets half the budget.
-        with watchers.trainmon(plain.pid, f"--budget={50 * DEFAULT}") as monitor:
+        with watchers.trainmon(plain.pid, f"--budget={50 * DEFAULT}") as watcher:
+            monitor = watcher.process
             time.sleep(_FIRST_LOOK)
             _to_all(monitor, psutil.Process.suspend)
             before = cpu_seconds(family(monitor))
             ours = _compared(plain, by_trainmon, _OUR_PAIRS)
             load = (cpu_seconds(family(monitor)) - before) / (_OUR_PAIRS * (_SLICE + _SETTLING))
             _to_all(monitor, psutil.Process.resume)
-        yield f"| {shape.name} | trainmon, at {load:.1%} of a core | {ours} |"
-        for name, watched in (("py-spy", by_py_spy), ("TraceML", by_traceml)):
-            yield f"| {shape.name} | {name} | {_compared(plain, watched, _OTHERS_PAIRS)} |"
+        yield shape.name, f"trainmon, at {load:.1%} of a core", *ours
+        yield shape.name, "py-spy", *_compared(plain, by_py_spy, _OTHERS_PAIRS)
+        if traceml:
+            yield shape.name, "TraceML", *_compared(plain, by_traceml, _OTHERS_PAIRS)
 
 
 def _to_all(monitor, action):
@@ -71,7 +75,7 @@ def _compared(plain, watched, pairs):
             with watched() if is_watched else contextlib.nullcontext(plain) as job:
                 slices[is_watched] = _slice(job)
         losses.append([1 - on / off for on, off in zip(slices[True], slices[False], strict=True)])
-    return " | ".join(map(_with_margin, zip(*losses, strict=True)))
+    return [_with_margin(each) for each in zip(*losses, strict=True)]
 
 
 def _slice(job):
@@ -87,6 +91,6 @@ def _slice(job):
 
 def _with_margin(losses):
     """Half a 95% interval, by Student's t."""
-    factor = 1.96 + 2.7 / (len(losses) - 1)
+    factor = 1.96 + 2.4 / (len(losses) - 2)
     margin = factor * statistics.stdev(losses) / math.sqrt(len(losses))
     return f"{100 * statistics.fmean(losses):.1f}% ± {100 * margin:.1f}"

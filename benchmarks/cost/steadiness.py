@@ -3,34 +3,35 @@
 from benchmarks.accuracy.cases import CASES
 from benchmarks.accuracy.planted import planted_lines
 from benchmarks.accuracy.running import settle, started
-from trainmon.session.monitor import Monitor
-from trainmon.sources.live import LiveSource
+from benchmarks.cost import watchers
+from benchmarks.cost.cpu import CALM_FROM, usage
+from benchmarks.cost.recorded import Recorded, listed
 
+HEADER = "Job", "Watched by", "Verdicts", "Last line", "Rate error", "Samples/s", "CPU, %"
 NAMES = (
-    *("slow_workers-lightning-lookup", "uneven_workers-long-items", "worker_restart-init"),
-    *("host_bound-pairwise-loss", "gil_contention-actor", "gc-accelerate-flush"),
-    *("ranks-straggler-metrics-on-rank-0", "healthy-lightning"),
+    *("slow_workers-lightning-lookup", "worker_restart-init", "host_bound-pairwise-loss"),
+    *("gil_contention-actor", "ranks-straggler-metrics-on-rank-0"),
 )
-_SECONDS, _CALM_FROM = 70, 15
+_SECONDS, _WINDOW = 36, 30
 
 
-def rows():
-    for case in (each for each in CASES if each.name in NAMES):
-        monitor, verdicts = Monitor([], None, every_tick=False), []
+def rows(names):
+    for case in (each for each in CASES if each.name in names):
         with started(case) as job:
             settle(job, case)
-            began = None
-            for reading in LiveSource(job.process.pid, _SECONDS):
-                began = began or reading.time
-                if (report := monitor.add(reading)) and reading.time - began >= _CALM_FROM:
-                    verdicts.append(report.verdict)
-            last = monitor.latest
-            rate = job.timeline.step_rate(reading.time - last.window.seconds, reading.time - 1)
-        kind, markers = next(iter(case.faults.items()), ("healthy", ()))
-        place = last.findings[0].location if last.findings else None
-        line = "ok" if place and place.line in planted_lines(case.script, markers) else "wrong"
-        error = f"{last.steps.per_second / rate - 1:+.1%}" if last.steps else "null"
-        cells = [f"{verdicts.count(kind)} of {len(verdicts)}", line if markers else "-", error]
-        cells += (f"{last.window.samples_per_second:.0f}", f"{last.window.own_cpu:.1%}")
-        others = ", ".join(sorted(set(verdicts) - {kind}))
-        yield f"| {case.name} | {' | '.join(cells)} | {others or '-'} |"
+            with watchers.both_versions(job.process.pid) as both:
+                used = usage({n: each.process for n, each in both.items()}, CALM_FROM, _SECONDS)
+                recordings = {name: Recorded(each) for name, each in both.items()}
+            for name, recorded in recordings.items():
+                last = recorded.digests[-1]
+                rate = job.timeline.step_rate(last.time - _WINDOW, last.time - 1)
+                error = f"{last.steps.per_second / rate - 1:+.1%}" if last.steps else "null"
+                cells = listed(recorded.verdicts(CALM_FROM)), _line(case, last), error
+                yield case.name, name, *cells, recorded.rates(CALM_FROM), used[name][0]
+
+
+def _line(case, digest):
+    if not (markers := next(iter(case.faults.values()), ())):
+        return "-"
+    place = digest.findings[0].location if digest.findings else None
+    return "ok" if place and place.line in planted_lines(case.script, markers) else "wrong"

@@ -1,18 +1,42 @@
-"""Starts trainmon or py-spy on a job."""
+"""Starts trainmon, its release 0.2.0 or py-spy on a job."""
 
 import contextlib
 import signal
 import subprocess
 import tempfile
+from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
+from benchmarks.accuracy.environments import REPOSITORY
 from tests.support.processes import TRAINMON
 from trainmon.probes.stacks.pyspy import find_binary
 
+NOW, RELEASE = "trainmon", "0.2.0"
+_RELEASE_COMMIT, _RELEASE_FOLDER = "a831474", REPOSITORY / "build" / "release-0.2.0"
 
-def trainmon(pid, *options):
-    return _running([*TRAINMON, "record", str(pid), *options])
+
+class Watcher(NamedTuple):
+    process: psutil.Process
+    output: Path
+
+    def stop(self):
+        if self.process.poll() is None:
+            self.process.send_signal(signal.SIGINT)
+        self.process.wait()
+
+
+def trainmon(pid, *options, version=NOW):
+    return _running([*TRAINMON, "record", str(pid), *options], folder_of(version))
+
+
+@contextlib.contextmanager
+def both_versions(pid):
+    """At once, so that the machine's changing speed affects them alike."""
+    folder_of(RELEASE)
+    with trainmon(pid) as now, trainmon(pid, version=RELEASE) as release:
+        yield {NOW: now, RELEASE: release}
 
 
 def py_spy(pid):
@@ -20,13 +44,24 @@ def py_spy(pid):
     return _running([find_binary(), "record", "--subprocesses", "--pid", str(pid)])
 
 
+def folder_of(version):
+    """`python -m` prefers the package in its working directory."""
+    if version == NOW:
+        return REPOSITORY
+    if not _RELEASE_FOLDER.exists():
+        archive = subprocess.check_output(["git", "archive", _RELEASE_COMMIT], cwd=REPOSITORY)
+        _RELEASE_FOLDER.mkdir(parents=True)
+        subprocess.run(["tar", "-x"], input=archive, cwd=_RELEASE_FOLDER, check=True)
+    return _RELEASE_FOLDER
+
+
 @contextlib.contextmanager
-def _running(command):
+def _running(command, cwd=None):
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with tempfile.TemporaryDirectory() as folder:
-        process = psutil.Popen([*command, "--output", f"{folder}/output"], **quiet)
+        output = Path(folder, "output")
+        watcher = Watcher(psutil.Popen([*command, "--output", output], cwd=cwd, **quiet), output)
         try:
-            yield process
+            yield watcher
         finally:
-            process.send_signal(signal.SIGINT)
-            process.wait()
+            watcher.stop()

@@ -1,12 +1,14 @@
 """CPU, run-queue wait, memory and I/O of the trainer and its descendants."""
 
 import os
+import time
+from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from trainmon.probes.clock import now
+from trainmon.probes.clock import cpu_time_of, now
 from trainmon.probes.linux import procfs
 from trainmon.probes.linux.target import WORKER_NAME, Target, is_fork_server
 from trainmon.probes.ranks.candidate import communicates
@@ -18,6 +20,8 @@ _HELPERS = ("resource_tracker", "compile_worker")
 _ACTIVE = 0.05
 _HARDLY_RAN = 0.001
 """CPU seconds a tick. An idle worker's look at its queue takes less."""
+_HARDLY_ASLEEP, _SLEEP_REMEMBERED = 0.04, 30.0
+_DORMANT_READ, _UNEXPLAINED, _FULL_READING_PART = 64, 0.02, 0.005
 
 
 class Family(NamedTuple):
@@ -26,6 +30,8 @@ class Family(NamedTuple):
     """Children that could be workers of a torch too old to name them. Their stacks will tell."""
     still: frozenset[int] = frozenset()
     """The PIDs whose main thread has hardly run since the last reading."""
+    never_waits: bool = False
+    """The trainer's main thread has hardly slept of late, so nothing else holds it up."""
 
 
 class _ThreadReading(NamedTuple):
@@ -52,14 +58,17 @@ class _Member:
         self.active_threads: int | None = None
         self.threads: dict[int, _ThreadReading] = {}
         self._refreshed = now()
+        self._ran: set[int] = set()
+        self._cpu_time = self._next_full_reading = 0.0
+        self._turn = 0
 
     def refresh(self) -> None:
-        before, self.threads = self.threads, {}
         then, self._refreshed = self._refreshed, now()
+        before, self.threads = self.threads, self._read_threads(self._refreshed - then)
+        self._ran = {tid for tid, new in self.threads.items() if new is not before.get(tid)}
         demands = []
-        for tid in procfs.numbered(f"/proc/{self.pid}/task") or ():
-            old = before.get(tid)
-            new = self.threads[tid] = self._read_thread(tid, old)
+        for tid in self._ran | (self.threads.keys() & {self.pid}):
+            old, new = before.get(tid), self.threads[tid]
             if new.thread.queued is not None:
                 running, queued, wakes = _gains(old and old.thread, new.thread)
                 self.queued = (self.queued or 0.0) + queued
@@ -76,6 +85,25 @@ class _Member:
                 )
         if before and demands:
             self.active_threads = sum(d >= _ACTIVE * (self._refreshed - then) for d in demands)
+
+    def _read_threads(self, seconds: float) -> dict[int, _ThreadReading]:
+        """Hundreds of dormant threads take turns, unless the process's CPU time says one woke."""
+        before, cpu_before = self.threads, self._cpu_time
+        tids = procfs.numbered(f"/proc/{self.pid}/task") or []
+        dormant = [t for t in tids if t in before and t not in self._ran and t != self.pid]
+        self._cpu_time = cpu_time_of(self.pid) or 0.0
+        if len(dormant) <= _DORMANT_READ:
+            return {tid: self._read_thread(tid, before.get(tid)) for tid in tids}
+        self._turn = (self._turn + _DORMANT_READ) % len(dormant)
+        skipped = set((dormant[self._turn :] + dormant[: self._turn])[_DORMANT_READ:])
+        read = {tid: self._read_thread(tid, before.get(tid)) for tid in tids if tid not in skipped}
+        ran = sum(_gains(before[t].thread, read[t].thread)[0] for t in read if t in before)
+        unexplained = self._cpu_time - cpu_before - ran
+        if unexplained > _UNEXPLAINED * seconds and now() >= self._next_full_reading:
+            began = time.thread_time()
+            read |= {tid: self._read_thread(tid, before[tid]) for tid in skipped}
+            self._next_full_reading = now() + (time.thread_time() - began) / _FULL_READING_PART
+        return {tid: read.get(tid) or before[tid] for tid in tids}
 
     def _read_thread(self, tid: int, old: _ThreadReading | None) -> _ThreadReading:
         folder = f"/proc/{self.pid}/task/{tid}"
@@ -94,6 +122,7 @@ class ProcessProbe:
         self._target, self._rank = target, rank
         self._members: dict[Target, _Member] = {}
         self._ran: dict[int, float] = {}
+        self._awake: deque[tuple[float, float]] = deque()
         self._worker_commands: set[tuple[str, ...]] = set()
 
     def read(
@@ -124,7 +153,18 @@ class ProcessProbe:
                 elif not any(helper in " ".join(member.arguments) for helper in _HELPERS):
                     candidates.append(identity)
             processes.append(_process(member, stat, role, python_threads))
-        return Family(tuple(processes), tuple(candidates), self._still(processes))
+        still, never_waits = self._still(processes), self._never_waits(processes)
+        return Family(tuple(processes), tuple(candidates), still, never_waits)
+
+    def _never_waits(self, processes: list[Process]) -> bool:
+        main = (each.threads[0] for each in processes if each.role == "trainer" and each.threads)
+        if (thread := next(main, None)) is None or thread.running is None:
+            return False
+        self._awake.append((now(), thread.running + (thread.queued or 0.0)))
+        while self._awake[0][0] < now() - _SLEEP_REMEMBERED and len(self._awake) > 2:
+            self._awake.popleft()
+        (began, earlier), (ended, later) = self._awake[0], self._awake[-1]
+        return later - earlier > (1 - _HARDLY_ASLEEP) * (ended - began)
 
     def _still(self, processes: list[Process]) -> frozenset[int]:
         before, self._ran = self._ran, {each.pid: each.main_thread_time for each in processes}

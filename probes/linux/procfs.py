@@ -29,8 +29,11 @@ class Stat(NamedTuple):
 
 def read(path: str) -> str | None:
     try:
-        with open(path, "rb", buffering=0) as file:
-            return os.fsdecode(file.readall())
+        descriptor = os.open(path, os.O_RDONLY)  # `open` takes twice the system calls.
+        try:
+            return os.fsdecode(b"".join(iter(lambda: os.read(descriptor, 1 << 15), b"")))
+        finally:
+            os.close(descriptor)
     except OSError:
         return None
 
@@ -48,6 +51,14 @@ def numbered(folder: str) -> list[int] | None:
         return [int(name) for name in os.listdir(folder) if name.isdigit()]
     except OSError:
         return None
+
+
+def thread_count(pid: int) -> int:
+    """0 once it is gone. It costs less than listing them."""
+    try:
+        return os.stat(f"/proc/{pid}/task").st_nlink - 2
+    except OSError:
+        return 0
 
 
 def fields(path: str) -> dict[str, str] | None:

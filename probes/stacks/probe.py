@@ -1,7 +1,8 @@
 """Samples the trainer and its workers with py-spy, in short runs and within the budget.
 
 py-spy cannot stream, so each of three lanes starts it again and again: the trainer's threads,
-the trainer's GIL holder, and one worker at a time.
+the trainer's GIL holder, and one worker at a time. For a trainer with a crowd of Python threads,
+the first lane does the work of the first two, without py-spy.
 """
 
 import queue
@@ -9,13 +10,14 @@ import threading
 from collections.abc import Callable
 from functools import partial
 
-from trainmon.probes.budget import Allowance, Budget, first_guess
+from trainmon.probes.budget import CALM, Allowance, Budget, first_guess
 from trainmon.probes.clock import now
 from trainmon.probes.guard import Denied, Repeated, Unavailable, drain
 from trainmon.probes.linux import procfs
 from trainmon.probes.linux.processes import Family
 from trainmon.probes.linux.refusal import failure
 from trainmon.probes.linux.target import Target, runs_python
+from trainmon.probes.stacks.direct import DirectSampler
 from trainmon.probes.stacks.pyspy import PySpy, Run
 from trainmon.probes.stacks.traces import gil_of, tracks_of
 from trainmon.probes.waits.probe import awaits_a_pipe
@@ -24,6 +26,10 @@ from trainmon.torn import TornStacks
 
 _TRAINER_PART, _GIL_PART, _WORKER_PART = 0.51, 0.17, 0.32
 _NOTHING_TO_DO = 0.1
+_DIRECT_READ_COST = 0.0005
+_SAVED_BY_GLIMPSES = 0.22
+_GLIMPSE, _GLIMPSE_EVERY = (2, 3), 40.0
+"""The rate and length of a run on workers that nobody waits for, and the time between two."""
 _NO_MERE_BAD_LUCK = 8
 _ALL_FAILED = "py-spy reads no frame, as when a script's path is not valid UTF-8."
 
@@ -41,7 +47,10 @@ class StackProbe:
         self._torn = TornStacks(target.pid)
         self._spies: list[PySpy] = []
         self._lanes: list[Repeated] = []
-        threads = len(procfs.numbered(f"/proc/{target.pid}/task") or ())
+        self._direct = DirectSampler(target, self._torn, stop)
+        self._direct_allowance = Allowance(_TRAINER_PART, _DIRECT_READ_COST, budget)
+        self._crowded: bool | None = None
+        threads = procfs.thread_count(target.pid)
         self._add_lane(self._sample_trainer, Allowance(_TRAINER_PART, first_guess(threads), budget))
         self._add_lane(self._sample_gil, Allowance(_GIL_PART, 0.0002, budget))
         self._add_lane(self._sample_worker, Allowance(_WORKER_PART, first_guess(3), budget))
@@ -68,6 +77,7 @@ class StackProbe:
         """Ends the current runs, so that their samples can be taken."""
         for spy in self._spies:
             spy.interrupt()
+        self._direct.interrupt()
 
     def join(self, deadline: float) -> None:
         for lane in self._lanes:
@@ -81,15 +91,33 @@ class StackProbe:
 
     def _sample_trainer(self, spy: PySpy, allowance: Allowance) -> float:
         alone = not (self._family.candidates or self._workers())
-        allowance.part = _TRAINER_PART + (_WORKER_PART if alone else 0.0)
-        tracks, rest = self._sample(spy, allowance, self._target)
+        spare = _WORKER_PART if alone else _SAVED_BY_GLIMPSES * self._glimpses_suffice()
+        allowance.part = _TRAINER_PART + spare
+        self._crowded = self._target.alive() and self._direct.is_needed()
+        if self._crowded:
+            tracks, rest = self._sample_directly(allowance.part + _GIL_PART)
+        else:
+            tracks, rest = self._sample(spy, allowance, self._target)
         if tracks:
             self.python_threads = frozenset(track.thread for track in tracks)
         return rest
 
+    def _sample_directly(self, part: float) -> tuple[list[Track], float]:
+        allowance = self._direct_allowance
+        allowance.part = part
+        tracks, gil, cpu_time, start_cost = self._direct.record(*allowance.plan())
+        self._budget.book_sampling(cpu_time)
+        for track in tracks:
+            self._tracks.put(track)
+        if tracks:
+            self._gil.put(gil)
+        return tracks, allowance.settle(cpu_time, gil.end - gil.start, gil.reads, start_cost)
+
     def _sample_gil(self, spy: PySpy, allowance: Allowance) -> float:
-        if not self._target.alive():
-            return _NOTHING_TO_DO
+        if self._crowded is None:  # The first lane is about to tell.
+            return _NOTHING_TO_DO / 10
+        if self._crowded or not self._target.alive():
+            return _NOTHING_TO_DO * self._budget.stage.chunk_seconds
         run = spy.record(self._target.pid, *allowance.plan(), of_the_gil=True)
         if (profile := gil_of(run, self._torn)) is None:
             return self._without_samples(run, allowance, self._target)
@@ -97,15 +125,23 @@ class StackProbe:
         return allowance.settle(run.cpu_time, run.end - run.start, run.reads, run.start_cost)
 
     def _sample_worker(self, spy: PySpy, allowance: Allowance) -> float:
+        glimpse = self._glimpses_suffice()
+        if glimpse and now() < max(self._visited.copy().values(), default=0.0) + _GLIMPSE_EVERY:
+            return self._budget.tick_seconds
         worker = self._next_worker()
         if worker is None:
             return _NOTHING_TO_DO * self._budget.stage.chunk_seconds
         self._visited[worker.pid] = now()
-        tracks, rest = self._sample(spy, allowance, worker)
+        tracks, rest = self._sample(spy, allowance, worker, _GLIMPSE if glimpse else None)
         if tracks:
             roots = (stack[0] for track in tracks for stack in track.stacks if stack)
             self.in_worker_loop[worker.pid] = any(root.name == "_worker_loop" for root in roots)
         return rest
+
+    def _glimpses_suffice(self) -> bool:
+        # Children that may be workers are still to be told from helpers.
+        unseen = any(each.pid not in self._visited for each in self._family.candidates)
+        return self._budget.stage is CALM and self._family.never_waits and not unseen
 
     def _workers(self) -> list[Target]:
         """Those that worked lately, if any: a validation loader's may idle for hours.
@@ -131,11 +167,11 @@ class StackProbe:
         return None
 
     def _sample(
-        self, spy: PySpy, allowance: Allowance, process: Target
+        self, spy: PySpy, allowance: Allowance, process: Target, plan: tuple[int, int] | None = None
     ) -> tuple[list[Track], float]:
         if not process.alive():
             return [], _NOTHING_TO_DO
-        run = spy.record(process.pid, *allowance.plan())
+        run = spy.record(process.pid, *(plan or allowance.plan()))
         tracks = tracks_of(run, self._torn, _living_threads(process.pid))
         if tracks is None:
             return [], self._without_samples(run, allowance, process)
@@ -144,6 +180,8 @@ class StackProbe:
             raise Unavailable(_ALL_FAILED)
         for track in tracks:
             self._tracks.put(track)
+        if plan:
+            return tracks, 0.0
         seconds = run.end - run.start
         return tracks, allowance.settle(run.cpu_time, seconds, run.reads, run.start_cost)
 

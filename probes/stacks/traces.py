@@ -130,11 +130,11 @@ def _document(run: Run, opening: bytes) -> bytes:
 def _label(pattern: re.Pattern[str], text: str) -> tuple[int, str]:
     if (found := pattern.match(text)) is None:
         raise ValueError(text)
-    return int(found[1], 0), _thread_name(found[2] or "")
+    return int(found[1], 0), thread_name(found[2] or "")
 
 
 @lru_cache(maxsize=256)
-def _thread_name(name: str) -> str:
+def thread_name(name: str) -> str:
     """A thread may be named after a URL or a token, so only its opening words are kept."""
     end = 0
     while end < _LONGEST_NAME and (word := _PLAIN_NAME.match(name, end)):

@@ -32,18 +32,24 @@ class Histories:
         self._passes: dict[Hashable, _Passes] = {}
         self._data: dict[Hashable, _Data] = {}
         self._serials = itertools.count(1)
+        self.has_seen_learning = False
+        self.changes = 0
+        """How often a counter was new, or began again."""
 
     def knows_to_learn(self, counter: LoopCounter) -> bool:
         return self._data_of(counter).learns
 
     def add(self, counter: LoopCounter, learning: bool) -> LoopCounter:
         """The counter with its history, and with a serial number for its data set's address."""
+        self.changes += _key(counter) not in self._passes
         # Passes are not told apart by their data set, which may be built anew for each.
         passes, data = _recall(self._passes, _key(counter), _Passes), self._data_of(counter)
         if counter.value < passes.latest:
             passes.ends.append(passes.latest)
+            self.changes += 1
         passes.latest = counter.value
         data.learns |= learning or counter.learns
+        self.has_seen_learning |= data.learns
         ended_at = max(passes.ends, default=None)
         return replace(counter, data=data.serial, learns=data.learns, ended_at=ended_at)
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from trainmon.origin import origin_of
 from trainmon.probes.budget import Budget
 from trainmon.probes.clock import now
+from trainmon.probes.cpython.census import Census
 from trainmon.probes.cpython.frames import CodeObject, Frames
 from trainmon.probes.cpython.interpreter import Interpreter, find_interpreter
 from trainmon.probes.cpython.memory import Unreadable
@@ -20,7 +21,9 @@ from trainmon.probes.training.counters import Counters
 from trainmon.probes.training.histories import Histories
 from trainmon.schema.progress import CounterReading, LoopCounter, Progress
 
-_SURVEY_EVERY = 2.0
+_SURVEY_EVERY, _SURVEY_PART = 2.0, 0.0003
+_LONGEST_WITHOUT_A_SURVEY = 30.0
+_STEADY_FOR = 120.0
 _WARM_UP, _LOOK_AGAIN = 2.0, 2.0
 _SLOWEST_READING = 0.25
 _TRIES = 6
@@ -81,7 +84,8 @@ class ProgressProbe:
         self._costs.append(cost)
         usual = sorted(self._costs)[len(self._costs) // 3]
         # Uneven rests expose a counter that wraps between readings.
-        return self._budget.polling_rest(usual) * random.uniform(0.6, 1.4)
+        steady = self._poller is not None and self._poller.is_steady
+        return self._budget.polling_rest(usual, steady) * random.uniform(0.6, 1.4)
 
 
 class _Poller:
@@ -92,7 +96,13 @@ class _Poller:
         self._followed: list[int] = []
         self._roots: dict[int, CodeObject | None] = {}
         self._next_survey = 0.0
+        self._next_check = self._steady_from = 0.0
         self._histories = Histories()
+        self._census = Census(self._frames)
+
+    @property
+    def is_steady(self) -> bool:
+        return now() >= self._steady_from
 
     def has_threads(self) -> bool:
         with suppress(Unreadable):
@@ -101,8 +111,12 @@ class _Poller:
 
     def read(self) -> tuple[LoopCounter, ...]:
         first = not self._next_survey
+        if now() >= self._next_check:
+            self._next_check = now() + _SURVEY_EVERY
+            self._frames.check_codes_again()
         if now() >= self._next_survey:
             self._survey()
+        changes = self._histories.changes
         found: list[LoopCounter] = []
         for thread in self._followed:
             try:
@@ -116,13 +130,14 @@ class _Poller:
             news = learning and not all(map(self._histories.knows_to_learn, counters))
             learning = news and _is_learning(self._stack(thread))
             found += (self._histories.add(each, learning) for each in counters)
+        if changes and self._histories.changes > changes:
+            self._steady_from = now() + _STEADY_FOR
         return tuple(found)
 
     def _survey(self) -> None:
         """Picks the threads to poll: the main one, and others that run the user's code."""
         cpu_time = time.thread_time()
-        self._frames.check_codes_again()
-        threads = self._interpreter.threads()
+        threads = self._census.notable(self._interpreter.threads())
         self._roots = {each: self._roots[each] for each in threads if each in self._roots}
         ranks = {}
         for thread in threads[1:]:
@@ -133,7 +148,10 @@ class _Poller:
         # One that was once in the model keeps its place.
         others = sorted(ranks, key=lambda each: (not ranks[each], each not in self._followed))
         self._followed = [*threads[:1], *others][:_MOST_THREADS]
-        self._next_survey = now() + max(_SURVEY_EVERY, 500 * (time.thread_time() - cpu_time))
+        # A thread that trains may be yet to start.
+        part = _SURVEY_PART if self._histories.has_seen_learning else 8 * _SURVEY_PART
+        affordable = min(_LONGEST_WITHOUT_A_SURVEY, (time.thread_time() - cpu_time) / part)
+        self._next_survey = now() + max(_SURVEY_EVERY, affordable)
 
     def _stack(self, thread: int) -> list[tuple[int, CodeObject]]:
         """A stack that changes as it is read may lose its outer frames, where the loops are."""

@@ -39,6 +39,7 @@ _PLAIN_KINDS: dict[str, WaitKind] = {
 }
 _OTHER: _Blocked = ("other", None)
 _QUICK_LOOKS, _QUICK_REST, _STEADY_REST, _CALM_REST = 200, 0.03, 0.15, 0.35
+_REST_WITHOUT_WAITS = 1.5
 # Where the system call may not be read, the kernel function that a thread sleeps in may.
 _CHANNELS: tuple[tuple[re.Pattern[str], WaitKind], ...] = (
     (re.compile("futex"), "lock"),
@@ -56,7 +57,7 @@ class WaitProbe:
         self._workers: Mapping[int, Sequence[int]] = {}
         """By trainer."""
         self._to_explain: set[int] = set()
-        self._looks = 0
+        self._looks, self._nobody_waits = 0, False
         self._seen: queue.SimpleQueue[Wait] = queue.SimpleQueue()
         self._runner = Repeated("system calls", self._look, stop)
 
@@ -67,6 +68,7 @@ class WaitProbe:
             for trainer in family.processes
             if trainer.role == "trainer"
         }
+        self._nobody_waits = all(family.never_waits for family in families)
         # Naming an obstacle is dearer, so it is done once a tick, for a thread that stands still.
         self._to_explain = {pid for family in families for pid in family.still}
 
@@ -89,7 +91,8 @@ class WaitProbe:
         self._looks += 1
         # Uneven rests cannot fall into step with the job.
         mean_rest = _QUICK_REST if self._looks < _QUICK_LOOKS else _STEADY_REST
-        mean_rest = _CALM_REST if self._budget.stage is CALM else mean_rest
+        if self._budget.stage is CALM:
+            mean_rest = _REST_WITHOUT_WAITS if self._nobody_waits else _CALM_REST
         return mean_rest * random.uniform(0.5, 1.5)
 
     def _look_at(self, pid: int) -> Wait | None:

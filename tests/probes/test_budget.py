@@ -49,6 +49,7 @@ def test_a_small_lane_keeps_sampling_where_py_spy_is_slow_to_start(budget, clock
 def test_polling_keeps_to_its_part_whatever_a_reading_costs(budget, clock, cost):
     clock.time = 600
     assert cost / budget.polling_rest(cost) < DEFAULT / 7
+    assert budget.polling_rest(cost, steady=True) >= budget.polling_rest(cost)
 
 
 def test_a_job_that_never_stops_changing_stays_within_the_budget(budget, clock):
@@ -62,8 +63,9 @@ def test_a_job_that_never_stops_changing_stays_within_the_budget(budget, clock):
 
 def test_what_our_own_process_uses_comes_off_the_samples(budget, clock):
     for clock.time in range(20, 300, 2):
-        budget.book(0.01 * clock.time, tick_cost=0.002)
-    assert budget.for_samples == pytest.approx(CALM.factor * DEFAULT - 0.01)
+        budget.book_sampling(0.004)
+        budget.book((0.005 + 0.002) * clock.time, tick_cost=0.002)
+    assert budget.for_samples == pytest.approx(CALM.factor * DEFAULT - 0.005)
 
 
 def test_a_change_is_noticed_and_a_steady_job_is_not():

@@ -15,7 +15,7 @@ from trainmon.session.watch import LIVE_WINDOW, Watch
 
 _log = logging.getLogger(__name__)
 _AT_FIRST = 12.0
-_EVERY_AT_FIRST, _EVERY_WITH_SAMPLES, _EVERY = 1.4, 3.5, 9.5
+_EVERY_AT_FIRST, _EVERY_WITH_SAMPLES, _EVERY = 1.4, 3.5, 12.5
 """Without a screen, a verdict is worth its cost when new samples have come."""
 
 
