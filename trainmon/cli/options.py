@@ -113,7 +113,7 @@ budget_option = click.option(
     "--budget",
     type=budget,
     metavar="PERCENT",
-    help="Of one core, in the long run. Default: 3. The first seconds take more.",
+    help="Of one core, in the long run. Default: 2. The first seconds take more.",
 )
 no_source_option = click.option(
     "--no-source", is_flag=True, help="Leave the text of the job's source files out."
