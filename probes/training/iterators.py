@@ -1,8 +1,9 @@
 """How far an iterator has come, seen through the wrappers that pass its items on one for one."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
+from trainmon.frameworks.catalogue import GENERATORS, declared_for
+from trainmon.frameworks.counting import Position
 from trainmon.probes.clock import now
 from trainmon.probes.cpython.frames import Frames, Indexed, Scope
 from trainmon.probes.source.syntax import LoopHeader
@@ -20,13 +21,6 @@ _WRAPPED_AT = {
     "itertools.chain": 24,
 }
 _SEVERAL_AT = {"zip": 24, "map": 16}
-
-
-class Position(NamedTuple):
-    taken: int
-    length: int | None = None
-    loader: int = 0
-    """The DataLoader iterator whose batches these are."""
 
 
 class Iterators:
@@ -116,17 +110,10 @@ class Iterators:
 
     def _in_generator(self, scope: Scope, depth: int) -> Position | None:
         file = scope.code.file
-        if file.endswith("accelerate/data_loader.py"):  # It fetches one batch ahead.
-            done = scope.number("batch_index")
-            return None if done is None else Position(done + 1)
-        if file.endswith("tqdm/std.py"):
-            inner = self.position(next(iter(scope.iterators(1)), 0), None, depth)
-            done, total = scope.number("n"), scope.number("self.total")
-            if inner and (inner.loader or done is None):
-                return inner._replace(length=inner.length or total)
-            # `total` is the user's to give, and is often in samples or tokens.
-            length = (inner and inner.length) or total
-            return None if done is None else Position(done + 1, length)
+        if position_of := declared_for(file, GENERATORS):
+            return position_of(
+                scope.number, lambda: self.position(next(iter(scope.iterators(1)), 0), None, depth)
+            )
         headers = self._headers_at(file, scope.line) or []
         if scope.code.name == "<genexpr>":
             headers = headers[-1:]
