@@ -38,7 +38,7 @@ class TrainerProbes:
         target, self._image = self.target, self._current_image()
         self.job, self.source, self._stop = target.describe(), source, threading.Event()
         self.progress = ProgressProbe(target, source, self._stop, self._budget)
-        self._processes = ProcessProbe(target, self.rank.number if self.rank else None)
+        self._processes = ProcessProbe(target, self.rank is not None)
         self._runtime = RuntimeProbe(target.pid)
 
     def _current_image(self) -> tuple[int, ...] | None:

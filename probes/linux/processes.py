@@ -11,10 +11,9 @@ from msgspec.structs import replace
 from trainmon.probes.clock import cpu_time_of, now
 from trainmon.probes.linux import procfs
 from trainmon.probes.linux.target import WORKER_NAME, Target, is_fork_server
-from trainmon.probes.ranks.candidate import communicates
+from trainmon.probes.ranks.candidate import communicates, rank_variable
 from trainmon.schema.tick import Io, Process, Role, Thread
 
-_RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
 _IO_FIELDS = ("syscr", "rchar", "read_bytes", "wchar")
 _HELPERS = ("resource_tracker", "compile_worker")
 _ACTIVE = 0.05
@@ -51,7 +50,7 @@ class _Member:
         self.communication_time: float | None = None
         self.arguments = tuple(procfs.arguments(pid))
         self.fork_server = is_fork_server(pid)
-        self.rank = _rank(pid)
+        self.rank = rank_variable(pid)
         self.queued: float | None = None
         self.io: tuple[int, ...] | None = None
         self.wakes: int | None = None
@@ -118,8 +117,8 @@ class _Member:
 
 
 class ProcessProbe:
-    def __init__(self, target: Target, rank: int | None = None) -> None:
-        self._target, self._rank = target, rank
+    def __init__(self, target: Target, is_a_rank: bool = False) -> None:
+        self._target, self._is_a_rank = target, is_a_rank
         self._members: dict[Target, _Member] = {}
         self._ran: dict[int, float] = {}
         self._awake: deque[tuple[float, float]] = deque()
@@ -140,9 +139,8 @@ class ProcessProbe:
             if stat is None or stat.dead:
                 continue
             identity = Target(pid, stat.started)
-            is_a_rank = self._rank is not None and identity == self._target
+            is_a_rank = self._is_a_rank and identity == self._target
             member = self._members[identity] = before.get(identity) or _Member(pid, is_a_rank)
-            member.rank = member.rank if self._rank is None else self._rank
             member.refresh()
             role: Role = "trainer" if identity == self._target else "other"
             if stat.parent == self._target.pid and member.fork_server:
@@ -235,9 +233,3 @@ def _affinity(pid: int) -> tuple[int, ...]:
         return tuple(sorted(os.sched_getaffinity(pid)))
     except OSError:
         return ()
-
-
-def _rank(pid: int) -> int | None:
-    variables = procfs.environment(pid, _RANK_VARIABLES) or {}
-    values = (variables.get(name, "") for name in _RANK_VARIABLES)
-    return next((int(value) for value in values if value.isdecimal()), None)

@@ -12,12 +12,11 @@ COMMUNICATION_THREADS = ("pt_gloo", "gloo_", "pt_nccl")
 """How the names begin that torch 2.5 and later give a process group's threads."""
 
 _LAUNCHERS = LAUNCHERS | {"conda", "mamba"}
-_SCHEMES = (
-    ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"),
-    tuple(f"OMPI_COMM_WORLD_{name}" for name in ("RANK", "SIZE", "LOCAL_RANK", "LOCAL_SIZE")),
-    ("PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"),
-    ("SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID", ""),
-)
+_TORCH = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
+_OPEN_MPI = tuple(f"OMPI_COMM_WORLD_{n}" for n in ("RANK", "SIZE", "LOCAL_RANK", "LOCAL_SIZE"))
+_PMI = ("PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS")
+_SLURM = ("SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID", "")
+_SCHEMES = (_TORCH, _OPEN_MPI, _PMI, _SLURM)
 """The variables for the rank and the number of ranks, in the job and on this host."""
 _MEETING = ("MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID")
 _STEP = ("SLURM_JOB_ID", "SLURM_STEP_ID", "PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid")
@@ -32,6 +31,14 @@ def is_launcher(pid: int) -> bool:
     words = procfs.arguments(pid)[:4]
     script = next((n for n, word in enumerate(words) if word.endswith(".py")), len(words))
     return not _LAUNCHERS.isdisjoint(map(basename, words[:script]))
+
+
+def rank_variable(pid: int) -> int | None:
+    """The number that it was started with, whether or not it has any peers."""
+    names = [scheme[0] for scheme in (_TORCH, _OPEN_MPI, _SLURM)]
+    variables = procfs.environment(pid, names) or {}
+    values = (variables.get(name, "") for name in names)
+    return next((int(value) for value in values if _NUMBER.fullmatch(value)), None)
 
 
 def runs_torch(target: Target) -> bool | None:
@@ -78,7 +85,7 @@ class Candidate:
     @property
     def declared(self) -> bool:
         """It was started with torch's own variables for a rank."""
-        rank, world, local, _ = self.numbers(_SCHEMES[0])
+        rank, world, local, _ = self.numbers(_TORCH)
         return world is not None and (rank, local) != (None, None) and not self.inherits
 
     @cached_property

@@ -124,11 +124,12 @@ class Summary:
 
     @property
     def in_a_group(self) -> bool:
-        return self.ticks[-1].rank is not None or self.rank is not None
+        return self.rank is not None
 
     @property
     def rank(self) -> int | None:
-        return self.host.trainer_usage.latest.rank if self.host.trainer_usage else None
+        usage = self.host.trainer_usage
+        return self.ticks[-1].rank_of(usage.latest if usage else None)
 
     @property
     def stacks_problem(self) -> str | None:

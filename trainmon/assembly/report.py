@@ -163,7 +163,7 @@ def _processes(summary: Summary) -> list[ProcessRow]:
             memory_bytes=each.latest.memory,
             read_bytes_per_second=rounded(ratio(each.read_bytes, each.seconds)),
             write_bytes_per_second=rounded(ratio(each.written_bytes, each.seconds)),
-            rank=each.latest.rank,
+            rank=summary.ticks[-1].rank_of(each.latest),
             reads_per_second=rounded(ratio(each.read_calls, each.seconds)),
             storage_wait=rounded(each.blocked_on("file") / each.seconds) if each.waits else None,
         )

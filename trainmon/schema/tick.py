@@ -104,6 +104,7 @@ class Process(Struct, frozen=True):
     started: float
     role: Role
     rank: int | None
+    """What its own variables say. `Tick.rank_of` has the last word."""
     state: str
     user_time: float
     system_time: float
@@ -301,6 +302,12 @@ class Tick(Struct, frozen=True):
     @property
     def trainer(self) -> Process | None:
         return next((each for each in self.processes if each.role == "trainer"), None)
+
+    def rank_of(self, process: Process | None) -> int | None:
+        """Its trainer's in the job that was found or, with no such job, what it was told."""
+        if self.rank:
+            return self.rank.number
+        return process.rank if process else None
 
     @property
     def workers(self) -> list[Process]:

@@ -120,7 +120,7 @@ class Roster:
         before = {
             name: sum(counts[n] for n in order if order[n] < at) for name, at in order.items()
         }
-        local = {watched: _number_on_its_node(watched.latest) for watched in ranks}
+        local = {each: each.latest.rank_of(each.latest.trainer) or 0 for each in ranks}
         repeated = len(set(local.values())) < len(local)
         holders: dict[int, str] = {}
         self.strangers = set()
@@ -134,9 +134,3 @@ class Roster:
         self.ranks = sorted(
             (s for s in ranks if s.node not in self.strangers), key=lambda s: s.rank
         )
-
-
-def _number_on_its_node(tick: Tick) -> int:
-    if tick.rank:
-        return tick.rank.number
-    return (tick.trainer and tick.trainer.rank) or 0
