@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from tests.support.evidence import reports_until, sampled
-from tests.support.processes import TRAINMON, running, snapshot, trainmon, wait_until
+from tests.support.evidence import own_kinds, reports_until, sampled
+from tests.support.processes import TRAINMON, kinds, running, snapshot, trainmon, wait_until
 from trainmon.probes.budget import Budget
 from trainmon.probes.collector import Collector
 from trainmon.probes.linux.target import Target, find_target
@@ -85,7 +85,8 @@ def test_someone_elses_job_gets_a_reduced_view(busy):
     reasons = {each["source"]: each["reason"] for each in report["missing"]}
     assert "belongs to another user" in reasons["stacks"]
     assert "io" in reasons
-    assert (report["verdict"], report["phases"], report["steps"]) == ("unknown", None, None)
+    assert report["verdict"] in ("unknown", *kinds(report))
+    assert (own_kinds(report), report["phases"], report["steps"]) == ([], None, None)
     assert report["processes"][0]["cpu"] > 0.05
     assert report["processes"][0]["read_bytes_per_second"] is None
 

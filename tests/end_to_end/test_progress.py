@@ -11,6 +11,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.processes import Job, line_of, script_path, wait_until
+from trainmon.analysis.stacks.phases import Classifier
 from trainmon.analysis.summary import summarise
 from trainmon.demo.launch import job_environment
 from trainmon.probes.clock import now
@@ -32,11 +33,13 @@ def require(package):
 
 
 def watched(pid, enough):
-    ticks = []
+    ticks, classifier = [], Classifier(None)
     with closing(iter(LiveSource(pid, PATIENCE))) as source:
         for tick in source:
             ticks.append(tick)
-            if (summary := summarise(ticks)).seconds >= SHORTEST and enough(summary):
+            classifier.add_lines(tick.lines)
+            summary = summarise(ticks, classifier)
+            if summary.seconds >= SHORTEST and enough(summary):
                 return summary
     pytest.fail(f"The evidence never came: {summary.pace}")
 

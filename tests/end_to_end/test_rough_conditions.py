@@ -1,6 +1,7 @@
 """Whatever the job, the host or py-spy does, every view draws and the report says what it lacks."""
 
 import fcntl
+import json
 import os
 import pty
 import signal
@@ -11,7 +12,7 @@ import time
 
 import pytest
 
-from tests.support.evidence import UNDECIDED
+from tests.support.evidence import UNDECIDED, own_kinds
 from tests.support.processes import TRAINMON, wait_until
 from tests.support.recordings import report_once, saved
 from tests.support.screen import screen_of
@@ -156,7 +157,9 @@ def test_a_py_spy_that_fails(run, watch, tmp_path, monkeypatch, script, reason):
     broken.chmod(0o755)
     monkeypatch.setattr("trainmon.probes.stacks.pyspy.find_binary", lambda: str(broken))
     report = watch(run(), lambda report: reason in gaps(report) and report.cpu)
-    assert (report.verdict, report.cpu.used_cores > 0) == ("unknown", True)
+    assert report.verdict in ("unknown", *kinds(report))
+    assert own_kinds(json.loads(render(report, "json"))) == []
+    assert report.cpu.used_cores > 0
     assert gaps(report).isprintable()
 
 

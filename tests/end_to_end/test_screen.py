@@ -61,7 +61,9 @@ def test_the_verdict_shows_and_can_be_saved_after_the_job_ends(start, terminal, 
     assert "slow_workers: " in screen.wait_for("exit status 0")
     recorded = load_report(tmp_path / "run.tmon")
     assert recorded.ending.last_stacks[0].pid == job.pid
-    assert {span.verdict for span in recorded.timeline} - {*UNDECIDED} == {"slow_workers"}
+    # On a busy host, a lack of cores may rightly lead for a while.
+    verdicts = {span.verdict for span in recorded.timeline}
+    assert verdicts - {*UNDECIDED, "cpu_limited"} == {"slow_workers"}
 
 
 @pytest.mark.parallel

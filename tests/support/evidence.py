@@ -14,6 +14,7 @@ UNDECIDED = ("unknown", "starting")
 _PRINT_REPORTS = [sys.executable, Path(__file__).with_name("print_reports.py")]
 _PATIENCE = 60
 _QUEUED = 0.1
+_NEIGHBOURS = "Other processes"
 
 
 def reports_until(job, enough, env=None, prefix=()):
@@ -49,15 +50,20 @@ def judged(job, seconds=3, samples=100, **options):
 
 
 def decided_lines(lines):
-    """Of `attach`'s plain lines, those with a verdict."""
+    """Of `attach`'s plain lines, those with a verdict on the job and not on its neighbours."""
     decided = {*get_args(Kind), "healthy"}
-    return [line for line in lines if decided & set(re.findall(r" (\w+): ", line)[:1])]
+    own = (line for line in lines if f"cpu_limited: {_NEIGHBOURS}" not in line)
+    return [line for line in own if decided & set(re.findall(r" (\w+): ", line)[:1])]
 
 
 def own_findings(report):
-    """Without the lack of cores that a busy host rightly adds, if the job did queue for one."""
+    """Without the neighbours that a busy host rightly adds, if the job did queue for a core."""
     queued = any((row["queued"] or 0) >= _QUEUED for row in report["processes"])
-    return [each for each in report["findings"] if not (queued and each["kind"] == "cpu_limited")]
+    return [each for each in report["findings"] if not (queued and _blames_neighbours(each))]
+
+
+def _blames_neighbours(finding):
+    return finding["kind"] == "cpu_limited" and finding["summary"].startswith(_NEIGHBOURS)
 
 
 def own_kinds(report):
