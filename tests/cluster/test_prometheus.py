@@ -60,7 +60,8 @@ def test_prometheus_scrapes_a_straggler_and_the_docs_alert_on_it(launch, rules, 
         answer = get(f"http://127.0.0.1:{theirs}/api/v1/query?query={urllib.parse.quote(text)}")
         return json.loads(answer)["data"]["result"] if answer else []
 
-    (alert,) = wait_until(lambda: query('ALERTS{kind="straggler"}'), "the alert")
+    alerts = wait_until(lambda: query('ALERTS{kind!="",kind!="cpu_limited"}'), "an alert")
+    (alert,) = (each for each in alerts if each["metric"]["kind"] == "straggler")
     assert (alert["metric"]["alertname"], alert["metric"]["rank"]) == ("TrainingSlow", "1")
     assert len(query("trainmon_steps_per_second > 0")) == 2
     page = get(f"http://127.0.0.1:{ours}/metrics")
