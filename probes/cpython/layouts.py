@@ -1,6 +1,6 @@
 """Where each version of 64-bit CPython keeps the fields that we read, in bytes, from its headers.
 
-To add a version, add a row. tests/probes/test_objects.py checks every interpreter that it finds.
+To add a version, add a row. The tests check every interpreter that they find.
 """
 
 from dataclasses import dataclass, replace

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.probes.test_objects import python_of
+from tests.probes.cpython.test_objects import python_of
 from tests.support.processes import line_of, script_path, snapshot, wait_until
 from trainmon.probes.linux.processes import ProcessProbe
 from trainmon.probes.linux.target import find_target
