@@ -18,15 +18,16 @@ class Stage(NamedTuple):
     tick_seconds: float
 
 
-GLANCE, ALERT, CALM = Stage(12, 1, 15, 0.5), Stage(6, 2, 12, 1.0), Stage(0.75, 12, 4, 2.0)
+GLANCE, ALERT, CALM = Stage(12, 1, 15, 0.5), Stage(6, 2, 12, 1.0), Stage(0.7, 8, 4, 2.0)
 """A quick first answer, a closer look, and a cost that can stay on for a week."""
 _GLANCE_ENDS, _FIRST_LOOK_ENDS = 4.0, 12.0
 _ALERT_SECONDS, _MOST_ALERTS_SAVED = 6.0, 3
 _SAVED_A_SECOND = (1 - CALM.factor) / ((ALERT.factor - CALM.factor) * _ALERT_SECONDS)
 """What calm leaves of the budget pays for the alerts."""
 _NEW_JOB_AFTER = 60.0
-_LEAST_FOR_SAMPLES, _FOR_TICKS, _LONGEST_TICK = 0.6, 0.4, 3.0
-_CHUNK_ON_A_SCREEN = 8
+_LEAST_FOR_SAMPLES, _FOR_TICKS, _LONGEST_TICK = 0.65, 0.4, 3.0
+_LEAST_ON_A_SCREEN = 1.1
+_UNWATCHED_CHUNK = 18
 _STEADY_POLLS_A_SECOND = 1.0
 _POLLING_PART, _CALM_POLLING_PART, _SAMPLERS_PART = 0.14, 0.15, 0.83
 _REMEMBERED = 20.0
@@ -77,21 +78,26 @@ class Budget:
         """Of each rank. In calm, that is what trainmon's own process leaves."""
         if self.stage is not CALM:
             return _SAMPLERS_PART * self.total / self.ranks
-        least = 1.0 if self._screen else _LEAST_FOR_SAMPLES
+        least = _LEAST_ON_A_SCREEN if self._screen else _LEAST_FOR_SAMPLES
         return max(least * self.total, self.total - self._overhead) / self.ranks
 
     @property
     def shortest_chunk(self) -> int:
+        """Longer ones save starts of py-spy. But what a closer look was for may still unfold."""
         seconds = self.stage.chunk_seconds
-        return min(seconds, _CHUNK_ON_A_SCREEN) if self._screen else seconds
+        settled = self._clock() - self._calm_since >= CALM.chunk_seconds - 1
+        return _UNWATCHED_CHUNK if settled and not self._screen else seconds
+
+    @property
+    def _calm_since(self) -> float:
+        return max(self._began + _FIRST_LOOK_ENDS, self._alert_until)
 
     @property
     def longest_chunk(self) -> int:
         """One that began in a closer look must not go on spending at that rate."""
         if self.stage is CALM:
             return _LONGEST_CHUNK
-        ends = max(self._began + _FIRST_LOOK_ENDS, self._alert_until)
-        return min(_LONGEST_AT_FIRST, math.ceil(ends - self._clock()))
+        return min(_LONGEST_AT_FIRST, math.ceil(self._calm_since - self._clock()))
 
     @property
     def tick_seconds(self) -> float:

@@ -22,8 +22,8 @@ TABLES = ("cpu", "large", "threads", "pauses", "slowdown", "latency", "steadines
 def main(names, traceml, jobs):
     """Print the tables with these names, or all."""
     tables = {
-        "cpu": (cpu.HEADER, cpu.rows(USUAL, 48, traceml)),
-        "large": (cpu.HEADER, (row for shape in LARGE for row in cpu.rows(shape, 24, traceml))),
+        "cpu": (cpu.HEADER, cpu.rows(USUAL, 54, traceml)),
+        "large": (cpu.HEADER, (row for shape in LARGE for row in cpu.rows(shape, 18, traceml))),
         "threads": (threads.HEADER, threads.rows()),
         "pauses": (pauses.HEADER, pauses.rows()),
         "slowdown": (slowdown.HEADER, (r for s in (FREE, FULL) for r in slowdown.rows(s, traceml))),

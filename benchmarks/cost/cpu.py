@@ -21,7 +21,7 @@ def spread(values, digits=1):
 
 
 def rows(shape, seconds, traceml):
-    """trainmon's work comes in bursts 12 s apart, so `seconds` is a multiple of that."""
+    """trainmon's work comes in bursts 18 s apart, so `seconds` is a multiple of that."""
     with started(shape) as job:
         job.resume()
         with watchers.both_versions(job.pid) as both:

@@ -64,8 +64,19 @@ def test_a_job_that_never_stops_changing_stays_within_the_budget(budget, clock):
 def test_what_our_own_process_uses_comes_off_the_samples(budget, clock):
     for clock.time in range(20, 300, 2):
         budget.book_sampling(0.004)
-        budget.book((0.005 + 0.002) * clock.time, tick_cost=0.002)
-    assert budget.for_samples == pytest.approx(CALM.factor * DEFAULT - 0.005)
+        budget.book((0.004 + 0.002) * clock.time, tick_cost=0.002)
+    assert budget.for_samples == pytest.approx(CALM.factor * DEFAULT - 0.004)
+
+
+def test_runs_are_long_only_once_a_job_has_settled_and_without_a_screen(budget, clock):
+    on_a_screen = Budget(screen=True, clock=lambda: clock.time)
+    clock.time = 600
+    assert (budget.shortest_chunk, on_a_screen.shortest_chunk) == (18, 8)
+    assert budget.alert()
+    lengths = []
+    for clock.time in (601, 607, 615):
+        lengths.append(budget.shortest_chunk)
+    assert lengths == [2, 8, 18]
 
 
 def test_a_change_is_noticed_and_a_steady_job_is_not():

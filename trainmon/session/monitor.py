@@ -15,13 +15,16 @@ from trainmon.session.watch import LIVE_WINDOW, Watch
 
 _log = logging.getLogger(__name__)
 _AT_FIRST = 12.0
-_EVERY_AT_FIRST, _EVERY_WITH_SAMPLES, _EVERY = 1.4, 3.5, 12.5
+_EVERY_AT_FIRST, _EVERY_WITH_SAMPLES, _EVERY_WITHOUT_STACKS, _EVERY = 1.4, 3.5, 8.5, 20.0
 """Without a screen, a verdict is worth its cost when new samples have come."""
 
 
-def _has_samples(reading: TickOrRound) -> bool:
+def _between_verdicts(reading: TickOrRound) -> float:
     first = next(ticks_in(reading), None)
-    return bool(first and any(track.pid == first.job.pid for track in first.tracks))
+    if first is None or any(each.source == "stacks" for each in first.missing):
+        return _EVERY_WITHOUT_STACKS
+    has_samples = any(track.pid == first.job.pid for track in first.tracks)
+    return _EVERY_WITH_SAMPLES if has_samples else _EVERY
 
 
 class Monitor:
@@ -38,7 +41,7 @@ class Monitor:
     def add(self, tick: TickOrRound) -> Report | None:
         """The new report, if one was due."""
         self._began, self.time = min(self._began, tick.time), tick.time
-        unseen = _EVERY_WITH_SAMPLES if _has_samples(tick) else _EVERY
+        unseen = _between_verdicts(tick)
         unseen = _EVERY_AT_FIRST if tick.time - self._began < _AT_FIRST else unseen
         report = digest = None
         try:
