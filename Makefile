@@ -10,11 +10,11 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(INSTALLED)
 	$(BIN)/trainmon demo
 
-quick: lint
+quick: $(INSTALLED)
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal -m 'not live'
 
 # Live tests mostly wait, so three of them fit on two cores.
-test: system-packages quick
+test: system-packages lint quick
 	$(BIN)/pytest -n 3 --dist worksteal -m 'live and not alone'
 	$(BIN)/pytest -m alone
 
