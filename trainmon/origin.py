@@ -11,6 +11,11 @@ _EGG = re.compile(r"^[^/]+\.egg/")
 _FROZEN = re.compile(r"<frozen ([\w.]+)>")
 _STANDARD_LIBRARY = re.compile(r"/lib(?:64)?/python\d\.\d+t?/")
 _GENERATED = re.compile(r"/torchinductor_[^/]*/|^<eval_with_key>")
+_GENERATED_BY_A_LIBRARY = re.compile(
+    r"/\.cache/(?:torch\w*|triton)/|/\.triton/|/huggingface/modules/"
+    r"|/__autograph_generated_|/_remote_module_non_scriptable"
+    r"|/\w+(?:\.\w+){2,}_\w{8}\.py$"  # A temporary file that is named after a module.
+)
 _CONSOLE_SCRIPT = re.compile(r"/bin/[^/.]+$")
 _TYPED_IN = ("<ipython-input-", "<stdin>", "<python-input-")
 
@@ -44,6 +49,8 @@ def origin_of(file: str) -> Origin:
         return "torch" if installed[1].startswith("torch/") else "library"
     if _GENERATED.search(file):
         return "torch"
+    if _GENERATED_BY_A_LIBRARY.search(file) and not _STANDARD_LIBRARY.search(file):
+        return "library"
     if file.startswith("<"):
         return "user" if file.startswith(_TYPED_IN) else "python"
     if _STANDARD_LIBRARY.search(file) or _CONSOLE_SCRIPT.search(file):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from trainmon.schema.samples import TORN, Sample, Stack, Track
 
 _PROCESS_STARTS = (
-    ("torch/utils/data/_utils/worker.py", "_worker_loop"),
+    ("/worker.py", "_worker_loop"),
     ("/multiprocessing/process.py", "_bootstrap"),
 )
 _MOST_THREADS = 4096

@@ -74,7 +74,7 @@ def _in_full(finding: Finding, width: int, height: int) -> list[Content]:
     room = width // 2 - 3 if width >= _TWO_COLUMNS and finding.source else width
     summary = [*wrapped(finding.summary, room, style=FIGURE), BLANK]
     rest = [Content.styled("What to do", LABEL)] * bool(finding.advice)
-    rest += (line for each in finding.advice for line in wrapped(each, room, "→ ", ADVICE))
+    rest += (line for each in wording.advice(finding) for line in wrapped(each, room, "→ ", ADVICE))
     rest += [BLANK, Content.styled("Evidence", LABEL)] * bool(finding.evidence)
     rest += (line for each in finding.evidence for line in wrapped(each, room, "· "))
     if (place := finding.location) is None:

@@ -29,7 +29,7 @@ class VerdictPanel(Panel):
         first, *others = report.findings
         shows_source = not (first.source and self.screen.has_class("wide"))
         room = height - len(lines) - len(source_lines(first, 1)) * shows_source
-        items = [wrapped(each, width, "→ ", ADVICE) for each in first.advice]
+        items = [wrapped(each, width, "→ ", ADVICE) for each in wording.advice(first)]
         items += (wrapped(each, width, "· ") for each in first.evidence)
         # A straggler's sentence already holds its own cause.
         others = [f for f in others if first.kind != "straggler" or f.rank != first.rank]

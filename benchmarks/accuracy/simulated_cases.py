@@ -53,8 +53,8 @@ SIMULATED = [
         {"host_bound": "best[token]]:", "sync_point": "# sync"},
         script=DETECTOR,
     ),
-    _case("pause", {"gpu_starved": "# pause"}, "pausing"),
-    _case("pause-on-a-k80", {"gpu_starved": "# pause"}, "pausing", "k80 cards=2", "1"),
+    _case("pause", {"costly_code": "# pause"}, "pausing"),
+    _case("pause-on-a-k80", {"costly_code": "# pause"}, "pausing", "k80 cards=2", "1"),
     _case(
         "checkpoint-and-data",
         {**_STARVED, "checkpoint": "# checkpoint"},

@@ -11,6 +11,7 @@ from trainmon.schema.tick import NON_BLOCKING, Tag
 # In order of precedence, for a line with several. Syncs take more than a name to recognise.
 _TAGGED_CALLS: dict[Tag, tuple[str, ...]] = {
     "collect": ("gc.collect", ".empty_cache"),
+    "act": (),
     "sync": (),
     "save": ("pickle.dump", "joblib.dump", "torch.save", ".savez", ".savez_compressed"),
     "copy": (".cuda", ".to"),
@@ -19,6 +20,8 @@ _TAGGED_CALLS: dict[Tag, tuple[str, ...]] = {
         *(".read_text", ".fromfile", ".loadtxt", ".read_csv", ".read_parquet", "urlopen"),
     ),
     "decode": (".imread", ".imdecode", ".loads", ".read_image", ".decode_image", ".decode_jpeg"),
+    "update": (),
+    "sleep": ("time.sleep", "sleep"),
     "next": ("next",),
     "await": (".wait",),
     "write": ("print", ".write", ".writelines", ".writerow", ".writerows", ".flush", ".fsync"),
@@ -46,8 +49,31 @@ def operations_in(node: ast.AST) -> Iterator[tuple[int, Operation]]:
         # Python versions differ in which line of a long call they report.
         for line in {node.lineno, node.func.end_lineno or node.lineno}:
             yield line, operation
+    if isinstance(node, ast.Assign) and steps_an_environment(node):
+        yield node.value.lineno, Operation("act", ".step()")
+    elif isinstance(node, ast.AugAssign | ast.Expr) and _applies_gradients(node):
+        yield node.lineno, Operation("update", "an update by hand")
     for line, name in implicit_syncs(node):
         yield line, Operation("sync", name)
+
+
+def steps_an_environment(node: ast.AST) -> bool:
+    """An optimizer's or a scheduler's `step` has no result that anybody keeps."""
+    match node:
+        case ast.Assign(value=ast.Call(ast.Attribute(owner, "step"), [_, *_])):
+            return dotted(owner) != "self"
+    return False
+
+
+def _applies_gradients(statement: ast.AugAssign | ast.Expr) -> bool:
+    match statement:
+        case ast.Expr(ast.Call(ast.Attribute(attr=method))) if method.endswith("_"):
+            pass
+        case ast.AugAssign(op=ast.Sub()):
+            pass
+        case _:
+            return False
+    return any(getattr(each, "attr", None) == "grad" for each in ast.walk(statement))
 
 
 def _operation_of(call: ast.Call) -> Operation | None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from trainmon.probes.source import purposes
 from trainmon.probes.source.calls import Operation, operations_in, precedence
 from trainmon.probes.source.flow import flows_in
 from trainmon.probes.source.salvage import parse_what_can_be
@@ -82,6 +83,7 @@ class _Reader:
             )
             self._functions |= {prefix + f.name: f for f in members if isinstance(f, _FUNCTIONS)}
         self.definitions: list[ast.FunctionDef | ast.AsyncFunctionDef] = []
+        self._gradients = True
         self._calls: dict[ast.AST, list[ast.Call]] = {}
 
     def visit(self, node: ast.AST, around: tuple[LoopHeader, ...]) -> None:
@@ -97,8 +99,12 @@ class _Reader:
         for line, operation in operations_in(node):
             rivals = (syntax.operations.get(line, operation), operation)
             syntax.operations[line] = min(rivals, key=precedence)
+        gradients = self._gradients
+        if isinstance(node, (*_FUNCTIONS, ast.With)) and purposes.stops_gradients(node):
+            self._gradients = False
         for child in ast.iter_child_nodes(node):
             self.visit(child, around)
+        self._gradients = gradients
 
     def _header(self, node: ast.For | ast.While | _Comprehension) -> LoopHeader:
         if isinstance(node, _COMPREHENSIONS):
@@ -115,7 +121,12 @@ class _Reader:
         nests |= trains and not self._trains(node, 0) and self._calls_a_training_loop(node)
         tallies = tuple(dict.fromkeys(self._tallies(node.body)))
         held_out = isinstance(node, ast.For) and _held_out(node.iter)
-        loop = Loop(node.lineno, tallies, trains, nests, isinstance(node, ast.While), held_out)
+        loop = Loop(
+            *(node.lineno, tallies, trains, nests, isinstance(node, ast.While), held_out),
+            endless=purposes.is_endless(node),
+            sequential=purposes.is_sequential(node),
+            does=purposes.purpose_of(node, self._reached(node, 1), self._gradients),
+        )
         drawn = (c.args[0] for c in self._reached(node) if c.args and dotted(c.func) == "next")
         feeds = tuple(dict.fromkeys(filter(None, map(dotted, drawn))))[:4]
         yields = sum(isinstance(getattr(s, "value", None), ast.Yield) for s in node.body) == 1

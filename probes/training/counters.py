@@ -42,10 +42,13 @@ class Counters:
         """
         self._parse_until = time.thread_time() + _PARSE_TIME if thorough else 0.0
         found: dict[tuple[object, ...], LoopCounter] = {}
+        importing = False
         for address, code in stack:
-            if "importlib._bootstrap" in code.file:
-                break
-            if origin_of(code.file) in ("user", "library"):
+            # An import passes through hundreds of libraries, but a script may train in one.
+            importing |= "importlib._bootstrap" in code.file
+            if origin_of(code.file) == "user" or (
+                origin_of(code.file) == "library" and not importing
+            ):
                 with suppress(Unreadable):
                     for each in self._of_frame(Scope(self._objects, address, code)):
                         if abs(each.value) < _LARGEST:
@@ -112,7 +115,7 @@ class Counters:
         yield counter("current", current, length=length or None, loader=arguments)
 
     def _without_source(self, scope: Scope) -> Iterator[LoopCounter]:
-        if origin_of(scope.code.file) != "user":
+        if origin_of(scope.code.file) != "user" and scope.code.file not in self._source.edited:
             return
         counter = partial(LoopCounter, scope.code.file, scope.code.name)
         for iterator in scope.iterators(4):

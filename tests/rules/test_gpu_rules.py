@@ -89,8 +89,8 @@ def test_the_table_judges_a_sync_by_the_gpu(card, judgement):
 @settings(max_examples=15)
 def test_a_syncs_gain_never_exceeds_the_idle_time(load, waiting):
     shares = {t.SYNC: waiting, t.OTHER: 0.9 - waiting, t.BACKWARD: 0.1}
-    finding = report_of(job(shares, gpus=(gpu(load),))).findings[0]
-    assert finding.kind == "sync_point"
+    findings = report_of(job(shares, gpus=(gpu(load),))).findings
+    (finding,) = (each for each in findings if each.kind == "sync_point")
     assert 1 <= finding.speedup.low <= finding.speedup.high <= 1 / load
 
 

@@ -14,13 +14,16 @@ def test_idle_cores_mean_more_workers_and_the_gain_brackets_amdahls_law():
     (finding,) = report.findings
     assert (finding.cost, str(finding.location)) == (0.8, "data.py:7")
     assert finding.speedup.low < 5 < finding.speedup.high
-    assert "num_workers is 2 and 5.8 of 8 allowed cores are idle: try 8" in advice(report)
+    first = finding.actions[0]
+    assert (first.setting, first.value) == ("num_workers", 7)
+    assert first.speedup.low < 3.5 < first.speedup.high <= 1.5 * first.speedup.low
+    assert [each.text for each in finding.actions] == finding.advice
 
 
 def test_a_job_that_fills_the_host_is_not_limited_and_gets_no_more_workers():
     report = report_of(job(t.STARVED, workers=16, running=0.49, queued=0.51))
     assert kinds(report) == ["slow_workers"]
-    assert "All 8 allowed cores are full: more workers will not help" in advice(report)
+    assert "More workers will not help. It would take" in advice(report)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +43,7 @@ def test_a_limit_explains_slow_workers(limit, remedy):
     report = report_of(job(t.STARVED, workers=4, running=0.2, queued=0.8, **limit))
     assert kinds(report) == ["cpu_limited", "slow_workers"]
     assert remedy in advice(report)
-    assert "are idle: try" not in advice(report)
+    assert "num_workers=" not in advice(report)
 
 
 def test_narrow_affinity_alone_is_no_fault():

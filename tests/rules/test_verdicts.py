@@ -65,15 +65,17 @@ def test_a_loop_over_small_layers_must_mostly_interpret_to_be_blamed(gil, verdic
     assert report_of(ticks).verdict == verdict
 
 
-def test_a_step_spent_mostly_outside_the_model_is_not_called_healthy():
-    report = report_of(job({t.OTHER: 0.7, t.BACKWARD: 0.3}))
-    assert "70% of the time goes to code outside the model, at run.py:14" in report.summary
+def test_a_step_spent_mostly_outside_the_model_is_costly_code():
+    (finding,) = report_of(job({t.OTHER: 0.7, t.BACKWARD: 0.3})).findings
+    assert (finding.kind, finding.cost, finding.location.line) == ("costly_code", 0.7, 14)
+    assert "computes natively" in finding.summary
 
 
-def test_a_sleeping_trainer_is_not_called_healthy():
-    report = report_of(job({t.OTHER: 0.6, t.BACKWARD: 0.4}, running=0.4))
-    assert report.verdict == "unknown"
-    assert "waiting, at run.py:14" in report.summary
+@pytest.mark.parametrize(("wait", "words"), [("sleep", "sleeps"), ("child", "a child process")])
+def test_costly_code_says_what_the_trainer_waits_for(wait, words):
+    report = report_of(job({t.OTHER: 0.6, t.BACKWARD: 0.4}, running=0.4, waits={(wait, None): 9}))
+    assert report.verdict == "costly_code"
+    assert words in report.summary
 
 
 def test_a_trainer_crowded_out_by_unseen_work_is_not_called_healthy():

@@ -4,9 +4,11 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from trainmon.analysis.hangs.spin import Spin
 from trainmon.analysis.hangs.standstill import Standstill
 from trainmon.analysis.host.memory import MemoryUse
 from trainmon.analysis.pauses.stalls import Stall
+from trainmon.analysis.steps.decline import Period
 from trainmon.schema.report import EventKind, NativeCheck
 from trainmon.schema.samples import Frame
 
@@ -20,4 +22,6 @@ class Past:
     longest_waits: Mapping[Frame, float] = field(default_factory=dict)
     standstill: Standstill | None = None
     native: NativeCheck | None = None
+    periods: tuple[Period, ...] = ()
+    spin: Spin | None = None
     idle_since: float | None = None

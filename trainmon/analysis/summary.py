@@ -20,12 +20,15 @@ from trainmon.analysis.stacks.phases import Classifier
 from trainmon.analysis.stacks.python_work import PythonWork, python_work
 from trainmon.analysis.stacks.threads import SideThreads, side_threads
 from trainmon.analysis.stacks.trainer import TrainerTime, trainer_time
+from trainmon.analysis.steps.decline import Period, period_of, periods_of
 from trainmon.analysis.steps.pace import Pace, pace_of
 from trainmon.analysis.steps.start_up import end_of_start_up
 from trainmon.frameworks.pattern import any_found
 from trainmon.schema.report import EventKind
 from trainmon.schema.samples import GilProfile, Track
 from trainmon.schema.tick import Missing, Runtime, Tick
+
+_A_PERIOD, _MOST_PERIODS = 15.0, 240
 
 
 @dataclass(frozen=True)
@@ -85,10 +88,16 @@ class Summary:
             host=self.host,
             trainer=self.trainer,
             side_threads=self.side_threads,
-            restarts=self._pauses.get("worker_restart"),
+            pauses=self._pauses,
             pace=self.pace,
             without_stacks=self.stacks_problem is not None,
         )
+
+    @cached_property
+    def periods(self) -> list[Period]:
+        """The pace in each part of the window."""
+        count = self.pace.count
+        return periods_of(self.trainer, count) if self.trainer and count else []
 
     @cached_property
     def hangs(self) -> HangSummary:
@@ -168,7 +177,7 @@ class Summary:
 
     @cached_property
     def _pauses(self) -> dict[EventKind, Pause]:
-        return pauses_of(self.trainer, self.ticks) if self.trainer else {}
+        return pauses_of(self.trainer, self.ticks, self.pace.count) if self.trainer else {}
 
 
 def summarise(ticks: Sequence[Tick], classifier: Classifier, past: Past | None = None) -> Summary:
@@ -191,8 +200,21 @@ def worth_remembering(summary: Summary) -> Past:
         # What a job does before its first step says nothing of what recurs.
         stalls=summary.stalls if pace.has_stepped else {},
         levels=thinned(past.levels, summary.host.memory),
+        periods=_with_the_latest(past.periods, summary),
+        spin=hangs.spin,
         longest_waits=hangs.longest_waits,
         standstill=hangs.standstill,
         native=summary.gpu_time.native,
         idle_since=hangs.idleness.since if hangs.idleness else None,
     )
+
+
+def _with_the_latest(periods: tuple[Period, ...], summary: Summary) -> tuple[Period, ...]:
+    trainer, count = summary.trainer, summary.pace.count
+    if not (trainer and count):
+        return periods
+    since = max(trainer.tracks[0].start, periods[-1].until if periods else 0.0)
+    if trainer.tracks[-1].end - since < _A_PERIOD:
+        return periods
+    latest = period_of(trainer, count, since, trainer.tracks[-1].end)
+    return (*periods, latest)[-_MOST_PERIODS:] if latest else periods

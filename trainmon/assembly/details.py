@@ -39,7 +39,7 @@ def stacks_of(summary: Summary, began: float) -> Stacks | UnsetType:
         return UNSET
     return Stacks(
         trainer=list(trainer.shares.items()),
-        workers=list(summary.loader.workers.shares.items()),
+        workers=list(summary.loader.in_children.items()),
         tracks=[track for tick in summary.ticks for track in tick.tracks],
         roles={each.pid: each.role for each in summary.living[-1].processes},
         training_thread=trainer.thread_id,

@@ -14,8 +14,9 @@ from trainmon.assembly.gpus import gpu_row, imbalance, sync_rows
 from trainmon.assembly.source_notes import source_notes
 from trainmon.rules.catalogue import RULES
 from trainmon.rules.verdict import Diagnosis
-from trainmon.schema.pace import Epoch
+from trainmon.schema.pace import Epoch, Steps
 from trainmon.schema.report import (
+    HANGS,
     CpuRow,
     Event,
     HotLine,
@@ -40,7 +41,7 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
     return Report(
         verdict=diagnosis.verdict,
         summary=diagnosis.summary,
-        steps=summary.pace.steps,
+        steps=_steps(summary, diagnosis),
         loader=summary.pace.loader,
         epoch=_epoch(summary),
         phases=rounded_to_one(trainer.phases) if trainer and not summary.other_framework else None,
@@ -58,7 +59,7 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
             samples_per_second=rounded(ratio(samples, summary.seconds)),
         ),
         hot_lines=_hot("trainer", trainer.hot() if trainer else [])
-        + _hot("worker", hot_lines(summary.loader.workers.shares, summary.code)),
+        + _hot("worker", hot_lines(summary.loader.in_children, summary.code)),
         processes=_processes(summary),
         cpu=_cpu(summary),
         gpus=[gpu_row(card, summary.gpu.match) for card in summary.gpu.cards],
@@ -80,6 +81,15 @@ def rounded_to_one(phases: dict[Phase, float]) -> dict[Phase, float]:
     parts = {p: round(phases[p] * _THOUSANDTHS) for p in get_args(Phase) if p in phases}
     parts[max(parts, key=parts.__getitem__)] += _THOUSANDTHS - sum(parts.values())
     return {phase: part / _THOUSANDTHS for phase, part in parts.items() if part}
+
+
+def _steps(summary: Summary, diagnosis: Diagnosis) -> Steps | None:
+    """A counter that stood still means 0 in a hang. Otherwise a step outlasted the window."""
+    steps = summary.pace.steps
+    stands = diagnosis.verdict in HANGS or (
+        summary.hangs.standstill is not None and not summary.hangs.standstill.trainer.busy
+    )
+    return steps if steps and (steps.per_second or stands) else None
 
 
 def _epoch(summary: Summary) -> Epoch | None:
@@ -156,7 +166,7 @@ def _processes(summary: Summary) -> list[ProcessRow]:
     return [
         ProcessRow(
             pid=each.latest.pid,
-            role=role,
+            role="trainer" if each.role == "trainer" else "worker",
             state=each.latest.state,
             cpu=rounded(each.cpu / each.seconds),
             queued=rounded(ratio(each.queued, each.seconds)),
@@ -168,7 +178,7 @@ def _processes(summary: Summary) -> list[ProcessRow]:
             storage_wait=rounded(each.blocked_on("file") / each.seconds) if each.waits else None,
         )
         for each in summary.host.usage
-        if each.alive and (role := each.role) != "other"
+        if each.alive and (each.role != "other" or each in summary.loader.environments)
     ]
 
 

@@ -1,7 +1,8 @@
 """`trainmon snapshot`."""
 
+import math
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
@@ -23,6 +24,12 @@ from trainmon.errors import UserError
 if TYPE_CHECKING:
     from trainmon.render.formats import Format
     from trainmon.schema.report import Report
+    from trainmon.schema.round import TickOrRound
+    from trainmon.session.watch import Watch
+    from trainmon.sources.source import Source
+
+_AT_FIRST, _AT_MOST = 10.0, 120.0
+_NEARLY, _FOR_THE_LATEST_SAMPLES = 0.3, 2.5
 
 
 def _kinds(text: str) -> frozenset[str]:
@@ -45,8 +52,7 @@ def _kinds(text: str) -> frozenset[str]:
 @click.option(
     "--duration",
     type=duration,
-    default="10",
-    help="How long to watch: 10 (default), 90s, 5min, 1h30.",
+    help="How long to watch: 90s, 5m, 2h. Default: 10 s, or up to 2 min if that is too little.",
 )
 @format_option(*FORMATS)
 @output_option
@@ -60,7 +66,7 @@ def _kinds(text: str) -> frozenset[str]:
 @native_option
 def snapshot(
     place: Place,
-    duration: float,
+    duration: float | None,
     format: "Format | None",
     output: Path | None,
     fail_on: frozenset[str] | None,
@@ -86,7 +92,7 @@ def gate_status(report: "Report", kinds: Collection[str]) -> int:
 
 def take_snapshot(
     place: Place,
-    duration: float,
+    duration: float | None,
     format: "Format | None",
     output: Path | None,
     code_root: str | None,
@@ -103,14 +109,35 @@ def take_snapshot(
     if output:
         check_writable(output)
     format = format or format_for(output)
-    source = place.open(duration, native=native, native_at_the_end=native)
+    source = place.open(duration or _AT_MOST, native=native, native_at_the_end=native)
     signals = StopSignals(source.stop)
-    say(f"Watching {source.name} for {duration:g} s; Ctrl-C reports early.")
+    say(f"Watching {source.name} for {duration or _AT_FIRST:g} s; Ctrl-C reports early.")
     if native:
         say(f"{NATIVE_WARNING} It is taken at the end.")
     watch = Watch(code_root=code_root)
-    for tick in with_progress(source, duration):
+    ticks = source if duration else _until_it_can_judge(source, watch)
+    for tick in with_progress(ticks, duration or _AT_FIRST):
         watch.add(tick)
     report = watch.report()
     deliver(render(report, format), format, output, signals.came)
     return report
+
+
+def _until_it_can_judge(source: "Source", watch: "Watch") -> Iterator["TickOrRound"]:
+    """The watch must have each tick before the next is asked for."""
+    from trainmon.cli.output import say
+
+    began, due, told = None, _AT_FIRST, False
+    for tick in source:
+        began = tick.time if began is None else began
+        yield tick
+        if tick.time - began >= due - _FOR_THE_LATEST_SAMPLES:
+            source.refresh()
+        if tick.time - began >= due - _NEARLY:
+            due = tick.time - began + max(_AT_FIRST, due) / 3
+            if not (why := watch.lacks_evidence()):
+                source.stop()
+                due = math.inf
+            elif not told:
+                told = True
+                say(f"\r{why} Watching on, for {_AT_MOST / 60:g} min at most.")

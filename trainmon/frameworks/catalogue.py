@@ -23,11 +23,13 @@ def _rows(*phases: Phase) -> FramesByPhase:
     return {p: tuple(row for each in FRAMEWORKS for row in each.phases.get(p, ())) for p in phases}
 
 
-OWNING = _rows("checkpoint", "validation", "compile", "data", "logging")
+OWNING = _rows("checkpoint", "validation", "compile", "data", "logging", "rollout", "generation")
 """A match owns all beneath it: a transform's `forward` is still data loading."""
 INNERMOST = _rows("communication", "backward", "optimizer", "forward")
 """The innermost match wins: Lightning runs forward inside the optimizer's `step`."""
 COMPUTES_LOSS = tuple(row for each in FRAMEWORKS for row in each.computes_loss)
+TRAINERS = tuple(row for each in FRAMEWORKS for row in each.trainer)
+AWAITS_STORAGE = tuple(row for each in FRAMEWORKS for row in each.awaits_storage)
 LAUNCHERS = frozenset(name for each in FRAMEWORKS for name in each.launchers)
 SETTING_NAMES = frozenset(name for each in FRAMEWORKS for name in each.settings.values())
 HARMLESS_OPTIONS = frozenset(name for each in FRAMEWORKS for name in each.harmless_options)

@@ -23,8 +23,12 @@ class Framework:
     """It calls backward on what these frames return."""
     loads_out_of_sight: bool = False
     """It loads in native threads or in processes that are not the job's. Only the wait shows."""
+    awaits_storage: tuple[Pattern, ...] = ()
+    """Beneath these, the thread sleeps while another reads for it."""
     settings: Mapping[Setting, str] = field(default_factory=dict)
     """Its own names for what advice may ask to change."""
+    in_updates: tuple[Setting, ...] = ()
+    """The intervals that it counts in updates, and not in batches."""
     harmless_options: tuple[str, ...] = ()
     """Those of its options whose value is a word that a report may show."""
     launchers: tuple[str, ...] = ()

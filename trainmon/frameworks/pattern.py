@@ -13,7 +13,7 @@ from trainmon.schema.samples import Frame, Stack
 class Pattern(NamedTuple):
     """Line numbers change between versions, so a pattern has only a path and a name."""
 
-    path: str
+    path: str | tuple[str, ...]
     """How the file's import path begins. Empty stands for any file outside torch and Python."""
     name: str = ".*"
     """The bare name or, with a dot in it, the qualified one that Python 3.11 and later give."""
@@ -28,12 +28,17 @@ class Pattern(NamedTuple):
         if (installed := import_path(file)) is not None:
             return installed.startswith(self.path)
         # A library may run from a checkout, but a folder's name alone may well be the user's.
-        package, _, rest = self.path.partition("/")
-        telling = rest.endswith(".py") or (package == "torch" and bool(rest))
-        return telling and package not in sys.stdlib_module_names and f"/{self.path}" in file
+        paths = (self.path,) if isinstance(self.path, str) else self.path
+        return any(_is_telling(path) and f"/{path}" in file for path in paths)
 
     def found_in(self, stack: Stack) -> bool:
         return first_match((self,), stack) is not None
+
+
+def _is_telling(path: str) -> bool:
+    package, _, rest = path.partition("/")
+    names_a_file = rest.endswith(".py") and package not in sys.stdlib_module_names
+    return names_a_file or (package == "torch" and bool(rest))
 
 
 def any_found(rows: tuple[Pattern, ...], stack: Stack) -> bool:

@@ -30,6 +30,8 @@ _PAIRS = {
     "checkpoint": ("#e87870", "#c03028"),
     "validation": ("#88c880", "#2b7a2b"),
     "compile": ("#c8a078", "#8a5a28"),
+    "rollout": ("#e0a0e8", "#9430a8"),
+    "generation": ("#f0b8a0", "#a84828"),
     "other": ("#98a0ac", "#667080"),
     "steps": ("#58c8b0", "#0a7a68"),
     "gpu": ("#88c880", "#2b7a2b"),

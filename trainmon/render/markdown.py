@@ -54,7 +54,10 @@ def _finding(rank: int, finding: Finding) -> str:
             near = wording.excerpt(finding.source.lines, place.line, _SOURCE_LINES)
             source = [f"{s:>4} {'>' if n == place.line else ' '}{n:>4}  {t}" for n, t, s in near]
         blocks.append(_code([f"{place.file}:{place.line} in {place.function}", *source]))
-    items = [*map(escaped, finding.evidence), *(f"**Do:** {escaped(a)}" for a in finding.advice)]
+    items = [
+        *map(escaped, finding.evidence),
+        *(f"**Do:** {escaped(a)}" for a in wording.advice(finding)),
+    ]
     return "\n\n".join([*blocks, "\n".join(f"- {item}" for item in items)])
 
 

@@ -52,7 +52,7 @@ def _finding(rank: int, finding: Finding) -> str:
         if location.text:
             lines.append(f"       {location.text}")
     lines += [wrap(each, "   - ") for each in finding.evidence]
-    lines += [wrap(each, "   > ") for each in finding.advice]
+    lines += [wrap(each, "   > ") for each in wording.advice(finding)]
     return "\n".join(lines)
 
 

@@ -10,7 +10,7 @@ from trainmon.render.rank_wording import scope
 from trainmon.rules import catalogue
 from trainmon.schema.detail import ExcerptLine, Whose
 from trainmon.schema.pace import Epoch, Steps, StepSource
-from trainmon.schema.report import HANGS, Event, Finding, Report
+from trainmon.schema.report import HANGS, Event, Finding, Report, Speedup
 from trainmon.units import (
     UNKNOWN,
     counted,
@@ -71,7 +71,7 @@ def _epoch(epoch: Epoch, findings: list[Finding]) -> str:
         text += f", {timespan(epoch.seconds_left)} left"
     if epoch.seconds:
         text += f"; {timespan(epoch.seconds)} an epoch"
-        if speedup := findings[0].speedup if findings else None:
+        if speedup := first_gain(findings[0]) if findings else None:
             best, worst = (timespan(epoch.seconds / by) for by in (speedup.high, speedup.low))
             text += f", or {best} to {worst} after the first fix"
     return text
@@ -93,12 +93,27 @@ def _cost_and_gain(finding: Finding) -> str:
     if not finding.cost:
         return "a coming failure"
     cost = f"costs {percent(finding.cost)}"
-    if finding.speedup is None:
+    if (speedup := first_gain(finding)) is None:
         return cost
-    low, high = (
-        f"{each:.{1 if each < 10 else 0}f}" for each in (finding.speedup.low, finding.speedup.high)
+    return f"{cost}, fix gains {gain(speedup)}"
+
+
+def first_gain(finding: Finding) -> Speedup | None:
+    return (finding.actions[0].speedup if finding.actions else None) or finding.speedup
+
+
+def gain(speedup: Speedup) -> str:
+    low, high = (f"{each:.{1 if each < 10 else 0}f}" for each in (speedup.low, speedup.high))
+    return f"{low if low == high else f'{low}-{high}'}x"
+
+
+def advice(finding: Finding) -> list[str]:
+    """The first action's gain stands in the finding's heading."""
+    later = (
+        f"{each.text} Gains {gain(each.speedup)}." if each.speedup else each.text
+        for each in finding.actions[1:]
     )
-    return f"{cost}, fix gains {low if low == high else f'{low}-{high}'}x"
+    return [*finding.advice[:1], *later] if finding.actions else finding.advice
 
 
 def excerpt(

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from trainmon.assembly.report import rounded_to_one
 from trainmon.rules.gain import speedup
 from trainmon.rules.support import WORTH_ACTING, WORTH_ADDING, adding_up
-from trainmon.schema.report import HANGS, Event, Finding, Kind, Report, Verdict
+from trainmon.schema.report import HANGS, Event, Finding, Kind, Report, Speedup, Verdict
 from trainmon.session.verdict_log import Tally, VerdictLog
 from trainmon.units import percent, timespan
 
@@ -78,12 +78,16 @@ def _over_the_whole(tally: Tally, log: VerdictLog) -> Finding:
     cost = round(log.costs[finding.kind], 3)
     if part >= _THROUGHOUT:
         return replace(finding, cost=cost)
-    gain = finding.speedup
+
+    def diluted(gain: Speedup | None) -> Speedup | None:
+        return gain and speedup(*(1 / (1 - part + part / by) for by in (gain.low, gain.high)))
+
     return replace(
         finding,
         cost=cost,
         summary=f"For {timespan(tally.seconds)} of {timespan(log.seconds)}: {finding.summary}",
-        speedup=gain and speedup(*(1 / (1 - part + part / by) for by in (gain.low, gain.high))),
+        speedup=diluted(finding.speedup),
+        actions=[replace(each, speedup=diluted(each.speedup)) for each in finding.actions],
     )
 
 

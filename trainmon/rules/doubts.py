@@ -1,8 +1,10 @@
 """Why a job with no finding still may not be called healthy."""
 
+from typing import NamedTuple
+
 from trainmon.analysis.host.cpu import CpuUse
 from trainmon.analysis.stacks import patterns
-from trainmon.analysis.stacks.profile import hot_lines
+from trainmon.analysis.stacks.profile import hot_lines, only
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
 from trainmon.rules.catalogue import RULES
@@ -16,19 +18,44 @@ _OTHERS_LOAD = 0.5
 _ASLEEP_IN_THE_MODEL = 0.3
 
 
+class Doubt(NamedTuple):
+    sentence: str
+    needs_longer: bool
+
+
 def doubt_of(
     summary: Summary, trainer: TrainerTime, claims: list[Claim], was_healthy: bool
-) -> str | None:
+) -> Doubt | None:
     """It takes more to unsettle a job that `was_healthy`, so that the verdict does not flicker."""
-    gpu = summary.gpu
+    if thin := _too_thin(summary, trainer, [] if was_healthy else claims):
+        return Doubt(thin, needs_longer=True)
+    return Doubt(lack, needs_longer=False) if (lack := _lacking(summary, trainer)) else None
+
+
+def _too_thin(summary: Summary, trainer: TrainerTime, claims: list[Claim]) -> str | None:
     if once := _seen_once(summary):
         return once
     if summary.pace.seen < 1:
-        return f"No step finished in {summary.seconds:.0f} s.{time_goes(trainer)}"
+        return (
+            f"No step finished in {summary.seconds:.0f} s, so a step takes longer than that: watch "
+            f"for longer.{time_goes(trainer)}"
+        )
     if trainer.samples < _FEWEST_SAMPLES:
         return "Too few samples so far to rule out a stall."
-    if suspects := [claim for claim in claims if claim.cost >= SUSPICIOUS and not was_healthy]:
+    if suspects := [claim for claim in claims if claim.cost >= SUSPICIOUS]:
         return f"Too few samples to be sure of {max(suspects, key=lambda c: c.cost).kind}."
+    aside = only(trainer.within("other"), lambda stack: not trainer.reader.feeds_backward(stack))
+    if (share := sum(aside.values())) > 2 * SUSPICIOUS and not summary.gpu.computing:
+        at = "".join(f", at {hot.location}" for hot in hot_lines(aside, trainer.code)[:1])
+        return (
+            f"{percent(share)} of the time went to code outside the model{at}. Watch longer to see "
+            "whether that recurs."
+        )
+    return None
+
+
+def _lacking(summary: Summary, trainer: TrainerTime) -> str | None:
+    gpu = summary.gpu
     if silent := next((card for card in gpu.own if card.latest.trouble), None):
         return f"No cause was found on the host, but {silent.name} does not answer."
     if (gpu.own_load or 0.0) >= _GPU_BUSY:
@@ -36,9 +63,9 @@ def doubt_of(
     if crowded := _crowded(summary.host.cpu):
         return crowded
     if unexplained := _unexplained(summary, trainer):
-        return f"{unexplained} No rule explains that."
+        return f"{unexplained} trainmon cannot see who is being waited for."
     if not gpu.computing and (asleep := _asleep_in_the_model(summary, trainer)):
-        return f"{asleep} No rule explains that."
+        return f"{asleep} It may wait for a device or a library that trainmon cannot see."
     if gpu.computing and gpu.own_load is None:
         why = "is not known" if gpu.load is None else "includes other processes' work"
         return f"No cause was found on the host, but the load of the job's GPU {why}."
@@ -50,7 +77,10 @@ def _seen_once(summary: Summary) -> str | None:
         if stall.cost - stall.margin >= WORTH_ACTING and (kind == "recompile" or not stall.recurs):
             at = f", at {stall.lines[0].location}" if stall.lines else ""
             seconds = timespan(sum(each.seconds for each in stall.episodes))
-            return f"{seconds} went to {RULES[kind].pause}{at}. Watch longer to see whether that recurs."
+            return (
+                f"{seconds} went to {RULES[kind].pause}{at}. "
+                "Watch longer to see whether that recurs."
+            )
     return None
 
 
@@ -87,7 +117,6 @@ def _unexplained(summary: Summary, trainer: TrainerTime) -> str | None:
     parts = {
         # Between ranks, that is judged for the job as a whole.
         "communication": {} if summary.ticks[-1].rank else trainer.within("communication"),
-        "the loader's sampler": summary.loader.data_time.get("sampling", {}),
         "waiting for batches": {
             stack: share
             for doing, shares in summary.loader.data_time.items()
@@ -96,14 +125,6 @@ def _unexplained(summary: Summary, trainer: TrainerTime) -> str | None:
             for stack, share in shares.items()
         },
     }
-    cpu = summary.host.cpu
-    if cpu and not summary.gpu.computing:
-        asleep = 1 - cpu.trainer_running - (cpu.trainer_queued or 0.0) - trainer.share("data")
-        if min(asleep, trainer.share("other")) > 2 * WORTH_ACTING:
-            parts["waiting"] = trainer.within("other")
-        # A model written without modules has its forward here, but that is never half a step.
-        elif trainer.share("other") > 0.5:
-            parts["code outside the model"] = trainer.within("other")
     doing, stacks = max(parts.items(), key=lambda part: sum(part[1].values()))
     share = sum(stacks.values())
     if share - trainer.margin(share) < WORTH_ACTING:

@@ -8,8 +8,9 @@ from msgspec import structs
 
 from trainmon.analysis.summary import Summary
 from trainmon.rules.catalogue import RULES
+from trainmon.rules.gain import narrowed
 from trainmon.rules.support import WORTH_ACTING, WORTH_ADDING, Claim, adding_up
-from trainmon.schema.report import Finding, Kind
+from trainmon.schema.report import Action, Finding, Kind
 
 _IMMINENT = 3600.0
 WORTH_KEEPING = 0.8 * WORTH_ACTING
@@ -22,7 +23,21 @@ def hang_of(summary: Summary) -> Finding | None:
 
 
 def claims_of(summary: Summary) -> list[Claim]:
-    return [claim for rule in RULES.values() if rule.judge and (claim := rule.judge(summary))]
+    claims = [claim for rule in RULES.values() if rule.judge and (claim := rule.judge(summary))]
+    if summary.trainer and summary.pace.seen < 1:
+        # Without a step, there is no rate to gain on.
+        kept = (c for c in claims if c.fails_in is not None or not RULES[c.kind].needs_steps)
+        return [replace(c, speedup=None, advice=list(map(_plain, c.advice))) for c in kept]
+    return [claim for claim in claims if not any(_refines(other, claim) for other in claims)]
+
+
+def _plain(advice: str | Action) -> str | Action:
+    return advice if isinstance(advice, str) else structs.replace(advice, speedup=None)
+
+
+def _refines(other: Claim, claim: Claim) -> bool:
+    as_sure = other.supported or not claim.supported
+    return other.kind in RULES[claim.kind].refined_by and as_sure and other.cost >= claim.cost / 2
 
 
 def findings_of(claims: list[Claim], summary: Summary, shown: Sequence[Kind]) -> list[Finding]:
@@ -46,7 +61,7 @@ def findings_of(claims: list[Claim], summary: Summary, shown: Sequence[Kind]) ->
     if any(cause.kind == "gpu_unused" for cause in causes):
         symptoms = []
     elif losses:
-        advice = [f"This follows from {losses[0].kind}: fix that first."]
+        advice = [Action(f"This follows from {losses[0].kind}: fix that first.")]
         location, speedup = losses[0].location, losses[0].speedup
         symptoms = [replace(s, location=location, speedup=speedup, advice=advice) for s in symptoms]
     return [_as_sure_as(summary, claim) for claim in causes + symptoms]
@@ -74,7 +89,7 @@ def _weight(claim: Claim, claims: list[Claim]) -> tuple[float, bool]:
 
 
 def _as_sure_as(summary: Summary, claim: Claim) -> Finding:
-    finding = as_finding(claim, summary.rank)
+    finding = as_finding(claim, summary.rank, summary)
     if (problem := summary.stacks_problem) is None:
         return finding
     return structs.replace(
@@ -82,10 +97,14 @@ def _as_sure_as(summary: Summary, claim: Claim) -> Finding:
         confidence="low",
         evidence=[*finding.evidence, "Without stacks there is no line, and confidence is lower."],
         advice=[*finding.advice, problem],
+        actions=[*finding.actions, Action(problem)],
     )
 
 
-def as_finding(claim: Claim, rank: int | None) -> Finding:
+def as_finding(claim: Claim, rank: int | None, summary: Summary) -> Finding:
+    actions = [each if isinstance(each, Action) else Action(each) for each in claim.advice]
+    if claim.speedup and claim.advice and isinstance(claim.advice[0], str):
+        actions[0] = Action(claim.advice[0], speedup=narrowed(summary, claim.speedup))
     return Finding(
         kind=claim.kind,
         summary=claim.summary,
@@ -95,5 +114,6 @@ def as_finding(claim: Claim, rank: int | None) -> Finding:
         rank=claim.ranks[0] if claim.ranks else rank,
         ranks=sorted(claim.ranks),
         evidence=claim.evidence,
-        advice=claim.advice,
+        advice=[each.text for each in actions],
+        actions=actions,
     )

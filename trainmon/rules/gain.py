@@ -12,6 +12,7 @@ _RELIEF, _RELIEF_BESIDE = 1.25, 1.6
 """The rest of the job also gains, from the caches that the cause had used. It gains more if the
 cause ran beside it, where it may have shared a core's other hardware thread."""
 _WIDEST = 2.0
+_WIDEST_FOR_AN_ACTION = 1.5
 _LOAD_ROUNDING = 0.005
 """NVML gives whole percents."""
 
@@ -47,6 +48,16 @@ def gain(
         low = max(low, min(likeliest / math.sqrt(widest), high / widest))
         high = low * widest
     return speedup(low, high)
+
+
+def narrowed(summary: Summary, wide: Speedup) -> Speedup:
+    """For one action. A GPU's load is a hard limit, which a fix tends to reach."""
+    width = wide.high / wide.low
+    wanted = _WIDEST_FOR_AN_ACTION * max(1.0, width / _WIDEST)
+    if width <= wanted:
+        return wide
+    high = wide.high if summary.gpu.computing else math.sqrt(wide.low * wide.high * wanted)
+    return speedup(high / wanted, high)
 
 
 def speedup(low: float, high: float) -> Speedup:

@@ -31,5 +31,9 @@ class Rule:
     """The kinds that may cause it. Each goes ahead once its cost is that part of this one's."""
     leads: Mapping[Kind, float] = field(default_factory=dict)
     """The same, seen from the cause."""
+    refined_by: tuple[Kind, ...] = ()
+    """It is left out where one of these, at half its cost or more, says it better."""
+    needs_steps: bool = True
+    """False where a single wait that outlasts the window shows the cause."""
     is_symptom: bool = False
     """It comes last, and leads only when nothing explains it."""

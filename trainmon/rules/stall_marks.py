@@ -19,7 +19,7 @@ def stall_at(
     """A loss without a phase of its own cannot be placed, and marks what `is_new`."""
     for each in findings:
         if each.kind in HANGS:
-            still = summary.hangs.standstill
+            still = summary.hangs.spin or summary.hangs.standstill
             return each.kind if (time > still.since if still else is_new) else None
         if phases and RULES[each.kind].phases:
             share = sum(phases.get(phase, 0.0) for phase in RULES[each.kind].phases)

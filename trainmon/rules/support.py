@@ -1,6 +1,6 @@
 """What every rule shares: when a loss is worth reporting, and the words for its evidence."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import get_args
 
@@ -8,7 +8,7 @@ from trainmon.analysis.host.cpu import CpuUse
 from trainmon.analysis.stacks.profile import Hot
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
-from trainmon.schema.report import EventKind, Kind, Location, Speedup
+from trainmon.schema.report import Action, EventKind, Kind, Location, Speedup
 from trainmon.units import counted, percent, speed
 
 WORTH_ACTING = 0.10
@@ -28,7 +28,8 @@ class Claim:
     speedup: Speedup | None
     location: Location | None
     evidence: list[str]
-    advice: list[str]
+    advice: Sequence[str | Action]
+    """The first is taken to remove the cause, unless it gives a gain of its own."""
     fails_in: float | None = None
     """Seconds to a coming failure, infinite if unknown. That is reported whatever it costs."""
     leads: Mapping[Kind, float] = field(default_factory=dict)
@@ -77,6 +78,15 @@ def where(hot: Hot) -> str:
     if hot.location.function == "<module>":
         return f"line {hot.location}"
     return f"{hot.location.function}, at {hot.location}"
+
+
+def mostly(hot: Hot) -> str:
+    """A clause to append to a sentence on the time that `hot` is a share of."""
+    if hot.share >= 0.5:
+        return f", mostly in {where(hot)}"
+    if hot.function_share >= 0.5 and hot.location.function != "<module>":
+        return f", mostly in {hot.location.function}, whose costliest line is {hot.location}"
+    return f", {percent(hot.share)} of that in {where(hot)}"
 
 
 def time_goes(trainer: TrainerTime) -> str:

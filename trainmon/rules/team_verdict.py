@@ -29,7 +29,7 @@ def diagnose_team(team: Ranks, before: Diagnosis | None) -> Diagnosis:
     own_hangs = _merged(team, [each for each in hung if all_hang or each.summary.trainer])
     if hang := next(_claims(team, of_hangs=True), None):
         stuck = [m for m in team.live if m.verdict in HANGS and not awaits_peers(m)]
-        return led_by([as_finding(hang, None), *_merged(team, stuck)])
+        return led_by([as_finding(hang, None, team.live[0].summary), *_merged(team, stuck)])
     if groups := stack_groups(team):
         seconds = duration(min(each.still.seconds for each in groups))
         return _unknown(f"No progress for {seconds}: {describe(groups)}. {_out_of_sight(team)}")
@@ -40,7 +40,9 @@ def diagnose_team(team: Ranks, before: Diagnosis | None) -> Diagnosis:
     claims = list(_claims(team, of_hangs=False)) if _steps(team) else []
     shown = [finding.kind for finding in before.findings] if before else []
     kept = [c for c in claims if c.supported or (c.kind in shown and c.cost >= WORTH_KEEPING)]
-    findings = _ordered([as_finding(claim, None) for claim in kept], _own_findings(team))
+    findings = _ordered(
+        [as_finding(claim, None, team.live[0].summary) for claim in kept], _own_findings(team)
+    )
     return led_by(findings) if findings else _without_findings(team, claims, before)
 
 
@@ -135,14 +137,22 @@ def _ordered(between: list[Finding], own: list[Finding]) -> list[Finding]:
         its_own = [f for f in rest if f.rank is not None and f.rank in block[0].ranks]
         # The job gains only until the next slowest rank sets the pace.
         lead = block[0]
-        block += (
-            replace(f, cost=lead.cost, speedup=lead.speedup) if f.cost > lead.cost else f
-            for f in its_own
-        )
+        block += (_held_to(lead, f) if f.cost > lead.cost else f for f in its_own)
         rest = [each for each in rest if each not in its_own]
     blocks += [rest] if rest else []
     blocks.sort(key=lambda block: -block[0].cost / (2 if block[0].kind == "comm_bound" else 1))
     return failing + [finding for block in blocks for finding in block]
+
+
+def _held_to(lead: Finding, finding: Finding) -> Finding:
+    most = lead.actions[0].speedup if lead.actions else None
+    actions = [
+        replace(each, speedup=min(each.speedup, most, key=lambda s: s.high))
+        if each.speedup and most
+        else each
+        for each in finding.actions
+    ]
+    return replace(finding, cost=lead.cost, speedup=lead.speedup, actions=actions)
 
 
 def _without_findings(team: Ranks, claims: list[Claim], before: Diagnosis | None) -> Diagnosis:
@@ -155,7 +165,7 @@ def _without_findings(team: Ranks, claims: list[Claim], before: Diagnosis | None
         if alike[0].verdict in HANGS:
             return _unknown(f"The ranks are idle. {_out_of_sight(team)}")
         lead = "" if len(alike) == len(team.live) else f"On {_named(alike)}: "
-        return Diagnosis(verdict, lead + alike[0].sentence, [])
+        return Diagnosis(verdict, lead + alike[0].sentence, [], needs_longer=alike[0].needs_longer)
     sentence = next(each for each in team.live if each.verdict == "healthy").sentence
     if len(team.live) > 1:
         sentence += f" The {len(team.live)} ranks keep pace with each other."
@@ -180,7 +190,7 @@ def _doubts(team: Ranks, claims: list[Claim], was_healthy: bool) -> Iterator[str
         doing = time_goes(odd.summary.trainer) if odd.summary.trainer else ""
         yield f"The others waited for rank {odd.rank}.{doing} Watch longer to see if that recurs."
     elif _usual_wait(team) >= 2 * _MUCH_WAITING:
-        yield f"The ranks wait {percent(_usual_wait(team))} of the time. No rule explains that."
+        yield f"The ranks wait {percent(_usual_wait(team))} of the time. Nothing shows for whom."
     elif len(team.live) > 1 and all(each.does_little for each in team.live):
         yield (
             "The GPUs are fully loaded, but their power or SM activity is low. The model may be "

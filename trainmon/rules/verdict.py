@@ -10,9 +10,10 @@ from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
 from trainmon.rules.doubts import doubt_of
 from trainmon.rules.findings import claims_of, findings_of, hang_of, minor_losses
+from trainmon.rules.starting import starting
 from trainmon.rules.support import WORTH_ACTING, Claim, cores, time_goes, where
 from trainmon.schema.report import HANGS, EventKind, Finding, Verdict
-from trainmon.units import percent, size
+from trainmon.units import percent
 
 _FEWEST_SECONDS, _FEWEST_SAMPLES = 2.0, 25
 _FEWEST_STEPS, _LONG_ENOUGH_WITHOUT_THEM = 2, 8.0
@@ -27,6 +28,8 @@ class Diagnosis(NamedTuple):
     findings: list[Finding]
     minor: Sequence[Finding] = ()
     """Losses that are too small to be findings."""
+    needs_longer: bool = False
+    """The evidence is too thin, and more time would mend that."""
 
 
 def diagnose(summary: Summary, before: Diagnosis | None = None) -> Diagnosis:
@@ -48,7 +51,9 @@ def _without_findings(summary: Summary, claims: list[Claim], before: Diagnosis |
     if summary.trainer is None:
         return _unknown(_without_stacks(summary))
     doubt = doubt_of(summary, summary.trainer, claims, bool(before and before.verdict == "healthy"))
-    return _unknown(doubt) if doubt else Diagnosis("healthy", _bound(summary, summary.trainer), [])
+    if doubt:
+        return _unknown(doubt.sentence, doubt.needs_longer)
+    return Diagnosis("healthy", _bound(summary, summary.trainer), [])
 
 
 def led_by(findings: list[Finding]) -> Diagnosis:
@@ -69,8 +74,8 @@ def _during_a_pause(summary: Summary, before: Diagnosis) -> Diagnosis:
     return led_by(findings)._replace(minor=before.minor) if findings else before
 
 
-def _unknown(sentence: str) -> Diagnosis:
-    return Diagnosis("unknown", sentence, [])
+def _unknown(sentence: str, needs_longer: bool = False) -> Diagnosis:
+    return Diagnosis("unknown", sentence, [], needs_longer=needs_longer)
 
 
 def _before_any_rule(summary: Summary) -> Diagnosis | None:
@@ -82,13 +87,14 @@ def _before_any_rule(summary: Summary) -> Diagnosis | None:
     if summary.seconds < _FEWEST_SECONDS or (samples < _FEWEST_SAMPLES and not refused):
         if summary.ticks[-1].ended:
             return _unknown("The job ended before there were enough samples to judge it.")
-        return _unknown(_without_stacks(summary) if refused else "Too few samples so far to judge.")
+        sentence = _without_stacks(summary) if refused else "Too few samples so far to judge."
+        return _unknown(sentence, not refused)
     if trainer is None:
         return None
     if summary.other_framework or not summary.pace.has_stepped or _only_tried(summary, trainer):
         return _not_stepping(summary, trainer)
     if summary.pace.seen < _FEWEST_STEPS and summary.seconds < _LONG_ENOUGH_WITHOUT_THEM:
-        return _unknown(f"Too few steps so far to judge.{time_goes(trainer)}")
+        return _unknown(f"Too few steps so far to judge.{time_goes(trainer)}", True)
     return None
 
 
@@ -108,10 +114,10 @@ def _not_stepping(summary: Summary, trainer: TrainerTime) -> Diagnosis:
     if summary.other_framework and not importing:
         runs = f"This process runs {summary.other_framework}, not a PyTorch model"
         return _unknown(f"{runs}, so only a hang can be named.{time_goes(trainer)}")
-    for phase in ("validation", "checkpoint"):
+    for phase in ("validation", "checkpoint", "rollout", "generation"):
         if trainer.share(phase) > 0.5:
             return _unknown(
-                f"No step was seen: the job is in its {phase} code.{time_goes(trainer)}"
+                f"No step was seen: the job is in its {phase} code.{time_goes(trainer)}", True
             )
     blocked = (
         sum(each.blocked_on("file", "network") for each in summary.host.usage) / summary.seconds
@@ -122,16 +128,7 @@ def _not_stepping(summary: Summary, trainer: TrainerTime) -> Diagnosis:
         summary.host.cpu.used if summary.host.cpu else 0.0
     ) + blocked < _WORKING and not first_batch:
         return _unknown(f"The job is idle, and no training step was seen.{time_goes(trainer)}")
-    card = summary.gpu.card
-    holding = ""
-    if card and card.job_memory and not summary.gpu.computing:
-        holding = f" It holds {size(card.job_memory)} on {card.name}, which is idle."
-    doing = " It is importing modules." if importing else time_goes(trainer)
-    if trainer.share("compile") > 0.5:
-        doing = " It is compiling the model."
-    return Diagnosis(
-        "starting", f"The job is working, but no step was seen yet.{doing}{holding}", []
-    )
+    return Diagnosis("starting", starting(summary, trainer, importing), [])
 
 
 def _without_stacks(summary: Summary) -> str:

@@ -13,6 +13,8 @@ class Steps(Struct, frozen=True):
     samples_per_second: float | None = None
     margin: float | None = None
     """Half a 95% interval of `per_second`, from how it varied within the window."""
+    accumulation: int | None = None
+    """Batches an update."""
 
 
 class Loader(Struct, frozen=True):

@@ -22,6 +22,12 @@ class Loop(Struct, frozen=True):
     """It is a `while`."""
     held_out: bool = False
     """It runs over something named like validation or test data."""
+    endless: bool = False
+    """Only a `break` or a `return` ends it."""
+    sequential: bool = False
+    """Each turn needs the result of the one before, as a loop over time does."""
+    does: Literal["rollout", "generation", "requests"] | None = None
+    """It steps an environment, feeds the model its own choices, or calls a server."""
 
 
 class LoopCounter(Struct, frozen=True, omit_defaults=True):
@@ -51,3 +57,5 @@ class CounterReading(Struct, frozen=True):
 
 class Progress(Struct, frozen=True):
     counters: tuple[CounterReading, ...] = ()
+    peer: str | None = None
+    """The server of a loop that makes requests, while no step passes."""

@@ -25,6 +25,8 @@ Phase = Literal[
     "checkpoint",
     "validation",
     "compile",
+    "rollout",
+    "generation",
     "other",
 ]
 # Each kind has a module of its name in rules/kinds/. Between equal costs, this order decides.
@@ -45,10 +47,14 @@ LossKind = Literal[
     "gpu_unused",
     "sync_point",
     "host_bound",
+    "slowing_down",
+    "slow_rollout",
+    "costly_code",
     "gpu_starved",
 ]
 EventKind = Literal[
     "worker_restart",
+    "epoch_start",
     "checkpoint",
     "validation",
     "logging",
@@ -91,6 +97,16 @@ class Speedup(Struct, frozen=True):
     high: float
 
 
+class Action(Struct, frozen=True):
+    """One sentence of advice, and what following just that would gain."""
+
+    text: str
+    setting: str | None = None
+    """In the program's own words."""
+    value: bool | int | float | str | None = None
+    speedup: Speedup | None = None
+
+
 class Finding(Struct, frozen=True, kw_only=True):
     kind: Kind
     summary: str
@@ -103,6 +119,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     advice: list[str]
     source: Excerpt | None = None
     confidence: Literal["usual", "low"] = "usual"
+    actions: list[Action] = field(default_factory=list)
+    """One for each sentence of `advice`."""
 
 
 class Event(Struct, frozen=True):

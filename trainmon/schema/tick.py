@@ -16,7 +16,20 @@ from trainmon.schema.samples import GilProfile, Stack, Track
 
 ProbeName = Literal["stacks", "gpu", "io", "limits"]
 Role = Literal["trainer", "worker", "other"]
-Tag = Literal["sync", "copy", "read", "decode", "collect", "save", "write", "next", "await"]
+Tag = Literal[
+    "sync",
+    "copy",
+    "read",
+    "decode",
+    "collect",
+    "save",
+    "write",
+    "next",
+    "await",
+    "sleep",
+    "act",
+    "update",
+]
 """`await` with no frame beneath it is a wait in C, as for an asynchronous collective."""
 Flow = Literal["backward", "result", "aside"]
 """Where a line's values go: into a backward call of its function, into its result, or neither."""

@@ -62,9 +62,9 @@ class Roster:
                 watched.member is not None and watched.member.summary.ticks[-1] is watched.latest
             )
             if room > 0 and not fresh:
-                summary, (verdict, sentence, findings, _) = watched.window.judge()
+                summary, (verdict, sentence, findings, _, thin) = watched.window.judge()
                 watched.member = JudgedRank(
-                    watched.rank, watched.node, "live", summary, verdict, sentence, findings
+                    watched.rank, watched.node, "live", summary, verdict, sentence, findings, thin
                 )
                 watched.judged, room = self._time, room - len(summary.ticks)
         reporting = {node.name for node in self.nodes if node.state in ("live", "ended")}

@@ -71,6 +71,11 @@ class Watch:
             return report
         return team_report(report, self._round, self._roster, self._team, self._focus)
 
+    def lacks_evidence(self) -> str | None:
+        """Why it cannot be judged yet, if more time would help."""
+        diagnosis = self._diagnose()[1]
+        return diagnosis.summary if diagnosis.needs_longer else None
+
     @property
     def minor_losses(self) -> list[Finding]:
         """Those of the trainer that is shown, as last judged."""

@@ -144,7 +144,7 @@ def test_phases_add_up_to_one(weights):
 def test_the_site_is_the_users_innermost_line_or_else_a_librarys():
     frames = (f"{LIBRARY}/mine/data.py:2:load", f"{LIBRARY}/PIL/Image.py:3:resize", t.CALL)
     assert Code([]).site(stack("/work/a.py:1:f", *frames)).line == 1
-    assert Code([]).site(stack("/env/bin/fit:9:<module>", *frames)).line == 3
+    assert Code([]).site(stack("/env/bin/fit:9:<module>", *frames)).line == 2
     assert Code([], f"{LIBRARY}/mine").site(stack("/work/a.py:1:f", *frames)).line == 2
     assert Code([]).site(stack("<ipython-input-3-ab>:4:f", *frames)).line == 4
 

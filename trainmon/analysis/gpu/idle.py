@@ -14,8 +14,8 @@ _EDGE = 0.25
 """A load reading this near to either end of a stretch may belong to its neighbour."""
 _SHORTEST_STRETCH = 0.75
 _LIKELIEST_FIRST: tuple[tuple[IdleDuring, ...], ...] = (
-    ("data", "checkpoint", "logging", "compile", "python", "other", "transfer"),
-    ("forward", "backward", "optimizer", "validation", "communication"),
+    ("data", "checkpoint", "logging", "compile", "python", "other", "transfer", "rollout"),
+    ("forward", "backward", "optimizer", "validation", "communication", "generation"),
     ("sync",),
 )
 """Code that queues no kernels, code that does, and code that waits for them."""

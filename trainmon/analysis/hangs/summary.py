@@ -6,6 +6,7 @@ from functools import cached_property
 
 from trainmon.analysis.hangs.ending import ending_of
 from trainmon.analysis.hangs.idleness import Idleness, idleness_of
+from trainmon.analysis.hangs.spin import Spin, spin_of
 from trainmon.analysis.hangs.standstill import Standstill, longest_waits, standstill_of
 from trainmon.analysis.past import Past
 from trainmon.analysis.stacks.code import Code
@@ -37,6 +38,12 @@ class HangSummary:
             return None
         known = self.longest_waits, self.past.standstill, self.pace.still_since
         return standstill_of(self.living, self.trainer, *known)
+
+    @cached_property
+    def spin(self) -> Spin | None:
+        if self.trainer is None or not self.pace.has_stepped:
+            return None
+        return spin_of(self.living, self.trainer, self.pace.still_since, self.past.spin)
 
     @cached_property
     def idleness(self) -> Idleness | None:

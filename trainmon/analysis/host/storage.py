@@ -22,6 +22,8 @@ class Storage:
     reads_per_second: float | None
     bytes_per_second: float | None
     device_bytes_per_second: float | None
+    through_a_thread: bool = False
+    """Only the stacks show the waits."""
 
 
 def storage_of(

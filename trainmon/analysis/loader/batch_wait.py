@@ -5,7 +5,7 @@ from typing import Literal
 
 from trainmon.analysis.pauses.episodes import turns_workers_over
 from trainmon.analysis.stacks import patterns
-from trainmon.analysis.stacks.profile import Shares
+from trainmon.analysis.stacks.profile import Shares, only
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.frameworks.catalogue import hidden_loader
 from trainmon.frameworks.pattern import Pattern, any_found
@@ -21,11 +21,12 @@ _RECEIVING = (
 )
 
 
-def data_time(trainer: TrainerTime, restarting: Shares, part: float) -> dict[Doing, Shares]:
-    """`part` of the `restarting` shares is left out."""
+def data_time(trainer: TrainerTime, left_out: Shares, validates: bool) -> dict[Doing, Shares]:
+    """If it `validates` again and again, the loading for that counts too."""
     parts: dict[Doing, Shares] = defaultdict(dict)
-    for stack, share in trainer.within("data").items():
-        share -= part * restarting.get(stack, 0.0)
+    held_out = only(trainer.within("validation"), patterns.LOADER.found_in) if validates else {}
+    for stack, share in (trainer.within("data") | held_out).items():
+        share -= left_out.get(stack, 0.0)
         if share > 0 and not turns_workers_over(stack):
             parts[_doing(stack, trainer.beneath_loop(stack))][stack] = share
     return parts

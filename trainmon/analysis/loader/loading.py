@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from trainmon.analysis.host.storage import Storage, storage_of
@@ -14,12 +14,18 @@ from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.code import Code
 from trainmon.analysis.stacks.profile import Hot, Shares, hot_lines, margin, only
 from trainmon.analysis.stacks.trainer import TrainerTime
-from trainmon.frameworks.pattern import Pattern
+from trainmon.frameworks.catalogue import AWAITS_STORAGE
+from trainmon.frameworks.pattern import Pattern, any_found
 from trainmon.schema.tick import Mount
 
 _REAL_STORAGE_WAIT = 0.15
 _SATURATED, _NEVER_RESTING = 0.7, 0.85
 _MUCH_SENDING = 0.1
+_CROWDED = 0.15
+_ROWS = (
+    Pattern("torch/utils/data/dataset.py", "__getitem__|<genexpr>"),
+    Pattern("torch/utils/data/_utils/collate.py"),
+)
 _PIN_THREAD = Pattern("torch/utils/data/_utils/pin_memory.py", "_pin_memory_loop")
 
 
@@ -49,6 +55,10 @@ class Loading:
     idle_while_awaited: float = 0.0
     """At least this share of the workers has nothing to do while the trainer waits."""
 
+    crowds_the_trainer: bool = False
+    row_by_row: bool = False
+    """It picks single rows out of tensors, and stacks them again."""
+
     def saved_by_removing(self, part: float) -> float:
         """The trainer's time saved if this part of loading cost nothing.
 
@@ -59,7 +69,8 @@ class Loading:
     @property
     def uneven(self) -> bool:
         """Nearer to one worker at work than to all of them."""
-        return self.workers > 1 and self.idle_while_awaited >= 0.5 * (1 - 1 / self.workers)
+        several = self.workers > 1 and not self.crowds_the_trainer
+        return several and self.idle_while_awaited >= 0.5 * (1 - 1 / self.workers)
 
 
 def loading_of(
@@ -82,9 +93,11 @@ def loading_of(
         return None
     asleep = 1 - (own[0].running + (own[0].queued or 0.0)) / own[0].seconds
     pinning = sum(only(side_threads, _PIN_THREAD.found_in).values())
-    return _in_workers(
-        workers, trainer.code, mounts, seconds, awaited, share["receiving"], pinning, asleep
-    )
+    queued = min(1.0, (own[0].all_queued or 0.0) / own[0].seconds)
+    computing = sum(each.running for each in workers.group) / seconds
+    crowded = min(queued, computing) >= _CROWDED and workers.sending < _MUCH_SENDING
+    waits = awaited, share["receiving"], pinning, asleep
+    return _in_workers(workers, trainer.code, mounts, seconds, *waits, crowded)
 
 
 def loading_without_stacks(
@@ -107,6 +120,7 @@ def _in_workers(
     receiving: float,
     pinning: float,
     trainer_asleep: float,
+    crowded: bool = False,
 ) -> Loading:
     group = workers.group
     lifetime = sum(each.seconds for each in group)
@@ -120,7 +134,7 @@ def _in_workers(
     storage = storage_of(group, mounts, seconds, ("file", "network"))
     if workers.sending >= _MUCH_SENDING:
         handover = receiving + awaited * workers.sending / (workers.sending + by_proc / lifetime)
-    elif loading >= _SATURATED * lifetime:
+    elif loading >= _SATURATED * lifetime or crowded:
         handover = 0.0  # A busy worker is slow to hand a batch over, as that takes its GIL.
     else:
         handover = receiving + (awaited if pinning >= _SATURATED else 0.0)
@@ -136,6 +150,7 @@ def _in_workers(
         sleeping=sum(each.blocked_on("sleep") for each in group) / loading,
         storage_share=_storage_share(storage, group, loading - queued),
         handover=handover,
+        crowds_the_trainer=crowded,
         idle_while_awaited=_idle_while_awaited(workers, awaited, trainer_asleep),
     )
 
@@ -191,7 +206,15 @@ def _loading(
     reading = only(shares, lambda stack: reads(stack, code))
     # Each small file also costs some Python, which goes away with the files.
     storage_share = max(storage_share, min(sum(reading.values()), 1.5 * storage_share))
+    # A library such as fsspec reads on a thread of its own, while the caller sleeps on a lock.
+    remote = only(shares, lambda stack: any_found(AWAITS_STORAGE, stack))
+    if (awaiting := sum(remote.values())) > storage_share:
+        storage = replace(storage, over_network=True, through_a_thread=True)
+        storage_share, reading = awaiting, remote
+    by_rows = only(shares, lambda s: any_found(_ROWS, s) and not code.site(beneath_fetch(s)))
+    indexes_rows = any(_ROWS[0].found_in(stack) for stack in by_rows)
     return Loading(
+        row_by_row=indexes_rows and sum(by_rows.values()) > 0.5,
         storage=storage,
         storage_share=storage_share,
         hot=hot_lines(shares, code),

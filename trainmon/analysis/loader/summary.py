@@ -1,23 +1,29 @@
 """Who makes the batches, and what the trainer's time in the data phase goes to."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from trainmon.analysis.host.summary import HostSummary
+from trainmon.analysis.host.usage import Usage
 from trainmon.analysis.loader.batch_wait import Doing, data_time
 from trainmon.analysis.loader.loading import Loading, loading_of, loading_without_stacks
+from trainmon.analysis.loader.pipeline import Pipeline, pipeline_of
 from trainmon.analysis.loader.workers import Workers, helper_shares, workers_of
 from trainmon.analysis.pauses.episodes import Pause, beyond_a_batch
 from trainmon.analysis.stacks.code import Code
-from trainmon.analysis.stacks.profile import Shares
+from trainmon.analysis.stacks.profile import Shares, only
 from trainmon.analysis.stacks.threads import SideThreads
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.steps.pace import Pace
+from trainmon.frameworks.pattern import Pattern
+from trainmon.schema.report import EventKind
 from trainmon.schema.samples import Track
 from trainmon.schema.tick import Tick
 
-_STARVED = 0.15
+_STARVED, _AT_WORK = 0.15, 0.03
+_BETWEEN_PROCESSES = Pattern("multiprocessing/connection.py")
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,7 @@ class LoaderSummary:
     host: HostSummary
     trainer: TrainerTime | None
     side_threads: SideThreads | None
-    restarts: Pause | None
+    pauses: Mapping[EventKind, Pause]
     pace: Pace
     without_stacks: bool
 
@@ -42,14 +48,33 @@ class LoaderSummary:
         return helper_shares(self.child_tracks)
 
     @cached_property
+    def environments(self) -> list[Usage]:
+        """The child processes that work while the trainer waits in a rollout."""
+        rollout = self.trainer.within("rollout") if self.trainer else {}
+        if sum(only(rollout, _BETWEEN_PROCESSES.found_in).values()) < _AT_WORK:
+            return []
+        others = (each for each in self.host.usage if each.role == "other")
+        return [each for each in others if each.cpu >= _AT_WORK * each.seconds]
+
+    @property
+    def in_children(self) -> Shares:
+        """An average worker's time or, in reinforcement learning, an environment's."""
+        return self.helpers if self.environments else self.workers.shares
+
+    @cached_property
     def data_time(self) -> Mapping[Doing, Shares]:
-        shares = self.restarts.shares if self.restarts else {}
-        return data_time(self.trainer, shares, self.avoidable_restart) if self.trainer else {}
+        left_out: Shares = defaultdict(float)
+        for kind, pause in self.pauses.items():
+            part = {"worker_restart": self.avoidable_restart, "epoch_start": 1.0}.get(kind, 0.0)
+            for stack, share in pause.shares.items():
+                left_out[stack] += part * share
+        validates = "validation" in self.pauses and len(self.pauses["validation"].episodes) > 1
+        return data_time(self.trainer, left_out, validates) if self.trainer else {}
 
     @cached_property
     def avoidable_restart(self) -> float:
         """The part of the waits at each epoch's start that persistent workers would save."""
-        restarts, steps = self.restarts, self.pace.steps
+        restarts, steps = self.pauses.get("worker_restart"), self.pace.steps
         if self.trainer is None or restarts is None:
             return 1.0
         if self.trainer.share("data") - sum(restarts.shares.values()) < _STARVED:
@@ -69,3 +94,11 @@ class LoaderSummary:
                 host.trainer_usage, self.workers, self.code, host.mounts, host.seconds
             )
         return None
+
+    @cached_property
+    def pipeline(self) -> Pipeline | None:
+        own, cpu, steps = self.host.trainer_usage, self.host.cpu, self.pace.steps
+        if not (self.loading and own and cpu):
+            return None
+        load, rate = self.host.gpu.own_load or 0.0, steps.per_second if steps else 0.0
+        return pipeline_of(self.loading, own, cpu, load, rate)

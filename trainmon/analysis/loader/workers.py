@@ -18,6 +18,7 @@ _SENDING = (
     Pattern("multiprocessing/resource_sharer.py", "_serve"),
 )
 _PROCESS_START = Pattern("multiprocessing/process.py", "_bootstrap")
+_AWAITING_WORK = Pattern("multiprocessing/connection.py", "recv|recv_bytes")
 _AWAITING_A_PEER = Pattern("socket.py", "accept")
 
 
@@ -69,7 +70,8 @@ def _main_threads(tracks: Sequence[Track]) -> Shares:
 
 def helper_shares(tracks: Sequence[Track]) -> Shares:
     shares = profile_of(t for t in tracks if any(map(_PROCESS_START.found_in, t.stacks))).shares
-    return only(shares, lambda s: not (patterns.is_waiting(s) or patterns.WORKER_LOOP.found_in(s)))
+    working = only(shares, lambda s: not (patterns.is_waiting(s) or _AWAITING_WORK.found_in(s)))
+    return only(working, lambda stack: not patterns.WORKER_LOOP.found_in(stack))
 
 
 def _sending(tracks: Sequence[Track]) -> float:

@@ -1,16 +1,18 @@
 """Finds pauses in training, such as a save or a validation pass, in the order of the samples."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from functools import partial
+from itertools import chain, groupby, pairwise
 from statistics import fmean
 from typing import NamedTuple
 
 from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.profile import Hot, Shares, hot_lines
 from trainmon.analysis.stacks.trainer import PhaseSample, TrainerTime
+from trainmon.analysis.steps.counters import Count
 from trainmon.frameworks.pattern import Pattern, any_found
 from trainmon.schema.report import EventKind, Phase
-from trainmon.schema.samples import Stack
+from trainmon.schema.samples import Frame, Stack
 from trainmon.schema.tick import Tick
 
 _KIND_OF_PHASE: dict[Phase, EventKind] = {
@@ -21,12 +23,13 @@ _KIND_OF_PHASE: dict[Phase, EventKind] = {
 }
 _STEPPING: tuple[Phase, ...] = ("forward", "backward", "optimizer", "sync", "transfer")
 _TURNOVER = (
-    Pattern("torch/utils/data/dataloader.py", "_shutdown_workers"),
+    Pattern(patterns.LOADER.path, "_shutdown_workers"),
     Pattern("torch/utils/data/dataloader.py", r"_MultiProcessingDataLoaderIter\.__init__"),
     Pattern("multiprocessing/process.py", "start"),
 )
 _EMPTY_CACHE = Pattern("torch/", "empty_cache")
-_NEAR_A_BIRTH = 0.3
+_NEAR = 0.3
+_MANY_BATCHES = 10
 
 
 class Episode(NamedTuple):
@@ -45,16 +48,29 @@ class Pause(NamedTuple):
     lines: list[Hot]
 
 
-def pauses_of(trainer: TrainerTime, ticks: Sequence[Tick]) -> dict[EventKind, Pause]:
+def pauses_of(
+    trainer: TrainerTime, ticks: Sequence[Tick], count: Count | None
+) -> dict[EventKind, Pause]:
     samples = trainer.timeline
     kind_of = {stack: _kind(stack, trainer) for stack in trainer.shares}
     kinds = [kind_of[sample.stack] for sample in samples]
-    for index in _restarting(samples, _births(ticks)):
+    groups = groupby(range(len(samples)), key=lambda index: samples[index].phase == "data")
+    waits = [list(indexes) for in_data, indexes in groups if in_data]
+    first_batches = _first_batches(samples, waits, count) if count else []
+    restarts = _restarting(samples, waits, _births(ticks))
+    if restarts and first_batches and _workers_iterate(ticks, samples, restarts):
+        first_batches, restarts = first_batches + restarts, []
+    for index in chain(*first_batches):
+        kinds[index] = "epoch_start"
+    for index in chain(*restarts):
         kinds[index] = "worker_restart"
     pauses = {}
     for kind in dict.fromkeys(filter(None, kinds)):
         shares = {stack: share for stack, share in trainer.shares.items() if kind_of[stack] == kind}
-        if kind == "worker_restart":  # The same stacks also wait for ordinary batches.
+        if kind in (
+            "worker_restart",
+            "epoch_start",
+        ):  # The same stacks also wait for ordinary batches.
             shares = trainer.shares_of(s for s, k in zip(samples, kinds, strict=True) if k == kind)
         episodes = list(_episodes(samples, kinds, kind))
         pauses[kind] = Pause(episodes, shares, hot_lines(_outside(shares, trainer), trainer.code))
@@ -84,26 +100,67 @@ def _births(ticks: Sequence[Tick]) -> set[float]:
     return {p.started for tick in ticks for p in tick.workers if p.started > ticks[0].time}
 
 
-def _restarting(samples: Sequence[PhaseSample], births: set[float]) -> Iterator[int]:
+def _length(samples: Sequence[PhaseSample], wait: list[int]) -> float:
+    return samples[wait[-1]].end - samples[wait[0]].start
+
+
+def _first_batches(
+    samples: Sequence[PhaseSample], waits: list[list[int]], count: Count
+) -> list[list[int]]:
+    """The waits at each epoch's start, if they are far longer than those for other batches."""
+    found = {}
+    for since, until in count.pass_ends:
+        near = (
+            wait
+            for wait in waits
+            if samples[wait[0]].start < until + _NEAR and since - _NEAR < samples[wait[-1]].end
+        )
+        if longest := max(near, key=partial(_length, samples), default=None):
+            found[longest[0]] = longest
+    others = sum(_length(samples, wait) for wait in waits if wait[0] not in found)
+    # Where loading takes most of each step, the steps between two waits go unseen.
+    longest_other = max((_length(samples, w) for w in waits if w[0] not in found), default=0.0)
+    least = max(_NEAR, _MANY_BATCHES * others / max(1.0, count.steps), 2 * longest_other)
+    return [wait for wait in found.values() if _length(samples, wait) >= least]
+
+
+def _workers_iterate(
+    ticks: Sequence[Tick], samples: Sequence[PhaseSample], waits: list[list[int]]
+) -> bool:
+    """In those waits, they run an iterable data set, as they would again if they had stayed."""
+    spans = [(samples[wait[0]].start, samples[wait[-1]].end) for wait in waits]
+    seen = iterating = 0.0
+    for track in (t for tick in ticks for t in tick.tracks if t.is_main and t.pid != tick.job.pid):
+        for start, end, stack in track.samples:
+            overlap = sum(max(0.0, min(end, until) - max(start, since)) for since, until in spans)
+            seen += overlap * bool(stack)
+            iterating += overlap * any(_is_iterating(pair) for pair in pairwise(stack))
+    return iterating > 2 / 3 * seen
+
+
+def _is_iterating(frames: tuple[Frame, Frame]) -> bool:
+    by_name = frames[0].function.startswith("_Iterable") or frames[1].name in (
+        "__iter__",
+        "__next__",
+    )
+    return by_name and patterns.FETCH.found_in(frames[:1])
+
+
+def _restarting(
+    samples: Sequence[PhaseSample], waits: list[list[int]], births: set[float]
+) -> list[list[int]]:
     """The waits for data in which workers end or begin, up to their first batch."""
-    groups = groupby(range(len(samples)), key=lambda index: samples[index].phase == "data")
-    waits = [list(indexes) for in_data, indexes in groups if in_data]
     chosen = {w[0]: w for w in waits if any(turns_workers_over(samples[i].stack) for i in w)}
     # A fork can be over between two samples.
     for birth in births:
         near = (
             wait
             for wait in waits
-            if samples[wait[0]].start - _NEAR_A_BIRTH
-            < birth
-            < samples[wait[-1]].end + _NEAR_A_BIRTH
+            if samples[wait[0]].start - _NEAR < birth < samples[wait[-1]].end + _NEAR
         )
-        if longest := max(
-            near, key=lambda w: samples[w[-1]].end - samples[w[0]].start, default=None
-        ):
+        if longest := max(near, key=partial(_length, samples), default=None):
             chosen[longest[0]] = longest
-    for wait in chosen.values():
-        yield from wait
+    return list(chosen.values())
 
 
 def _episodes(

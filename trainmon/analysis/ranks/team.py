@@ -32,6 +32,7 @@ class JudgedRank:
     verdict: Verdict
     sentence: str
     findings: list[Finding]
+    needs_longer: bool = False
 
     @property
     def declared(self) -> Rank | None:

@@ -6,7 +6,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from trainmon.analysis.stacks import patterns
-from trainmon.origin import is_own, origin_of
+from trainmon.frameworks.catalogue import TRAINERS
+from trainmon.frameworks.pattern import Pattern, any_found, first_match
+from trainmon.origin import is_own, origin_of, package_of
 from trainmon.schema.progress import Loop
 from trainmon.schema.report import Location
 from trainmon.schema.samples import Frame, Stack
@@ -16,6 +18,10 @@ _INNER_SCOPE = re.compile(r"(\.<locals>)?\.<(listcomp|dictcomp|setcomp|genexpr|l
 # A class says more than these methods of it do.
 _GENERIC_METHODS = {"forward", "__call__", "filter", "apply", "transform", "_transform"}
 _CONTAINERS = {"Compose", "Sequential", "Module", "Image", "Transform", "BasicTransform", "OneOf"}
+_GENERAL = {"numpy", "scipy", "pandas", "PIL", "cv2", "sklearn", "pyarrow", "h5py", "fsspec"}
+"""The time that they take is their caller's to change."""
+_MOST_REMEMBERED = 4096
+_FETCHING = Pattern(patterns.FETCH.path)
 _DISPATCHER = "torch/_ops.py"
 _PLUMBING = re.compile(r"<.*>|_.*|inner|wrap\w*|decorate_\w+")
 
@@ -32,6 +38,7 @@ class Code:
     def __init__(self, lines: Iterable[SourceLine], root: str | None = None) -> None:
         self._lines: dict[tuple[str, int], SourceLine] = {}
         self._loops: dict[Frame, tuple[LoopAt, ...]] = {}
+        self._sites: dict[Stack, Frame | None] = {}
         self.root = root
         self.add(lines)
 
@@ -45,6 +52,7 @@ class Code:
                 news.add(place)
         if news:
             self._loops.clear()
+            self._sites.clear()
         return news
 
     @property
@@ -68,8 +76,42 @@ class Code:
         return Location(frame.file, frame.line, function_name(frame), text)
 
     def site(self, stack: Stack) -> Frame | None:
-        """The innermost line of the user's own code or, lacking any, of a library."""
-        return _site(stack, self.root)
+        """The innermost line that a person can act on.
+
+        That is their own, unless it only starts a library's training loop or data set.
+        """
+        if stack not in self._sites:
+            if len(self._sites) > _MOST_REMEMBERED:
+                self._sites.clear()
+            self._sites[stack] = self._site(stack)
+        return self._sites[stack]
+
+    def is_own(self, frame: Frame) -> bool:
+        return is_own(frame.file, self.root)
+
+    def _site(self, stack: Stack) -> Frame | None:
+        own = max((depth for depth, f in enumerate(stack) if self.is_own(f)), default=-1)
+        beneath = stack[own + 1 :]
+        libraries = [f for f in beneath if origin_of(f.file) in ("library", "user")]
+        if hosts := self._hosting_packages(beneath):
+            return next(f for f in reversed(libraries) if package_of(f.file) in hosts)
+        if own >= 0:
+            return stack[own]
+        special = (f for f in reversed(libraries) if package_of(f.file) not in _GENERAL)
+        return next(special, next(reversed(libraries), None))
+
+    def _hosting_packages(self, frames: Stack) -> set[str]:
+        """Those that hold the training loop, the data set or, beneath such a loop, the model."""
+        hosts: set[str] = set()
+        for caller, frame in zip((None, *frames), frames, strict=False):
+            if origin_of(frame.file) not in ("library", "user"):
+                continue
+            trains = any(at.loop.trains for at in self.loops_at(frame))
+            called_by = (_FETCHING, *([patterns.MODULE_CALL] if hosts else []))
+            is_called = caller is not None and any_found(called_by, (caller,))
+            if trains or is_called or any_found(TRAINERS, (frame,)):
+                hosts.add(package_of(frame.file))
+        return hosts - _GENERAL
 
     def loops(self, stack: Stack) -> list[LoopAt]:
         """Every loop that a stack is inside, outermost first."""
@@ -90,13 +132,6 @@ def _syntax(line: SourceLine) -> tuple[object, ...]:
 
 
 @lru_cache(maxsize=4096)
-def _site(stack: Stack, root: str | None) -> Frame | None:
-    own = (frame for frame in reversed(stack) if is_own(frame.file, root))
-    other = (f for f in reversed(stack) if origin_of(f.file) in ("library", "user"))
-    return next(own, None) or next(other, None)
-
-
-@lru_cache(maxsize=4096)
 def function_name(frame: Frame) -> str:
     return _INNER_SCOPE.sub("", frame.function).replace(".<locals>", "")
 
@@ -112,8 +147,9 @@ def callee(stack: Stack, site: Frame) -> str | None:
     beneath = tuple(f for f in stack[depth_of(site, stack) :] if not f.file.endswith(_DISPATCHER))
     if patterns.IMPORT.found_in(beneath):
         return "an import"
-    if patterns.LOADER.found_in(beneath):
+    if patterns.LOADER.found_in(beneath) and not patterns.FETCH.found_in(beneath):
         return "the DataLoader"
+    beneath = beneath[(first_match((patterns.FETCH,), beneath) or -1) + 1 :]
     for frame in reversed(beneath):
         owner = frame.function.rpartition(".")[0].rpartition(".")[2]
         if frame.name in _GENERIC_METHODS and owner.isidentifier() and owner not in _CONTAINERS:

@@ -73,6 +73,10 @@ def phase_by_frames(stack: Stack) -> Phase:
         return "checkpoint"  # Frameworks save from within their validation.
     if "data" in depths:
         depths.pop("logging", None)  # Progress meters wrap the loader.
+    if "rollout" in depths and len(depths) > 1:
+        del depths["rollout"]  # Its callbacks validate, save and log.
+    if "generation" in depths and "data" in depths:
+        del depths["data"]  # An online trainer may generate where others fetch a batch.
     if depths:
         return min(depths, key=depths.__getitem__)
     return next((phase for frame in reversed(stack) if (phase := _innermost(frame))), "other")
@@ -80,10 +84,12 @@ def phase_by_frames(stack: Stack) -> Phase:
 
 @lru_cache(maxsize=4096)
 def is_importing(stack: Stack) -> bool:
-    """A script that trains as a side effect of being imported has model frames further in."""
+    """Of a library. The user's own modules may do anything while they are imported, even train."""
     imports = [index for index, frame in enumerate(stack) if patterns.IMPORT.matches(frame)]
     training = (patterns.MODULE_CALL, patterns.AUTOGRAD, patterns.FETCH, patterns.AWAIT_WORKERS)
-    return bool(imports) and not any_found(training, stack[imports[-1] :])
+    inner = stack[imports[-1] :] if imports else ()
+    own = any(origin_of(frame.file) == "user" for frame in inner)
+    return bool(inner) and not own and not any_found(training, inner)
 
 
 @lru_cache(maxsize=8192)

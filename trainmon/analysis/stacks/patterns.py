@@ -5,10 +5,13 @@ from trainmon.frameworks.pattern import Pattern, first_match
 from trainmon.schema.report import Phase
 from trainmon.schema.samples import Stack
 
-WORKER_LOOP = Pattern("torch/utils/data/_utils/worker.py", "_worker_loop")
+# torchdata's StatefulDataLoader is a copy of torch's.
+_LOADERS = "torch/utils/data/dataloader.py", "torchdata/stateful_dataloader/stateful_dataloader.py"
+_WORKERS = "torch/utils/data/_utils/worker.py", "torchdata/stateful_dataloader/worker.py"
+WORKER_LOOP = Pattern(_WORKERS, "_worker_loop")
 FETCH = Pattern("torch/utils/data/_utils/fetch.py", "fetch")
-AWAIT_WORKERS = Pattern("torch/utils/data/dataloader.py", "_try_get_data")
-LOADER = Pattern("torch/utils/data/dataloader.py")
+AWAIT_WORKERS = Pattern(_LOADERS, "_try_get_data")
+LOADER = Pattern(_LOADERS)
 MODULE_CALL = Pattern("torch/nn/modules/module.py", "_call_impl|_wrapped_call_impl")
 AUTOGRAD = Pattern("torch/autograd/__init__.py", "backward|grad")
 PARALLEL_APPLY = Pattern("torch/nn/parallel/parallel_apply.py", "parallel_apply")
@@ -41,7 +44,14 @@ SYNCS = (
 """The few syncs that have a Python frame. They count only as the innermost one."""
 
 MODEL_PHASES: tuple[Phase, ...] = ("forward", "backward", "optimizer")
-BETWEEN_STEPS: tuple[Phase, ...] = ("data", "checkpoint", "validation", "logging", "compile")
+BETWEEN_STEPS: tuple[Phase, ...] = (
+    "data",
+    "checkpoint",
+    "validation",
+    "logging",
+    "compile",
+    "rollout",
+)
 
 
 def callers_of(phase: Phase, stack: Stack) -> Stack:

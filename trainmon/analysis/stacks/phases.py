@@ -92,6 +92,8 @@ class PhaseReader:
             return "checkpoint"
         if self._evaluates(stack):
             return "validation"
+        if phase in ("other", "forward") and (acting := self._acting(stack)):
+            return acting
         if phase in OWNING or named:
             return phase if phase in OWNING else named[0]
         if phase in ("other", "forward") and self._fetch_depth(stack):
@@ -100,12 +102,26 @@ class PhaseReader:
             return "communication"  # A sharded layer waits for its handle within the model.
         return self._without_telling_frames(stack) if phase == "other" else phase
 
+    def feeds_backward(self, stack: Stack) -> bool | None:
+        return self._feeds_backward(stack, len(stack))
+
+    def _acting(self, stack: Stack) -> Phase | None:
+        """The training loop itself may step an environment, between its updates."""
+        for depth, frame in enumerate(patterns.above_model(stack), 1):
+            for at in self._code.loops_at(frame):
+                if at.loop.does in ("rollout", "generation") and not at.loop.trains:
+                    return "rollout" if at.loop.does == "rollout" else "generation"
+            is_a_model = any(map(self.roles.runs_the_model, stack[depth : depth + 1]))
+            if self._code.tag(frame) == "act" and not is_a_model:
+                return "rollout"
+        return None
+
     def _without_telling_frames(self, stack: Stack) -> Phase:
         roles, leaf, tag = self.roles, stack[-1], self._code.tag(stack[-1])
         if tag == "save" or (tag == "write" and any(_beside(leaf, s) for s in roles.saves)):
             return "checkpoint"
-        if tag == "await":
-            return "communication"
+        if tag in ("await", "update"):
+            return "communication" if tag == "await" else "optimizer"
         # Work with no telling frame belongs to the save or the logger call that it prepares.
         hosts = (roles.hosts.get(function_of(f)) for f in stack if not roles.trains(f))
         if hosted := next(filter(None, hosts), None):
@@ -119,6 +135,9 @@ class PhaseReader:
             return named
         if leaf in roles.model_callers:
             return "forward"  # The line's own tensor operations, as in `model(x / 255)`.
+        in_a_step = not roles.training_loops.isdisjoint(self._code.loops(stack))
+        if in_a_step and not roles.model_callers and self.feeds_backward(stack):
+            return "forward"  # A model that is written without modules.
         return "logging" if tag == "write" else "other"
 
     def _named(self, stack: Stack, table: FramesByPhase) -> Iterator[tuple[int, Phase]]:

@@ -5,13 +5,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from trainmon.analysis.stacks.code import Code, callee
+from trainmon.analysis.stacks.code import Code, callee, depth_of, function_name
+from trainmon.origin import origin_of
 from trainmon.schema.report import Location
 from trainmon.schema.samples import TORN, Frame, GilHolder, GilProfile, Stack, Track
 
 Shares = dict[Stack, float]
 
 _STANDARD_ERRORS = 2.0
+_A_MAIN_BRANCH = 0.3
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Hot:
     share: float
     callee: str | None
     operation: str | None
+    function_share: float = 0.0
+    """Of all the lines of its function."""
 
     @property
     def sync(self) -> str:
@@ -85,16 +89,50 @@ def margin(share: float, samples: float) -> float:
 
 
 def hot_lines(shares: Mapping[Stack, float], code: Code) -> list[Hot]:
-    """Grouped by the user's innermost line, hottest first."""
+    """Grouped by the line that a person can act on, hottest first."""
+    sites = {s: site for s, share in shares.items() if share > 0 and (site := code.site(s))}
+    installed = {s: s[: depth_of(at, s)] for s, at in sites.items() if not code.is_own(at)}
+    sites |= _where_it_fans_out(installed, shares)
     by_line: dict[tuple[str, int], list[tuple[Frame, Stack]]] = defaultdict(list)
-    for stack, share in shares.items():
-        if share > 0 and (site := code.site(stack)):
-            by_line[site.file, site.line].append((site, stack))
-    lines = (_hot(members, shares, code) for members in by_line.values())
+    by_function: dict[tuple[str, str], float] = defaultdict(float)
+    for stack, site in sites.items():
+        by_line[site.file, site.line].append((site, stack))
+        by_function[site.file, function_name(site)] += shares[stack]
+    lines = (_hot(members, shares, code, by_function) for members in by_line.values())
     return sorted(lines, key=lambda hot: -hot.share)
 
 
-def _hot(members: Sequence[tuple[Frame, Stack]], shares: Mapping[Stack, float], code: Code) -> Hot:
+def _where_it_fans_out(
+    paths: dict[Stack, Stack], shares: Mapping[Stack, float]
+) -> dict[Stack, Frame]:
+    """A library's innermost lines are many and small. Follow only the main branches.
+
+    Each of `paths` is a stack down to its site.
+    """
+    found: dict[Stack, Frame] = {}
+    waiting, whole = [(0, list(paths))] if paths else [], sum(map(shares.__getitem__, paths))
+    while waiting:
+        depth, stacks = waiting.pop()
+        branches: dict[tuple[str, str], list[Stack]] = defaultdict(list)
+        for stack in (each for each in stacks if depth < len(paths[each])):
+            branches[stack[depth].file, stack[depth].function].append(stack)
+        for branch in branches.values():
+            frame = branch[0][depth]
+            passes_on = origin_of(frame.file) != "library"
+            large = sum(map(shares.__getitem__, branch)) >= _A_MAIN_BRANCH * whole
+            if not passes_on and (large or branch[0] not in found):
+                found.update((stack, stack[depth]) for stack in branch)
+            if large or (passes_on and branch[0] not in found):
+                waiting.append((depth + 1, branch))
+    return found
+
+
+def _hot(
+    members: Sequence[tuple[Frame, Stack]],
+    shares: Mapping[Stack, float],
+    code: Code,
+    by_function: Mapping[tuple[str, str], float],
+) -> Hot:
     callees: dict[str | None, float] = defaultdict(float)
     for site, stack in members:
         callees[callee(stack, site)] += shares[stack]
@@ -105,6 +143,7 @@ def _hot(members: Sequence[tuple[Frame, Stack]], shares: Mapping[Stack, float], 
         share=sum(callees.values()),
         callee=max(callees, key=callees.__getitem__),
         operation=line.operation if line else None,
+        function_share=by_function[outer_site.file, function_name(outer_site)],
     )
 
 

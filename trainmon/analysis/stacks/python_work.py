@@ -45,6 +45,7 @@ class PythonWork:
     turns: float | None
     """In one pass, with those of the loops around and within it."""
     stacks: frozenset[Stack]
+    sequential: bool
 
 
 def python_work(trainer: TrainerTime, pace: Pace) -> list[PythonWork]:
@@ -70,8 +71,10 @@ def python_work(trainer: TrainerTime, pace: Pace) -> list[PythonWork]:
             hottest = hot_lines(shares, trainer.code)[0]
             in_model = trainer.phase_of[usual] != "other"
             where = place.function, place.file, place.loop_line
+            loops = (at.loop for at in trainer.code.loops(usual) if at.file == place.file)
+            in_turn = any(each.sequential for each in loops if each.line == place.loop_line)
             found.append(
-                PythonWork(*where, share, gil, hottest, in_model, turns, frozenset(shares))
+                PythonWork(*where, share, gil, hottest, in_model, turns, frozenset(shares), in_turn)
             )
     return sorted(found, key=lambda work: -work.share)
 

@@ -132,7 +132,7 @@ def trainer_time(
         seen[holder.stack] += 0.0
     seen.pop(TORN, None)
     reader, code = classifier.reader_for(seen), classifier.code
-    thread_id = _training_thread(tracks, reader)
+    thread_id = _training_thread(tracks, reader, code)
     own = [track for track in tracks if track.thread == thread_id]
     profile = profile_of(own)
     if thread_id is None or not profile.shares:
@@ -150,17 +150,21 @@ def trainer_time(
     )
 
 
-def _training_thread(tracks: Sequence[Track], reader: PhaseReader) -> int | None:
-    """The thread that steps the model; until one does, the main thread."""
-    scores: dict[int, list[float]] = defaultdict(lambda: [0.0, 0.0, 0.0])
+def _training_thread(tracks: Sequence[Track], reader: PhaseReader, code: Code) -> int | None:
+    """The thread that steps the model or is in a loop that would; until one is, the main one."""
+    if len({track.thread for track in tracks}) == 1:
+        return tracks[0].thread
+    scores: dict[int, list[float]] = defaultdict(lambda: [0.0] * 4)
     for track in tracks:
         score = scores[track.thread]
         for stack, seconds in (each for each in track.totals if each[0]):
             # Autograd's native threads run backward hooks, but not the training loop.
             helper = not (track.is_main or stack[0].file.endswith("threading.py"))
             score[0] += seconds * (not helper and reader.phase(stack) in ("backward", "optimizer"))
-            score[1] += seconds * track.is_main
-            score[2] += seconds * (stack[0].name in ("<module>", "_run_module_as_main"))
+            trains = any(at.loop.trains for at in code.loops(stack))
+            score[1] += seconds * (not helper and trains)
+            score[2] += seconds * track.is_main
+            score[3] += seconds * (stack[0].name in ("<module>", "_run_module_as_main"))
     return max(scores, key=scores.__getitem__, default=None)
 
 

@@ -35,6 +35,8 @@ class Count(NamedTuple):
     restarts: int
     course: list[tuple[float, float]]
     """Times from the first reading to the last, each with the steps so far."""
+    pass_ends: Sequence[tuple[float, float]] = ()
+    """The times between which the loop started again."""
 
     @property
     def rate(self) -> float:
@@ -95,8 +97,8 @@ def count_of(readings: Sequence[Reading], from_zero: bool = False) -> Count | No
     course.append((readings[-1].time, course[-1][1]))
     moves = [(each, (pair.start + pair.end) / 2) for each, pair in known if each]
     total += _part_steps(total, moves, readings[0].time, readings[-1].time)
-    restarts = sum(pair.rise < 0 or bool(pair.outer_rise) for pair in pairs)
-    return Count(total, seconds, restarts, course)
+    ends = [(pair.start, pair.end) for pair in pairs if pair.rise < 0 or pair.outer_rise]
+    return Count(total, seconds, len(ends), course, ends)
 
 
 def could_end_at(length: int, last_seen: int, steps_between_readings: float) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median_low
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,12 +16,27 @@ from trainmon.analysis.steps.counters import Count, Series, could_end_at, series
 from trainmon.analysis.steps.loops import StepLoop, step_loops_of
 from trainmon.analysis.steps.sources import Counted, counted_steps, cycles_of, queue_count
 from trainmon.schema.pace import Epoch, Loader, Steps
+from trainmon.schema.report import Phase
 from trainmon.schema.tick import Tick
 from trainmon.units import rounded
 
 _STALE = 3.0
+_IN_A_STEP: tuple[Phase, ...] = (*patterns.MODEL_PHASES, "sync", "transfer", "communication")
+_SHORTEST_STEP, _SURELY_SEEN = 0.0005, 6
 _FEWEST_FOR_TURNS, _BREAKS_OFF = 5, 10
 _SHORTEST_PART = 1.9
+
+
+class Preparation(NamedTuple):
+    """A loop that takes no steps, such as one that tokenises or skips batches."""
+
+    file: str
+    line: int
+    done: int
+    length: int | None
+    rate: float
+    skips: bool
+    """It is the training loop, but runs no model."""
 
 
 @dataclass(frozen=True)
@@ -37,11 +52,17 @@ class Pace:
     turns: dict[tuple[str, int], float] = field(default_factory=dict)
     """For loops inside a step, by file and line: about how many turns one pass makes."""
     count: Count | None = None
+    preparing: Preparation | None = None
 
 
 def pace_of(ticks: Sequence[Tick], trainer: TrainerTime, seconds: float) -> Pace:
     cycles, series = cycles_of(trainer), series_of(ticks)
     levels = step_loops_of(trainer, series)
+    if not _takes_steps(levels, trainer):
+        return Pace(
+            preparing=_preparation(series, trainer),
+            still_since=_still_since(levels, None, ticks[-1].time),
+        )
     loader = epoch = steps = None
     counted = counted_steps(levels, series, trainer, cycles)
     count = counted.count if counted else queue_count(ticks, trainer, cycles)
@@ -76,6 +97,27 @@ def with_margin(steps: Steps, ticks: Sequence[Tick], trainer: TrainerTime) -> St
     found = (pace_of(part, trainer, seconds / count).steps for part in parts if len(part) > 1)
     rates = [each.per_second for each in found if each and each.source == steps.source]
     return replace(steps, margin=rounded(margin_of_mean(rates)))
+
+
+def _takes_steps(levels: list[StepLoop], trainer: TrainerTime) -> bool:
+    """A step ends in a backward pass or an update, which on a GPU may be too brief to sample."""
+    if trainer.share(*_IN_A_STEP) or any(s.learns for each in levels for s in each.counters):
+        return True
+    if not levels or not levels[-1].trains:
+        return False
+    count = next(filter(None, (each.count() for each in levels[-1].counters)), None)
+    return count is None or count.rate * _SHORTEST_STEP * trainer.reads < _SURELY_SEEN
+
+
+def _preparation(series: Sequence[Series], trainer: TrainerTime) -> Preparation | None:
+    """The outermost loop that advances."""
+    training = {(at.file, at.loop.line) for at in trainer.step_loops if at.loop.trains}
+    for each in series:
+        at, count = each.latest, each.count()
+        if count and count.steps and not count.restarts and each.now is not None and at.line:
+            skips = (at.file, at.line) in training
+            return Preparation(at.file, at.line, each.now, at.length, count.rate, skips)
+    return None
 
 
 def _has_counted(levels: list[StepLoop]) -> bool:

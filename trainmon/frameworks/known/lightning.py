@@ -28,6 +28,7 @@ FRAMEWORK = Framework(
     },
     trainer=_frames("loops/fit_loop.py"),
     computes_loss=_TRAINING_STEP,
+    in_updates=("checkpoint_interval",),
     settings={
         "validation_interval": "val_check_interval",
         "checkpoint_interval": "every_n_train_steps",

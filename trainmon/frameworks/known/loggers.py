@@ -11,6 +11,7 @@ FRAMEWORK = Framework(
     phases={
         "logging": (
             Pattern("logging/__init__.py"),
+            Pattern("wandb/sdk/data_types/"),
             *(Pattern(f"{each}/") for each in _ONLY_LOG),
             *(
                 Pattern(f"{each}/", r"_?log|log_\w+|report_\w+|track|upload\w*")

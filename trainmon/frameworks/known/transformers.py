@@ -19,10 +19,12 @@ FRAMEWORK = Framework(
         ),
         "data": (Pattern("transformers/trainer.py", "get_batch_samples"),),
         "logging": (Pattern("transformers/trainer.py", "log"),),
+        "generation": (Pattern("transformers/generation/utils.py", "generate"),),
         "forward": _COMPUTING_LOSS,
     },
     trainer=(Pattern("transformers/trainer.py", "train"),),
     computes_loss=_COMPUTING_LOSS,
+    in_updates=("validation_interval", "checkpoint_interval"),
     settings={
         "num_workers": "dataloader_num_workers",
         "persistent_workers": "dataloader_persistent_workers",

@@ -1,16 +1,24 @@
-"""The trainer sleeps on one line, and nothing is working to end that."""
+"""The trainer sleeps on one line, spins or retries, and nothing is working to end that."""
 
+from trainmon.analysis.hangs.spin import Spin
 from trainmon.analysis.hangs.standstill import LONGER_THAN_ANY_STEP, Standstill
 from trainmon.analysis.ranks.waiting import calls_a_collective
 from trainmon.analysis.summary import Summary
 from trainmon.frameworks.pattern import Pattern, any_found
 from trainmon.origin import origin_of
-from trainmon.rules.hangs import awaits_workers, hang_claim, is_stopped, waits_on
+from trainmon.rules.hangs import (
+    awaits_workers,
+    hang_claim,
+    is_stopped,
+    no_progress,
+    stack_in_words,
+    waits_on,
+)
 from trainmon.rules.idle_job import idle_job_claim
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
 from trainmon.schema.tick import WaitKind
-from trainmon.units import percent
+from trainmon.units import percent, place
 
 _LONGER_THAN_A_PAUSE_AT_START = 60.0
 _LOCK_LIBRARIES = (Pattern("torch/utils/file_baton.py"), Pattern("filelock/"))
@@ -31,7 +39,9 @@ _REMEDIES: dict[WaitKind | None, str] = {
 def judge(summary: Summary) -> Claim | None:
     if summary.trainer is None:
         return idle_job_claim(summary, "blocked")
-    still = summary.hangs.standstill
+    spin, still = summary.hangs.spin, summary.hangs.standstill
+    if spin and (spin.busy or spin.loop.loop.does == "requests") and not summary.gpu.computing:
+        return _spinning(summary, spin)
     if still is None:
         return None
     location = summary.code.location(still.site)
@@ -53,6 +63,37 @@ def judge(summary: Summary) -> Claim | None:
     reason = f"the trainer {waits_on(still.trainer)}, at {location}"
     evidence = ["Nothing in the job uses a CPU or moves data to end the wait."]
     return hang_claim("blocked", still, reason, location, evidence, _advice(still))
+
+
+def _spinning(summary: Summary, spin: Spin) -> Claim:
+    location, at = summary.code.location(spin.site), spin.loop
+    loop = place(at.file, at.loop.line)
+    if spin.busy:
+        reason = f"the trainer spins in the loop at {loop}, and no counter moves"
+        advice = [f"Find why the loop at {loop} never ends."]
+        if summary.trainer and summary.trainer.phase_of[spin.stack] == "data":
+            advice = [
+                "If that loop goes round an iterator or a generator, it has run out: make a "
+                "fresh one for each pass."
+            ]
+    else:
+        peers = (
+            w.obstacle.name
+            for t in summary.ticks
+            for w in t.waits
+            if w.obstacle and w.kind == "network"
+        )
+        peer = summary.living[-1].progress.peer or next(peers, None) or "its server"
+        reason = f"the trainer keeps retrying a request to {peer}, at {location}"
+        advice = [
+            f"Check why {peer} fails or refuses the request.",
+            "Limit the retries, or make the request from a background thread.",
+        ]
+    evidence = [
+        "No step passes, and no data moves.",
+        f"The trainer's stack: {stack_in_words(spin.stack)}.",
+    ]
+    return no_progress("blocked", spin.seconds, reason, location, evidence, advice)
 
 
 def _may_end_by_itself(summary: Summary, still: Standstill) -> bool:

@@ -1,10 +1,10 @@
 """Training stops again and again to save."""
 
 from trainmon.analysis.summary import Summary
-from trainmon.rules.recurring import recurring, stall_claim
+from trainmon.rules.recurring import less_often, recurring, stall_claim
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
-from trainmon.units import size, timespan
+from trainmon.units import size
 
 _TOLERABLE = 0.02
 
@@ -15,13 +15,9 @@ def judge(summary: Summary) -> Claim | None:
         return None
     evidence: tuple[str, ...] = ()
     usage = summary.host.trainer_usage
-    less_often = "Save less often."
-    if stall.length:
-        every = timespan(stall.length / _TOLERABLE)
-        less_often = f"Save less often: every {every} would cost {_TOLERABLE:.0%}."
-        if usage and usage.written_bytes and stall.share:
-            each = usage.written_bytes * stall.length / (stall.share * usage.seconds)
-            evidence = (f"The trainer writes about {size(each)} for each.",)
+    if stall.length and usage and usage.written_bytes and stall.share:
+        each = usage.written_bytes * stall.length / (stall.share * usage.seconds)
+        evidence = (f"The trainer writes about {size(each)} for each.",)
     return stall_claim(
         summary,
         "checkpoint",
@@ -29,7 +25,7 @@ def judge(summary: Summary) -> Claim | None:
         subject="Saving checkpoints",
         evidence=evidence,
         advice=[
-            less_often,
+            less_often(summary, stall, "Save", "checkpoint_interval", _TOLERABLE),
             "Or copy the state to host memory and write it in the background, as "
             "torch.distributed.checkpoint.async_save does.",
         ],

@@ -64,6 +64,11 @@ def _advice(work: PythonWork, on_gpu: bool) -> list[str]:
     if not work.loop_line:
         return [f"Run {where(work.hottest)}, less often, or replace it with tensor operations."]
     loop = place(work.file, work.loop_line)
+    if work.sequential:
+        return [
+            f"Each turn of the loop at {loop} needs the last one's result, so make the turns "
+            "cheaper: do more rows in each, use a fused layer or a scan, or compile the loop."
+        ]
     advice = [f"Rewrite the loop at {loop} as operations on whole tensors or arrays."]
     if on_gpu:
         advice.append("Do not move a scalar loop to the GPU as it is: each element takes a kernel.")

@@ -4,10 +4,11 @@ from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import remedy, worker_count
 from trainmon.rules.rule import HOST_LIMITS, Rule
-from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares, where
+from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares, mostly
 from trainmon.units import percent
 
 _LARGE_SHARE = 0.2
+_WORTH_A_WORKER = 1.2
 _HANDOVER_SECONDS = 0.002
 """About what taking a batch from a worker costs. Cheaper loading gains nothing from one."""
 
@@ -29,16 +30,22 @@ def judge(summary: Summary) -> Claim | None:
     ]
     if rate:
         evidence.append(f"Loading one batch takes about {1000 * share / rate:.0f} ms.")
+    removed = gain(summary, cost, margin)
+    workers, cheaper = worker_count(summary), remedy(summary, loading, removed)
+    # Workers are the least work, where they gain much of what can be had.
+    by_workers = workers[0].speedup if workers and not loading.row_by_row else None
+    if by_workers and by_workers.high < _WORTH_A_WORKER:
+        by_workers = None
     return Claim(
         kind="loader_in_main",
         summary=f"The trainer loads its own data {percent(share)} of the time"
-        + (f", mostly in {where(hottest)}." if hottest else "."),
+        + (f"{mostly(hottest)}." if hottest else "."),
         cost=cost,
         margin=margin,
-        speedup=gain(summary, cost, margin),
+        speedup=by_workers or removed,
         location=hottest.location if hottest else None,
         evidence=evidence + gpu_evidence(summary),
-        advice=worker_count(summary, loading) + remedy(loading),
+        advice=workers + cheaper if by_workers else cheaper + workers,
     )
 
 

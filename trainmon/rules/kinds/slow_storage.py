@@ -1,5 +1,7 @@
 """The workers, or the trainer itself, block in opens, reads, page faults or network reads."""
 
+from collections.abc import Sequence
+
 from trainmon.analysis.host.storage import Storage
 from trainmon.analysis.host.traffic import traffic_of
 from trainmon.analysis.stacks.profile import Hot, hot_lines, only
@@ -9,6 +11,7 @@ from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import worker_count
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares, margin_of_share
+from trainmon.schema.report import Action
 from trainmon.units import number, percent, size, speed
 
 _STORAGE_WORK = 0.45
@@ -40,7 +43,7 @@ def _in_loader(summary: Summary) -> Claim | None:
             f"Storage takes {percent(loading.storage_share)} of loading time.",
             *line_shares(loading.hot, "loading time"),
         ],
-        last_advice=worker_count(summary, loading),
+        last_advice=worker_count(summary),
     )
 
 
@@ -93,9 +96,9 @@ def _claim(
     opening: str,
     lines: list[Hot],
     evidence: list[str],
-    last_advice: list[str],
+    last_advice: Sequence[str | Action],
 ) -> Claim | None:
-    if storage.looks < _FEWEST_LOOKS:
+    if storage.looks < _FEWEST_LOOKS and not storage.through_a_thread:
         return None
     margin = margin_of_share(summary, cost)
     location = lines[0].location if lines else None
@@ -112,7 +115,7 @@ def _claim(
         ),
         location=location,
         evidence=_reads(storage) + evidence + gpu_evidence(summary),
-        advice=_advice(summary, storage) + last_advice,
+        advice=[*_advice(summary, storage), *last_advice],
     )
 
 
@@ -164,4 +167,4 @@ def _advice(summary: Summary, storage: Storage) -> list[str]:
     return advice
 
 
-RULE = Rule(title="Slow storage", judge=judge, phases=("data", "other"))
+RULE = Rule(title="Slow storage", judge=judge, needs_steps=False, phases=("data", "other"))

@@ -9,16 +9,18 @@ from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import remedy, worker_count
 from trainmon.rules.rule import HOST_LIMITS, Rule
 from trainmon.rules.support import (
+    WORTH_ACTING,
     Claim,
     capped_by_gpu,
     gpu_evidence,
     line_shares,
     margin_of_share,
+    mostly,
     where,
 )
 from trainmon.units import counted, percent, speed
 
-_OWN_WORK = 0.4
+_OWN_WORK, _BEYOND_THE_CORES, _NEARLY_AS_MUCH = 0.4, 1.15, 2 / 3
 _WORKING_WHILE_AWAITED = 0.7
 
 
@@ -38,15 +40,19 @@ def _workers(summary: Summary, loading: Loading) -> Claim | None:
         capped_by_gpu(summary, loading.saved_by_removing(computing)),
         margin_of_share(summary, wait),
     )
+    crowding = _taken_from_the_trainer(summary, loading)
+    cost = max(cost, crowding)
     reads = {hot.location for hot in loading.hot_reads} if computing < 0.8 else set()
     hottest = next((hot for hot in loading.hot if hot.location not in reads), None)
     one = loading.workers == 1
     sentence = f"Training waits for data {percent(wait)} of the time."
-    if summary.trainer is None:
+    if crowding > wait + WORTH_ACTING / 2:
+        sentence = f"The workers take the trainer's cores, which costs {percent(cost)} of the time."
+    elif summary.trainer is None:
         sentence = f"The trainer sleeps {percent(wait)} of the time, while its "
         sentence += f"{'worker never rests' if one else 'workers never rest'}."
     if hottest:
-        sentence += f" The {'worker spends' if one else 'workers spend'} it in {where(hottest)}."
+        sentence += f" The {'worker is' if one else 'workers are'} busy{mostly(hottest)}."
     evidence = [
         f"{counted(loading.workers, 'worker')}, loading "
         f"{percent(min(1.0, loading.busy / loading.workers))} of the time, and on a CPU for "
@@ -62,16 +68,36 @@ def _workers(summary: Summary, loading: Loading) -> Claim | None:
             f"Disk reads: {speed(loading.storage.device_bytes_per_second)}; waits on storage "
             f"take {percent(loading.storage_share)} of loading time."
         )
+    removed = gain(summary, cost, margin, beside=True)
+    workers, cheaper = worker_count(summary), remedy(summary, loading, removed)
+    by_workers = workers[0].speedup if workers else None
+    # Where there are cores to spare, a larger number is the least work.
+    easiest = by_workers is not None and by_workers.high >= _NEARLY_AS_MUCH * removed.low
     return Claim(
         kind="slow_workers",
         summary=sentence,
         cost=cost,
         margin=margin,
-        speedup=gain(summary, cost, margin, beside=True),
+        speedup=removed,
         location=hottest.location if hottest else None,
         evidence=evidence + gpu_evidence(summary),
-        advice=remedy(loading) + worker_count(summary, loading),
+        advice=workers + cheaper if easiest else cheaper + workers,
     )
+
+
+def _taken_from_the_trainer(summary: Summary, loading: Loading) -> float:
+    """Nobody waits for a batch where the workers slow the trainer down to their own pace."""
+    pipeline = summary.loader.pipeline
+    if not (pipeline and loading.crowds_the_trainer and summary.trainer):
+        return 0.0
+    if (
+        pipeline.trainer_cpu + pipeline.loading_cpu
+        < _BEYOND_THE_CORES * pipeline.cores * pipeline.trainer
+    ):
+        return 0.0  # There is room for both. The trainer queued behind trainmon, or by chance.
+    without = pipeline.with_loading(loading.storage_share).seconds
+    theirs = pipeline.loading_cpu / (pipeline.loading_cpu + pipeline.trainer_cpu)
+    return capped_by_gpu(summary, min(1 - without, theirs + loading.trainer_share))
 
 
 def _elsewhere(summary: Summary, trainer: TrainerTime) -> Claim | None:
@@ -116,4 +142,10 @@ def _elsewhere(summary: Summary, trainer: TrainerTime) -> Claim | None:
     )
 
 
-RULE = Rule(title="Slow DataLoader workers", judge=judge, phases=("data",), follows=HOST_LIMITS)
+RULE = Rule(
+    title="Slow DataLoader workers",
+    judge=judge,
+    needs_steps=False,
+    phases=("data",),
+    follows=HOST_LIMITS,
+)

@@ -2,9 +2,12 @@
 
 from trainmon.analysis.stacks.profile import hot_lines
 from trainmon.analysis.summary import Summary
+from trainmon.rules.gain import gain, narrowed
 from trainmon.rules.recurring import recurring, stall_claim
 from trainmon.rules.rule import Rule
+from trainmon.rules.settings import name_of
 from trainmon.rules.support import Claim, line_shares
+from trainmon.schema.report import Action
 
 
 def judge(summary: Summary) -> Claim | None:
@@ -14,20 +17,24 @@ def judge(summary: Summary) -> Claim | None:
     pids = {each.pid for tick in summary.ticks for each in tick.workers}
     most = max(len(tick.workers) for tick in summary.ticks)
     in_workers = hot_lines(summary.loader.workers.shares, summary.code)
+    cost = stall.cost * summary.loader.avoidable_restart
+    setting = name_of(summary, "persistent_workers") or "persistent_workers"
+    text = (
+        f"Set {setting}=True, and create the DataLoader once. Workers then keep their copy of the "
+        "data set, so they will not see changes made to it between epochs."
+    )
+    expected = narrowed(summary, gain(summary, cost, stall.margin))
     return stall_claim(
         summary,
         "worker_restart",
         stall,
         subject="Starting new DataLoader workers",
-        cost=stall.cost * summary.loader.avoidable_restart,
+        cost=cost,
         evidence=(
             *([f"{len(pids)} worker PIDs came by, {most} at a time."] if len(pids) > most else []),
             *line_shares(in_workers, "a worker's time", most=1),
         ),
-        advice=[
-            "Pass persistent_workers=True, and create the DataLoader once. Workers then keep "
-            "their copy of the data set, so they will not see changes made to it between epochs.",
-        ],
+        advice=[Action(text, setting, True, expected)],
     )
 
 

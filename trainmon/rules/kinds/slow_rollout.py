@@ -1,0 +1,102 @@
+"""Collecting experience or generating text takes most of the time."""
+
+from trainmon.analysis.stacks import patterns
+from trainmon.analysis.stacks.profile import Hot, Shares, hot_lines, only
+from trainmon.analysis.stacks.trainer import TrainerTime
+from trainmon.analysis.summary import Summary
+from trainmon.rules.gain import gain, narrowed
+from trainmon.rules.rule import HOST_LIMITS, Rule
+from trainmon.rules.support import Claim, gpu_evidence, line_shares, where
+from trainmon.schema.report import Action
+from trainmon.units import counted, percent
+
+_MOST_OF_THE_TIME = 0.5
+_ROOM_FOR_A_PROCESS = 0.6
+
+
+def judge(summary: Summary) -> Claim | None:
+    trainer = summary.trainer
+    if trainer is None or trainer.share("rollout", "generation") < _MOST_OF_THE_TIME:
+        return None
+    if trainer.share("generation") > trainer.share("rollout"):
+        return _generating(summary, trainer)
+    stacks = trainer.within("rollout")
+    acting = only(stacks, patterns.MODULE_CALL.found_in)
+    simulating = only(stacks, lambda stack: stack not in acting)
+    share, in_policy = sum(stacks.values()), sum(acting.values())
+    evidence = [f"The policy's forward pass takes {percent(in_policy)} of the time."]
+    if processes := summary.loader.environments:
+        simulating, who = summary.loader.helpers or simulating, "an environment process's time"
+        evidence.append(
+            f"The trainer waits for {counted(len(processes), 'environment')}, each a process."
+        )
+    else:
+        who = "the trainer's time"
+    lines = _by_function(hot_lines(simulating, trainer.code))
+    more = "Step twice as many environments at once, so that each call of the policy serves more."
+    removable, advice = share - in_policy, [more]
+    if lines and removable >= in_policy:
+        advice.insert(
+            0, f"Make the environment's step twice as fast, starting at {lines[0].location}."
+        )
+    else:
+        removable = in_policy
+    cpu = summary.host.cpu
+    if not processes and cpu and cpu.idle >= _ROOM_FOR_A_PROCESS and advice[1:]:
+        advice.append("Or run the environments in processes of their own: cores are idle.")
+    sentence = f"Collecting experience takes {percent(share)} of the time"
+    evidence += line_shares(lines, who)
+    return _claim(summary, trainer, sentence, share, removable, lines, evidence, advice)
+
+
+def _generating(summary: Summary, trainer: TrainerTime) -> Claim:
+    stacks, share = trainer.within("generation"), trainer.share("generation")
+    callers: Shares = {}
+    for stack, part in stacks.items():
+        caller = patterns.above_model(stack) or stack
+        callers[caller] = callers.get(caller, 0.0) + part
+    lines = hot_lines(callers, trainer.code)
+    advice = [
+        "Generate half as many tokens a step: lower the longest completion.",
+        "Generate for more prompts at once, with the key-value cache on, or with an inference "
+        "engine such as vLLM.",
+    ]
+    sentence = f"Generating token by token takes {percent(share)} of the time"
+    evidence = line_shares(lines, "the trainer's time")
+    return _claim(summary, trainer, sentence, share, share, lines, evidence, advice)
+
+
+def _by_function(lines: list[Hot]) -> list[Hot]:
+    return sorted(lines, key=lambda hot: (-hot.function_share, -hot.share))
+
+
+def _claim(
+    summary: Summary,
+    trainer: TrainerTime,
+    sentence: str,
+    share: float,
+    removable: float,
+    lines: list[Hot],
+    evidence: list[str],
+    advice: list[str],
+) -> Claim:
+    margin = trainer.margin(share)
+    halved = narrowed(summary, gain(summary, removable / 2, margin / 2, gpu_bound=False))
+    return Claim(
+        kind="slow_rollout",
+        summary=f"{sentence}{f', most of all in {where(lines[0])}' if lines else ''}.",
+        cost=share,
+        margin=margin,
+        speedup=gain(summary, removable, margin, gpu_bound=False),
+        location=lines[0].location if lines else None,
+        evidence=evidence + gpu_evidence(summary),
+        advice=[Action(advice[0], speedup=halved), *advice[1:]],
+    )
+
+
+RULE = Rule(
+    title="Slow rollouts",
+    judge=judge,
+    phases=("rollout", "generation"),
+    follows=HOST_LIMITS,
+)
