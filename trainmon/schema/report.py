@@ -6,6 +6,7 @@ from msgspec import UNSET, Struct, UnsetType, field
 
 from trainmon.schema.detail import DiskRow, Excerpt, MountRow, Stacks, System
 from trainmon.schema.gpu_rows import GpuLinkRow, GpuRow
+from trainmon.schema.model import Batch, Model, Settings
 from trainmon.schema.pace import Epoch, Loader, Steps
 from trainmon.schema.round import NodeState
 from trainmon.schema.tick import Job, Missing
@@ -105,6 +106,32 @@ class Action(Struct, frozen=True):
     """In the program's own words."""
     value: bool | int | float | str | None = None
     speedup: Speedup | None = None
+
+
+OpportunityKind = Literal[
+    "mixed_precision",
+    "tf32",
+    "attention",
+    "fused_optimizer",
+    "recomputation",
+    "compile",
+    "cudnn_benchmark",
+    "deterministic",
+    "threads",
+]
+
+
+class Opportunity(Struct, frozen=True, kw_only=True):
+    """What could speed up a job that has no stall. It has the fields of an action."""
+
+    kind: OpportunityKind
+    text: str
+    setting: str | None = None
+    value: bool | int | float | str | None = None
+    speedup: Speedup | None = None
+    evidence: list[str]
+    price: str
+    """In memory, numerics or start-up, as a sentence."""
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -316,6 +343,11 @@ class Report(Struct, frozen=True, kw_only=True):
     disks: list[DiskRow] = field(default_factory=list)
     mounts: list[MountRow] = field(default_factory=list)
     system: System | None = None
+    model: Model | None = None
+    batch: Batch | None = None
+    settings: Settings | None = None
+    opportunities: list[Opportunity] = field(default_factory=list)
+    """The most promising first. They never change the verdict."""
     damage: list[str] | UnsetType = UNSET
     """Those of the notes that say what a recording lacks. Not in the JSON report."""
     stacks: Stacks | UnsetType = UNSET
