@@ -17,10 +17,12 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """Marks tests by what they use, so that a new one runs in the right pass of `make test`."""
     for item in items:
-        judges_load = "start" in item.fixturenames or item.path.parent.name == "end_to_end"
+        parameters = item.callspec.params if hasattr(item, "callspec") else ()
+        fixtures = set(item.fixturenames).difference(parameters)
+        judges_load = "start" in fixtures or item.path.parent.name == "end_to_end"
         if judges_load and not item.get_closest_marker("parallel"):
             item.add_marker("alone")
-        starts_a_job = "launch" in item.fixturenames or getattr(item.module, "Job", None) is Job
+        starts_a_job = "launch" in fixtures or getattr(item.module, "Job", None) is Job
         if starts_a_job or judges_load or item.get_closest_marker("alone"):
             item.add_marker("live")
 
