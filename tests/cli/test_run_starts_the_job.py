@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import psutil
 import pytest
 
@@ -57,7 +58,8 @@ def test_without_a_clear_command_a_usage_error_stays_one(tmp_path, arguments):
 
 
 def test_the_fallback_knows_all_of_runs_options():
-    options = {name: each.is_flag for each in run.params[:-1] for name in each.opts}
+    given = (each for each in run.params if isinstance(each, click.Option))
+    options = {name: each.is_flag for each in given for name in each.opts}
     assert options == dict.fromkeys(bare.FLAGS, True) | dict.fromkeys(bare.WITH_A_VALUE, False)
 
 
