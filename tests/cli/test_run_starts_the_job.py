@@ -12,7 +12,7 @@ import pytest
 
 from tests.cli.test_run import AWAITS_THE_RECORDER
 from tests.support.processes import TRAINMON, running, snapshot, trainmon, wait_until
-from trainmon.cli.run import run
+from trainmon.cli.main import trainmon as commands
 from trainmon.launch import bare
 from trainmon.replay.files import load_report
 
@@ -58,7 +58,7 @@ def test_without_a_clear_command_a_usage_error_stays_one(tmp_path, arguments):
 
 
 def test_the_fallback_knows_all_of_runs_options():
-    given = (each for each in run.params if isinstance(each, click.Option))
+    given = (each for each in commands.commands["run"].params if isinstance(each, click.Option))
     options = {name: each.is_flag for each in given for name in each.opts}
     assert options == dict.fromkeys(bare.FLAGS, True) | dict.fromkeys(bare.WITH_A_VALUE, False)
 
