@@ -6,6 +6,7 @@ from benchmarks.accuracy.case import Case
 from benchmarks.accuracy.cuda_cases import CUDA
 from benchmarks.accuracy.rank_cases import RANKS
 from benchmarks.accuracy.simulated_cases import SIMULATED
+from benchmarks.accuracy.step_cases import STEPS
 from trainmon.demo.scenarios import JOBS_FOLDER as DEMO
 
 JOBS = Path(__file__).resolve().parent / "jobs"
@@ -459,4 +460,4 @@ _HEALTHY = [
 ]
 
 CASES = [*_LOADING, *_RESOURCES, *_TRAINER, *_HANGS, *_TWO_FAULTS, *_HEALTHY]
-CASES += [*RANKS, *SIMULATED, *CUDA]
+CASES += [*STEPS, *RANKS, *SIMULATED, *CUDA]

@@ -5,7 +5,8 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import live_reports, report_of, scripted
-from trainmon.schema.tick import Io, Obstacle, Runtime, Thread, Wait
+from trainmon.schema.progress import Loop
+from trainmon.schema.tick import Io, Obstacle, Runtime, SourceLine, Thread, Wait
 
 IN_LIBRARY = t.stack(f"{t.PYTHON}/site-packages/ipykernel/kernelapp.py:7:start")
 AT_START = t.stack("/work/run.py:5:<module>")
@@ -102,8 +103,9 @@ def test_a_wait_that_ended_before_gets_twice_as_long():
 
 @pytest.mark.parametrize(("wakes", "verdicts"), [(0, ["loader_hang"]), (1, ["slow_storage"])])
 def test_a_stuck_worker_is_told_from_very_slow_storage(wakes, verdicts):
-    report = report_of(standing(t.WAITING, "file", workers=1, wakes=wakes))
-    assert t.kinds(report) == verdicts
+    lines = (SourceLine("/work/run.py", 10, "", loops=(Loop(10, ("step",), trains=True),)),)
+    report = report_of(standing(t.WAITING, "file", workers=1, wakes=wakes, lines=lines))
+    assert (t.kinds(report), report.findings[0].speedup) == (verdicts, None)
     assert str(report.findings[0].location) == "data.py:7"
 
 

@@ -103,7 +103,7 @@ def _takes_steps(levels: list[StepLoop], trainer: TrainerTime) -> bool:
     """A step ends in a backward pass or an update, which on a GPU may be too brief to sample."""
     if trainer.share(*_IN_A_STEP) or any(s.learns for each in levels for s in each.counters):
         return True
-    if not levels or not levels[-1].trains:
+    if not levels or not any(at.loop.trains for at in trainer.step_loops):
         return False
     count = next(filter(None, (each.count() for each in levels[-1].counters)), None)
     return count is None or count.rate * _SHORTEST_STEP * trainer.reads < _SURELY_SEEN

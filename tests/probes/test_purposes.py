@@ -1,0 +1,45 @@
+import pytest
+
+from trainmon.probes.source.syntax import read_syntax
+
+
+def loop_of(source):
+    syntax = read_syntax(source)
+    return syntax.loops_at(max(syntax.headers))[-1]
+
+
+@pytest.mark.parametrize(
+    ("source", "does"),
+    [
+        ("for t in range(9):\n obs, r = envs.step(act(obs))", "rollout"),
+        ("while more:\n pipe.send(a)\n obs = pipe.recv()", "rollout"),
+        ("for b in data:\n loss = self.step(b)\n scheduler.step(loss)", None),
+        ("with no_grad():\n for _ in n:\n  out = m(ids)\n  ids = out.argmax(-1)", "generation"),
+        ("for _ in n:\n out = m(ids)\n ids = out.argmax(-1)", None),
+        ("with no_grad():\n for x in n:\n  out = m(x)\n  k = k + out.argmax(-1)", None),
+        ("while True:\n reply = requests.post(url)", "requests"),
+    ],
+)
+def test_a_loops_body_shows_what_it_is_for(source, does):
+    assert loop_of(source).does == does
+
+
+@pytest.mark.parametrize(
+    ("body", "sequential"),
+    [
+        ("last = delta[t] + decay * last", True),
+        ("out = cell(x[t], h)\n h = out.tanh()", True),
+        ("total = total + f(x[t])", False),
+        ("a = x[t]\n a = a * 2\n y[t] = a", False),
+    ],
+)
+def test_a_loop_over_time_is_told_from_one_over_rows(body, sequential):
+    assert loop_of(f"for t in range(9):\n {body}").sequential == sequential
+
+
+@pytest.mark.parametrize(
+    ("header", "endless"),
+    [("while True", True), ("for n in itertools.count()", True), ("while n < 9", False)],
+)
+def test_endless_loops(header, endless):
+    assert loop_of(f"{header}:\n pass").endless == endless

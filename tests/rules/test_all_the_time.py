@@ -1,0 +1,79 @@
+"""Time outside the model is a finding, on a line that a person can act on."""
+
+import math
+
+import pytest
+
+from tests.support import ticks as t
+from tests.support.ticks import in_loop, job, kinds, report_of, scripted
+from trainmon.schema.progress import Loop
+from trainmon.schema.tick import SourceLine
+
+LIBRARY = f"{t.PYTHON}/site-packages"
+
+
+@pytest.mark.parametrize(("flow", "found"), [("aside", ["costly_code"]), ("backward", [])])
+def test_a_small_cost_counts_only_where_it_does_not_feed_backward(flow, found):
+    lines = (*t.LINES, SourceLine("/work/run.py", 8, "", flow=flow))
+    ticks = job({in_loop(8): 0.16, t.FORWARD: 0.3, t.BACKWARD: 0.54}, lines=lines)
+    assert kinds(report_of(ticks)) == found
+
+
+def test_on_a_busy_gpu_host_code_costs_nothing():
+    assert kinds(report_of(job({t.OTHER: 0.7, t.BACKWARD: 0.3}, gpus=(t.gpu(0.97),)))) == []
+
+
+@pytest.mark.parametrize(("one_line", "verdict"), [(True, "slowing_down"), (False, "healthy")])
+def test_a_falling_rate_is_a_finding_only_if_one_line_grew(one_line, verdict):
+    def stack_at(time):
+        within = time * 7 % 1
+        return (
+            t.FORWARD if within < (1 - 0.5 / (1 + time / 10) if one_line else 0.4) else t.BACKWARD
+        )
+
+    ticks = scripted(stack_at, 20, rate=100, steps_at=lambda time: 400 * math.log1p(time / 10))
+    report = report_of(ticks)
+    assert report.verdict == verdict
+    assert [str(each.location) for each in report.findings] == ["net.py:5"] * one_line
+
+
+def test_a_rollout_is_named_in_its_environment_and_is_never_vectorised():
+    simulating = in_loop(20, "/work/sim.py:9:step")
+    lines = (*t.LINES, SourceLine("/work/run.py", 20, "", "act", loops=(Loop(19, does="rollout"),)))
+    report = report_of(job({simulating: 0.9, t.BACKWARD: 0.1}, gil={simulating: 0.9}, lines=lines))
+    (finding,) = report.findings
+    assert (finding.kind, str(finding.location)) == ("slow_rollout", "sim.py:9")
+    assert report.phases["rollout"] == 0.9
+
+
+def test_loading_counts_in_validation_too():
+    validate = "/work/run.py:70:validate"
+    loading = in_loop(14, validate, t.NEXT, t.FETCH, "/work/data.py:7:__getitem__")
+
+    def stack_at(time):
+        if time % 4 < 2:
+            return t.training(time)
+        return loading if time * 5 % 1 < 0.7 else in_loop(14, validate, t.CALL)
+
+    report = report_of(scripted(stack_at, 16))
+    assert kinds(report) == ["loader_in_main", "validation"]
+    assert str(report.findings[0].location) == "data.py:7"
+
+
+def test_reads_through_fsspec_are_storage():
+    reading = t.LOADING + t.stack(
+        f"{LIBRARY}/fsspec/asyn.py:1:sync", f"{t.PYTHON}/threading.py:1:wait"
+    )
+    report = report_of(job({reading: 0.7, t.BACKWARD: 0.3}, running=0.3, waits={("lock", None): 9}))
+    assert (report.verdict, "from the network" in report.summary) == ("slow_storage", True)
+
+
+def test_inside_an_installed_trainer_the_line_is_where_the_time_fans_out():
+    fit = t.stack("/work/run.py:3:<module>", f"{LIBRARY}/kit/loop.py:5:fit")
+    item = (t.NEXT, t.FETCH, f"{LIBRARY}/kit/data.py:2:__getitem__")
+    warp = (*item, f"{LIBRARY}/kit/data.py:20:warp")
+    shares = {fit + t.stack(*warp, f"{LIBRARY}/numpy/f.py:{n}:interp"): 0.1 for n in range(6)}
+    shares[fit + t.stack(*item, f"{LIBRARY}/kit/data.py:30:flip")] = 0.1
+    shares[fit + t.stack("torch/_tensor.py:1:backward")] = 0.3
+    location = report_of(job(shares)).findings[0].location
+    assert (location.function, str(location)) == ("warp", "data.py:20")
