@@ -10,7 +10,7 @@ from trainmon.schema.round import Node, Round
 from trainmon.schema.tick import Tick
 from trainmon.session.window import TickWindow
 
-_TICKS_A_ROUND = 2000
+_TICKS_A_ROUND, _ONCE_ALL_ARE_KNOWN = 2000, 1000
 """How many are judged. In a large job the ranks take turns, the same ones on every replay."""
 _TOGETHER = 5.0
 _ONE_RESTART = 20.0
@@ -56,7 +56,8 @@ class Roster:
 
     def team(self, first: WatchedRank | None, everyone: bool) -> Ranks:
         """Judges `first`, and then those that have gone longest without."""
-        room = math.inf if everyone else _TICKS_A_ROUND
+        known = all(each.member and each.member.verdict != "unknown" for each in self.ranks)
+        room = math.inf if everyone else _ONCE_ALL_ARE_KNOWN if known else _TICKS_A_ROUND
         for watched in sorted(self.ranks, key=lambda each: (each is not first, each.judged)):
             fresh = (
                 watched.member is not None and watched.member.summary.ticks[-1] is watched.latest

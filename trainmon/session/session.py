@@ -32,11 +32,12 @@ class Session:
         memory: MemoryStore | None = None,
     ) -> None:
         self.source, self.sink = source, sink
-        writers = [Writer(sink, code_root)] if sink else []
-        writers += [Writer(memory, code_root, flush_after=0.0)] if memory else []
-        self.monitor = Monitor(writers, code_root, every_tick)
-        self.first_step: float | None = None
-        """When the job was first seen to take steps."""
+        writer = Writer(sink, code_root) if sink else None
+        if memory and writer:
+            writer.also_to(memory, flush_after=0.0)
+        elif memory:
+            writer = Writer(memory, code_root, flush_after=0.0)
+        self.monitor: Monitor = Monitor([writer] if writer else [], code_root, every_tick)
         self._hook = hook
         self._refusal: str | None = None
 
