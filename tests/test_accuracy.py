@@ -3,7 +3,6 @@
 import json
 from functools import cache
 from pathlib import Path
-from typing import get_args
 
 import msgspec
 import pytest
@@ -14,7 +13,7 @@ from benchmarks.accuracy.score import Score
 from benchmarks.accuracy.tables import tables
 from trainmon.origin import origin_of
 from trainmon.render.formats import render
-from trainmon.schema.report import Kind
+from trainmon.rules.catalogue import RULES
 from trainmon.session.watch import LIVE_WINDOW, Watch
 
 # The CUDA cases are replayed once `make test-gpu` has captured them.
@@ -74,7 +73,8 @@ def test_the_idle_split_matches_the_timers_where_each_step_ends_in_a_sync():
 
 def test_every_kind_has_two_jobs():
     planted = [next(iter(case.faults)) for case in CAPTURED if len(case.faults) == 1]
-    assert [kind for kind in get_args(Kind) if planted.count(kind) < 2] == []
+    causes = [kind for kind, rule in RULES.items() if not rule.is_symptom]
+    assert [kind for kind in causes if planted.count(kind) < 2] == []
 
 
 def renamed(value, name):

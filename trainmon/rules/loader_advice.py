@@ -68,7 +68,7 @@ def more_workers(summary: Summary) -> Action | None:
             f". First enlarge /dev/shm (docker run --shm-size), which holds only "
             f"{size(shared_memory)}: workers pass batches through it"
         )
-    high = min(high, 1 / max(today.gpu, cpu.used / cpu.capacity))
+    high = 1 / max(1 / high, today.gpu, cpu.used / cpu.capacity)
     gain = narrowed(summary, speedup(low, high))
     return Action(f"{text}.", setting, chosen.workers, gain)
 
