@@ -11,6 +11,7 @@ class Recorded:
     """Stops the watcher. Each `since` counts seconds from its first reading."""
 
     def __init__(self, watcher):
+        assert watcher.process.poll() is None, "The watcher ended early"
         watcher.stop()
         entries = list(Recording.open(watcher.output).scan(ticks=True))
         readings = [each for each in entries if isinstance(each, TickOrRound)]

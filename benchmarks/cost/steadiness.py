@@ -1,5 +1,6 @@
 """Whether verdicts hold once sampling has slowed, on the accuracy benchmark's subtler jobs."""
 
+from benchmarks.accuracy.case import Skipped
 from benchmarks.accuracy.cases import CASES
 from benchmarks.accuracy.planted import planted_lines
 from benchmarks.accuracy.running import settle, started
@@ -17,17 +18,24 @@ _SECONDS, _WINDOW = 36, 30
 
 def rows(names):
     for case in (each for each in CASES if each.name in names):
-        with started(case) as job:
-            settle(job, case)
-            with watchers.both_versions(job.process.pid) as both:
-                used = usage({n: each.process for n, each in both.items()}, CALM_FROM, _SECONDS)
-                recordings = {name: Recorded(each) for name, each in both.items()}
-            for name, recorded in recordings.items():
-                last = recorded.digests[-1]
-                rate = job.timeline.step_rate(last.time - _WINDOW, last.time - 1)
-                error = f"{last.steps.per_second / rate - 1:+.1%}" if last.steps else "null"
-                cells = listed(recorded.verdicts(CALM_FROM)), _line(case, last), error
-                yield case.name, name, *cells, recorded.rates(CALM_FROM), used[name][0]
+        try:
+            yield from _rows_of(case)
+        except Skipped as reason:
+            yield case.name, "-", f"Skipped: {reason}", *"----"
+
+
+def _rows_of(case):
+    with started(case) as job:
+        settle(job, case)
+        with watchers.both_versions(job.process.pid) as both:
+            used = usage({n: each.process for n, each in both.items()}, CALM_FROM, _SECONDS)
+            recordings = {name: Recorded(each) for name, each in both.items()}
+        for name, recorded in recordings.items():
+            last = recorded.digests[-1]
+            rate = job.timeline.step_rate(last.time - _WINDOW, last.time - 1)
+            error = f"{last.steps.per_second / rate - 1:+.1%}" if last.steps else "null"
+            cells = listed(recorded.verdicts(CALM_FROM)), _line(case, last), error
+            yield case.name, name, *cells, recorded.rates(CALM_FROM), used[name][0]
 
 
 def _line(case, digest):
