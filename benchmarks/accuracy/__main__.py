@@ -13,6 +13,11 @@ from benchmarks.accuracy.case import REPOSITORY, Case, Skipped
 from benchmarks.accuracy.cases import CASES
 from benchmarks.accuracy.environments import create_missing
 from benchmarks.accuracy.outside_load import DISTURBING_CORES
+from benchmarks.accuracy.packages.case import PackageCase
+from benchmarks.accuracy.packages.cases import PACKAGE_CASES
+from benchmarks.accuracy.packages.commands import capture_all
+from benchmarks.accuracy.packages.score import scores_in
+from benchmarks.accuracy.packages.tables import results as package_results
 from benchmarks.accuracy.running import JobFailed
 from benchmarks.accuracy.score import Score
 from benchmarks.accuracy.tables import tables
@@ -43,7 +48,7 @@ def create_environments() -> None:
 @_names
 def list_cases(names: tuple[str, ...]) -> None:
     """Print the names of the cases."""
-    for case in _chosen(names):
+    for case in (*_chosen(names), *_chosen_packages(names)):
         click.echo(case.name)
 
 
@@ -79,6 +84,7 @@ def capture_cases(names: tuple[str, ...], folder: Path, strict: bool, keep_gain:
             storage.save(captured, path)
             note.unlink(missing_ok=True)
             click.echo(_describe(captured.truth), err=True)
+    failed += capture_all(_chosen_packages(names), folder, strict)
     if failed:
         raise click.ClickException(f"These jobs failed: {', '.join(failed)}")
 
@@ -115,17 +121,23 @@ def score_cases(names: tuple[str, ...], folder: Path, strict: bool) -> None:
             scores.append(Score(*storage.replay(path)))
         else:
             skipped[case.name] = note.read_text().strip() if note.exists() else "not captured"
-    if not scores:
+    packages = scores_in(folder, _chosen_packages(names))
+    captured = [each.case for each in packages]
+    skipped |= {c.name: "not captured" for c in _chosen_packages(names) if c not in captured}
+    if not (scores or packages):
         raise click.ClickException(f"{folder} holds no capture of these cases.")
-    click.echo(f"{len(scores)} cases scored, {len(skipped)} skipped.\n")
-    if disturbed := [s.truth.name for s in scores if s.truth.outside_cores > DISTURBING_CORES]:
+    click.echo(f"{len(scores) + len(packages)} cases scored, {len(skipped)} skipped.\n")
+    disturbed = [s.truth.name for s in scores if s.truth.outside_cores > DISTURBING_CORES]
+    disturbed += [s.case.name for s in packages if s.truth.outside_cores > DISTURBING_CORES]
+    if disturbed:
         click.echo(f"Captured while other programs used the CPU: {', '.join(disturbed)}.\n")
-    click.echo("\n\n".join(tables(scores)))
+    click.echo("\n\n".join([package_results(packages), *tables(scores)]).strip())
     if not names:
         click.echo(f"\n{without_stacks.results(folder)}")
     for name, reason in skipped.items():
         click.echo(f"Skipped {name}: {reason}")
     misses = [f"{s.truth.name} ({', '.join(s.misses)})" for s in scores if s.misses]
+    misses += [s.case.name for s in packages if not s.right]
     if strict and (misses or skipped):
         raise click.ClickException(f"These cases failed: {', '.join([*misses, *skipped])}")
 
@@ -136,7 +148,8 @@ def write_docs() -> None:
     folder = storage.DEFAULT_FOLDER
     paths = (storage.capture_path(folder, case.name) for case in CASES)
     scores = [Score(*storage.replay(path)) for path in paths if path.exists()]
-    results = "\n\n".join([*tables(scores), without_stacks.results(folder)])
+    packages = package_results(scores_in(folder))
+    results = "\n\n".join([packages, *tables(scores), without_stacks.results(folder)])
     before, _, rest = DOCS_PAGE.read_text().partition(_RESULTS_BEGIN)
     after = rest.partition(_RESULTS_END)[2]
     DOCS_PAGE.write_text(f"{before}{_RESULTS_BEGIN}\n{results.strip()}\n\n{_RESULTS_END}{after}")
@@ -144,9 +157,13 @@ def write_docs() -> None:
 
 def _chosen(names: tuple[str, ...]) -> list[Case]:
     for name in names:
-        if not any(fnmatch(case.name, name) for case in CASES):
+        if not any(fnmatch(case.name, name) for case in (*CASES, *PACKAGE_CASES)):
             raise click.UsageError(f"No case is named {name}.")
     return [case for case in CASES if any(fnmatch(case.name, name) for name in names or ["*"])]
+
+
+def _chosen_packages(names: tuple[str, ...]) -> list[PackageCase]:
+    return [c for c in PACKAGE_CASES if any(fnmatch(c.name, name) for name in names or ["*"])]
 
 
 def _describe(truth: storage.Truth) -> str:

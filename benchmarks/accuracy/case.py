@@ -8,7 +8,7 @@ from trainmon.schema.report import HANGS
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 
-Environment = Literal["plain", "frameworks", "old-python", "new-python"]
+Environment = Literal["plain", "frameworks", "packages", "old-python", "new-python"]
 Device = Literal["cpu", "simulated", "cuda"]
 
 

@@ -18,6 +18,24 @@ _FRAMEWORKS = (
     "tqdm",
     "transformers",
 )
+_PACKAGES = (
+    "accelerate==1.16.0",
+    "albumentations==2.0.8",
+    "datasets==5.2.0",
+    "gymnasium==1.4.0",
+    "keras==3.16.0",
+    "lightning==2.6.6",
+    "scipy==1.17.1",
+    "stable-baselines3==2.9.2",
+    "tensorboard==2.22.0",
+    "timm==1.0.32",
+    "torch==2.14.1",
+    "torch-geometric==2.8.1",
+    "torchvision==0.29.1",
+    "transformers==5.27.1",
+    "trl==1.20.0",
+    "ultralytics==8.4.190",
+)
 _PYTHON_VERSIONS = {"old-python": "3.9", "new-python": "3.14"}
 
 
@@ -42,12 +60,13 @@ def prefixes(environment: Environment) -> tuple[str, str]:
 
 
 def create_missing() -> None:
-    folder = FOLDER / "frameworks"
-    _create(
-        folder,
-        [sys.executable, "-m", "venv", folder],
-        [folder / "bin" / "pip", "install", "--quiet", *_FRAMEWORKS],
-    )
+    for name, requirements in (("frameworks", _FRAMEWORKS), ("packages", _PACKAGES)):
+        folder = FOLDER / name
+        _create(
+            folder,
+            [sys.executable, "-m", "venv", folder],
+            [folder / "bin" / "pip", "install", "--quiet", *requirements],
+        )
     if shutil.which("micromamba"):
         for name, version in _PYTHON_VERSIONS.items():
             create = ["micromamba", "create", "--yes", "--quiet", "--prefix", FOLDER / name]

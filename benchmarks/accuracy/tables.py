@@ -34,19 +34,19 @@ def _summary_table(scores: list[Score]) -> str:
         kind not in s.planted_kinds for s in scores if s.truth.faults for kind in s.found_kinds
     )
     rows = [
-        ("First finding is the planted cause", "95%", _tally((s.cause for s in scores), 0.95)),
-        ("Its line is the planted line", "90%", _tally((s.line for s in scores), 0.9)),
+        ("First finding is the planted cause", "95%", tally((s.cause for s in scores), 0.95)),
+        ("Its line is the planted line", "90%", tally((s.line for s in scores), 0.9)),
         ("Findings on healthy jobs", "0", bold(on_healthy, alarms > 0)),
-        ("Step rate within 5%", "all", _tally((s.rate for s in scores), 1)),
+        ("Step rate within 5%", "all", tally((s.rate for s in scores), 1)),
         ("Phase shares", "3 points RMS", _phase_error(scores)),
-        ("Gain in a range at most 2x wide", "80%", _tally((s.gain for s in scores), 0.8)),
-        ("Two faults, both in order", "", _tally(s.both_faults for s in scores)),
+        ("Gain in a range at most 2x wide", "80%", tally((s.gain for s in scores), 0.8)),
+        ("Two faults, both in order", "", tally(s.both_faults for s in scores)),
         ("Findings on faulty jobs that were not planted", "", str(beyond)),
     ]
     if scores[0].truth.ranks > 1:
-        rows.insert(1, ("It names the planted rank, or none", "", _tally(s.rank for s in scores)))
+        rows.insert(1, ("It names the planted rank, or none", "", tally(s.rank for s in scores)))
     for setting in scores[0].settings:
-        rows.append((f"{setting} read", "", _tally(s.settings[setting] for s in scores)))
+        rows.append((f"{setting} read", "", tally(s.settings[setting] for s in scores)))
     return table(("Measure", "Target", "Result"), rows)
 
 
@@ -112,7 +112,7 @@ def _phase_error(scores: list[Score]) -> str:
     return bold(text, overall > _MOST_PHASE_ERROR or null > 0)
 
 
-def _tally(marks: Iterable[Mark | None], target: float = 0.0) -> str:
+def tally(marks: Iterable[Mark | None], target: float = 0.0) -> str:
     count = Counter(filter(None, marks))
     if not count:
         return "-"

@@ -1,0 +1,1 @@
+"""The group that drives installed packages through their own entry points."""
