@@ -47,8 +47,13 @@ class Budget:
     """Of one job on this host. A screen's cost comes on top."""
 
     def __init__(
-        self, cores: float | None = None, screen: bool = False, clock: Callable[[], float] = now
+        self,
+        cores: float | None = None,
+        screen: bool = False,
+        clock: Callable[[], float] = now,
+        remote: bool = False,
     ) -> None:
+        self._awaited = screen or remote  # The other host may show a screen.
         self.ranks, cores = 1, cores or DEFAULT
         self._cores, self._screen, self._clock = cores, screen, clock
         self._began = self._saved_at = clock()
@@ -74,6 +79,10 @@ class Budget:
         return float(stage.factor * self._cores * self.ranks ** (1 / 3 if stage is CALM else 1 / 2))
 
     @property
+    def calm_total(self) -> float:
+        return float(self._cores * self.ranks ** (1 / 3))
+
+    @property
     def for_samples(self) -> float:
         """Of each rank. In calm, that is what trainmon's own process leaves."""
         if self.stage is not CALM:
@@ -86,7 +95,7 @@ class Budget:
         """Longer ones save starts of py-spy. But what a closer look was for may still unfold."""
         seconds = self.stage.chunk_seconds
         settled = self._clock() - self._calm_since >= CALM.chunk_seconds - 1
-        return _UNWATCHED_CHUNK if settled and not self._screen else seconds
+        return _UNWATCHED_CHUNK if settled and not self._awaited else seconds
 
     @property
     def _calm_since(self) -> float:

@@ -10,12 +10,16 @@ import threading
 import time
 from collections.abc import Callable
 
+from trainmon.errors import UserError
 from trainmon.probes.budget import Budget
+from trainmon.probes.clock import now
+from trainmon.probes.linux import procfs
 from trainmon.probes.linux.tree import ProcessTree
 from trainmon.probes.ranks.search import jobs_here, the_only_one
 from trainmon.recording.sink import FileSink
 from trainmon.recording.writer import Writer
 from trainmon.sources.live import LiveSource
+from trainmon.sources.routes import JOB_GONE, Sighting
 
 _STANDARD_INPUT, _STANDARD_OUTPUT = 0, 1
 _UNHEARD_FOR = 60.0
@@ -23,10 +27,15 @@ _FOR_SLURM_TO_START_IT = 15.0
 
 
 def collect(
-    pid: int | None, duration: float | None, slurm_job: str | None, budget: float | None
+    pid: int | None,
+    duration: float | None,
+    slurm_job: str | None,
+    budget: float | None,
+    resume: str | None,
 ) -> None:
     sys.dont_write_bytecode = True  # As root, it would leave root's files among the user's.
-    source = LiveSource(pid or _find(slurm_job), duration or math.inf, budget=Budget(budget))
+    pid = _survivor(Sighting.parse(resume)) if resume else pid or _find(slurm_job)
+    source = LiveSource(pid, duration or math.inf, budget=Budget(budget, remote=True))
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda *_: source.stop())
     threading.Thread(target=_hold_the_line, args=(source.stop,), daemon=True).start()
@@ -38,6 +47,15 @@ def collect(
             source.stop()
     writer.finish()
     sink.close()
+
+
+def _survivor(seen: Sighting) -> int:
+    """Start times count from the boot, which may itself be later than the sighting."""
+    booted = time.time() - now()
+    for pid in seen.pids:
+        if (stat := procfs.stat(pid)) and not stat.dead and booted + stat.started <= seen.wall_time:
+            return pid
+    raise UserError(JOB_GONE)
 
 
 def _find(slurm_job: str | None) -> int:

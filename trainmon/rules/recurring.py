@@ -25,7 +25,7 @@ def rhythm(summary: Summary, stall: Stall) -> str:
     if stall.period is None or stall.length is None:
         return ""
     steps = _steps_in(summary, stall, stall.period - stall.length)
-    also = f", about {steps} steps apart" if steps else ""
+    also = {None: "", 0: "", 1: ", in every step"}.get(steps, f", about {steps} steps apart")
     return f": every {timespan(stall.period)}, {timespan(stall.length)} each{also}"
 
 
@@ -84,7 +84,7 @@ def stall_claim(
         speedup=gain(summary, cost, stall.margin, gpu_bound=not unbounded),
         location=location,
         evidence=[
-            seen if stall.period else "It comes too often, or too briefly, to time each one.",
+            seen if stall.period else "It is too frequent or too short to time each occurrence.",
             *evidence,
             *line_shares(stall.lines, "the trainer's time"),
             *gpu_evidence(summary),

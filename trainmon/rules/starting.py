@@ -29,7 +29,7 @@ def _how_far(summary: Summary) -> str:
             f"running the model, as on resuming, and is at {loop.done}. To shorten that, skip in "
             "the sampler or restore the loader's state, so that those batches are never loaded."
         )
-    text = f" The loop at {at} is at {loop.done}, and makes {number(loop.rate)} turns a second."
+    text = f" The loop at {at} is at {loop.done}, with {number(loop.rate)} iterations a second."
     if loop.length:
         left = timespan(max(0, loop.length - loop.done) / loop.rate)
         text = f" The loop at {at} is at {loop.done} of {loop.length}, with about {left} left."

@@ -34,6 +34,8 @@ class Claim:
     """Seconds to a coming failure, infinite if unknown. That is reported whatever it costs."""
     leads: Mapping[Kind, float] = field(default_factory=dict)
     """As a rule's, where that depends on the case."""
+    refines: tuple[Kind, ...] = ()
+    """The kinds that count as `refined_by` it, in this case."""
     ranks: tuple[int, ...] = ()
     """Of a claim about a whole job, those to blame, the worst first."""
 
@@ -76,7 +78,7 @@ def where(hot: Hot) -> str:
     if hot.callee:
         return f"{hot.callee}, called at {hot.location}"
     if hot.location.function == "<module>":
-        return f"line {hot.location}"
+        return f"the code at {hot.location}"
     return f"{hot.location.function}, at {hot.location}"
 
 

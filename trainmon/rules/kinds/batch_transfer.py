@@ -64,7 +64,7 @@ def _handover(summary: Summary) -> Claim | None:
         evidence.append(
             f"A worker spends {percent(summary.loader.workers.sending)} packing and sending."
         )
-    advice = "Return a few large tensors a batch: each one is handed over separately."
+    advice = "Return a few large tensors per batch: each one is handed over separately."
     usage, steps = summary.host.trainer_usage, summary.pace.steps
     if usage and usage.read_bytes and steps and steps.per_second:
         each = usage.read_bytes / usage.seconds / steps.per_second

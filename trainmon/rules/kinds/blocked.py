@@ -73,7 +73,7 @@ def _spinning(summary: Summary, spin: Spin) -> Claim:
         advice = [f"Find why the loop at {loop} never ends."]
         if summary.trainer and summary.trainer.phase_of[spin.stack] == "data":
             advice = [
-                "If that loop goes round an iterator or a generator, it has run out: make a "
+                "If that loop reads from an iterator or a generator, it has run out: make a "
                 "fresh one for each pass."
             ]
     else:

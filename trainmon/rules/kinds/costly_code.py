@@ -32,7 +32,7 @@ _WORDS: dict[_Doing, tuple[str, str]] = {
     ),
     "lock": (
         "waits for a lock or another thread",
-        "Do not wait at {line} in each step: take the result in a later one.",
+        "Do not wait at {line} in every step: collect the result in a later step.",
     ),
     "sleep": ("sleeps", "Take the sleep at {line} out, or shorten it."),
     "copy": ("copies", "Copy less often at {line}, or update one copy in place."),
@@ -79,7 +79,7 @@ def judge(summary: Summary) -> Claim | None:
         advice = _MAKING_INPUTS
     evidence = line_shares(lines, "the trainer's time")
     if (steps := summary.pace.steps) and steps.per_second:
-        evidence.append(f"That is {number(1000 * share / steps.per_second)} ms a step in all.")
+        evidence.append(f"That is {number(1000 * share / steps.per_second)} ms per step.")
     named = " and ".join(str(hot.location) for hot in lines[:3] if hot.share >= first.share / 3)
     return Claim(
         kind="costly_code",

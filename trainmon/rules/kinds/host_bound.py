@@ -39,7 +39,7 @@ def _python(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | Non
         for work in works[:4]
     ]
     if works[0].turns:
-        evidence.append(f"The loop in {_name(works[0])} turns {works[0].turns:.0f} times a pass.")
+        evidence.append(f"The loop in {_name(works[0])} has {works[0].turns:.0f} iterations.")
     for sync in trainer.hot("sync")[:1]:
         evidence.append(
             f"The {percent(sync.share)} on {sync.location} is a wait for earlier GPU work, "
@@ -66,7 +66,7 @@ def _advice(work: PythonWork, on_gpu: bool) -> list[str]:
     loop = place(work.file, work.loop_line)
     if work.sequential:
         return [
-            f"Each turn of the loop at {loop} needs the last one's result, so make the turns "
+            f"Each iteration of the loop at {loop} needs the last one's result, so make them "
             "cheaper: do more rows in each, use a fused layer or a scan, or compile the loop."
         ]
     advice = [f"Rewrite the loop at {loop} as operations on whole tensors or arrays."]

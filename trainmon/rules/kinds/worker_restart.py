@@ -31,7 +31,7 @@ def judge(summary: Summary) -> Claim | None:
         subject="Starting new DataLoader workers",
         cost=cost,
         evidence=(
-            *([f"{len(pids)} worker PIDs came by, {most} at a time."] if len(pids) > most else []),
+            *([f"{len(pids)} workers were seen, {most} at a time."] if len(pids) > most else []),
             *line_shares(in_workers, "a worker's time", most=1),
         ),
         advice=[Action(text, setting, True, expected)],
