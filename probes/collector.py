@@ -103,9 +103,9 @@ class Collector:
         self._ending.watch()
         ended = not (self._trainers or self._finder.may_go_on())
         exit = self._ending.exit() if ended else None
-        return Round(
-            moment, wall_time, self._job, (Node(self._job.host, ticks),), ended, exit, self._named
-        )
+        nodes = (Node(self._job.host, ticks),)
+        launchers = tuple(each.pid for each in self._finder.job.launchers)
+        return Round(moment, wall_time, self._job, nodes, ended, exit, self._named, launchers)
 
     def _look_for_trainers(self) -> None:
         def look() -> tuple[Lineage, FoundJob | None]:
@@ -189,6 +189,9 @@ class Collector:
         stacks = [stack for track in tracks for stack in track.stacks]
         stacks += [holder.stack for profile in gil for holder in profile.holders]
         stacks += [thread.stack for thread in dump.stacks] if dump else []
+        progress = each.progress.take()
+        pipeline = each.pipeline.take(progress)
+        stacks += each.pipeline.places if stacks else []
         if each.stacks.problem:
             each.guards.missing.append(Missing("stacks", each.stacks.problem))
         lines: tuple[SourceLine, ...] = ()
@@ -206,7 +209,8 @@ class Collector:
             "unreadable_files": each.source.unreadable,
             "source_gaps": each.source.gaps,
             "refusal": each.stacks.refusal,
-            "progress": each.progress.take(),
+            "progress": progress,
+            "pipeline": pipeline,
             "native": dump,
             "missing": () if "ended" in read else (*self._guards.missing, *each.guards.missing),
         }

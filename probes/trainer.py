@@ -14,8 +14,11 @@ from trainmon.probes.linux.mounts import mounts_holding
 from trainmon.probes.linux.processes import Family, ProcessProbe
 from trainmon.probes.linux.runtime import RuntimeProbe
 from trainmon.probes.linux.target import Target
+from trainmon.probes.ranks.fabric import FabricProbe
 from trainmon.probes.source.reader import SourceReader
 from trainmon.probes.stacks.probe import StackProbe
+from trainmon.probes.training.model import ModelProbe
+from trainmon.probes.training.pipeline import PipelineProbe
 from trainmon.probes.training.probe import ProgressProbe
 from trainmon.schema.gpu import Gpu
 from trainmon.schema.tick import Missing, Rank, Wait
@@ -30,6 +33,7 @@ class TrainerProbes:
         self.guards = Guards()
         self.ending = EndingProbe(target)
         self._limits = LimitsProbe(target.pid)
+        self._fabric = FabricProbe(target.pid)
         self._exec_time: float | None = None
         self._open_program(source)
 
@@ -56,6 +60,8 @@ class TrainerProbes:
 
     def start_sampling(self) -> None:
         self.stacks = StackProbe(self.target, self._stop, self._budget)
+        self._model = ModelProbe(self.target, self._stop, self._budget)
+        self.pipeline = PipelineProbe(self.target, self.source, self._stop, self._budget)
 
     def stop_sampling(self) -> None:
         if not self._stop.is_set():
@@ -67,12 +73,14 @@ class TrainerProbes:
         stacks, self.guards.missing = self.stacks, []
 
         def read() -> Family:
-            return self._processes.read(descendants, stacks.python_threads, stacks.in_worker_loop)
+            seen = stacks.python_threads, stacks.in_worker_loop, self.progress.training_thread
+            return self._processes.read(descendants, *seen)
 
         asked = self.guards.ask("the job's processes", "io", read, Family())
 
         def answer() -> Family:
             stacks.follow(family := asked())
+            self.pipeline.follow(family)
             if any(each.role == "trainer" and each.io is None for each in family.processes):
                 self.guards.missing.append(Missing("io", _IO_UNREADABLE))
             if family.processes and family.processes[0].queued is None:
@@ -89,8 +97,10 @@ class TrainerProbes:
         """Fields of the tick, by name."""
         ask, folders = self.guards.ask, [wait.folder for wait in waits if wait.folder]
         self.ending.watch()
-        return {
+        of_a_rank = {"fabric": ask("RDMA ports", "io", self._fabric.read, None)} if self.rank else {}
+        return of_a_rank | {
             "exec_time": lambda: self._exec_time,
+            "model": lambda: self._model.latest,
             "limits": ask("cgroups", "limits", self._limits.read, None),
             "runtime": ask("the job's libraries", "limits", self._runtime.read, None),
             "mounts": ask("mounts", "io", lambda: mounts_holding(self.target.pid, folders), ()),

@@ -53,6 +53,8 @@ def timespan(seconds: float) -> str:
     if seconds < 120:
         return f"{number(seconds) if seconds < 10 else round(seconds)} s"
     minutes = round(seconds / 60)
+    if (days := seconds / 86_400) >= 4:
+        return f"{days:,.0f} days"
     return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
@@ -98,3 +100,11 @@ def rank_list(ranks: Collection[int]) -> str:
 
 def place(file: str, line: int) -> str:
     return f"{basename(file)}:{line}"
+
+
+def milliseconds(ms: float) -> str:
+    return f"{ms:.0f} ms" if ms >= 9.95 else f"{ms:.2g} ms" if ms >= 0.01 else "<0.01 ms"
+
+
+def pixels(size: tuple[int, int]) -> str:
+    return f"{size[0]}x{size[1]}"

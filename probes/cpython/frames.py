@@ -62,6 +62,11 @@ class Scope:
     def line(self) -> int:
         return _line(self._objects, self.code, self._data)
 
+    @property
+    def stacked(self) -> list[int]:
+        """The value stack from its bottom. Beyond its height, which is unknown, it is stale."""
+        return [_untagged(each) for each in self._stack]
+
     def variable(self, path: str) -> int:
         """Read afresh, by a dotted path from a local or a global."""
         objects, slots = self._objects, self.code.slots

@@ -19,10 +19,11 @@ from trainmon.probes.linux.paths import seen_by
 from trainmon.probes.linux.target import Target
 from trainmon.probes.masking.literals import without_literals
 from trainmon.probes.masking.patterns import mask_source
+from trainmon.probes.source.builders import Builders, read_builders
 from trainmon.probes.source.cells import cell_source, is_cell
 from trainmon.probes.source.syntax import LoopHeader, Syntax, read_syntax
 from trainmon.schema.samples import Frame, Stack
-from trainmon.schema.tick import AROUND, PARSED_MIB, READ_MIB, SourceGap, SourceLine
+from trainmon.schema.tick import AROUND, PARSED_MIB, READ_MIB, SourceGap, SourceLine, Tag
 
 _log = logging.getLogger(__name__)
 _LONGEST_LINE = 200
@@ -41,6 +42,10 @@ class _File:
             return SourceGap(path, "too_large_to_parse")
         lines = tuple((each[0], each[-1]) for each in self.syntax.skipped)
         return SourceGap(path, "syntax", lines, platform.python_version())
+
+    @cached_property
+    def builders(self) -> Builders:
+        return Builders() if self._large else read_builders(self._source)
 
     @cached_property
     def lines(self) -> list[str]:
@@ -93,6 +98,15 @@ class SourceReader:
         if file is None or not file.syntax.covers(line):
             return None
         return list(file.syntax.headers.get(line, ()))
+
+    def tag_at(self, path: str, line: int) -> Tag | None:
+        """A library's file is not parsed for this alone."""
+        file = self._file(path) if origin_of(path) == "user" else self._files.get(path)
+        operation = file.syntax.operations.get(line) if file else None
+        return operation.tag if operation else None
+
+    def builders(self, path: str) -> Builders:
+        return file.builders if (file := self._file(path)) else Builders()
 
     def _describe(self, path: str, line: int) -> SourceLine | None:
         file = self._file(path)

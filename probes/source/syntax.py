@@ -10,6 +10,7 @@ from typing import NamedTuple
 from trainmon.probes.source import purposes
 from trainmon.probes.source.calls import Operation, operations_in, precedence
 from trainmon.probes.source.flow import flows_in
+from trainmon.probes.source.rollouts import Rollout, rollout_of
 from trainmon.probes.source.salvage import parse_what_can_be
 from trainmon.probes.source.syncs import dotted
 from trainmon.schema.progress import Loop
@@ -18,7 +19,7 @@ from trainmon.schema.tick import Flow
 _log = logging.getLogger(__name__)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_HELD_OUT = re.compile(r"(?i)(?<![a-z])(val|valid|validation|eval|test|dev)(loader|set)?(?![a-z])")
+HELD_OUT = re.compile(r"(?i)(?<![a-z])(val|valid|validation|eval|test|dev)(loader|set)?(?![a-z])")
 _MAY_TRAIN = re.compile(r"backward\(|autograd\.grad|optim")
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
@@ -36,6 +37,9 @@ class LoopHeader(NamedTuple):
     yields: bool = False
     """Exactly once a turn."""
     is_expression: bool = False
+    counts_from: int = 0
+    """The number of a first turn: 1 for `range(1, n)` and `range(start, n + 1)`."""
+    rollout: Rollout | None = None
 
 
 @dataclass
@@ -130,9 +134,11 @@ class _Reader:
         drawn = (c.args[0] for c in self._reached(node) if c.args and dotted(c.func) == "next")
         feeds = tuple(dict.fromkeys(filter(None, map(dotted, drawn))))[:4]
         yields = sum(isinstance(getattr(s, "value", None), ast.Yield) for s in node.body) == 1
+        rollout = rollout_of(node) if loop.does == "rollout" else None
         if isinstance(node, ast.While):
-            return LoopHeader(loop, 0, None, feeds)
-        return LoopHeader(loop, 1, _start(node.iter), feeds, yields)
+            return LoopHeader(loop, 0, None, feeds, rollout=rollout)
+        start, first = _start(node.iter), _counts_from(node.iter)
+        return LoopHeader(loop, 1, start, feeds, yields, counts_from=first, rollout=rollout)
 
     def _tallies(self, body: list[ast.stmt], follow: bool = True) -> Iterator[str]:
         for statement in body:
@@ -171,11 +177,22 @@ class _Reader:
 
 
 def _held_out(source: ast.expr) -> bool:
-    return _HELD_OUT.search(ast.unparse(source)) is not None
+    return HELD_OUT.search(ast.unparse(source)) is not None
 
 
 def _lines(node: ast.stmt | ast.expr) -> range:
     return range(node.lineno, (node.end_lineno or node.lineno) + 1)
+
+
+def _counts_from(source: ast.expr) -> int:
+    match source:
+        case ast.Call(args=[ast.Constant(value=1), _]):
+            return 1
+        case ast.Call(args=[_, ast.BinOp(_, ast.Add(), ast.Constant(value=1))]):
+            return 1
+        case ast.Call(args=[ast.Call() as wrapped, *_]):
+            return _counts_from(wrapped)
+    return 0
 
 
 def _start(source: ast.expr) -> int | str | None:

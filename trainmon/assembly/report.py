@@ -13,8 +13,9 @@ from trainmon.assembly.details import mount_rows, system_of
 from trainmon.assembly.gpus import gpu_row, imbalance, sync_rows
 from trainmon.assembly.source_notes import source_notes
 from trainmon.rules.catalogue import RULES
+from trainmon.rules.opportunities import opportunities_of
 from trainmon.rules.verdict import Diagnosis
-from trainmon.schema.pace import Epoch, Steps
+from trainmon.schema.pace import Epoch, Run, Steps
 from trainmon.schema.report import (
     HANGS,
     CpuRow,
@@ -44,6 +45,8 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
         steps=_steps(summary, diagnosis),
         loader=summary.pace.loader,
         epoch=_epoch(summary),
+        run=_run(summary, diagnosis),
+        validation=summary.pace.validation,
         phases=rounded_to_one(trainer.phases) if trainer and not summary.other_framework else None,
         findings=diagnosis.findings,
         events=_events(summary),
@@ -74,6 +77,12 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
         disks=disks_of(summary.ticks),
         mounts=mount_rows(summary),
         system=system_of(summary),
+        model=summary.model.model if summary.model else None,
+        batch=summary.model.batch if summary.model else None,
+        settings=summary.model.reading.settings if summary.model else None,
+        opportunities=opportunities_of(summary, diagnosis.verdict),
+        pipeline=stages.rows if (stages := summary.loader.stages) else None,
+        sample_size=stages.reading.sample_size if stages else None,
     )
 
 
@@ -86,6 +95,8 @@ def rounded_to_one(phases: dict[Phase, float]) -> dict[Phase, float]:
 def _steps(summary: Summary, diagnosis: Diagnosis) -> Steps | None:
     """A counter that stood still means 0 in a hang. Otherwise a step outlasted the window."""
     steps = summary.pace.steps
+    if steps and summary.model:
+        steps = replace(steps, tokens_per_second=summary.model.tokens_per_second)
     stands = diagnosis.verdict in HANGS or (
         summary.hangs.standstill is not None and not summary.hangs.standstill.trainer.busy
     )
@@ -93,20 +104,29 @@ def _steps(summary: Summary, diagnosis: Diagnosis) -> Steps | None:
 
 
 def _epoch(summary: Summary) -> Epoch | None:
-    """Rare pauses count at their cost in the long run, whether or not the window holds one."""
     epoch = summary.pace.epoch
     if epoch is None:
         return None
+    seconds, left = (
+        _in_the_long_run(summary, each) for each in (epoch.seconds, epoch.seconds_left)
+    )
+    return replace(epoch, seconds=seconds, seconds_left=left)
+
+
+def _run(summary: Summary, diagnosis: Diagnosis) -> Run | None:
+    run = summary.pace.run
+    if run is None:
+        return None
+    left = None if diagnosis.verdict in HANGS else _in_the_long_run(summary, run.seconds_left)
+    return replace(run, seconds_left=left)
+
+
+def _in_the_long_run(summary: Summary, seconds: float | None) -> float | None:
+    """Rare pauses count at their cost in the long run, whether or not the window holds one."""
     rare = [stall for stall in summary.stalls.values() if stall.outlasts(summary.seconds)]
     stepping = 1 - sum(stall.share for stall in rare)
     factor = stepping / max(_FEW_STEPS, 1 - sum(stall.cost for stall in rare))
-
-    def corrected(seconds: float | None) -> float | None:
-        return None if seconds is None or stepping < _FEW_STEPS else round(seconds * factor, 3)
-
-    return replace(
-        epoch, seconds=corrected(epoch.seconds), seconds_left=corrected(epoch.seconds_left)
-    )
+    return None if seconds is None or stepping < _FEW_STEPS else round(seconds * factor, 3)
 
 
 def _events(summary: Summary) -> list[Event]:
@@ -148,6 +168,7 @@ def _notes(summary: Summary) -> list[str]:
         f"{file} cannot be read, so its lines have no text."
         for file in summary.ticks[-1].unreadable_files[:_FILES_NAMED]
     )
+    notes += summary.model.notes if summary.model else []
     notes += source_notes(summary.ticks[-1].source_gaps)
     if summary.gpu.match == "guessed":
         notes.append(

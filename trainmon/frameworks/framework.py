@@ -4,12 +4,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from trainmon.frameworks.counting import BatchSize, GeneratorPosition, LoopObject, SamplerLength
+from trainmon.frameworks.counting import (
+    BatchSize,
+    GeneratorPosition,
+    LoopObject,
+    RunCount,
+    SamplerLength,
+)
 from trainmon.frameworks.pattern import Pattern
 from trainmon.schema.report import Phase
 
 FramesByPhase = Mapping[Phase, tuple[Pattern, ...]]
-Setting = Literal["num_workers", "persistent_workers", "validation_interval", "checkpoint_interval"]
+Setting = Literal[
+    "num_workers",
+    "persistent_workers",
+    "cache",
+    "validation_interval",
+    "checkpoint_interval",
+    "precision",
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,16 +40,25 @@ class Framework:
     """Beneath these, the thread sleeps while another reads for it."""
     settings: Mapping[Setting, str] = field(default_factory=dict)
     """Its own names for what advice may ask to change."""
+    limits_workers: bool = False
+    """Whatever it is told, it starts none on a CPU, and elsewhere no more than one a core."""
+    workers_of_own_data_set: bool = False
+    """Its setting for workers is of its own class of data set, and no DataLoader heeds it."""
     in_updates: tuple[Setting, ...] = ()
     """The intervals that it counts in updates, and not in batches."""
     harmless_options: tuple[str, ...] = ()
     """Those of its options whose value is a word that a report may show."""
     launchers: tuple[str, ...] = ()
     """Its commands and modules that only start a script, once or for each rank."""
+    wrappers: Mapping[str, str] = field(default_factory=dict)
+    """Its module classes that only stand in front of another module, with that child's name."""
 
     # The keys of these are how a file's path ends.
     loops: Mapping[str, LoopObject] = field(default_factory=dict)
-    """They replace whatever else could be counted in that file."""
+    """They replace whatever else could be counted in that function."""
+    runs: Mapping[str, tuple[RunCount, ...]] = field(default_factory=dict)
+    options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The variables with those of its options that advice about the model may name."""
     feeds: Mapping[str, str] = field(default_factory=dict)
     """The variable with the batches' iterator, where a loop calls `next` in another function."""
     generators: Mapping[str, GeneratorPosition] = field(default_factory=dict)

@@ -4,10 +4,14 @@ import math
 
 from trainmon.analysis.loader.activity import Activity
 from trainmon.analysis.loader.loading import Loading
+from trainmon.analysis.loader.pipeline import Pipeline
 from trainmon.analysis.summary import Summary
+from trainmon.frameworks.pattern import Pattern
+from trainmon.frameworks.stages import ARRAY_ADAPTER, PY_DATASET
 from trainmon.rules.gain import narrowed, speedup
-from trainmon.rules.settings import name_of
-from trainmon.schema.report import Action, Speedup
+from trainmon.rules.settings import framework_of, name_of
+from trainmon.rules.stage_advice import cheaper_stages
+from trainmon.schema.report import Action, Location, Speedup
 from trainmon.units import size
 
 _REMEDIES: dict[Activity | None, str] = {
@@ -31,11 +35,15 @@ _ROWS_AT_ONCE = (
 )
 
 
-def remedy(summary: Summary, loading: Loading, gain: Speedup) -> list[Action]:
-    if not loading.hot:
+def remedy(
+    summary: Summary, loading: Loading, gain: Speedup, location: Location | None
+) -> list[Action]:
+    if concrete := cheaper_stages(summary, gain):
+        return concrete
+    if location is None:
         return []
     text = _ROWS_AT_ONCE if loading.row_by_row else _REMEDIES[loading.activity]
-    return [Action(f"Start at {loading.hot[0].location}. {text}", speedup=narrowed(summary, gain))]
+    return [Action(f"Start at {location}. {text}", speedup=narrowed(summary, gain))]
 
 
 def more_workers(summary: Summary) -> Action | None:
@@ -45,8 +53,7 @@ def more_workers(summary: Summary) -> Action | None:
         return None
     if today.workers and today.loading < _SETS_THE_PACE * today.workers * today.seconds:
         return None
-    most = _MOST_WORKERS_A_CORE * math.ceil(today.cores)
-    options = [today.with_workers(count) for count in range(today.workers + 1, most + 1)]
+    options = [today.with_workers(count) for count in _possible_counts(summary, today)]
     best = min((each.seconds for each in options), default=0.0)
     chosen = next((each for each in options if each.seconds <= _NEARLY_AS_GOOD * best), None)
     if chosen is None or 0 < len(cpu.worker_cores) <= loading.busy * loading.on_cpu + 0.2:
@@ -57,8 +64,7 @@ def more_workers(summary: Summary) -> Action | None:
     low, high = max(low, at_worst / _SHARING_A_CORE), _MEASURING / chosen.seconds
     if low < _SURE_GAIN:
         return None
-    setting = name_of(summary, "num_workers") or "num_workers"
-    text = f"Set {setting}={chosen.workers}"
+    setting, text = _what_to_type(summary, chosen.workers)
     if not loading.by_dataloader:
         text = f"Load through a DataLoader with num_workers={chosen.workers}"
     if cap:
@@ -73,7 +79,44 @@ def more_workers(summary: Summary) -> Action | None:
     return Action(f"{text}.", setting, chosen.workers, gain)
 
 
+def _possible_counts(summary: Summary, today: Pipeline) -> range:
+    cores, framework = math.ceil(today.cores), framework_of(summary)
+    if _overridden_by(summary) or _loads_through(summary, ARRAY_ADAPTER):
+        return range(0)
+    # To a PyDataset, one worker means the trainer itself.
+    least = max(today.workers + 1, 2 if _loads_through(summary, PY_DATASET) else 1)
+    limited = framework is not None and framework.limits_workers
+    return range(least, (1 if limited else _MOST_WORKERS_A_CORE) * cores + 1)
+
+
+def _what_to_type(summary: Summary, workers: int) -> tuple[str, str]:
+    """The setting, and the start of a sentence."""
+    framework, loader, stages = framework_of(summary), summary.pace.loader, summary.loader.stages
+    setting = name_of(summary, "num_workers")
+    if setting and _loads_through(summary, PY_DATASET):
+        return setting, f"Give the PyDataset {setting}={workers} and use_multiprocessing=True"
+    flag = stages.reading.workers_flag if stages else None
+    if framework and framework.workers_of_own_data_set:
+        setting = None
+    if not setting and flag and loader and flag.value == loader.num_workers:
+        return flag.name, f"Run it with {flag.name} {workers}"
+    return setting or "num_workers", f"Set {setting or 'num_workers'}={workers}"
+
+
+def _loads_through(summary: Summary, adapter: Pattern) -> bool:
+    return summary.trainer is not None and any(map(adapter.found_in, summary.trainer.shares))
+
+
+def _overridden_by(summary: Summary) -> str | None:
+    """The framework that would start no workers, whatever it was told."""
+    framework, loading = framework_of(summary), summary.loader.loading
+    has_none = loading is not None and not loading.workers and not summary.gpu.computing
+    return framework.name if framework and framework.limits_workers and has_none else None
+
+
 def worker_count(summary: Summary) -> list[Action]:
+    if name := _overridden_by(summary):
+        return [Action(f"Workers cannot help here: on a CPU, {name} starts none.")]
     today, cpu = summary.loader.pipeline, summary.host.cpu
     if not (today and cpu):
         return []

@@ -7,7 +7,8 @@ from msgspec import UNSET, Struct, UnsetType, field
 from trainmon.schema.detail import DiskRow, Excerpt, MountRow, Stacks, System
 from trainmon.schema.gpu_rows import GpuLinkRow, GpuRow
 from trainmon.schema.model import Batch, Model, Settings
-from trainmon.schema.pace import Epoch, Loader, Steps
+from trainmon.schema.pace import Epoch, Loader, Run, Steps, ValidationPass
+from trainmon.schema.pipeline import Size, Stage
 from trainmon.schema.round import NodeState
 from trainmon.schema.tick import Job, Missing
 from trainmon.units import percent, place
@@ -50,6 +51,8 @@ LossKind = Literal[
     "host_bound",
     "slowing_down",
     "slow_rollout",
+    "padding",
+    "slow_optimizer",
     "costly_code",
     "gpu_starved",
 ]
@@ -112,6 +115,7 @@ OpportunityKind = Literal[
     "mixed_precision",
     "tf32",
     "attention",
+    "padding",
     "fused_optimizer",
     "recomputation",
     "compile",
@@ -343,7 +347,13 @@ class Report(Struct, frozen=True, kw_only=True):
     disks: list[DiskRow] = field(default_factory=list)
     mounts: list[MountRow] = field(default_factory=list)
     system: System | None = None
+    run: Run | None = None
+    validation: ValidationPass | None = None
     model: Model | None = None
+    pipeline: list[Stage] | None = None
+    """Costliest first."""
+    sample_size: Size | None = None
+    """Of the images that the pipeline puts out."""
     batch: Batch | None = None
     settings: Settings | None = None
     opportunities: list[Opportunity] = field(default_factory=list)

@@ -10,7 +10,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from trainmon.schema.gpu import Gpu, GpuLink
+from trainmon.schema.gpu import Fabric, Gpu, GpuLink
+from trainmon.schema.pipeline import PipelineReading
+from trainmon.schema.model_reading import ModelReading
 from trainmon.schema.progress import Loop, Progress
 from trainmon.schema.samples import GilProfile, Stack, Track
 
@@ -95,12 +97,12 @@ class SourceLine(Struct, frozen=True):
 
 
 class Io(Struct, frozen=True):
-    read_calls: int
-    read_bytes: int
+    read_calls: int | None
+    read_bytes: int | None
     """Through read calls, so with cache hits and pipes, and without mmap."""
-    storage_bytes: int
+    storage_bytes: int | None
     """Fetched from a block device. NFS and FUSE may leave it at zero."""
-    written_bytes: int
+    written_bytes: int | None
 
 
 class Thread(Struct, frozen=True):
@@ -127,7 +129,8 @@ class Process(Struct, frozen=True):
     io: Io | None
     cores: tuple[int, ...]
     threads: tuple[Thread, ...]
-    """The main thread first; for the trainer, also those that run Python or write."""
+    """The main thread first, or one that trains in its place and stands for it throughout. For
+    the trainer, also those that run Python or write."""
     private_memory: int | None = None
     """Resident and not backed by a file."""
     wakes: int | None = None
@@ -186,10 +189,10 @@ class Disk(Struct, frozen=True):
 
 class Host(Struct, frozen=True):
     core_busy: dict[int, float]
-    memory_available: int
+    memory_available: int | None
     disks: tuple[Disk, ...]
-    received_bytes: int
-    sent_bytes: int
+    received_bytes: int | None
+    sent_bytes: int | None
     memory_total: int | None = None
     cpu_model: str | None = None
     kernel: str | None = None
@@ -311,6 +314,9 @@ class Tick(Struct, frozen=True):
     """The reason in `missing`, if it is for lack of permission that there are no stacks."""
     exec_time: float | None = None
     """When the trainer was last seen to have become another program."""
+    fabric: Fabric | None = None
+    model: ModelReading | None = None
+    pipeline: PipelineReading | None = None
 
     @property
     def trainer(self) -> Process | None:

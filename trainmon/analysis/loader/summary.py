@@ -10,6 +10,7 @@ from trainmon.analysis.host.usage import Usage
 from trainmon.analysis.loader.batch_wait import Doing, data_time
 from trainmon.analysis.loader.loading import Loading, loading_of, loading_without_stacks
 from trainmon.analysis.loader.pipeline import Pipeline, pipeline_of
+from trainmon.analysis.loader.stages import Stages, stages_of
 from trainmon.analysis.loader.workers import Workers, helper_shares, workers_of
 from trainmon.analysis.pauses.episodes import Pause, beyond_a_batch
 from trainmon.analysis.stacks.code import Code
@@ -23,6 +24,7 @@ from trainmon.schema.samples import Track
 from trainmon.schema.tick import Tick
 
 _STARVED, _AT_WORK = 0.15, 0.03
+_ENOUGH_READS = 10
 _BETWEEN_PROCESSES = Pattern("multiprocessing/connection.py")
 
 
@@ -94,6 +96,14 @@ class LoaderSummary:
                 host.trainer_usage, self.workers, self.code, host.mounts, host.seconds
             )
         return None
+
+    @cached_property
+    def stages(self) -> Stages | None:
+        loading, steps = self.loading, self.pace.steps
+        reads = self.trainer.reads if self.trainer else 0
+        known = loading and (loading.workers or loading.busy * reads >= _ENOUGH_READS)
+        busy = loading.busy if loading and known else None
+        return stages_of(self.ticks, busy, steps.samples_per_second if steps else None)
 
     @cached_property
     def pipeline(self) -> Pipeline | None:

@@ -1,5 +1,6 @@
 """Keras, on its torch backend."""
 
+from trainmon.frameworks.counting import LoopObject, RunCount
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.pattern import Pattern
 
@@ -25,5 +26,18 @@ FRAMEWORK = Framework(
         ),
     },
     trainer=(Pattern(_TRAINER, "fit"),),
+    loops={
+        _TRAINER: LoopObject(
+            function="fit",
+            total="self.optimizer._iterations._value",
+            in_epoch="begin_step",
+            epoch_length=("epoch_iterator.steps_per_epoch", "epoch_iterator._num_batches"),
+            batches="epoch_iterator",
+            batch_size="epoch_iterator.data_adapter._batch_size",
+            from_zero=True,
+        )
+    },
+    runs={_TRAINER: (RunCount("fit", "epochs", "epoch", "epochs"),)},
     settings={"num_workers": "workers"},
+    workers_of_own_data_set=True,
 )

@@ -1,5 +1,6 @@
 """ultralytics' YOLO trainer."""
 
+from trainmon.frameworks.counting import RunCount
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.pattern import Pattern
 
@@ -16,5 +17,9 @@ FRAMEWORK = Framework(
         "optimizer": (Pattern("ultralytics/engine/trainer.py", "optimizer_step"),),
     },
     trainer=(Pattern("ultralytics/engine/trainer.py", "_do_train"),),
-    settings={"num_workers": "workers"},
+    runs={
+        "ultralytics/engine/trainer.py": (RunCount("_do_train", "epochs", "epoch", "self.epochs"),)
+    },
+    settings={"num_workers": "workers", "cache": "cache"},
+    limits_workers=True,
 )

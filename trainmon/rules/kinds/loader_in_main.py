@@ -4,6 +4,7 @@ from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import remedy, worker_count
 from trainmon.rules.rule import HOST_LIMITS, Rule
+from trainmon.rules.stage_advice import costliest_stage, line_to_change, stage_evidence
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares, mostly
 from trainmon.units import percent
 
@@ -24,14 +25,17 @@ def judge(summary: Summary) -> Claim | None:
         return None
     cost, margin = capped_by_gpu(summary, share), trainer.margin(share)
     hottest = loading.hot[0] if loading.hot else None
+    line = hottest.location if hottest else None
+    stage, line = costliest_stage(summary, line), line_to_change(summary, loading, line)
     evidence = [
         "The training thread runs the data set's code itself, as with num_workers=0.",
+        *stage_evidence(summary),
         *line_shares(loading.hot, "loading time"),
     ]
     if rate:
         evidence.append(f"Loading one batch takes about {1000 * share / rate:.0f} ms.")
     removed = gain(summary, cost, margin)
-    workers, cheaper = worker_count(summary), remedy(summary, loading, removed)
+    workers, cheaper = worker_count(summary), remedy(summary, loading, removed, line)
     # Workers are the least work, where they gain much of what can be had.
     by_workers = workers[0].speedup if workers and not loading.row_by_row else None
     if by_workers and by_workers.high < _WORTH_A_WORKER:
@@ -39,11 +43,11 @@ def judge(summary: Summary) -> Claim | None:
     return Claim(
         kind="loader_in_main",
         summary=f"The trainer loads its own data {percent(share)} of the time"
-        + (f"{mostly(hottest)}." if hottest else "."),
+        + (f". {stage}" if stage else f"{mostly(hottest)}." if hottest else "."),
         cost=cost,
         margin=margin,
         speedup=by_workers or removed,
-        location=hottest.location if hottest else None,
+        location=line,
         evidence=evidence + gpu_evidence(summary),
         advice=workers + cheaper if by_workers else cheaper + workers,
     )

@@ -8,6 +8,7 @@ from trainmon.frameworks.catalogue import hidden_loader
 from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import remedy, worker_count
 from trainmon.rules.rule import HOST_LIMITS, Rule
+from trainmon.rules.stage_advice import costliest_stage, line_to_change, stage_evidence
 from trainmon.rules.support import (
     WORTH_ACTING,
     Claim,
@@ -51,12 +52,16 @@ def _workers(summary: Summary, loading: Loading) -> Claim | None:
     elif summary.trainer is None:
         sentence = f"The trainer sleeps {percent(wait)} of the time, while its "
         sentence += f"{'worker never rests' if one else 'workers never rest'}."
-    if hottest:
+    line = hottest.location if hottest else None
+    if stage := costliest_stage(summary, line):
+        sentence += f" {stage}"
+    elif hottest:
         sentence += f" The {'worker is' if one else 'workers are'} busy{mostly(hottest)}."
     evidence = [
         f"{counted(loading.workers, 'worker')}, loading "
         f"{percent(min(1.0, loading.busy / loading.workers))} of the time, and on a CPU for "
         f"{percent(loading.on_cpu)} of that.",
+        *stage_evidence(summary),
         *line_shares(loading.hot, "loading time"),
     ]
     if loading.activity:
@@ -69,7 +74,8 @@ def _workers(summary: Summary, loading: Loading) -> Claim | None:
             f"take {percent(loading.storage_share)} of loading time."
         )
     removed = gain(summary, cost, margin, beside=True)
-    workers, cheaper = worker_count(summary), remedy(summary, loading, removed)
+    line = line_to_change(summary, loading, line)
+    workers, cheaper = worker_count(summary), remedy(summary, loading, removed, line)
     by_workers = workers[0].speedup if workers else None
     # Where there are cores to spare, a larger number is the least work.
     easiest = by_workers is not None and by_workers.high >= _NEARLY_AS_MUCH * removed.low
@@ -79,7 +85,7 @@ def _workers(summary: Summary, loading: Loading) -> Claim | None:
         cost=cost,
         margin=margin,
         speedup=removed,
-        location=hottest.location if hottest else None,
+        location=line,
         evidence=evidence + gpu_evidence(summary),
         advice=workers + cheaper if easiest else cheaper + workers,
     )
