@@ -4,6 +4,7 @@ from pathlib import Path
 
 from benchmarks.accuracy.case import Case
 from benchmarks.accuracy.cuda_cases import CUDA
+from benchmarks.accuracy.model_cases import MODELS
 from benchmarks.accuracy.rank_cases import RANKS
 from benchmarks.accuracy.simulated_cases import SIMULATED
 from benchmarks.accuracy.step_cases import STEPS
@@ -250,6 +251,7 @@ _TRAINER = [
         num_workers=0,
         epoch_steps=100,
     ),
+    Case("gc-automatic", JOBS / "citation_walks.py", {"gc": ()}),
     Case(
         "gc-accelerate-flush",
         JOBS / "adapters.py",
@@ -460,4 +462,4 @@ _HEALTHY = [
 ]
 
 CASES = [*_LOADING, *_RESOURCES, *_TRAINER, *_HANGS, *_TWO_FAULTS, *_HEALTHY]
-CASES += [*STEPS, *RANKS, *SIMULATED, *CUDA]
+CASES += [*STEPS, *MODELS, *RANKS, *SIMULATED, *CUDA]

@@ -56,12 +56,21 @@ class Interpreter:
             raise Unreadable
         return holder, bool(locked)
 
+    def is_collecting(self) -> bool:
+        """Whether the garbage collector runs, on any thread."""
+        memory, layout = self.objects.memory, self.objects.layout
+        owner = memory.word(self._main) if layout.collector_per_interpreter else self._runtime
+        (flag,) = struct.unpack("<i", memory.read(owner + layout.collecting, 4))
+        if flag not in (0, 1):
+            raise Unreadable
+        return bool(flag)
+
 
 def find_interpreter(pid: int) -> Interpreter | None:
     """None for a version or a build, such as the free-threaded one, whose layout we lack."""
     for path, opened_as, start in _binaries(pid):
         try:
-            symbols = _symbols(opened_as, start, (b"_PyRuntime", b"Py_Version"))
+            symbols = exported_symbols(opened_as, start, (b"_PyRuntime", b"Py_Version"))
             if runtime := symbols.get(b"_PyRuntime"):
                 memory = Memory(pid)
                 layout = _layout(memory, path, runtime, symbols.get(b"Py_Version"))
@@ -79,11 +88,17 @@ def _layout(memory: Memory, path: str, runtime: int, version: int | None) -> Lay
     layout = LAYOUTS.get(memory.word(version) >> 16 & 0xFF)
     if layout is None or not layout.debug_offsets:
         return layout
-    offsets = memory.words(runtime, 10)  # _Py_DebugOffsets
+    offsets = memory.words(runtime, max(layout.debug_collecting) + 1)  # _Py_DebugOffsets
     free_threaded, interpreters, threads = offsets[2], offsets[5], offsets[9]
     if free_threaded:
         return None
-    return replace(layout, runtime_interpreters=interpreters, interpreter_threads=threads)
+    collecting = sum(offsets[index] for index in layout.debug_collecting)
+    return replace(
+        layout,
+        runtime_interpreters=interpreters,
+        interpreter_threads=threads,
+        collecting=collecting,
+    )
 
 
 def _binaries(pid: int) -> Iterator[tuple[str, str, int]]:
@@ -100,7 +115,7 @@ def _binaries(pid: int) -> Iterator[tuple[str, str, int]]:
                 yield path, f"/proc/{pid}/root{path}", start
 
 
-def _symbols(path: str, start: int, names: tuple[bytes, ...]) -> dict[bytes, int]:
+def exported_symbols(path: str, start: int, names: tuple[bytes, ...]) -> dict[bytes, int]:
     """The addresses of the exported symbols that this ELF file defines."""
     with open(path, "rb", buffering=0) as file:
 

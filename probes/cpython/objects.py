@@ -59,7 +59,7 @@ class Objects:
         for _ in range(4):
             if not (address := find()):
                 return None
-            value = self._integer(address)
+            value = self.integer(address)
             if value is not None and 0 < value <= _LARGEST_NEVER_FREED:
                 return value
             if value is not None and earlier is not None and 0 <= value - earlier <= 1:
@@ -79,11 +79,11 @@ class Objects:
 
     def items(self, address: int, most: int) -> tuple[int, ...]:
         """The first items of a list or tuple."""
-        name = self.kind(address).name
-        if name not in ("list", "tuple"):
+        bases = self.kind(address).bases
+        if bases.isdisjoint(("list", "tuple")):
             raise Unreadable
         count = min(self.memory.word(address + 16), most)
-        if name == "tuple":
+        if "tuple" in bases:
             return self.memory.words(address + self.layout.tuple_items, count)
         return self.memory.words(self.memory.word(address + 24), count) if count else ()
 
@@ -92,6 +92,17 @@ class Objects:
             return 0
         keys, values = self.memory.words(dictionary + 32, 2)
         return self._value(keys, values, name)
+
+    def values(self, dictionary: int, most: int) -> list[int]:
+        """The first values of a dict, whatever its keys. Not of an instance's attributes."""
+        if "dict" not in self.kind(dictionary).bases:
+            return []
+        keys, apart = self.memory.words(dictionary + 32, 2)
+        first, count, stride = self._entries(keys)
+        if apart or not count:
+            return []
+        entries = self.memory.words(first, (min(count, most) - 1) * stride + 2)
+        return list(filter(None, entries[1::stride]))
 
     def attribute(self, address: int, path: str) -> int:
         """Follows a dotted path through instances and modules. Properties are not run."""
@@ -110,7 +121,52 @@ class Objects:
         names = list(self._index(*self._entries(keys)))[:most] if keys else []
         return [self._value(keys, values, name) for name in names]
 
-    def _integer(self, address: int) -> int | None:
+    def entries(
+        self, dictionary: int, texts: dict[int, str], most: int = _MOST_ENTRIES
+    ) -> dict[str, int]:
+        """A dict's first entries that have strings as keys, in one read.
+
+        `texts` keeps the keys by address, for a pass over many dicts that share them.
+        """
+        if "dict" not in self.kind(dictionary).bases:
+            raise Unreadable
+        size, _, keys, values = self.memory.words(dictionary + 16, 4)
+        return self._table(keys, values, texts, most) if size else {}
+
+    def members(self, address: int, texts: dict[int, str]) -> dict[str, int]:
+        """An instance's attributes, as `entries`."""
+        keys, values = self._storage(address)
+        return self._table(keys, values, texts, _MOST_ENTRIES) if keys else {}
+
+    def class_attribute(self, address: int, name: str) -> int:
+        order = self.memory.word(self.kind(address).address + 344)
+        dicts = (self.memory.word(base + 264) for base in self.items(order, 32))
+        return next(filter(None, (self.item(each, name) for each in dicts)), 0)
+
+    def flag(self, address: int) -> bool | None:
+        return bool(self.integer(address)) if self.kind(address).name == "bool" else None
+
+    def _table(self, keys: int, values: int, texts: dict[int, str], most: int) -> dict[str, int]:
+        first, count, stride = self._entries(keys)
+        if (count := min(count, most)) <= 0:
+            return {}
+        words = self.memory.words(first, (count - 1) * stride + 2)
+        held = words[1::stride]
+        if values:
+            held = self.memory.words(values + self.layout.values_header, count)
+        found = {}
+        for key, value in zip(words[::stride], held, strict=True):
+            if key and value:
+                if key not in texts:
+                    try:
+                        texts[key] = self.text(key)
+                    except Unreadable:
+                        continue  # Not a string.
+                found[texts[key]] = value
+        return found
+
+    def integer(self, address: int) -> int | None:
+        """One that stays as it is. `number` is for those that change."""
         if self.kind(address).name not in ("int", "bool"):
             return None
         size, digits = self.memory.words(address + 16, 2)

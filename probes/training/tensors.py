@@ -133,6 +133,8 @@ class Tensors:
         if self.read(tensor.address) != tensor:  # It was freed meanwhile.
             return None
         flat, places = struct.unpack(f"<{span}{code}", data), [0]
+        if len(steps) == 2 and tensor.strides == (tensor.shape[1], 1):
+            return list(flat)
         for length, stride in steps:
             places = [place + index * stride for place in places for index in range(length)]
         return [flat[place] for place in places]

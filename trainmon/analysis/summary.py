@@ -10,6 +10,7 @@ from trainmon.analysis.hangs.summary import HangSummary
 from trainmon.analysis.host.memory import thinned
 from trainmon.analysis.host.summary import HostSummary
 from trainmon.analysis.loader.summary import LoaderSummary
+from trainmon.analysis.model.summary import ModelSummary, latest_reading
 from trainmon.analysis.past import Past
 from trainmon.analysis.pauses.episodes import Pause, pauses_of
 from trainmon.analysis.pauses.stalls import Stall, stalls_of
@@ -92,6 +93,11 @@ class Summary:
             pace=self.pace,
             without_stacks=self.stacks_problem is not None,
         )
+
+    @cached_property
+    def model(self) -> ModelSummary | None:
+        reading = latest_reading(self.ticks)
+        return ModelSummary(reading, self.trainer, self.pace.steps) if reading else None
 
     @cached_property
     def periods(self) -> list[Period]:

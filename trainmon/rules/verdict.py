@@ -10,6 +10,7 @@ from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
 from trainmon.rules.doubts import doubt_of
 from trainmon.rules.findings import claims_of, findings_of, hang_of, minor_losses
+from trainmon.rules.opportunities import not_checked
 from trainmon.rules.starting import starting
 from trainmon.rules.support import WORTH_ACTING, Claim, cores, time_goes, where
 from trainmon.schema.report import HANGS, EventKind, Finding, Verdict
@@ -53,7 +54,7 @@ def _without_findings(summary: Summary, claims: list[Claim], before: Diagnosis |
     doubt = doubt_of(summary, summary.trainer, claims, bool(before and before.verdict == "healthy"))
     if doubt:
         return _unknown(doubt.sentence, doubt.needs_longer)
-    return Diagnosis("healthy", _bound(summary, summary.trainer), [])
+    return Diagnosis("healthy", f"{_bound(summary, summary.trainer)} {not_checked(summary)}", [])
 
 
 def led_by(findings: list[Finding]) -> Diagnosis:

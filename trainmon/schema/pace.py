@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-StepSource = Literal["counter", "queue", "cycles"]
+StepSource = Literal["counter", "optimizer", "queue", "cycles"]
 
 
 class Steps(Struct, frozen=True):
@@ -15,6 +15,9 @@ class Steps(Struct, frozen=True):
     """Half a 95% interval of `per_second`, from how it varied within the window."""
     accumulation: int | None = None
     """Batches an update."""
+    updates_per_second: float | None = None
+    environment_steps_per_second: float | None = None
+    tokens_per_second: float | None = None
 
 
 class Loader(Struct, frozen=True):
@@ -33,3 +36,22 @@ class Epoch(Struct, frozen=True):
     seconds: float | None
     seconds_left: float | None
     source: Literal["read", "seen"]
+
+
+class Run(Struct, frozen=True):
+    """The whole run, as its progress bar counts it."""
+
+    epoch: int | None = None
+    """The one under way, from 1."""
+    epochs: int | None = None
+    update: int | None = None
+    updates: int | None = None
+    seconds_left: float | None = None
+
+
+class ValidationPass(Struct, frozen=True):
+    """The one under way, in batches."""
+
+    steps: int
+    step: int
+    seconds_left: float | None

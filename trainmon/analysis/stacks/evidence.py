@@ -79,7 +79,8 @@ def phase_by_frames(stack: Stack) -> Phase:
         del depths["data"]  # An online trainer may generate where others fetch a batch.
     if depths:
         return min(depths, key=depths.__getitem__)
-    return next((phase for frame in reversed(stack) if (phase := _innermost(frame))), "other")
+    inner = next((phase for frame in reversed(stack) if (phase := _innermost(frame))), None)
+    return "backward" if inner == "forward" and patterns.is_recomputing(stack) else inner or "other"
 
 
 @lru_cache(maxsize=4096)

@@ -59,6 +59,14 @@ def callers_of(phase: Phase, stack: Stack) -> Stack:
     return stack[: first_match(OWNING.get(phase) or INNERMOST[phase], stack)]
 
 
+def is_recomputing(stack: Stack) -> bool:
+    """In the second forward pass that activation checkpointing runs within backward."""
+    return Pattern("torch/utils/checkpoint.py", "recompute_fn").found_in(stack) or (
+        Pattern("torch/utils/checkpoint.py", "backward").found_in(stack)
+        and not any(map(AUTOGRAD.matches, stack[-2:]))
+    )
+
+
 def above_model(stack: Stack) -> Stack:
     """The frames that call the model or the loader, without the code of either."""
     return stack[: first_match((MODULE_CALL, *OWNING["data"]), stack)]

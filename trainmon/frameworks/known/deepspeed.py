@@ -5,6 +5,7 @@ from trainmon.frameworks.pattern import Pattern
 
 FRAMEWORK = Framework(
     name="DeepSpeed",
+    wrappers={"DeepSpeedEngine": "module"},
     phases={
         "validation": (Pattern("deepspeed/runtime/", "eval_batch"),),
         "data": (Pattern("deepspeed/runtime/dataloader.py"),),

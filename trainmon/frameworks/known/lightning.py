@@ -1,6 +1,6 @@
 """Lightning, under either of its package names."""
 
-from trainmon.frameworks.counting import LoopObject
+from trainmon.frameworks.counting import LoopObject, RunCount
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.pattern import Pattern
 
@@ -10,6 +10,7 @@ def _frames(path: str, name: str = ".*") -> tuple[Pattern, ...]:
 
 
 _TRAINING_STEP = _frames("strategies/strategy.py", "training_step")
+_UPDATES = "self.epoch_loop.automatic_optimization.optim_progress.optimizer.step.total.completed"
 FRAMEWORK = Framework(
     name="Lightning",
     phases={
@@ -30,15 +31,23 @@ FRAMEWORK = Framework(
     computes_loss=_TRAINING_STEP,
     in_updates=("checkpoint_interval",),
     settings={
+        "precision": "precision",
         "validation_interval": "val_check_interval",
         "checkpoint_interval": "every_n_train_steps",
     },
+    runs={
+        "/loops/fit_loop.py": (
+            RunCount("run", "epochs", "self.epoch_progress.current.processed", "self.max_epochs"),
+            RunCount("run", "optimizer", _UPDATES, "self.epoch_loop.max_steps"),
+        )
+    },
+    wrappers={"_FabricModule": "_forward_module"},
     loops={
         "/loops/fit_loop.py": LoopObject(
             function="run",
             total="self.epoch_loop.batch_progress.total.ready",
             in_epoch="self.epoch_loop.batch_progress.current.ready",
-            epoch_length="self.max_batches",
+            epoch_length=("self.max_batches",),
             batches="self._data_fetcher",
         )
     },

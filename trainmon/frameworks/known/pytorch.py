@@ -56,5 +56,12 @@ FRAMEWORK = Framework(
             Pattern("torch/_dynamo/eval_frame.py", "compile_wrapper"),
         ),
     },
+    wrappers={
+        "DistributedDataParallel": "module",
+        "DataParallel": "module",
+        "FullyShardedDataParallel": "_fsdp_wrapped_module",
+        "OptimizedModule": "_orig_mod",
+        "CheckpointWrapper": "_checkpoint_wrapped_module",
+    },
     launchers=("torchrun", "torch.distributed.run", "torch.distributed.launch"),
 )

@@ -1,8 +1,10 @@
 """Hugging Face's Trainer."""
 
+from trainmon.frameworks.counting import RunCount
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.pattern import Pattern
 
+_LOOP = "_inner_training_loop"
 _EVALUATING = "evaluate|evaluation_loop|prediction_step"
 _COMPUTING_LOSS = (Pattern("transformers/trainer.py", "compute_loss"),)
 
@@ -32,5 +34,18 @@ FRAMEWORK = Framework(
         "checkpoint_interval": "save_steps",
     },
     harmless_options=("attn_implementation", "config_name", "report_to"),
+    runs={
+        "transformers/trainer.py": (
+            RunCount(_LOOP, "epochs", "epoch", "self.state.num_train_epochs"),
+            RunCount(_LOOP, "optimizer", "self.state.global_step", "self.state.max_steps"),
+        )
+    },
+    options={
+        "transformers/trainer.py": (
+            "self.args.optim",
+            "self.args.group_by_length",
+            "self.args.train_sampling_strategy",
+        )
+    },
     feeds={"transformers/trainer.py": "epoch_iterator"},
 )

@@ -1,0 +1,108 @@
+"""Finds the models that the running modules belong to, among the variables of a stack."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from trainmon.origin import origin_of
+from trainmon.probes.clock import now
+from trainmon.probes.cpython.frames import CodeObject, Scope
+from trainmon.probes.cpython.memory import Unreadable
+from trainmon.probes.cpython.objects import Objects
+from trainmon.probes.training.modules import Modules, Tree, is_module
+from trainmon.probes.training.tensors import Tensors
+
+CallStack = list[tuple[int, CodeObject]]
+_MOST_TREES, _MOST_VARIABLES, _MOST_STRANGERS = 64, 512, 256
+_FREE_SEARCHES, _SEARCHING_PART = 12, 0.001
+
+
+class Roots:
+    def __init__(self, objects: Objects, tensors: Tensors) -> None:
+        self._objects, self._tensors = objects, tensors
+        self.trees: list[Tree] = []
+        self._strangers: set[tuple[int, int]] = set()
+        """Modules of no model, such as a loss, by address and type."""
+        self._searches, self._next_search = 0, 0.0
+
+    def tree_of(self, module: int, stack: CallStack) -> Tree | None:
+        if tree := next((each for each in self.trees if module in each.names), None):
+            return tree
+        key = module, self._objects.kind(module).address
+        if key in self._strangers or now() < self._next_search or len(self.trees) >= _MOST_TREES:
+            return None
+        if len(self._strangers) > _MOST_STRANGERS:
+            self._strangers.clear()
+        tree = self.search(module, stack)
+        if tree is None:
+            self._strangers.add(key)
+        return tree
+
+    def search(self, module: int | None, stack: CallStack) -> Tree | None:
+        """The largest model that holds `module` or, without one, the largest of all."""
+        began = time.thread_time()
+        try:
+            return self._search(module, stack)
+        finally:
+            self._searches += 1
+            # A job that makes modules in each step must not keep us searching.
+            if self._searches > _FREE_SEARCHES:
+                self._next_search = now() + (time.thread_time() - began) / _SEARCHING_PART
+
+    def forget_the_changed(self) -> None:
+        """They are read again when they next run."""
+        if now() >= self._next_search:
+            self.trees = [each for each in self.trees if each.is_alive() and not each.has_changed()]
+
+    def _search(self, module: int | None, stack: CallStack) -> Tree | None:
+        objects, modules = self._objects, Modules(self._objects)
+        if module and not any(
+            modules[each].parameters or modules[each].opaque for _, each in modules.walk(module)
+        ):
+            return None
+        candidates: dict[int, str] = {}
+        for name, address in variables(objects, stack):
+            if is_module(objects, address) and candidates.get(address, "self") == "self":
+                candidates[address] = name
+        if module:
+            candidates.setdefault(module, "self")
+        sizes = {}
+        for root in candidates:
+            with suppress(Unreadable):
+                members = {address for _, address in modules.walk(root)}
+                if module is None or module in members:
+                    sizes[root] = len(members)
+        if not sizes:
+            return None
+        root = max(sizes, key=sizes.__getitem__)
+        tree = Tree(modules, self._tensors, root, candidates[root])
+        if not tree.weights and tree.complete:
+            return None
+        kept = [each for each in self.trees if each.root not in tree.names and each.is_alive()]
+        # A variable that holds a new model has let go of the old one, which may yet be collected.
+        held = [
+            e
+            for e in kept
+            if e.variable != tree.variable or e.root in candidates or e.variable == "self"
+        ]
+        self.trees = [*held, tree]
+        return tree
+
+
+def variables(objects: Objects, stack: CallStack) -> Iterator[tuple[str, int]]:
+    """Locals, the attributes of each `self`, and the user's globals, outermost first."""
+    seen: set[int] = set()
+    for address, code in stack:
+        if code.file.endswith("torch/nn/modules/module.py"):
+            return
+        found: dict[str, int] = {}
+        with suppress(Unreadable):
+            scope = Scope(objects, address, code)
+            if origin_of(code.file) == "user" and scope.globals not in seen:
+                seen.add(scope.globals)
+                found |= objects.entries(scope.globals, {})
+            found |= {name: scope.variable(name) for name in code.slots}
+            if (owner := found.get("self")) and owner not in seen:
+                seen.add(owner)
+                found = objects.members(owner, {}) | found
+        yield from list(found.items())[-_MOST_VARIABLES:]

@@ -1,0 +1,1 @@
+"""What was read of the model, joined with where the time goes."""

@@ -1,0 +1,52 @@
+"""The update takes a large share of the time, and a fused implementation of it exists."""
+
+from trainmon.analysis.stacks.profile import hot_lines
+from trainmon.analysis.summary import Summary
+from trainmon.rules.model_advice import fusing, gain_of_fusing
+from trainmon.rules.rule import HOST_LIMITS, Rule
+from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence
+from trainmon.schema.report import Action
+from trainmon.units import number, percent
+
+_LARGE = 0.45
+"""A small model with small batches ordinarily spends a third there. That is an opportunity."""
+_HOW = {"loop": "one tensor and one operation at a time", "foreach": "one operation at a time"}
+
+
+def judge(summary: Summary) -> Claim | None:
+    model, trainer = summary.model, summary.trainer
+    if not (model and trainer) or not (model.on_cpu or summary.gpu.idle is not None):
+        return None  # An unseen GPU may be busy all the while.
+    share, settings = sum(model.update.values()), model.reading.settings
+    cost, margin = capped_by_gpu(summary, share), trainer.margin(share)
+    action = fusing(summary, model, gain := gain_of_fusing(cost, margin))
+    if action is None or cost - margin < _LARGE:
+        return None
+    evidence = [f"{settings.optimizer} works {_HOW[settings.optimizer_implementation or 'loop']}."]
+    if (steps := summary.pace.steps) and steps.per_second:
+        evidence.append(f"That is {number(1000 * share / steps.per_second)} ms a step.")
+    if count := model.reading.trainable_parameters:
+        evidence.append(f"The model has {count:,} trainable parameters.")
+    if not model.on_cpu:
+        evidence.append("This is the host's time in launching kernels, and not the kernels' own.")
+    lines = hot_lines(model.update, trainer.code)
+    return Claim(
+        kind="slow_optimizer",
+        summary=f"The update takes {percent(share)} of the time, and {settings.optimizer} is not "
+        "fused.",
+        cost=cost,
+        margin=margin,
+        speedup=gain,
+        location=lines[0].location if lines else None,
+        evidence=evidence + gpu_evidence(summary),
+        advice=[action, Action("Or update less often, with larger batches or accumulation.")],
+    )
+
+
+RULE = Rule(
+    title="The optimizer is slow",
+    judge=judge,
+    phases=("optimizer",),
+    follows={**HOST_LIMITS, "gpu_unused": 1 / 3},
+    leads={"host_bound": 1 / 2},
+)
