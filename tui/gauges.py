@@ -59,13 +59,16 @@ def _facts(name: ChartName, report: Report) -> list[str]:
 
 def _pace(report: Report) -> list[str]:
     steps, epoch, loader = report.steps, report.epoch, report.loader
-    if steps is None:
-        return ["no counter seen"]
     facts = []
+    if report.validation and (left := report.validation.seconds_left) is not None:
+        facts.append(f"validation ends in {timespan(left)}")
+    if steps is None:
+        return facts or ["no counter seen"]
     if epoch and epoch.seconds_left is not None:
         facts.append(f"epoch ends in {timespan(epoch.seconds_left)}")
-    if steps.samples_per_second is not None:
-        facts.append(f"{number(steps.samples_per_second)} samples/s")
+    facts += (f"{number(rate)} {unit}/s" for unit, rate in wording.other_rates(steps).items())
+    if (run := report.run) and run.epoch and run.epochs:
+        facts.append(wording.so_far("epoch", run.epoch, run.epochs))
     if loader and loader.batch_size:
         facts.append(f"batch {loader.batch_size}")
     return [*facts, wording.STEP_SOURCES[steps.source]]

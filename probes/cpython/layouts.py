@@ -17,6 +17,8 @@ class Layout:
     interpreter_threads: int
     gil: int
     """Of the GIL in the runtime, or of a pointer to it in the interpreter."""
+    collecting: int
+    """Of the garbage collector's flag, in the interpreter or, in 3.8, in the runtime."""
     thread_frame: int
     thread_id: int
     """The id by which py-spy knows a thread: the kernel's where that is kept, else pthread's."""
@@ -57,8 +59,11 @@ class Layout:
     indexed_loops: bool = False
     """A `for` over a sequence stacks the sequence and an index, and makes no iterator."""
     gil_per_interpreter: bool = False
+    collector_per_interpreter: bool = True
     debug_offsets: bool = False
     """The runtime itself gives `runtime_interpreters` and `interpreter_threads`."""
+    debug_collecting: tuple[int, ...] = ()
+    """Which of those offsets add up to `collecting`."""
 
 
 _3_8 = Layout(
@@ -66,6 +71,8 @@ _3_8 = Layout(
     runtime_interpreters=32,
     interpreter_threads=8,
     gil=1152,
+    collecting=544,
+    collector_per_interpreter=False,
     thread_frame=24,
     thread_id=176,
     frame_caller=24,
@@ -81,7 +88,7 @@ _3_8 = Layout(
     code_names=(72, 88, 80),
     generator_frame=16,
 )
-_3_9 = replace(_3_8, version=9, gil=352)
+_3_9 = replace(_3_8, version=9, gil=352, collecting=816, collector_per_interpreter=True)
 _3_10 = replace(
     _3_9,
     version=10,
@@ -95,6 +102,7 @@ _3_11 = Layout(
     runtime_interpreters=40,
     interpreter_threads=16,
     gil=360,
+    collecting=848,
     thread_frame=56,
     thread_id=160,
     frame_caller=48,
@@ -123,6 +131,7 @@ _3_12 = replace(
     version=12,
     interpreter_threads=72,
     gil=384,
+    collecting=312,
     thread_id=144,
     frame_caller=8,
     frame_code=0,
@@ -145,6 +154,7 @@ _3_13 = replace(
     _3_12,
     version=13,
     gil=16,
+    collecting=7600,
     thread_frame=72,
     thread_id=160,
     cframe_frame=None,
@@ -152,12 +162,26 @@ _3_13 = replace(
     managed_dict="inline values",
     values_header=8,
     debug_offsets=True,
+    debug_collecting=(10, 72),
 )
 _3_14 = replace(
-    _3_13, version=14, frame_slots=80, frame_owner=74, code_instructions=208, tuple_items=32
+    _3_13,
+    version=14,
+    frame_slots=80,
+    frame_owner=74,
+    code_instructions=208,
+    tuple_items=32,
+    debug_collecting=(11, 82),
 )
 _3_15 = replace(
-    _3_14, version=15, thread_id=184, generator_ended=5, type_shared_keys=888, indexed_loops=True
+    _3_14,
+    version=15,
+    thread_id=184,
+    generator_ended=5,
+    type_shared_keys=888,
+    indexed_loops=True,
+    collecting=7512,
+    debug_collecting=(11, 95),
 )
 
 LAYOUTS = {each.version: each for each in (_3_8, _3_9, _3_10, _3_11, _3_12, _3_13, _3_14, _3_15)}

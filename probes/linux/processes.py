@@ -35,7 +35,7 @@ class Family(NamedTuple):
 
 class _ThreadReading(NamedTuple):
     thread: Thread
-    io: tuple[int, ...] | None
+    io: tuple[int | None, ...] | None
 
 
 class _Member:
@@ -52,7 +52,7 @@ class _Member:
         self.fork_server = is_fork_server(pid)
         self.rank = rank_variable(pid)
         self.queued: float | None = None
-        self.io: tuple[int, ...] | None = None
+        self.io: tuple[int | None, ...] | None = None
         self.wakes: int | None = None
         self.active_threads: int | None = None
         self.threads: dict[int, _ThreadReading] = {}
@@ -60,6 +60,20 @@ class _Member:
         self._ran: set[int] = set()
         self._cpu_time = self._next_full_reading = 0.0
         self._turn = 0
+        self._known_as: dict[int, int] = {}
+
+    def thread_known_as(self, own_id: int | None) -> int:
+        """Our id for a thread, or else the main one's. In a container the job has other ids."""
+        if own_id is None:
+            return self.pid
+        if own_id not in self._known_as:
+            self._known_as = {own_id: self.pid}
+            for tid in sorted(self.threads, key=lambda each: each != own_id):
+                status = procfs.fields(f"/proc/{self.pid}/task/{tid}/status") or {}
+                if int(status.get("NSpid", str(tid)).split()[-1]) == own_id:
+                    self._known_as[own_id] = tid
+                    break
+        return tid if (tid := self._known_as[own_id]) in self.threads else self.pid
 
     def refresh(self) -> None:
         then, self._refreshed = self._refreshed, now()
@@ -80,7 +94,8 @@ class _Member:
                 zeros = (0,) * len(_IO_FIELDS)
                 columns = zip(self.io or zeros, new.io, (old and old.io) or zeros, strict=True)
                 self.io = tuple(
-                    total + max(0, later - earlier) for total, later, earlier in columns
+                    None if later is None else (total or 0) + max(0, later - (earlier or 0))
+                    for total, later, earlier in columns
                 )
         if before and demands:
             self.active_threads = sum(d >= _ACTIVE * (self._refreshed - then) for d in demands)
@@ -109,11 +124,13 @@ class _Member:
         running, queued, wakes = _scheduler_times(folder)
         if old and running is not None and running == old.thread.running:
             return old  # Most threads of a real job sleep; they have done no I/O either.
-        io = procfs.fields(f"{folder}/io")
+        io = procfs.counters(f"{folder}/io")
         if not io:
             return _ThreadReading(Thread(tid, running, queued, None, wakes), None)
-        counts = tuple(int(io[name]) for name in _IO_FIELDS)
-        return _ThreadReading(Thread(tid, running, queued, int(io["syscw"]), wakes), counts)
+        if "char" in io:  # Older gVisor kernels misspell it.
+            io["rchar"] = io["char"]
+        counts = tuple(map(io.get, _IO_FIELDS))
+        return _ThreadReading(Thread(tid, running, queued, io.get("syscw"), wakes), counts)
 
 
 class ProcessProbe:
@@ -129,8 +146,9 @@ class ProcessProbe:
         descendants: Sequence[int],
         python_threads: Collection[int],
         in_worker_loop: Mapping[int, bool],
+        training_thread: int | None = None,
     ) -> Family:
-        """The last two are what the stacks have shown so far."""
+        """The last three are what the stacks have shown so far."""
         before, self._members = self._members, {}
         processes, candidates = [], []
         loader_parents = {self._target.pid}
@@ -150,7 +168,8 @@ class ProcessProbe:
                     role = "worker"
                 elif not any(helper in " ".join(member.arguments) for helper in _HELPERS):
                     candidates.append(identity)
-            processes.append(_process(member, stat, role, python_threads))
+            leading = member.thread_known_as(training_thread) if role == "trainer" else pid
+            processes.append(_process(member, stat, role, python_threads, leading))
         still, never_waits = self._still(processes), self._never_waits(processes)
         return Family(tuple(processes), tuple(candidates), still, never_waits)
 
@@ -180,12 +199,12 @@ class ProcessProbe:
 
 
 def _process(
-    member: _Member, stat: procfs.Stat, role: Role, python_threads: Collection[int]
+    member: _Member, stat: procfs.Stat, role: Role, python_threads: Collection[int], leading: int
 ) -> Process:
     threads = [
         _coarse(thread)
         for thread, _ in member.threads.values()
-        if thread.id == member.pid
+        if thread.id in (member.pid, leading)
         or (role == "trainer" and (thread.write_calls or thread.id in python_threads))
     ]
     return Process(
@@ -200,7 +219,7 @@ def _process(
         memory=stat.memory,
         io=Io(*member.io) if member.io else None,
         cores=_affinity(member.pid),
-        threads=tuple(sorted(threads, key=lambda thread: thread.id != member.pid)),
+        threads=tuple(sorted(threads, key=lambda thread: thread.id != leading)),
         private_memory=procfs.private_memory(member.pid),
         wakes=member.wakes,
         active_threads=member.active_threads,

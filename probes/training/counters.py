@@ -7,19 +7,24 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 
 from msgspec.structs import replace
 
-from trainmon.frameworks.catalogue import FEEDS, LOOPS, declared_for
-from trainmon.frameworks.counting import LoopObject
+from trainmon.frameworks.catalogue import FEEDS, LOOPS, RUNS, declared_for
+from trainmon.frameworks.counting import LoopObject, RunCount
 from trainmon.origin import origin_of
 from trainmon.probes.cpython.frames import CodeObject, Frames, Scope
 from trainmon.probes.cpython.memory import Unreadable
 from trainmon.probes.source.reader import SourceReader
 from trainmon.probes.source.syntax import LoopHeader
+from trainmon.probes.training.environments import Environments
 from trainmon.probes.training.iterators import Iterators, start_of
 from trainmon.probes.training.loaders import Loaders
+from trainmon.probes.training.tensors import Tensors
+from trainmon.probes.training.updates import count_in
+from trainmon.schema.pace import Loader
 from trainmon.schema.progress import STEP_NAMES, LoopCounter
 
 _PARSE_TIME = 0.4
@@ -27,22 +32,33 @@ _MOST_LOADERS = 3
 _LARGEST = 1 << 48
 
 
+@dataclass
+class ThreadLoops:
+    """What the loops of one thread show."""
+
+    counters: list[LoopCounter] = field(default_factory=list)
+    """Outermost first. `data` is still an address here."""
+    of_the_run: list[LoopCounter] = field(default_factory=list)
+    trains: bool = False
+    requesting: list[Scope] = field(default_factory=list)
+    """The frames from the innermost loop that makes requests inwards."""
+
+
 class Counters:
-    def __init__(self, frames: Frames, source: SourceReader) -> None:
-        self._objects, self._source = frames.objects, source
+    def __init__(self, frames: Frames, source: SourceReader, tensors: Tensors) -> None:
+        self._objects, self._source, self._tensors = frames.objects, source, tensors
+        self._environments = Environments(frames.objects, tensors)
         self._iterators = Iterators(frames, self._headers_at)
         self._parse_until = 0.0
         self._loaders = Loaders(frames, self._iterators)
 
-    def of_stack(self, stack: list[tuple[int, CodeObject]], thorough: bool) -> list[LoopCounter]:
-        """Outermost first. `data` is still an address here.
-
-        Parsing every library that the job passes through would leave no time to poll. So only
+    def of_stack(self, stack: list[tuple[int, CodeObject]], thorough: bool) -> ThreadLoops:
+        """Parsing every library that the job passes through would leave no time to poll. So only
         a `thorough` reading parses any, from the outside in, where the training loop is.
         """
         self._parse_until = time.thread_time() + _PARSE_TIME if thorough else 0.0
         found: dict[tuple[object, ...], LoopCounter] = {}
-        importing = False
+        loops, importing = ThreadLoops(), False
         for address, code in stack:
             # An import passes through hundreds of libraries, but a script may train in one.
             importing |= "importlib._bootstrap" in code.file
@@ -50,23 +66,32 @@ class Counters:
                 origin_of(code.file) == "library" and not importing
             ):
                 with suppress(Unreadable):
-                    for each in self._of_frame(Scope(self._objects, address, code)):
+                    for each in self._of_frame(Scope(self._objects, address, code), loops):
                         if abs(each.value) < _LARGEST:
                             key = each.file, each.line, each.name, each.data, each.loader
                             found.setdefault(key, each)
-        return list(found.values())
+        loops.counters = list(found.values())
+        return loops
 
     def _headers_at(self, path: str, line: int) -> list[LoopHeader] | None:
         may_parse = self._parse_until > 0 and time.thread_time() < self._parse_until
         return self._source.headers_at(path, line, may_parse)
 
-    def _of_frame(self, scope: Scope) -> Iterator[LoopCounter]:
+    def _of_frame(self, scope: Scope, loops: ThreadLoops) -> Iterator[LoopCounter]:
         code = scope.code
-        if loop := declared_for(code.file, LOOPS):
-            if code.name == loop.function:
-                yield from self._of_loop_object(scope, loop)
+        for count in declared_for(code.file, RUNS) or ():
+            if code.name == count.function:
+                loops.trains = True
+                loops.of_the_run += self._of_the_run(scope, count)
+        if (loop := declared_for(code.file, LOOPS)) and code.name == loop.function:
+            yield from self._of_loop_object(scope, loop)
             return
         headers = self._headers_at(code.file, scope.line)
+        loops.trains |= any(each.loop.trains for each in headers or ())
+        if any(each.loop.does == "requests" and not each.loop.trains for each in headers or ()):
+            loops.requesting = [scope]
+        elif loops.requesting:
+            loops.requesting.append(scope)
         if headers is None:
             yield from self._without_source(scope)
             return
@@ -82,12 +107,20 @@ class Counters:
     ) -> Iterator[LoopCounter]:
         counter = partial(LoopCounter, scope.code.file, scope.code.name, line=header.loop.line)
         start = start_of(header, scope)
+        if header.rollout:
+            counter = partial(counter, environments=self._environments.count(scope, header.rollout))
+            filled = scope.variable(header.rollout.collected) if header.rollout.collected else 0
+            if self._objects.kind(filled).name == "list":
+                yield counter("<list>", self._objects.memory.word(filled + 16), kind="collected")
         positions = [self._iterators.position(each, start) for each in iterators]
         first = positions[0] if positions else None
         if first:
             lengths = [(each and each.length) or 0 for each in positions]
             own = counter("", first.taken, kind="iterator", length=math.prod(lengths) or None)
-            yield self._with_loader(own, first.loader) if first.loader else own
+            if first.loader:
+                yield self._with_loader(own, first.loader)
+            else:
+                yield replace(own, skipped=max(0, (start or 0) - header.counts_from))
         for name in header.loop.tallies:
             if (value := scope.number(name)) is not None:
                 yield counter(name, value)
@@ -104,15 +137,26 @@ class Counters:
         counter = partial(
             LoopCounter, scope.code.file, scope.code.name, kind="framework", learns=True
         )
-        total, current = scope.number(loop.total), scope.number(loop.in_epoch)
-        if total is None or current is None:
+        if (current := scope.number(loop.in_epoch)) is None:
             return
-        yield counter("total", total)
-        length = scope.number(loop.epoch_length) if loop.epoch_length else None
+        if (total := scope.number(loop.total)) is None:
+            total = count_in(self._tensors, scope.variable(loop.total))
+        if total is not None:
+            yield counter("total", total)
+        length = next(filter(None, map(scope.number, loop.epoch_length)), None)
         batches = loop.batches
         loaders = self._iterators.loaders_behind(scope.variable(batches)) if batches else set()
         arguments = self._loaders.describe(*loaders).arguments if len(loaders) == 1 else None
-        yield counter("current", current, length=length or None, loader=arguments)
+        if loop.batch_size and (size := scope.number(loop.batch_size)):
+            arguments = replace(arguments or Loader(), batch_size=size)
+        yield counter("current", current + loop.from_zero, length=length, loader=arguments)
+
+    def _of_the_run(self, scope: Scope, count: RunCount) -> Iterator[LoopCounter]:
+        done, planned = scope.number(count.done), scope.number(count.planned)
+        if done is not None and 0 <= done < _LARGEST:
+            length = planned if planned and 0 < planned < _LARGEST else None
+            begun = done + (count.kind == "epochs")
+            yield LoopCounter("", "", "trainer", begun, kind=count.kind, length=length)
 
     def _without_source(self, scope: Scope) -> Iterator[LoopCounter]:
         if origin_of(scope.code.file) != "user" and scope.code.file not in self._source.edited:
@@ -128,5 +172,7 @@ class Counters:
                 yield counter(name, value)
 
     def _with_loader(self, counter: LoopCounter, loader: int) -> LoopCounter:
-        arguments, length, data_set = self._loaders.describe(loader)
+        arguments, length, data_set, repeats = self._loaders.describe(loader)
+        if repeats and length and counter.value:
+            counter = replace(counter, value=(counter.value - 1) % length + 1)
         return replace(counter, loader=arguments, length=length or counter.length, data=data_set)

@@ -66,6 +66,9 @@ class Iterators:
             self._searched[address] = now() + _SEARCH_LASTS[bool(found)], found
         return found
 
+    def headers_in(self, scope: Scope) -> list[LoopHeader] | None:
+        return self._headers_at(scope.code.file, scope.line)
+
     def _search(self, address: int) -> set[int]:
         found, seen, waiting = set(), {address}, [address]
         while waiting and len(seen) < _MOST_VISITED:
@@ -114,7 +117,7 @@ class Iterators:
             return position_of(
                 scope.number, lambda: self.position(next(iter(scope.iterators(1)), 0), None, depth)
             )
-        headers = self._headers_at(file, scope.line) or []
+        headers = self.headers_in(scope) or []
         if scope.code.name == "<genexpr>":
             headers = headers[-1:]
         count = sum(each.iterators for each in headers)
@@ -141,6 +144,8 @@ class Iterators:
             held += objects.attributes(address, 24)
         elif scope := self._frames.of_generator(address):
             held += (*scope.iterators(3), *scope.locals[:24])
+            for header in self.headers_in(scope) or ():
+                held += map(scope.variable, header.feeds)
         for each in held:
             kind = objects.kind(each)
             if kind.is_iterator:

@@ -9,7 +9,7 @@ from trainmon.probes.training.iterators import Iterators
 from trainmon.schema.pace import Loader
 
 _ITERABLE_DATA_SET = 1
-_MOST_KEPT = 64
+_MOST_KEPT, _MOST_WRAPPERS = 64, 3
 _DESCRIPTION_LASTS = 2.0
 
 
@@ -17,6 +17,8 @@ class Described(NamedTuple):
     arguments: Loader
     length: int | None
     data_set: int
+    repeats: bool = False
+    """Its sampler starts again by itself, so one iterator serves every epoch."""
 
 
 class Loaders:
@@ -34,14 +36,15 @@ class Loaders:
             self._known.clear()
         iterable = self._objects.number_at(iterator, "_dataset_kind") == _ITERABLE_DATA_SET
         length = None if iterable else self._length(iterator) or (known and known.length) or None
-        found = Described(
-            self._arguments(iterator), length, self._objects.attribute(iterator, "_dataset")
-        )
+        sampler, repeats = self._unwrapped(self._objects.attribute(iterator, "_sampler_iter"))
+        arguments = self._arguments(iterator, sampler, known and known.arguments.batch_size)
+        data_set = self._objects.attribute(iterator, "_dataset")
+        found = Described(arguments, length, data_set, repeats or bool(known and known.repeats))
         # A sampler that has not begun does not know its length yet.
         self._known[key] = now() + (_DESCRIPTION_LASTS if length or iterable else 0.0), found
         return found
 
-    def _arguments(self, iterator: int) -> Loader:
+    def _arguments(self, iterator: int, sampler: Scope | None, earlier: int | None) -> Loader:
         def number(path: str) -> int | None:
             return self._objects.number_at(iterator, path)
 
@@ -49,12 +52,15 @@ class Loaders:
             return None if (value := number(path)) is None else bool(value)
 
         batch_size = number("_index_sampler.batch_size") if flag("_auto_collation") else None
+        wrapped = None
+        if not batch_size and flag("_auto_collation"):
+            wrapped = (sampler and sampler.number("self.batch_size")) or earlier
         for of_one_rank in BATCH_SIZES:
             if batch_size:
                 batch_size = of_one_rank(lambda path: number(f"_index_sampler.{path}"), batch_size)
         workers = number("_num_workers")
         return Loader(
-            batch_size=batch_size,
+            batch_size=batch_size or wrapped,
             num_workers=workers,
             persistent_workers=flag("_persistent_workers"),
             pin_memory=flag("_pin_memory"),
@@ -71,15 +77,40 @@ class Loaders:
         return self._yields(sampler, 0)
 
     def _yields(self, sampler: int, depth: int) -> int | None:
-        if depth < 4 and self._objects.kind(sampler).name == "generator":
+        if depth < 4 + _MOST_WRAPPERS and self._objects.kind(sampler).name == "generator":
             scope = self._frames.of_generator(sampler)
             if scope and scope.code.file.endswith("torch/utils/data/sampler.py"):
                 return self._of_torch(scope, depth + 1)
             if scope and (length_of := declared_for(scope.code.file, SAMPLERS)):
                 whole = self._yields(self._wrapped_by(scope), depth + 1)
                 return whole and length_of(scope.number, whole)
+            if scope and (inner := self._passed_on(scope)):
+                return self._yields(inner, depth + 1)
         position = self._iterators.position(sampler, 0)
         return position.length if position else None
+
+    def _unwrapped(self, sampler: int) -> tuple[Scope | None, bool]:
+        """The running sampler inside any that only pass its batches on, and whether one repeats."""
+        repeats = False
+        for _ in range(_MOST_WRAPPERS):
+            is_generator = self._objects.kind(sampler).name == "generator"
+            scope = self._frames.of_generator(sampler) if is_generator else None
+            if scope is None or not (sampler := self._passed_on(scope)):
+                return scope, repeats
+            repeats |= any(each.loop.endless for each in self._iterators.headers_in(scope) or ())
+        return None, repeats
+
+    def _passed_on(self, sampler: Scope) -> int:
+        """The sampler whose items this one yields, one for one."""
+        if (headers := self._iterators.headers_in(sampler)) is None:
+            return 0
+        loops = [each for each in headers if not each.loop.endless]
+        if loops and not (len(loops) == 1 and loops[0].yields):
+            return 0
+        # A `yield from` keeps its iterator above those of the loops around it.
+        count = sum(each.iterators for each in headers) + (not loops)
+        inner = sampler.iterators(count)[count - 1 :]
+        return inner[0] if inner and self._objects.kind(inner[0]).name == "generator" else 0
 
     def _of_torch(self, scope: Scope, depth: int) -> int | None:
         inner = scope.variable("sampler_iter") or next(iter(scope.iterators(1)), 0)

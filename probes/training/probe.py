@@ -17,8 +17,12 @@ from trainmon.probes.cpython.memory import Unreadable
 from trainmon.probes.guard import Repeated, drain
 from trainmon.probes.linux.target import Target
 from trainmon.probes.source.reader import SourceReader
-from trainmon.probes.training.counters import Counters
+from trainmon.probes.training.counters import Counters, ThreadLoops
 from trainmon.probes.training.histories import Histories
+from trainmon.probes.training.requests import Requests
+from trainmon.probes.training.tensors import Tensors
+from trainmon.probes.training.thread import TrainingThread
+from trainmon.probes.training.updates import Updates
 from trainmon.schema.progress import CounterReading, LoopCounter, Progress
 
 _SURVEY_EVERY, _SURVEY_PART = 2.0, 0.0003
@@ -27,6 +31,7 @@ _STEADY_FOR = 120.0
 _WARM_UP, _LOOK_AGAIN = 2.0, 2.0
 _SLOWEST_READING = 0.25
 _TRIES = 6
+_STILL_FOR = 2.0
 _MOST_THREADS, _MOST_COUNTERS = 3, 16
 _LEARNING = ("torch/autograd/__init__.py", "backward"), ("torch/optim/optimizer.py", "wrapper")
 
@@ -40,6 +45,7 @@ class ProgressProbe:
         self._poller: _Poller | None = None
         self._costs: deque[float] = deque([0.0], maxlen=8)
         self._readings: queue.SimpleQueue[CounterReading] = queue.SimpleQueue()
+        self._collector: queue.SimpleQueue[tuple[float, bool]] = queue.SimpleQueue()
         self._warm = threading.Event()
         Repeated("progress", self._poll, stop)
 
@@ -47,12 +53,23 @@ class ProgressProbe:
         """The first reading parses the job's files. The window must not open without counters."""
         self._warm.wait(max(0.0, self._began + _WARM_UP - now()))
 
+    @property
+    def training_thread(self) -> int | None:
+        """The kernel's id, as the job knows it, of a thread that trains in the main one's place."""
+        return poller.training.native_id if (poller := self._poller) else None
+
     def take(self) -> Progress:
         readings = drain(self._readings)
         # Of a run of equal readings, the first and the last say it all.
         shown = [None, *(each.counters for each in readings), None]
         changing = (not shown[i] == shown[i + 1] == shown[i + 2] for i in range(len(readings)))
-        return Progress(tuple(each for each, kept in zip(readings, changing, strict=True) if kept))
+        polls, poller = drain(self._collector), self._poller
+        return Progress(
+            counters=tuple(each for each, kept in zip(readings, changing, strict=True) if kept),
+            peer=poller.peer if poller else None,
+            polls=len(polls),
+            collecting=tuple(moment for moment, collects in polls if collects),
+        )
 
     def _poll(self) -> float:
         try:
@@ -68,6 +85,8 @@ class ProgressProbe:
                 return max(_LOOK_AGAIN, (now() - self._began) / 4)
             self._poller = _Poller(interpreter, self._source)
         started, cpu_time = now(), time.thread_time()
+        with suppress(Unreadable):
+            self._collector.put((round(started, 3), self._poller.interpreter.is_collecting()))
         try:
             counters = self._poller.read()
         except Unreadable:
@@ -90,9 +109,16 @@ class ProgressProbe:
 
 class _Poller:
     def __init__(self, interpreter: Interpreter, source: SourceReader) -> None:
-        self._interpreter = interpreter
+        self.interpreter = interpreter
         self._frames = Frames(interpreter.objects)
-        self._counters = Counters(self._frames, source)
+        tensors = Tensors(interpreter.objects)
+        self._counters = Counters(self._frames, source, tensors)
+        self._updates = Updates(interpreter.objects, tensors)
+        self._requests = Requests(interpreter.objects)
+        self.training = TrainingThread(interpreter.objects)
+        self.peer: str | None = None
+        self._steps: list[LoopCounter] = []
+        self._next_look_for_a_peer = 0.0
         self._followed: list[int] = []
         self._roots: dict[int, CodeObject | None] = {}
         self._next_survey = 0.0
@@ -106,7 +132,7 @@ class _Poller:
 
     def has_threads(self) -> bool:
         with suppress(Unreadable):
-            return bool(self._interpreter.threads())
+            return bool(self.interpreter.threads())
         return False
 
     def read(self) -> tuple[LoopCounter, ...]:
@@ -116,8 +142,11 @@ class _Poller:
             self._frames.check_codes_again()
         if now() >= self._next_survey:
             self._survey()
+        if not self._followed:
+            raise Unreadable
         changes = self._histories.changes
         found: list[LoopCounter] = []
+        stacks, threads = [], []
         for thread in self._followed:
             try:
                 stack = self._stack(thread)
@@ -125,19 +154,38 @@ class _Poller:
                 self._next_survey = min(self._next_survey, now() + _SURVEY_EVERY / 8)
                 raise
             learning = _is_learning(stack)
-            counters = self._counters.of_stack(stack, learning or first)[:_MOST_COUNTERS]
+            loops = self._counters.of_stack(stack, learning or first)
+            counters = loops.counters[:_MOST_COUNTERS]
+            stacks.append(stack)
+            threads.append(loops)
+            if learning or loops.trains:
+                self.training.saw_training(thread, stack, is_main=thread == self._followed[0])
             # Looked at twice, lest the job has gone on to validate while we read its counters.
             news = learning and not all(map(self._histories.knows_to_learn, counters))
             learning = news and _is_learning(self._stack(thread))
             found += (self._histories.add(each, learning) for each in counters)
         if changes and self._histories.changes > changes:
             self._steady_from = now() + _STEADY_FOR
+        self._updates.look_in(stacks)
+        found += (each for loops in threads for each in loops.of_the_run)
+        found += self._updates.counters()
+        self._look_for_a_peer(found, next((t for t in threads if t.trains), threads[0]))
         return tuple(found)
+
+    def _look_for_a_peer(self, counters: list[LoopCounter], loops: ThreadLoops) -> None:
+        steps = [each for each in counters if each.learns or each.loader or not each.file]
+        if steps != self._steps:
+            self._steps, self.peer, self._next_look_for_a_peer = steps, None, now() + _STILL_FOR
+        elif loops.requesting and now() >= self._next_look_for_a_peer:
+            self._next_look_for_a_peer = now() + _STILL_FOR
+            with suppress(Unreadable):
+                self.peer = self._requests.peer(loops.requesting) or self.peer
 
     def _survey(self) -> None:
         """Picks the threads to poll: the main one, and others that run the user's code."""
         cpu_time = time.thread_time()
-        threads = self._census.notable(self._interpreter.threads())
+        threads = self._census.notable(living := self.interpreter.threads())
+        self.training.keep_if_among(living)
         self._roots = {each: self._roots[each] for each in threads if each in self._roots}
         ranks = {}
         for thread in threads[1:]:

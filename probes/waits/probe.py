@@ -56,6 +56,8 @@ class WaitProbe:
         self._budget = budget
         self._workers: Mapping[int, Sequence[int]] = {}
         """By trainer."""
+        self._threads: Mapping[int, int] = {}
+        """For each process, the thread to look at."""
         self._to_explain: set[int] = set()
         self._looks, self._nobody_waits = 0, False
         self._seen: queue.SimpleQueue[Wait] = queue.SimpleQueue()
@@ -68,6 +70,8 @@ class WaitProbe:
             for trainer in family.processes
             if trainer.role == "trainer"
         }
+        processes = (each for family in families for each in family.processes)
+        self._threads = {each.pid: each.threads[0].id for each in processes if each.threads}
         self._nobody_waits = all(family.never_waits for family in families)
         # Naming an obstacle is dearer, so it is done once a tick, for a thread that stands still.
         self._to_explain = {pid for family in families for pid in family.still}
@@ -96,8 +100,10 @@ class WaitProbe:
         return mean_rest * random.uniform(0.5, 1.5)
 
     def _look_at(self, pid: int) -> Wait | None:
-        call = current_call(pid)
-        blocked = blocked_on(pid, call)
+        # /proc answers to a thread's id as it does to a process's.
+        thread = self._threads.get(pid, pid)
+        call = current_call(thread)
+        blocked = blocked_on(thread, call)
         if blocked is None:
             return None
         obstacle = None

@@ -124,6 +124,50 @@ def test_a_hung_job_stands_still(fork):
     assert pace.still_since < summary.ticks[-1].time - 1
 
 
+def test_the_run_is_counted_as_its_progress_bar_would(fork):
+    pid, log = fork("resumed")
+    summary = watched(pid, has_epochs(log))
+    check_pace(summary, log, PLAIN, (30, "read"))
+    steps, run = summary.pace.steps, summary.pace.run
+    assert steps.accumulation == 3
+    assert steps.updates_per_second == pytest.approx(steps.per_second / 3, abs=0.01)
+    done = 40 * 30 + len(log.read_text().split())
+    assert run.epoch == pytest.approx(done / 30, abs=2)
+    assert (run.epochs, run.updates, run.update // 10) == (90, 900, pytest.approx(run.epoch, abs=1))
+    assert run.seconds_left == pytest.approx((2700 - done) / steps.per_second, rel=0.05)
+
+
+@pytest.mark.parametrize(("style", "environment_steps"), [("uncounted", None), ("acting", 30)])
+def test_the_optimizer_counts_where_no_loop_does(fork, style, environment_steps):
+    pid, log = fork(style)
+    summary = watched(pid, lambda summary: steps_logged(summary, log) >= 80 and summary.pace.steps)
+    steps, rate = summary.pace.steps, steps_logged(summary, log) / summary.seconds
+    assert (steps.source, steps.per_second) == ("optimizer", pytest.approx(rate, rel=0.15))
+    acted = environment_steps and pytest.approx(environment_steps * rate, rel=0.15)
+    assert steps.environment_steps_per_second == acted
+
+
+def test_skipped_batches_are_no_steps(fork):
+    pid, log = fork("skipping")
+    pace = watched(pid, lambda summary: summary.trainer and steps_logged(summary, log) > 60).pace
+    assert (pace.steps, pace.preparing.skips) == (None, True)
+
+
+def test_a_validation_pass_has_its_time_left(fork):
+    pid, _ = fork("validating")
+    summary = watched(pid, lambda each: each.pace.validation and each.pace.validation.seconds_left)
+    under_way = summary.pace.validation
+    assert under_way.steps == 1000
+    assert 0.01 <= under_way.seconds_left / (1000 - under_way.step) < 0.2
+
+
+def test_a_thread_that_trains_is_read_in_place_of_the_main_one(fork):
+    pid, _ = fork("hanging_aside")
+    summary = watched(pid, lambda summary: summary.hangs.standstill)
+    assert summary.ticks[-1].trainer.threads[0].id != pid
+    assert summary.hangs.standstill.trainer.kind == "pipe"
+
+
 @pytest.mark.parametrize("data", ["sized", "stream"])
 @pytest.mark.parametrize("framework", ["lightning", "transformers", "accelerate"])
 def test_frameworks(launch, framework, data):

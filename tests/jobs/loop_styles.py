@@ -161,12 +161,101 @@ def threaded():
     thread.join()
 
 
+class Repeated:
+    def __init__(self, inner):
+        self.inner = inner
+
+    def __iter__(self):
+        while True:
+            yield from iter(self.inner)
+
+
+class Persistent(DataLoader):
+    """One iterator serves every epoch, as in ultralytics and timm."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        object.__setattr__(self, "batch_sampler", Repeated(self.batch_sampler))
+        self.iterator = super().__iter__()
+
+    def __iter__(self):
+        for _ in range(BATCHES):
+            yield next(self.iterator)
+
+
+def resumed():
+    loader = Persistent(Items(), BATCH)
+    for _epoch in range(40, 90):
+        for index, batch in enumerate(loader, 1):
+            learn(batch)
+            if index % 3 == 0:
+                update()
+
+
+def uncounted():
+    plain = torch.optim.SGD(model.parameters(), 1e-3)
+    while True:
+        learn(torch.ones(8))
+        plain.step()
+
+
+class Worlds:
+    def step(self, actions):
+        time.sleep(0.002)
+        return torch.ones(len(actions), 8)
+
+
+def acting():
+    """Each round makes 40 turns in 6 environments, and 8 updates."""
+    worlds, seen = Worlds(), torch.ones(6, 8)
+    for _round in range(10**6):
+        for _turn in range(40):
+            actions = seen.sum(1)
+            seen = worlds.step(actions)
+        for _minibatch in range(8):
+            learn(seen)
+            update()
+
+
+def skipping():
+    for index, batch in enumerate(DataLoader(Items(10**7), BATCH)):
+        if index < 10**6:
+            print(time.monotonic(), flush=True)
+            time.sleep(0.03)
+            continue
+        learn(batch)
+        update()
+
+
+@torch.no_grad()
+def validate():
+    for batch in DataLoader(Items(4000), BATCH):
+        model(batch)
+
+
+def validating():
+    for batch in DataLoader(Items(), BATCH):
+        learn(batch)
+        validate()
+
+
 def hanging():
     for index, batch in enumerate(DataLoader(Items(), BATCH)):
         if index == 5:
             print("stuck", flush=True)
             threading.Event().wait()
         model(batch).backward()
+
+
+def hanging_aside():
+    def fit():
+        for batch in DataLoader(Items(), BATCH):
+            learn(batch)
+            os.read(os.pipe()[0], 1)
+
+    thread = threading.Thread(target=fit)
+    thread.start()
+    thread.join()
 
 
 def next_style():

@@ -70,3 +70,20 @@ def test_text_from_the_job_stays_text_in_markdown():
     job = Job(1, "h", "t.py <img src=x> [a](https://b) | *c* @team")
     text = render(t.report_of(t.job(t.COMPUTING, job=job)), "md")
     assert r"\<img src=x\> \[a\](https\://b) \| \*c\* \@team" in text
+
+
+def test_work_is_judged_in_samples_where_both_runs_have_them():
+    small, large = Steps(50, "counter", 800, 1.0), Steps(30, "counter", 3840, 1.0)
+    result = compare(replace(HEALTHY, steps=small), replace(HEALTHY, steps=large), ("a", "b"))
+    assert (result.change.ratio, result.change_in_samples.ratio) == (0.6, 4.8)
+    assert "faster, with 4.8 times as many samples" in result.summary
+    assert is_slower(result, 0.1) is False
+    assert "| Samples a second | 800 ± 16.0 |" in render_comparison(result, "md")
+
+
+def test_recurring_pauses_do_not_widen_the_margin():
+    ticks = t.scripted(
+        t.training, 24, steps_at=lambda time: 10 * (time // 5 * 3 + min(time % 5, 3))
+    )
+    steps = t.report_of(ticks).steps
+    assert abs(steps.per_second - 6) <= steps.margin + 0.01 < 0.4

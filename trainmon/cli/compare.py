@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     "--fail-slower",
     type=share,
     metavar="PERCENT",
-    help="Exit with 1 if AFTER clearly has this much fewer steps a second.",
+    help="Exit with 1 if AFTER clearly has this much fewer samples a second, or else steps.",
 )
 def compare(
     before: Path,

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
+from trainmon.schema.progress import RunKind
+
 
 class Numbers(Protocol):
     """Reads an integer or a flag out of the running job."""
@@ -25,9 +27,23 @@ class LoopObject(NamedTuple):
     total: str
     """Batches begun since the start."""
     in_epoch: str
-    epoch_length: str | None = None
+    epoch_length: tuple[str, ...] = ()
+    """The first that holds a number counts."""
     batches: str | None = None
     """The iterator that the batches come from."""
+    batch_size: str | None = None
+    """Where the loader does not form the batches itself."""
+    from_zero: bool = False
+    """`in_epoch` is the index of the batch, and not how many were begun."""
+
+
+class RunCount(NamedTuple):
+    """What a trainer's progress bar counts over the whole run. The paths start in `function`."""
+
+    function: str
+    kind: RunKind
+    done: str
+    planned: str
 
 
 GeneratorPosition = Callable[[Numbers, Callable[[], Position | None]], Position | None]

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from trainmon.render import markdown, wording
 from trainmon.render.formats import Format, as_json
+from trainmon.render.inside_changes import inside_rows
 from trainmon.render.text import aligned, wrap
-from trainmon.schema.comparison import Comparison, Side
+from trainmon.schema.comparison import Change, Comparison, Rate, in_samples, in_steps
 from trainmon.schema.report import Finding
 from trainmon.units import UNKNOWN, duration, number, percent
 
@@ -28,25 +29,27 @@ def render_comparison(result: Comparison, format: Format) -> str:
 
 
 def _rows(result: Comparison) -> list[Sequence[str]]:
-    sides, change = (result.before, result.after), result.change
-    difference = _within(change.difference, change.margin, "+") if change else UNKNOWN
+    sides = result.before, result.after
     rows: list[Sequence[str]] = [
         ("File", *(each.file for each in sides), ""),
         ("Watched", *(duration(each.seconds) for each in sides), ""),
         ("Verdict", *(each.verdict for each in sides), ""),
-        ("Steps a second", *map(_rate, sides), difference),
+        _rates("Steps", [in_steps(each.steps) for each in sides], result.change),
     ]
+    if any(samples := [in_samples(each.steps) for each in sides]):
+        rows.append(_rates("Samples", samples, result.change_in_samples))
     longest = max((max(p.before_ms or 0.0, p.after_ms or 0.0) for p in result.phases), default=0.0)
     for phase in result.phases:
         old, new = phase.before_ms, phase.after_ms
         if max(old or 0.0, new or 0.0) >= _WORTH_A_ROW * longest:
             gained = UNKNOWN if old is None or new is None else _within(new - old, None, "+")
             rows.append((f"{phase.phase}, ms a step", number(old), number(new), gained))
-    return rows
+    return [*rows, *inside_rows(result)]
 
 
-def _rate(side: Side) -> str:
-    return _within(side.steps.per_second, side.steps.margin) if side.steps else UNKNOWN
+def _rates(unit: str, sides: list[Rate | None], change: Change | None) -> Sequence[str]:
+    difference = _within(change.difference, change.margin, "+") if change else UNKNOWN
+    return f"{unit} a second", *(_within(*each) if each else UNKNOWN for each in sides), difference
 
 
 def _within(value: float, margin: float | None, plus: str = "") -> str:

@@ -19,6 +19,7 @@ _LARGE = (b"{", b"<!doctype html>", b"trainer", b"worker")
 
 _SECTION = re.compile(
     r"(?:\d+\. |Timeline: |Sync points|Hot lines).*(?:\n  .*)*"
+    r"|(?:Opportunities|(?:Data pipeline|Model)(?: of rank \d+)?)(?:\n  .*)+"
     r"|(?:Rank|Node)  .*(?:\n.+)*"
     r"|The .*(?:\n.+)*"
 )
@@ -30,12 +31,15 @@ _FACTS = re.compile(
 _MARKDOWN = re.compile(
     r"## (?P<title>.+)\n\n.+\n\n"
     r"(?:(?:### (?:\d+\. .+|How it ended)(?:\n\n(?!### |\| |- |    ).+)?\n"
+    r"|### (?:Opportunities|(?:Data pipeline|Model)(?: of rank \d+)?)\n"
     r"|(?!\| Reading \|)(?:\| .*\n)+|(?:- .*\n)+|(?:    .*\n)+)\n+)*"
     r"\| Reading \| Value \|\n\| --- \| --- \|\n\| Job \| .*\n(?:\| .* \|\n)+"
 )
 _COMPARISON = re.compile(
     r" +Before +After +Change\nFile .*\nWatched .*\nVerdict .*\nSteps a second .*\n"
-    r"(?:\w+, ms a step .*\n)*(?:\n(?:(?:Gone   |New    |Still  |Note   | {7})\S.*\n)+)?"
+    r"(?:Samples a second .*\n)?"
+    r"(?:\w+, ms a step .*\n)*(?:Stage .+, ms a sample .*\n)*(?:Module .+, ms a step .*\n)*"
+    r"(?:Setting \w+  .*\n)*(?:\n(?:(?:Gone   |New    |Still  |Note   | {7})\S.*\n)+)?"
 )
 _MARKDOWN_COMPARISON = re.compile(
     r"\*\*.+\*\*\n\n\|  \| Before \| After \| Change \|\n(?:\| .* \|\n)+"

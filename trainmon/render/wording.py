@@ -9,7 +9,7 @@ from trainmon.render import gpu_wording
 from trainmon.render.rank_wording import scope
 from trainmon.rules import catalogue
 from trainmon.schema.detail import ExcerptLine, Whose
-from trainmon.schema.pace import Epoch, Steps, StepSource
+from trainmon.schema.pace import Epoch, Run, Steps, StepSource, ValidationPass
 from trainmon.schema.report import HANGS, Event, Finding, Report, Speedup
 from trainmon.units import (
     UNKNOWN,
@@ -26,6 +26,7 @@ from trainmon.units import (
 TITLES = catalogue.TITLES
 STEP_SOURCES: dict[StepSource, str] = {
     "counter": "loop counter",
+    "optimizer": "optimizer's count",
     "queue": "loader queue",
     "cycles": "stack cycles",
 }
@@ -53,6 +54,10 @@ def progress(report: Report) -> list[tuple[str, str]]:
     rows = [("Steps", _steps(report.steps) if report.steps else "unknown")]
     if report.epoch:
         rows.append(("Epoch", _epoch(report.epoch, report.findings)))
+    if report.run:
+        rows.append(("Run", _run(report.run)))
+    if report.validation:
+        rows.append(("Validates", _validation(report.validation)))
     if report.loader:
         known = (f"{k}={v}" for k, v in asdict(report.loader).items() if v is not None)
         rows.append(("Loader", ", ".join(known) or "unknown"))
@@ -60,9 +65,38 @@ def progress(report: Report) -> list[tuple[str, str]]:
 
 
 def _steps(steps: Steps) -> str:
-    samples = steps.samples_per_second
-    also = "" if samples is None else f" ({number(samples)} samples)"
-    return f"{number(steps.per_second)} a second{also}, from the {STEP_SOURCES[steps.source]}"
+    others = ", ".join(f"{number(rate)} {unit}" for unit, rate in other_rates(steps).items())
+    also = f" ({others})" if others else ""
+    text = f"{number(steps.per_second)} a second{also}, from the {STEP_SOURCES[steps.source]}"
+    return text + f"; {steps.accumulation} steps an update" * ((steps.accumulation or 0) > 1)
+
+
+def other_rates(steps: Steps) -> dict[str, float]:
+    """By unit, those that are known and say something new."""
+    updates = steps.updates_per_second
+    rates = {
+        "environment steps": steps.environment_steps_per_second,
+        "updates": None if updates == steps.per_second else updates,
+        "samples": steps.samples_per_second,
+        "tokens": steps.tokens_per_second,
+    }
+    return {unit: rate for unit, rate in rates.items() if rate is not None}
+
+
+def so_far(unit: str, done: int, planned: int | None) -> str:
+    return f"{unit} {done:,}" + (f" of {planned:,}" if planned else "")
+
+
+def _run(run: Run) -> str:
+    counts = (("epoch", run.epoch, run.epochs), ("update", run.update, run.updates))
+    parts = [so_far(unit, done, planned) for unit, done, planned in counts if done is not None]
+    left = [] if run.seconds_left is None else [f"{timespan(run.seconds_left)} left"]
+    return ", ".join(parts + left) or "unknown"
+
+
+def _validation(under_way: ValidationPass) -> str:
+    left = "" if under_way.seconds_left is None else f", {timespan(under_way.seconds_left)} left"
+    return f"batch {under_way.step} of {under_way.steps}{left}"
 
 
 def _epoch(epoch: Epoch, findings: list[Finding]) -> str:

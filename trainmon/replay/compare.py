@@ -2,20 +2,34 @@
 
 import math
 
-from trainmon.schema.comparison import Change, Comparison, PhaseChange, Side
+from trainmon.replay.inside import module_changes, setting_changes, stage_changes
+from trainmon.schema.comparison import (
+    Change,
+    Comparison,
+    PhaseChange,
+    Rate,
+    Side,
+    in_samples,
+    in_steps,
+)
 from trainmon.schema.report import Finding, Kind, Phase, Report
 from trainmon.units import percent, rounded
 
 
 def compare(before: Report, after: Report, names: tuple[str, str]) -> Comparison:
-    change = _change(before, after)
+    change = _change(in_steps(before.steps), in_steps(after.steps))
+    of_samples = _change(in_samples(before.steps), in_samples(after.steps))
     earlier, later = ({each.kind: each for each in r.findings} for r in (before, after))
     return Comparison(
-        summary=_sentence(change),
+        summary=_sentence(of_samples, "samples") if of_samples else _sentence(change, "steps"),
         before=_side(before, names[0]),
         after=_side(after, names[1]),
         change=change,
+        change_in_samples=of_samples,
         phases=_phases(before, after),
+        stages=stage_changes(before, after),
+        modules=module_changes(before, after),
+        settings=setting_changes(before, after),
         gone=_without(earlier, later),
         new=_without(later, earlier),
         kept=[finding for kind, finding in later.items() if kind in earlier],
@@ -24,8 +38,8 @@ def compare(before: Report, after: Report, names: tuple[str, str]) -> Comparison
 
 
 def is_slower(comparison: Comparison, by: float) -> bool | None:
-    """By more than that share of its step rate, and surely slower at all. None without rates."""
-    if (change := comparison.change) is None:
+    """By more than that share of its work, and surely slower at all. None without rates."""
+    if (change := comparison.change_in_samples or comparison.change) is None:
         return None
     return change.ratio < 1 - by and (change.high is None or change.high < 1)
 
@@ -38,14 +52,13 @@ def _without(findings: dict[Kind, Finding], others: dict[Kind, Finding]) -> list
     return [finding for kind, finding in findings.items() if kind not in others]
 
 
-def _change(before: Report, after: Report) -> Change | None:
-    old, new = before.steps, after.steps
-    if old is None or new is None or old.per_second <= 0:
+def _change(old: Rate | None, new: Rate | None) -> Change | None:
+    if old is None or new is None or old.value <= 0:
         return None
-    ratio, difference = new.per_second / old.per_second, new.per_second - old.per_second
+    ratio, difference = new.value / old.value, new.value - old.value
     if old.margin is None or new.margin is None:
         return Change(round(difference, 3), None, round(ratio, 3), None, None)
-    spread = math.hypot(new.margin, ratio * old.margin) / old.per_second
+    spread = math.hypot(new.margin, ratio * old.margin) / old.value
     margin = math.hypot(old.margin, new.margin)
     return Change(
         *(
@@ -55,13 +68,13 @@ def _change(before: Report, after: Report) -> Change | None:
     )
 
 
-def _sentence(change: Change | None) -> str:
+def _sentence(change: Change | None, unit: str) -> str:
     if change is None:
         return "The speeds cannot be compared, because a step rate is not known."
     faster = change.ratio >= 1
-    size = f"{percent(abs(change.ratio - 1))} {'more' if faster else 'fewer'} steps a second"
+    size = f"{percent(abs(change.ratio - 1))} {'more' if faster else 'fewer'} {unit} a second"
     if change.ratio >= 2:
-        size = f"{change.ratio:.1f} times as many steps a second"
+        size = f"{change.ratio:.1f} times as many {unit} a second"
     if change.low is None or change.high is None:
         return f"After has {size}, but how sure that is cannot be told."
     bounds = f"{change.low:.2f}x to {change.high:.2f}x"

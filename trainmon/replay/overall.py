@@ -41,6 +41,8 @@ def overall(
         phases=rounded_to_one(phases) if phases else None,
         history=log.points,
         epoch=last and last.epoch,
+        run=last and last.run,
+        validation=last and last.validation,
         ending=last and last.ending,
         window=replace(sample.window, job_ended=bool(last and last.window.job_ended)),
         notes=[*sample.notes, note],

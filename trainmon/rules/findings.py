@@ -37,7 +37,8 @@ def _plain(advice: str | Action) -> str | Action:
 
 def _refines(other: Claim, claim: Claim) -> bool:
     as_sure = other.supported or not claim.supported
-    return other.kind in RULES[claim.kind].refined_by and as_sure and other.cost >= claim.cost / 2
+    better = other.kind in RULES[claim.kind].refined_by or claim.kind in other.refines
+    return better and as_sure and other.cost >= claim.cost / 2
 
 
 def findings_of(claims: list[Claim], summary: Summary, shown: Sequence[Kind]) -> list[Finding]:

@@ -9,6 +9,12 @@ from trainmon.schema.pace import Loader
 STEP_NAMES = ("batch_idx", "step", "global_step", "iteration", "iter_num")
 """Variables kept as counters on their name alone, for loops whose source cannot be read."""
 
+RunKind = Literal["optimizer", "epochs", "environment"]
+"""Counts over the whole run, which belong to no one loop: updates, epochs, environment steps."""
+UpdateSource = Literal["state", "version", "scheduler", "trainer"]
+"""An `optimizer` counter's name. A parameter's version also rises when other code changes it, and
+a scheduler may count epochs."""
+
 
 class Loop(Struct, frozen=True):
     line: int
@@ -37,8 +43,9 @@ class LoopCounter(Struct, frozen=True, omit_defaults=True):
     value: int
     line: int = 0
     """The loop's, where the source shows it."""
-    kind: Literal["variable", "iterator", "loader", "framework"] = "variable"
-    """An `iterator` is the loop's own. A `loader` feeds the loop, perhaps not one for one."""
+    kind: Literal["variable", "iterator", "loader", "framework", "collected", RunKind] = "variable"
+    """An `iterator` is the loop's own. A `loader` feeds the loop, perhaps not one for one.
+    `collected` is the length of the list that a rollout fills."""
     length: int | None = None
     ended_at: int | None = None
     """The highest value from which it was lately seen to start again."""
@@ -47,6 +54,10 @@ class LoopCounter(Struct, frozen=True, omit_defaults=True):
     """Tells apart the things that one loop runs over, such as two loaders."""
     learns: bool = False
     """Backward or the optimizer has been seen in this loop, on this data."""
+    skipped: int = 0
+    """The turns before its `range` starts, as in a run that was resumed."""
+    environments: int | None = None
+    """Of a rollout: how many environments each turn steps."""
 
 
 class CounterReading(Struct, frozen=True):
@@ -59,3 +70,7 @@ class Progress(Struct, frozen=True):
     counters: tuple[CounterReading, ...] = ()
     peer: str | None = None
     """The server of a loop that makes requests, while no step passes."""
+    polls: int = 0
+    """How often we looked whether the garbage collector runs."""
+    collecting: tuple[float, ...] = ()
+    """The times at which it did."""

@@ -1,16 +1,15 @@
 """Sums up any number of digests in bounded memory."""
 
 import math
-import statistics
 from collections import defaultdict
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from trainmon.analysis.spread import MOST_PARTS, margin_of_mean
 from trainmon.schema.digest import Digest
 from trainmon.schema.pace import Steps
-from trainmon.schema.report import HANGS, Event, Finding, Kind, Phase, Point, Verdict
+from trainmon.schema.report import Event, Finding, Kind, Phase, Point, Verdict
+from trainmon.session.rate_log import RateLog
 
 DIGEST_EVERY = 30.0
 _MOST_SPANS, _MOST_POINTS = 200, 600
@@ -67,9 +66,8 @@ class VerdictLog:
         self.points: list[Point] = []
         self._since = since
         self._phases: dict[Phase, float] = defaultdict(float)
-        self._rates: list[list[float]] = []
-        self._rate_seconds = self._point_seconds = DIGEST_EVERY / 2
-        self._steps: Steps | None = None
+        self._rates = RateLog(DIGEST_EVERY / 2)
+        self._point_seconds = DIGEST_EVERY / 2
 
     def add(self, digest: Digest) -> None:
         self.advance(digest.time)
@@ -91,20 +89,7 @@ class VerdictLog:
 
     @property
     def steps(self) -> Steps | None:
-        if self._steps is None:
-            return None
-        steps, seconds = map(sum, zip(*self._rates, strict=True))
-        each, samples = self._steps.per_second, self._steps.samples_per_second
-        whole = [count / span for count, span in self._rates if span >= self._rate_seconds / 2]
-        margin = margin_of_mean(whole)
-        return replace(
-            self._steps,
-            per_second=round(steps / seconds, 3),
-            samples_per_second=round(steps / seconds * samples / each, 3)
-            if samples and each
-            else None,
-            margin=None if margin is None else round(margin, 3),
-        )
+        return self._rates.mean(list(self.events.values()))
 
     @property
     def costs(self) -> dict[Kind, float]:
@@ -127,7 +112,7 @@ class VerdictLog:
         if digest.verdict != "starting":  # A short report leaves the start-up out too.
             for phase, share in (digest.phases or {}).items():
                 self._phases[phase] += share * seconds
-            self._book_steps(digest, seconds)
+            self._rates.add(digest, seconds)
         self._book_stretch(digest, since, until)
         self._book_point(digest)
 
@@ -145,21 +130,6 @@ class VerdictLog:
         for kind, event in events.items():
             if event.count >= self.events.get(kind, event).count:
                 self.events[kind] = event
-
-    def _book_steps(self, digest: Digest, seconds: float) -> None:
-        # The mean that a hung job shows is from before it hung.
-        stands = digest.verdict in HANGS
-        if digest.steps is None and not stands:
-            return
-        rate = digest.steps.per_second if digest.steps and not stands else 0.0
-        self._steps = digest.steps if rate else self._steps or digest.steps
-        if not self._rates or self._rates[-1][1] >= self._rate_seconds:
-            self._rates.append([0.0, 0.0])
-        self._rates[-1] = [self._rates[-1][0] + rate * seconds, self._rates[-1][1] + seconds]
-        if len(self._rates) > MOST_PARTS:
-            pairs = (self._rates[at : at + 2] for at in range(0, len(self._rates), 2))
-            self._rates = [list(map(sum, zip(*pair, strict=True))) for pair in pairs]
-            self._rate_seconds = statistics.median(span for _, span in self._rates)
 
     def _book_stretch(self, digest: Digest, since: float, until: float) -> None:
         last = self.stretches[-1] if self.stretches else None

@@ -22,6 +22,7 @@ from trainmon.probes.source.reader import SourceReader
 from trainmon.probes.stacks.pyspy import find_binary
 from trainmon.probes.training.counters import Counters
 from trainmon.probes.training.iterators import Iterators
+from trainmon.probes.training.tensors import Tensors
 
 SCRIPT = "odd_objects.py"
 
@@ -105,7 +106,8 @@ def test_a_thread_is_read_as_py_spy_reads_it(job, frames):
 
 
 def test_each_loop_gives_its_position_and_nothing_else_leaves(job, frames, stack):
-    counters = Counters(frames, SourceReader(find_target(job.pid))).of_stack(stack, True)
+    reader = Counters(frames, SourceReader(find_target(job.pid)), Tensors(frames.objects))
+    counters = reader.of_stack(stack, True).counters
     expected = {
         ("module", ""): (2, 3),
         ("module", "steps"): (2, None),

@@ -53,7 +53,7 @@ def spin_of(
     recent = [tick for tick in ticks if tick.time >= since - _LATELY]
     if earlier and earlier.loop == loop and since <= trainer.timeline[0].start + 1:
         since = min(since, earlier.since)
-    if ticks[-1].time - since < PATIENCE or _counts_on(recent, loop):
+    if ticks[-1].time - since < PATIENCE or _counts_on(recent, loop, since):
         return None
     states = thread_states(recent, trainer.thread_id)
     own = next((each for each in states if each.usage.role == "trainer"), None)
@@ -72,10 +72,10 @@ def spin_of(
     return Spin(loop, trainer.site_of[stack], stack, since, ticks[-1].time - since, own, busy)
 
 
-def _counts_on(ticks: Sequence[Tick], loop: LoopAt) -> bool:
+def _counts_on(ticks: Sequence[Tick], loop: LoopAt, since: float) -> bool:
     """An endless loop's count of its own turns is no progress."""
     return any(
-        len({each.value for each in series.readings.values()}) > 1
+        len({each.value for at, each in series.readings.items() if series.times[at] >= since}) > 1
         for series in series_of(ticks)
         if not (loop.loop.endless and (series.latest.file, series.latest.line) == _place(loop))
     )

@@ -97,9 +97,10 @@ def _usage(
 
     system = gained("system_time", old, new) or 0.0
     cpu = system + (gained("user_time", old, new) or 0.0)
-    threads = _thread(old, thread), _thread(new, thread)
+    latest = _thread(new, thread)
+    threads = _thread(old, latest.id if latest else None), latest
     if threads[0] and threads[1] and threads[0].id != threads[1].id:
-        threads = _thread(old, None), _thread(new, None)
+        threads = _thread(old, new.pid), _thread(new, new.pid)
     running = gained("running", *threads)
     return Usage(
         latest=new,

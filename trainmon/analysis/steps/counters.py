@@ -184,6 +184,11 @@ class Series:
         ]
         return count_of(readings, from_zero=self.latest.kind == "variable")
 
+    def from_its_first(self) -> "Series":
+        """For a count of the whole run, which went on before we had found it."""
+        first = next(iter(self.readings))
+        return Series(self.times[first:], {i - first: r for i, r in self.readings.items()})
+
     def still_since(self) -> float:
         index, final = len(self.times) - 1, self.now
         while index and self.value(index - 1) == final:
@@ -228,8 +233,8 @@ def series_of(ticks: Sequence[Tick]) -> list[Series]:
     found: dict[tuple[object, ...], dict[int, LoopCounter]] = {}
     for index, poll in enumerate(polls):
         for each in poll.counters:
-            # Several loaders may feed one loop at once.
-            feed = (each.data, each.loader) if each.kind == "loader" else None
-            key = (each.file, each.function, each.line, each.name, feed)
+            # Several loaders may feed one loop at once, and several optimizers serve it.
+            feed = (each.data, each.loader) if each.kind in ("loader", "optimizer") else None
+            key = (each.file, each.function, each.line, each.name, each.kind, feed)
             found.setdefault(key, {})[index] = each
     return [Series(times, readings) for readings in found.values()]

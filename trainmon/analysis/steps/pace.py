@@ -12,10 +12,14 @@ from msgspec.structs import replace
 from trainmon.analysis.spread import MOST_PARTS, margin_of_mean
 from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.trainer import TrainerTime
+from trainmon.analysis.steps.bursts import margin_between_pauses, over_whole_cycles
 from trainmon.analysis.steps.counters import Count, Series, could_end_at, series_of
+from trainmon.analysis.steps.environments import environment_rate
 from trainmon.analysis.steps.loops import StepLoop, step_loops_of
+from trainmon.analysis.steps.run import run_of, validation_of
 from trainmon.analysis.steps.sources import Counted, counted_steps, cycles_of, queue_count
-from trainmon.schema.pace import Epoch, Loader, Steps
+from trainmon.analysis.steps.updates import Updates, accumulation_of, updates_of
+from trainmon.schema.pace import Epoch, Loader, Run, Steps, ValidationPass
 from trainmon.schema.report import Phase
 from trainmon.schema.tick import Tick
 from trainmon.units import rounded
@@ -25,6 +29,7 @@ _IN_A_STEP: tuple[Phase, ...] = (*patterns.MODEL_PHASES, "sync", "transfer", "co
 _SHORTEST_STEP, _SURELY_SEEN = 0.0005, 6
 _FEWEST_FOR_TURNS, _BREAKS_OFF = 5, 10
 _SHORTEST_PART = 1.9
+_MORE_THAN_AN_ACCUMULATION, _OUTRUNS = 32, 1.5
 
 
 class Preparation(NamedTuple):
@@ -53,20 +58,30 @@ class Pace:
     """For loops inside a step, by file and line: about how many turns one pass makes."""
     count: Count | None = None
     preparing: Preparation | None = None
+    run: Run | None = None
+    validation: ValidationPass | None = None
 
 
 def pace_of(ticks: Sequence[Tick], trainer: TrainerTime, seconds: float) -> Pace:
     cycles, series = cycles_of(trainer), series_of(ticks)
     levels = step_loops_of(trainer, series)
-    if not _takes_steps(levels, trainer):
+    updates, validation = updates_of(series), validation_of(series, trainer)
+    if not _takes_steps(levels, trainer, updates):
         return Pace(
             preparing=_preparation(series, trainer),
             still_since=_still_since(levels, None, ticks[-1].time),
+            validation=validation,
         )
     loader = epoch = steps = None
     counted = counted_steps(levels, series, trainer, cycles)
     count = counted.count if counted else queue_count(ticks, trainer, cycles)
-    if counted:
+    acting = environment_rate(series)
+    also = [each for each in series if each.latest.kind == "environment"]
+    if updates and _counts_the_steps(updates, count, counted, levels, trainer, acting):
+        counted, count = None, over_whole_cycles(updates.count)
+        steps = Steps(round(count.rate, 3), "optimizer")
+        also.append(updates.series)
+    elif counted:
         rate = counted.count.rate
         loader, epoch = loader_of(levels, counted), epoch_of(levels, counted)
         samples = round(rate * loader.batch_size, 2) if loader and loader.batch_size else None
@@ -75,20 +90,34 @@ def pace_of(ticks: Sequence[Tick], trainer: TrainerTime, seconds: float) -> Pace
         steps = Steps(round(count.rate, 3), "queue")
     elif cycles.per_second:
         steps = Steps(round(cycles.per_second, 3), "cycles")
+    run = None
+    if steps:
+        steps = replace(steps, environment_steps_per_second=rounded(acting))
+        steps = _with_updates(steps, count, updates, epoch)
+        run = run_of(
+            levels[: counted.level + 1] if counted else levels, series, steps, epoch, updates
+        )
+    updated = bool(updates and updates.count.steps)
     return Pace(
         steps=steps,
         seen=max(cycles.seen, steps.per_second * seconds if steps else 0.0),
-        has_stepped=trainer.share(*patterns.MODEL_PHASES) > 0 or _has_counted(levels),
+        has_stepped=trainer.share(*patterns.MODEL_PHASES) > 0 or _has_counted(levels) or updated,
         loader=loader,
         epoch=epoch,
-        still_since=_still_since(levels, counted, ticks[-1].time),
+        still_since=_still_since(levels, counted, ticks[-1].time, also),
         turns=_turns(series, levels),
         count=count,
+        run=run,
+        validation=validation,
     )
 
 
-def with_margin(steps: Steps, ticks: Sequence[Tick], trainer: TrainerTime) -> Steps:
+def with_margin(
+    steps: Steps, ticks: Sequence[Tick], trainer: TrainerTime, whole: Count | None
+) -> Steps:
     """From the rates in equal parts of the window. Stack cycles are too rough for that."""
+    if whole and (margin := margin_between_pauses(whole)) is not None:
+        return replace(steps, margin=rounded(margin))
     times = [tick.time for tick in ticks]
     seconds = times[-1] - times[0]
     count = 0 if steps.source == "cycles" else min(MOST_PARTS, int(seconds / _SHORTEST_PART))
@@ -99,13 +128,56 @@ def with_margin(steps: Steps, ticks: Sequence[Tick], trainer: TrainerTime) -> St
     return replace(steps, margin=rounded(margin_of_mean(rates)))
 
 
-def _takes_steps(levels: list[StepLoop], trainer: TrainerTime) -> bool:
+def _counts_the_steps(
+    updates: Updates,
+    count: Count | None,
+    counted: Counted | None,
+    levels: list[StepLoop],
+    trainer: TrainerTime,
+    acting: float | None,
+) -> bool:
+    """Whether the optimizer does, where no loop turns once a batch."""
+    if updates.series.latest.name == "scheduler":
+        return False
+    if count is None:
+        # Only an exact count that stands still shows that no step passes.
+        return bool(updates.count.steps or (updates.is_exact and updates.series.latest.value))
+    if counted is None or counted.loader or levels[counted.level].takes_batches:
+        return False
+    # In reinforcement learning, the loop around backward may be the one over time.
+    if acting or trainer.share("rollout"):
+        return True
+    return updates.is_exact and updates.count.steps > _OUTRUNS * (count.steps + 1)
+
+
+def _with_updates(
+    steps: Steps, count: Count | None, updates: Updates | None, epoch: Epoch | None
+) -> Steps:
+    if steps.source == "optimizer":
+        return replace(steps, updates_per_second=steps.per_second)
+    if not (count and updates and updates.count.steps):
+        return steps
+    length = epoch.steps if epoch else None
+    if accumulation := accumulation_of(count, updates, length):
+        rate = round(steps.per_second / accumulation, 3)
+        return replace(steps, accumulation=accumulation, updates_per_second=rate)
+    sure = updates.is_exact and updates.count.steps >= 2
+    return replace(steps, updates_per_second=round(updates.count.rate, 3) if sure else None)
+
+
+def _takes_steps(levels: list[StepLoop], trainer: TrainerTime, updates: Updates | None) -> bool:
     """A step ends in a backward pass or an update, which on a GPU may be too brief to sample."""
-    if trainer.share(*_IN_A_STEP) or any(s.learns for each in levels for s in each.counters):
+    learns = any(each.learns for level in levels for each in level.counters)
+    if learns or trainer.share(*patterns.MODEL_PHASES) or (updates and updates.count.steps):
+        return True
+    counts = (each.count() for each in levels[-1].counters) if levels else ()
+    count = next(filter(None, counts), None)
+    if updates and count and count.steps > _MORE_THAN_AN_ACCUMULATION:
+        return False
+    if trainer.share(*_IN_A_STEP):
         return True
     if not levels or not any(at.loop.trains for at in trainer.step_loops):
         return False
-    count = next(filter(None, (each.count() for each in levels[-1].counters)), None)
     return count is None or count.rate * _SHORTEST_STEP * trainer.reads < _SURELY_SEEN
 
 
@@ -133,9 +205,12 @@ def _has_counted(levels: list[StepLoop]) -> bool:
     return False
 
 
-def _still_since(levels: list[StepLoop], counted: Counted | None, end: float) -> float | None:
+def _still_since(
+    levels: list[StepLoop], counted: Counted | None, end: float, also: Sequence[Series] = ()
+) -> float | None:
     series = [each for level in levels for each in (*level.counters, *level.loaders)]
     series += [counted.loader] if counted and counted.loader else []
+    series += also
     if not series or series[0].times[-1] < end - _STALE:
         return None
     return max(each.still_since() for each in series)

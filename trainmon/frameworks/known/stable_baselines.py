@@ -1,5 +1,6 @@
 """Stable-Baselines3."""
 
+from trainmon.frameworks.counting import RunCount
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.pattern import Pattern
 
@@ -12,4 +13,9 @@ FRAMEWORK = Framework(
         "rollout": (Pattern(("stable_baselines3/", "sb3_contrib/"), "collect_rollouts"),),
     },
     trainer=(Pattern(("stable_baselines3/", "sb3_contrib/"), "learn"),),
+    runs={
+        "_policy_algorithm.py": (
+            RunCount("learn", "environment", "self.num_timesteps", "self._total_timesteps"),
+        )
+    },
 )

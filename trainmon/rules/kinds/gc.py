@@ -1,12 +1,33 @@
-"""The loop collects garbage, or empties the GPU's cache, by hand."""
+"""Python's collector keeps running, or the loop collects garbage or empties the GPU's cache."""
 
+from trainmon.analysis.pauses.collector import collections_of
 from trainmon.analysis.summary import Summary
+from trainmon.rules.gain import gain
 from trainmon.rules.recurring import recurring, stall_claim
 from trainmon.rules.rule import Rule
-from trainmon.rules.support import Claim
+from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence
+from trainmon.schema.report import Kind, Phase
+from trainmon.units import percent
+
+_OF_INNOCENT_LINES: dict[Phase | None, tuple[Kind, ...]] = {
+    "data": ("loader_in_main", "epoch_start"),
+    "logging": ("logging",),
+    "rollout": ("slow_rollout",),
+    "generation": ("slow_rollout",),
+    "sync": ("sync_point",),
+    "transfer": ("batch_transfer",),
+}
+"""By phase, the kinds that a line gets on which the collections land."""
+_OF_ANY_LINE: tuple[Kind, ...] = ("host_bound", "costly_code")
+_EXPLAINS = 1 / 3
 
 
 def judge(summary: Summary) -> Claim | None:
+    claims = filter(None, (_by_hand(summary), _automatic(summary)))
+    return max(claims, key=lambda claim: claim.cost - claim.margin, default=None)
+
+
+def _by_hand(summary: Summary) -> Claim | None:
     stall = recurring(summary, "gc")
     if stall is None:
         return None
@@ -20,6 +41,40 @@ def judge(summary: Summary) -> Claim | None:
             "Take the call out of the loop. Tensors are freed when their last reference goes, "
             "and torch reuses the memory that it has cached.",
         ],
+    )
+
+
+def _automatic(summary: Summary) -> Claim | None:
+    found = collections_of(summary.ticks, summary.trainer) if summary.trainer else None
+    if found is None:
+        return None
+    called = summary.stalls.get("gc")
+    cost = capped_by_gpu(summary, found.share - (called.share if called else 0.0))
+    if cost <= 0:
+        return None
+    innocent = (*_OF_ANY_LINE, *_OF_INNOCENT_LINES.get(found.lands_in, ()))
+    return Claim(
+        kind="gc",
+        summary=f"Python's automatic garbage collections take {percent(cost)} of the time.",
+        cost=cost,
+        margin=found.margin,
+        speedup=gain(summary, cost, found.margin),
+        location=None,
+        evidence=[
+            f"The collector was running in {found.caught} of {found.polls} looks.",
+            "Any line that allocates can set it off, so the line it lands on is not the cause.",
+            *gpu_evidence(summary),
+        ],
+        advice=[
+            "Once the data and the model are built, call gc.freeze() and "
+            "gc.set_threshold(100_000), so that the collector skips them and runs less often.",
+            "Or call gc.disable(), and gc.collect() every few hundred steps, at the same step on "
+            "every rank.",
+            "Keep large data in arrays or tensors, and not in lists and dicts, which the "
+            "collector has to walk.",
+        ],
+        leads=dict.fromkeys((*innocent, "gil_contention", "slowing_down"), _EXPLAINS),
+        refines=innocent,
     )
 
 
