@@ -7,6 +7,7 @@ from trainmon.errors import UserError
 from trainmon.probes.linux import procfs
 from trainmon.probes.linux.tree import Lineage
 from trainmon.probes.ranks.grouping import FoundJob, jobs_among
+from trainmon.probes.ranks.slurm import SlurmJob
 
 _MOST_LISTED = 4
 
@@ -14,10 +15,12 @@ _MOST_LISTED = 4
 def jobs_here(
     lineage: Lineage, slurm_job: str | None = None, everybodys: bool = False
 ) -> list[FoundJob]:
-    """The user's, or for root everybody's. `slurm_job` is its number and this node's name."""
+    """The user's, or for root everybody's. `slurm_job` is its numbers and this node's name."""
     user = int(os.environ.get("SUDO_UID", os.geteuid())) or None
     pids = pythons_of(None if everybodys else user, lineage)
-    return jobs_among([p for p in pids if slurm_job in (None, _slurm_job(p))], lineage.parents)
+    if slurm_job:
+        pids = [pid for pid in pids if SlurmJob.parse(slurm_job).holds(pid, lineage.parents)]
+    return jobs_among(pids, lineage.parents)
 
 
 def the_only_one(jobs: list[FoundJob]) -> int:
@@ -28,11 +31,6 @@ def the_only_one(jobs: list[FoundJob]) -> int:
     if not jobs:
         raise UserError("No process of yours has loaded torch there.")
     return jobs[0].head.pid
-
-
-def _slurm_job(pid: int) -> str:
-    names = ("SLURM_JOB_ID", "SLURMD_NODENAME")
-    return ":".join((procfs.environment(pid, names) or {}).get(name, "") for name in names)
 
 
 def pythons_of(user: int | None, lineage: Lineage) -> list[int]:

@@ -14,7 +14,7 @@ from tests.support.processes import TRAINMON, collectors, running, trainmon, wai
 from trainmon.errors import UserError
 from trainmon.schema.round import ticks_in
 from trainmon.sources.remote import RemoteSource
-from trainmon.sources.routes import Request, Route, by_prefix, by_ssh, host_and_pid
+from trainmon.sources.routes import Request, Route, by_prefix, by_ssh, host_and_pid, hosts_in
 
 
 def via(folder, name, script):
@@ -85,7 +85,7 @@ def test_what_a_collector_of_0_2_sends_is_filtered_here(busy, monkeypatch):
         "import runpy, trainmon.probes.linux.target as t, trainmon; trainmon.__version__ = '0.2.0';"
         "t.shown_command = lambda *_: 'python a.py --db S3CRET'; runpy.run_module('trainmon')"
     )
-    monkeypatch.setattr("trainmon.sources.link.__version__", "0.3.0")
+    monkeypatch.setattr("trainmon.sources.connection.__version__", "0.3.0")
     command = [sys.executable, "-c", older, *Request(busy.pid, 1.5, False).arguments()]
     rounds = list(RemoteSource([Route("old", [command])]))
     assert "S3CRET" not in repr(rounds)
@@ -112,6 +112,10 @@ def test_a_collector_ends_when_we_are_killed(busy, tmp_path):
 )
 def test_a_host_may_have_a_user_and_a_pid(text, parts):
     assert host_and_pid(text) == parts
+
+
+def test_hosts_may_be_listed_with_commas():
+    assert hosts_in(["a, b:7,", "c", "a"]) == [("a", None), ("b", 7), ("c", None)]
 
 
 @pytest.mark.parametrize("text", ["-oProxyCommand=x", "a@-x", "-a@x", "a b", "a;b", "", "a:b"])

@@ -15,7 +15,10 @@ from tests.support.processes import (
     wait_until,
 )
 from tests.support.recordings import report_once
+from trainmon.replay.files import load_report
 from trainmon.schema.report import HANGS
+from trainmon.sources.routes import Request
+from trainmon.sources.slurm import slurm_routes
 
 pytestmark = pytest.mark.skipif(os.geteuid(), reason="the nodes' namespaces need root")
 SCRIPT = script_path("ranks.py")
@@ -25,13 +28,13 @@ SCRIPT = script_path("ranks.py")
 def submit(cluster):
     jobs = []
 
-    def submit(command, ranks):
+    def submit(command, ranks, options=("--nodes=2",)):
         script = (
             f"export MASTER_ADDR={cluster.master_address} MASTER_PORT={29500 + len(jobs)}\n"
             f"export GLOO_SOCKET_IFNAME={cluster.interface} CUDA_VISIBLE_DEVICES=\n"
             f"exec srun {command} 2>/dev/null"
         )
-        jobs.append(job := cluster.submit(script, "--nodes=2"))
+        jobs.append(job := cluster.submit(script, *options))
         wait_until(lambda: len(cluster.output(job).splitlines()) >= ranks, "the ranks to step")
         return job
 
@@ -79,6 +82,79 @@ def test_torchrun_on_each_node_and_nothing_stays_behind_when_we_are_killed(
     wait_until(lambda: not collectors() and cluster.steps(job) == steps, "our steps to end")
     assert cluster.state(job) == "RUNNING"
     assert "DerivedExitCode=0:0" in cluster.run("scontrol", "-d", "show", "job", job)
+
+
+@pytest.mark.parametrize(
+    ("options", "gpus"),
+    [
+        ("--gpus=16", [8, 8]),
+        ("--gpus=11", [8, 3]),
+        ("--ntasks=9 --gpus-per-task=1", [8, 1]),
+        ("--ntasks-per-node=4 --gpus-per-task=1 --mem-per-gpu=100", [4, 4]),
+        ("--gres=gpu:a100:2", [2, 2]),
+    ],
+)
+def test_our_step_gets_all_of_the_jobs_gpus_on_its_node(cluster, monkeypatch, options, gpus):
+    job = cluster.submit("srun sleep 600", "--nodes=2", *options.split())
+    try:
+        wait_until(lambda: f"{job}.0" in cluster.steps(job), "the job's step")
+        for name, value in cluster.env.items():
+            monkeypatch.setenv(name, value)
+        commands = (route.attempts[0] for route in slurm_routes(job, Request(None, None, False)))
+        steps = (command[: command.index("sh")] for command in commands)
+        seen = [cluster.run(*step, "printenv", "SLURM_STEP_GPUS") for step in steps]
+        assert [len(each.split(",")) for each in seen] == gpus
+    finally:
+        cluster.cancel(job)
+
+
+def test_a_heterogeneous_job_as_a_whole_and_by_component(cluster, submit):
+    task = f"{sys.executable} {SCRIPT}"
+    parts = ("--nodelist=n1", "--gpus=1", ":", "--nodelist=n2", "--gpus=2")
+    job = submit(f"{task} : {task}", 2, parts)
+    for name, nodes in ((job, ["n1", "n2"]), (f"{job}+0", ["n1"]), (f"{job}+1", ["n2"])):
+        assert [row["node"] for row in snapshot(cluster, name, 1)["ranks"]] == nodes
+
+
+WIPED = (
+    f"env -i {sys.executable} -c "
+    "'import os, time, torch; print(os.getpid(), flush=True); time.sleep(600)'"
+)
+
+
+def test_a_job_without_its_variables_is_found_and_its_cancellation_is_no_loss(
+    cluster, submit, tmp_path
+):
+    job, _other = (submit(WIPED, 1, ("--nodelist=n1", "--gpus=2")) for _ in range(2))
+    path = tmp_path / "job.tmon"
+    with running(
+        [*TRAINMON, "record", "--slurm", job, "-o", path], env=os.environ | cluster.env
+    ) as recorder:
+        assert report_once(path, lambda report: report.nodes).job.pid == int(cluster.output(job))
+        cluster.cancel(job)
+    report = load_report(path)
+    assert (recorder.returncode, report.window.job_ended) == (0, True)
+    assert not any("No readings" in note for note in report.notes)
+
+
+@pytest.mark.parametrize("version", ["20.02.7", "21.08.8"])
+def test_a_slurm_whose_steps_cannot_share_gpus_says_so(cluster, tmp_path, version):
+    """This one behaves so if it is not given --overlap."""
+    (tmp_path / "srun").write_text(
+        f'#!/bin/bash\n[ "$1" = --version ] && exec echo slurm {version}\n'
+        f'exec {cluster.folder}/bin/srun "${{@/--overlap/--unbuffered}}"\n'
+    )
+    (tmp_path / "srun").chmod(0o755)
+    job = cluster.submit("srun sleep 600", "--nodes=2", "--gpus=4")
+    try:
+        wait_until(lambda: f"{job}.0" in cluster.steps(job), "the job's step")
+        older = cluster.env | {"PATH": f"{tmp_path}:{cluster.env['PATH']}"}
+        done = trainmon("snapshot", "--slurm", job, env=older)
+    finally:
+        cluster.cancel(job)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "Before Slurm 22.05" in done.stderr
+    assert "--host n1,n2" in done.stderr
 
 
 def test_a_job_that_does_not_run_gets_one_error(cluster):

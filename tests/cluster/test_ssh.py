@@ -1,16 +1,25 @@
 import json
+import math
 import os
 import signal
+import subprocess
+import sys
 
 import pytest
 
 from tests.support.processes import TRAINMON, collectors, line_of, running, trainmon, wait_until
 from tests.support.recordings import report_once
 from tests.support.terminal import Terminal
+from trainmon.recording.reader import Recording
+from trainmon.replay.files import load_report
 
 
 def hosts(*names):
     return [f"--host={name}" for name in names]
+
+
+def gaps(report):
+    return [note for note in report.notes if "No readings for" in note]
 
 
 def states(report):
@@ -44,11 +53,72 @@ def test_a_node_that_stalls_returns_and_drops_out(server, node, tmp_path):
         assert [row.state == "silent" for row in report.ranks] == [False, True]
         server.resume("node2")
         report_once(path, lambda report: states(report) == ["live", "live"])
-        server.drop("node2")
-        report = report_once(path, lambda report: states(report) == ["live", "failed"])
-        assert report.steps.per_second > 0
-        wait_until(lambda: len(collectors()) <= 2, "the collector of node2 to end")
+        with server.down("node2"):
+            report = report_once(path, lambda report: "denied" in str(report.nodes[1].problem))
+            assert states(report) == ["live", "silent"]
+            wait_until(lambda: len(collectors()) <= 2, "the collector of node2 to end")
+        report = report_once(path, lambda report: gaps(report) and len(report.ranks) == 2)
+        assert [note.split(":")[0] for note in gaps(report)] == ["node2"]
         recorder.send_signal(signal.SIGKILL)
+
+
+@pytest.fixture
+def plain(launch, tmp_path):
+    (tmp_path / "plain.py").write_text("print(flush=True)\nwhile True: __import__('time').sleep(1)")
+    return launch(sys.executable, tmp_path / "plain.py").ready()
+
+
+def recording(server, job, path, *options):
+    command = [*TRAINMON, "record", f"--host=node1:{job.pid}", "-o", path, *options]
+    return running(command, env=os.environ | server.env, stderr=subprocess.PIPE, text=True)
+
+
+@pytest.mark.parametrize("cut", ["drop", "stall"])
+def test_the_only_link_is_made_again_and_the_jobs_end_is_recorded(server, plain, tmp_path, cut):
+    path = tmp_path / "job.tmon"
+    with recording(server, plain, path) as recorder:
+        report_once(path, lambda report: report.nodes)
+        getattr(server, cut)("node1")
+        report_once(path, gaps)
+        plain.end()
+        assert recorder.wait() == 0
+        server.resume("node1")
+    report = load_report(path)
+    assert (len(gaps(report)), report.window.job_ended) == (1, True)
+
+
+def test_a_link_that_is_down_when_the_duration_ends_gives_status_2(server, plain, tmp_path):
+    path = tmp_path / "job.tmon"
+    with recording(server, plain, path, "--duration=12") as recorder:
+        report_once(path, lambda report: report.nodes)
+        with server.down("node1"):
+            said = recorder.stderr.read()
+    assert recorder.returncode == 2
+    assert "The readings of node1 stop early" in said.splitlines()[-1]
+    assert any("No readings since" in note for note in load_report(path).notes)
+
+
+def test_a_job_that_ends_unseen_gives_status_2(server, plain, tmp_path):
+    path = tmp_path / "job.tmon"
+    with recording(server, plain, path) as recorder:
+        report_once(path, lambda report: report.nodes)
+        with server.down("node1"):
+            plain.end()
+            report_once(path, lambda _: unheard_for(path) > 11)
+        said = recorder.stderr.read()
+    assert recorder.returncode == 2
+    assert said.endswith("The job ended while the connection was down.\n")
+
+
+def unheard_for(path):
+    last = list(Recording.open(path).each_tick(0, math.inf))[-1]
+    return last.wall_time - (last.nodes[0].unheard_since or math.inf)
+
+
+def test_a_list_of_hosts_and_a_config_with_a_remote_command(server, plain):
+    arguments = plain.pid, "--host", "preset, node2", "--duration=1", "--format=json"
+    nodes = json.loads(trainmon("snapshot", *arguments, env=server.env).stdout)["nodes"]
+    assert [(n["name"], n["state"]) for n in nodes] == [("preset", "ended"), ("node2", "ended")]
 
 
 def test_the_screen_over_two_hosts_shows_a_desync(server, node, tmp_path):

@@ -1,7 +1,9 @@
 """A real Slurm cluster of two nodes, n1 and n2, in namespaces of its own. It needs root.
 
 The nodes share the host's files. Each has its own processes, network, name and boot ID, and n2
-has been up for longer. The host's network has no way in, so the clients on PATH are wrappers.
+has been up for longer. Each has 8 GPUs, which only Slurm believes in.
+
+The host's network has no way in, so the clients on PATH are wrappers.
 """
 
 import contextlib
@@ -82,6 +84,10 @@ def _configure(folder):
     (folder / "slurm.conf").write_text((_HERE / "slurm.conf").read_text().format(folder=folder))
     # None is used, but slurmd's plugin for version 2 would ask systemd for one.
     (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
+    # Slurm wants a device for each GPU, and takes any.
+    for number in range(8):
+        (folder / f"gpu{number}").symlink_to(os.devnull)
+    (folder / "gres.conf").write_text(f"Name=gpu Type=a100 File={folder}/gpu[0-7]\n")
     # torch looks its peers up in their IPv6 form, and warns if it cannot.
     hosts = [f"{form}{ip} {name}\n" for form in ("", "::ffff:") for name, ip in _ADDRESSES.items()]
     (folder / "hosts").write_text("".join(["127.0.0.1 localhost\n", *hosts]))

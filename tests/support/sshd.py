@@ -3,6 +3,7 @@
 node1, node2   plain, with this Python's folder first on PATH
 chatty         prints GREETING on standard output and BANNER on standard error
 bare           has the system's PATH, and sees the `hidden` folders as empty; that needs root
+preset         has a RemoteCommand, and asks for a terminal
 refusing       refuses the connection
 """
 
@@ -49,6 +50,10 @@ Match LocalPort {ports[bare]}
 
 # The default key exchange costs a tenth of a second of CPU.
 _CLIENT = """\
+Host preset
+    Port {ports[node1]}
+    RemoteCommand tmux new -A
+    RequestTTY force
 {hosts}
 Host *
     HostName 127.0.0.1
@@ -66,7 +71,7 @@ class Server:
     def __init__(self, process, ports, folder):
         self.env = {"PATH": f"{folder}/bin:{os.environ['PATH']}"}
         self._listener = psutil.Process(process.pid)
-        self._ports = ports
+        self._ports, self._keys = ports, folder / "user_key.pub"
         self._orphans = []
 
     def sessions(self, alias):
@@ -84,6 +89,14 @@ class Server:
         """Cuts the live connections. Their commands are left to notice."""
         self._orphans += self._listener.children(recursive=True)
         _signal(self.sessions(alias), signal.SIGKILL)
+
+    @contextlib.contextmanager
+    def down(self, alias):
+        """Cuts the live connections, and lets nobody log in meanwhile."""
+        away = self._keys.rename(self._keys.with_suffix(".away"))
+        self.drop(alias)
+        yield
+        away.rename(self._keys)
 
     def stall(self, alias):
         """Freezes the live connections. New ones still work."""
@@ -127,7 +140,7 @@ def _configure(folder, ports, hidden):
         "sshd_config": _SERVER.format(
             listen=listen, folder=folder, path=path, ports=ports, run=_RUN
         ),
-        "ssh_config": _CLIENT.format(hosts=hosts, folder=folder),
+        "ssh_config": _CLIENT.format(hosts=hosts, folder=folder, ports=ports),
         "known_hosts": "server " + (folder / "host_key.pub").read_text(),
         "banner": BANNER,
         "greeting": GREETING,

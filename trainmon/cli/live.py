@@ -15,6 +15,7 @@ import click
 from trainmon.cli.output import say
 from trainmon.cli.plain import print_lines
 from trainmon.cli.signals import StopSignals
+from trainmon.errors import UserError
 from trainmon.recording.format import Refused
 from trainmon.recording.reader import Empty, Recording
 from trainmon.recording.stores import STANDARD_INPUT, FileBytes, MemoryStore
@@ -25,6 +26,7 @@ from trainmon.replay.player import Player
 from trainmon.schema.look import Look
 from trainmon.schema.report import Report
 from trainmon.session.hook import Hook
+from trainmon.session.outages import cut_short
 from trainmon.session.session import Session, file_sink
 from trainmon.sources.source import Source
 
@@ -61,7 +63,7 @@ def watch_live(
                 source.refresh,
             )
             try:
-                _show_screen(feed, look)
+                show_screen(feed, look)
             finally:
                 source.stop()
                 if sink:
@@ -73,6 +75,8 @@ def watch_live(
         session.close()
     if record:
         say(f"Saved {record}")
+        if reason := cut_short(session.last):
+            raise UserError(reason)
 
 
 def _with_a_native_dump(session: Session) -> Iterator[Report]:
@@ -93,7 +97,7 @@ def watch_recording(
         if path == STANDARD_INPUT:
             _take_keys_from_the_terminal()
         if has_terminal():
-            _show_screen(Feed(lambda: player), look)
+            show_screen(Feed(lambda: player), look)
         else:
             print_lines(_replayed(player, follow))
 
@@ -130,7 +134,7 @@ def _replayed(player: Player, follow: bool) -> Iterator[Report]:
         return
 
 
-def _show_screen(feed: Feed, look: Look) -> None:
+def show_screen(feed: Feed, look: Look) -> None:
     # Imported only now, so that the first samples are taken while Textual loads.
     from trainmon.tui.app import TrainmonApp
 

@@ -22,7 +22,7 @@ _OPTIONS = (
         "hosts",
         multiple=True,
         metavar="HOST[:PID]",
-        help="Watch the job on this host, through your ssh. Repeat it for each node.",
+        help="Watch the job on this host, through your ssh. For several: a,b or repeat it.",
     ),
     click.option("--slurm", metavar="JOBID", help="Watch every node of this Slurm job."),
     click.option(
@@ -96,7 +96,7 @@ class Place(NamedTuple):
         from trainmon.sources.slurm import slurm_routes
 
         request = routes.Request(self.pid, duration, self.sudo, self.budget)
-        hosts = list(dict.fromkeys(map(routes.host_and_pid, self.hosts)))
+        hosts = routes.hosts_in(self.hosts)
         used = self.prefixes or self.slurm is not None or any(own is None for _, own in hosts)
         found = [] if self.slurm is None else slurm_routes(self.slurm, request)
         if self.pid is not None and not used:

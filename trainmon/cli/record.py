@@ -39,6 +39,7 @@ from trainmon.errors import UserError
 @code_root_option
 @click.option("--collector", is_flag=True, hidden=True)
 @click.option("--in-slurm-job", hidden=True)
+@click.option("--resume", hidden=True)
 def record(
     place: Place,
     output: str | None,
@@ -49,12 +50,16 @@ def record(
     code_root: str | None,
     collector: bool,
     in_slurm_job: str | None,
+    resume: str | None,
 ) -> None:
-    """Record a running job, without a screen, until it ends."""
+    """Record a running job, without a screen, until it ends.
+
+    A lost connection is made again. The exit status is 2 if a node's readings stop early.
+    """
     if collector:
         from trainmon.cli.collect import collect
 
-        collect(place.pid, duration, in_slurm_job, place.budget)
+        collect(place.pid, duration, in_slurm_job, place.budget, resume)
         return
     if output is None and metrics_port is None:
         raise UserError("Give -o FILE, or --metrics-port N.")
@@ -62,6 +67,7 @@ def record(
     from trainmon.cli.signals import StopSignals
     from trainmon.render import wording
     from trainmon.session.hook import Hook
+    from trainmon.session.outages import cut_short
     from trainmon.session.session import Session, file_sink
 
     session: Session | None = None
@@ -88,3 +94,5 @@ def record(
         session.close()
     if output not in (None, "-"):
         say(f"Saved {output}")
+    if reason := cut_short(session.last):
+        raise UserError(reason)

@@ -11,7 +11,9 @@ from trainmon.recording.scanner import Scanner
 from trainmon.replay.overall import overall
 from trainmon.schema.digest import Digest, Gap
 from trainmon.schema.report import Report, Span
+from trainmon.schema.round import Round
 from trainmon.session.monitor import verdicts_of
+from trainmon.session.outages import gap_notes
 from trainmon.session.verdict_log import VerdictLog
 from trainmon.session.watch import LIVE_WINDOW, Watch
 from trainmon.units import counted, offset, timestamp
@@ -78,7 +80,11 @@ def report_from(
     anew, sample = (
         max(LIVE_WINDOW, min(s, _MOST_RANK_SECONDS / ranks)) for s in (JUDGED_ANEW, _SAMPLE)
     )
-    if until - since <= anew or not log.seconds:
+    final = [each for each in recording.ticks(until - _QUICKLY, until) if isinstance(each, Round)]
+    outages = gap_notes(final[-1], since + recording.header.wall_offset) if final else []
+    # A window of ticks begins anew after a lost connection, and would leave out all before it.
+    was_cut = bool(outages) and any(node.reconnections for node in final[-1].nodes)
+    if (until - since <= anew and not was_cut) or not log.seconds:
         report = judged(until - anew, until, every=0.0)
     else:
         last = judged(until - LIVE_WINDOW, until)
@@ -95,6 +101,7 @@ def report_from(
             report = replace(report, window=window)
     if report is None:
         raise LookupError
+    report = replace(report, notes=list(dict.fromkeys([*report.notes, *outages])))
     timeline = _timeline(log, recording)
     omitted = f"The timeline leaves out its {counted(log.omitted, 'briefest part')}."
     return replace(report, timeline=timeline, notes=report.notes + [omitted] * bool(log.omitted))

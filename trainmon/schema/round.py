@@ -13,6 +13,13 @@ from trainmon.schema.tick import Exit, Job, Tick
 NodeState = Literal["connecting", "live", "silent", "ended", "failed"]
 
 
+class Outage(Struct, frozen=True):
+    """From the last reading of one connection to the first of the next, in our Unix time."""
+
+    since: float
+    until: float
+
+
 class Node(Struct, frozen=True):
     name: str
     ticks: tuple[Tick, ...] = ()
@@ -24,6 +31,14 @@ class Node(Struct, frozen=True):
     clock_offset: float | None = None
     """Seconds by which its time of day is ahead of ours, less the delay on the way."""
     notes: tuple[str, ...] = ()
+    outages: tuple[Outage, ...] = ()
+    """The longest few so far."""
+    reconnections: int = 0
+    """Each brings a new collector, whose counters do not go on from the last one's."""
+    unheard_since: float | None = None
+    """When it last reported, in our Unix time, if it is now silent or has failed."""
+    job_gone: bool = False
+    """Its job has ended, though no tick says so."""
 
 
 class Round(Struct, frozen=True):
@@ -36,6 +51,8 @@ class Round(Struct, frozen=True):
     """The launcher's."""
     named: bool = False
     """The user gave the PID of `job`. If that is a rank, it stays the one shown in detail."""
+    launchers: tuple[int, ...] = ()
+    """Of a round from one host: the PIDs that would start its ranks anew."""
 
 
 TickOrRound = Tick | Round

@@ -13,10 +13,9 @@ from trainmon.rules.verdict import Diagnosis
 from trainmon.schema.report import Ending, Report
 from trainmon.schema.round import Round
 from trainmon.schema.tick import Tick
+from trainmon.session.outages import by_nodes, gap_notes
 from trainmon.session.roster import Roster, WatchedRank
 from trainmon.units import counted, local_time, rank_list, timestamp
-
-_MOST_NAMED = 3
 
 
 def summary_of_nothing(round: Round) -> Summary:
@@ -37,6 +36,8 @@ def team_report(
 ) -> Report:
     ranked = len(team.members) > 1 or (team.world or 1) > 1
     missing = (each for member in team.live for each in member.summary.missing)
+    if team.members and not team.live:  # Its last figures would stand for the whole of a gap.
+        report = replace(report, steps=None, phases=None, gpu_idle=None)
     return replace(
         report,
         job=round.job,
@@ -53,17 +54,15 @@ def team_report(
     )
 
 
-def _node_notes(round: Round, roster: Roster) -> Iterator[str]:
-    """One sentence for all the nodes of which it is true."""
-    nodes_by_note: dict[str, list[str]] = {}
-    for node in round.nodes:
-        another = "Its ranks repeat another node's, so it runs another job and is left out."
-        for note in (node.problem, another if node.name in roster.strangers else None, *node.notes):
-            if note:
-                nodes_by_note.setdefault(note, []).append(node.name)
-    for note, names in nodes_by_note.items():
-        more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
-        yield f"{', '.join(names[:_MOST_NAMED])}{more}: {note}"
+def _node_notes(round: Round, roster: Roster) -> list[str]:
+    another = "Its ranks repeat another node's, so it runs another job and is left out."
+    notes = (
+        (node.name, note)
+        for node in round.nodes
+        for note in (node.problem, another if node.name in roster.strangers else None, *node.notes)
+        if note
+    )
+    return by_nodes(notes) + gap_notes(round)
 
 
 def _rank_notes(round: Round, roster: Roster, team: Ranks) -> Iterator[str]:

@@ -46,11 +46,19 @@ class Roster:
         self._time = -math.inf
 
     def add(self, round: Round) -> None:
+        before = {node.name: node.reconnections for node in self.nodes}
         self.nodes, self._time = round.nodes, round.time
         changed = False
         for node in round.nodes:
+            if node.reconnections != before.get(node.name, node.reconnections):
+                # No rate may be taken across the gap.
+                self._by_process = {k: w for k, w in self._by_process.items() if k[0] != node.name}
+                changed = True
             for tick in node.ticks:
                 changed |= self._take(node.name, tick)
+            for watched in self._by_process.values() if node.job_gone else ():
+                if watched.node == node.name and watched.ended is None:
+                    watched.ended = round.time
         if changed:
             self._number()
 

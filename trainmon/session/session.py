@@ -10,7 +10,7 @@ from trainmon.recording.sink import FileSink, create
 from trainmon.recording.stores import MemoryStore
 from trainmon.recording.writer import Writer
 from trainmon.schema.report import Report
-from trainmon.schema.round import ticks_in
+from trainmon.schema.round import TickOrRound, ticks_in
 from trainmon.session.hook import Hook
 from trainmon.session.monitor import Monitor
 from trainmon.sources.source import Source
@@ -38,6 +38,8 @@ class Session:
         elif memory:
             writer = Writer(memory, code_root, flush_after=0.0)
         self.monitor: Monitor = Monitor([writer] if writer else [], code_root, every_tick)
+        self.last: TickOrRound | None = None
+        self.first_step: float | None = None
         self._hook = hook
         self._refusal: str | None = None
 
@@ -64,7 +66,7 @@ class Session:
     def _each_tick(self) -> Iterator[Report | None]:
         try:
             for tick in self.source:
-                report = self.monitor.add(tick)
+                self.last, report = tick, self.monitor.add(tick)
                 self._refusal = next((t.refusal for t in ticks_in(tick) if t.refusal), None)
                 if report and report.steps and self.first_step is None:
                     self.first_step = tick.time

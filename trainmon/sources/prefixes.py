@@ -34,7 +34,7 @@ _LAUNCHERS = {
     "srun": _Launcher(r"--(overlap|whole|quiet|unbuffered)", r"-[wNn]|--(nodelist|jobid)"),
     "nsenter": _Launcher(r"-[amuinpUC]+", r"-t|--target"),
 }
-_VERBS = ("exec", "rsh", "compose", "container")
+_VERBS = ("exec", "debug", "rsh", "compose", "container")
 _PLACE = re.compile(r"((ssh|tcp|instance)://)?([\w.-]+@)?\w[\w./-]*(:\d{1,5})?", re.ASCII)
 _PIECE = re.compile(r"[^\W_]+")
 _ASSIGNED = re.compile(r"""(?<=\w=)("[^"]*"?|'[^']*'?|\S+)""")

@@ -13,11 +13,13 @@ from trainmon.errors import UserError
 from trainmon.probes.budget import ALERT, GLANCE
 from trainmon.probes.clock import now
 from trainmon.schema.round import Node, Round
-from trainmon.sources.link import NodeConnection
+from trainmon.sources.connection import NodeConnection
 from trainmon.sources.routes import Route
 from trainmon.units import counted
 
 _CONNECTING, _FOR_LATE_NODES, _LAST_TICK = 60.0, 5.0, 3.0
+_FOR_LOST_NODES = 60.0
+"""Once the job has ended on other nodes. The lost one may be why it did."""
 _LOOK_AGAIN = 0.25
 _MOST_REASONS = 4
 
@@ -32,7 +34,7 @@ class RemoteSource:
         self._stop = threading.Event()
         self._selector = selectors.DefaultSelector()
         self._repeats = _Repeats()
-        self._links = [NodeConnection(route, self._selector) for route in _named_apart(routes)]
+        self._links = [NodeConnection(r, self._selector, duration) for r in _named_apart(routes)]
         try:
             first = self._await_the_first()
         except BaseException:
@@ -57,6 +59,7 @@ class RemoteSource:
         try:
             while not (self._stop.is_set() or self._all_done() or now() >= end):
                 yield self._round()
+                self._tend()
                 stage = GLANCE if due - began < _FOR_LATE_NODES else ALERT
                 due = max(due + stage.tick_seconds, now() + _LOOK_AGAIN)
                 self._listen(due, self._stop.is_set)
@@ -81,19 +84,30 @@ class RemoteSource:
         raise UserError(" ".join(reasons[:_MOST_REASONS]))
 
     def _all_done(self) -> bool:
-        return all(link.done for link in self._links)
+        waiting = [link for link in self._links if not link.done]
+        ended = any(link.job_ended for link in self._links)
+        return all(ended and link.lost_for > _FOR_LOST_NODES for link in waiting)
+
+    def _tend(self) -> None:
+        # We may have been suspended, and then a link is not silent but unread.
+        for key, _ in self._selector.select(0):
+            key.data()
+        for link in self._links:
+            link.tend()
 
     def _listen(self, until: float, enough: Callable[[], bool] = lambda: False) -> None:
-        for link in self._links:
-            link.keep_alive()
         while (left := until - now()) > 0 and not (enough() or self._all_done()):
             for key, _ in self._selector.select(min(left, _LOOK_AGAIN)):
                 key.data()
 
     def _round(self) -> Round:
-        last = [link.latest for link in self._links if link.latest and not link.failure]
-        ended = self._all_done() and bool(last) and all(each.ended for each in last)
-        exits = [each.exit for each in last if ended and each.exit]
+        known = [
+            link
+            for link in self._links
+            if link.job_ended or (link.latest and not (link.failure or link.lost_for))
+        ]
+        ended = self._all_done() and bool(known) and all(link.job_ended for link in known)
+        exits = [link.latest.exit for link in known if ended and link.latest and link.latest.exit]
         worst = max(exits, key=lambda each: bool(each.status), default=None)
         nodes = tuple(self._repeats.removed_from(link.take()) for link in self._links)
         return Round(now(), round(time.time(), 3), self._job, nodes, ended, worst, self._named)

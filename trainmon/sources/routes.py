@@ -7,18 +7,38 @@ import shutil
 import site
 import sys
 import sysconfig
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from trainmon.errors import UserError
 from trainmon.sources.prefixes import name_and_secrets
 
 NOT_FOUND = "trainmon: not found"
+RESUME, JOB_GONE = "--resume", "The job that was watched has ended."
+# An ssh before 7.6 does not know RemoteCommand, and a later one refuses ours beside it.
+_SSH = ("ssh", "-T", "-o", "IgnoreUnknown=*", "-o", "RemoteCommand=none")
 _HOST = re.compile(
     r"(?P<user>[^\s:@]+@)?(?:\[(?P<address>[\w:.%]+)\]|(?P<name>[\w.%+][\w.%+-]*|[\w.%]*:[\w.%]*:[\w:.%]*))"
     r"(?::(?P<pid>[0-9]{1,18}))?",
     re.ASCII,
 )
+
+
+class Sighting(NamedTuple):
+    """The job as last seen. A process that started later only has the same PID."""
+
+    pids: tuple[int, ...]
+    wall_time: float
+    """On its own host's clock."""
+
+    def __str__(self) -> str:
+        return f"{','.join(map(str, dict.fromkeys(self.pids)))}@{self.wall_time:.3f}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Sighting":
+        pids, _, wall_time = text.partition("@")
+        return cls(tuple(map(int, pids.split(","))), float(wall_time))
 
 
 class Route(NamedTuple):
@@ -29,6 +49,12 @@ class Route(NamedTuple):
     environment: Mapping[str, str] | None = None
     secrets: tuple[str, ...] = ()
     """Pieces of the command that no message may repeat."""
+    resume: Callable[[Sighting, float | None], "Route"] | None = None
+    """The route back to the same job, for the seconds that are left. It never prompts."""
+    may_be_cut: bool = True
+    """Its command may be ended when it has long been silent."""
+    explanations: tuple[tuple[re.Pattern[str], str], ...] = ()
+    """Better words for some of its errors."""
 
 
 class Request(NamedTuple):
@@ -38,13 +64,32 @@ class Request(NamedTuple):
     duration: float | None
     sudo: bool
     budget: float | None = None
+    resumes: Sighting | None = None
 
     def arguments(self) -> list[str]:
         """No shell needs any of them quoted, since a prefix may or may not pass them to one."""
         pid = [] if self.pid is None else [str(self.pid)]
         duration = ["--duration", f"{self.duration:f}"] if self.duration else []
         budget = ["--budget", f"{100 * self.budget:f}"] if self.budget else []
-        return ["record", *pid, "-o", "-", "--collector", *duration, *budget]
+        resume = [RESUME, str(self.resumes)] if self.resumes else []
+        return ["record", *pid, "-o", "-", "--collector", *duration, *budget, *resume]
+
+
+def resumable(route_for: Callable[[Request], Route], request: Request) -> Route:
+    def resume(seen: Sighting, seconds: float | None) -> Route:
+        seen = seen._replace(pids=(request.pid, *seen.pids)) if request.pid else seen
+        route = route_for(request._replace(pid=None, duration=seconds, resumes=seen))
+        # ssh, also as a jump host's client or inside a prefix, would ask through a window.
+        environment = {**(route.environment or os.environ), "SSH_ASKPASS_REQUIRE": "never"}
+        return route._replace(may_prompt=False, environment=environment)
+
+    return route_for(request)._replace(resume=resume)
+
+
+def hosts_in(lists: Sequence[str]) -> list[tuple[str, int | None]]:
+    """Each text is one host, or several with commas between them."""
+    parts = ([part.strip() for part in text.split(",") if part.strip()] or [text] for text in lists)
+    return list(dict.fromkeys(host_and_pid(part) for each in parts for part in each))
 
 
 def host_and_pid(text: str) -> tuple[str, int | None]:
@@ -56,12 +101,20 @@ def host_and_pid(text: str) -> tuple[str, int | None]:
 
 
 def by_ssh(host: str, request: Request, alone: bool) -> Route:
+    return resumable(partial(_ssh, host, alone), request)
+
+
+def _ssh(host: str, alone: bool, request: Request) -> Route:
     # Several prompts for a password would fight over the one terminal.
-    options = ["-T"] if alone else ["-T", "-o", "BatchMode=yes"]
-    return Route(host, [["ssh", *options, "--", host, shlex.join(searching(request))]], alone)
+    options = [] if alone and not request.resumes else ["-o", "BatchMode=yes"]
+    return Route(host, [[*_SSH, *options, "--", host, shlex.join(searching(request))]], alone)
 
 
 def by_prefix(prefix: str, request: Request, alone: bool) -> Route:
+    return resumable(partial(_prefixed, prefix, alone), request)
+
+
+def _prefixed(prefix: str, alone: bool, request: Request) -> Route:
     try:
         words = shlex.split(prefix)
     except ValueError as error:

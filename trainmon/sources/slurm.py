@@ -3,10 +3,13 @@
 import os
 import re
 import subprocess
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from trainmon.errors import UserError, reason_of
 from trainmon.probes.masking.patterns import printable
-from trainmon.sources.routes import Request, Route, searching
+from trainmon.sources.routes import Request, Route, resumable, searching
 
 _JOB_ID = re.compile(r"[0-9]{1,12}([_+][0-9]{1,9})?")
 _PATIENCE = 30.0
@@ -15,40 +18,114 @@ _STEP = (
     *("--overlap", "--whole", "--nodes=1", "--ntasks=1", "--mpi=none"),
     *("--job-name=trainmon", "--quiet", "--unbuffered", "--chdir=/"),
 )
+_HAS_OVERLAP, _SHARES_EVERYTHING = (20, 11), (22, 5)
+_BUSY = re.compile(r"nodes are busy|temporarily disabled|immediate", re.I)
+_ALLOCATION = re.compile(r"^ +Nodes=(\S+) CPU_IDs=\S* Mem=\S* GRES=(\S*)$", re.M)
+_GPUS = re.compile(r"(?:^|,)(gpu|shard|mps)(?::[^:,(]+)?:([0-9]+)(?=[(,]|$)")
+
+
+class _Part(NamedTuple):
+    """A job, a task of an array, or a component of a heterogeneous job."""
+
+    number: str
+    """Its own, which is not always the one that people see."""
+    label: str
+    state: str
+    nodes: str
+
+    @property
+    def leader(self) -> str:
+        return self.label.partition("+")[0] if "+" in self.label else self.number
+
+    @property
+    def options(self) -> list[str]:
+        component = self.label.partition("+")[2]
+        return [f"--jobid={self.leader}", *([f"--het-group={component}"] if component else [])]
 
 
 def slurm_routes(job: str, request: Request) -> list[Route]:
-    number, nodes = _running(job)
-    # A step that fails would become the derived exit code of the user's job.
-    return [
-        Route(
-            node,
-            [
-                [
-                    *("srun", f"--jobid={number}", f"--nodelist={node}", *_STEP),
-                    *searching(request, ("--in-slurm-job", f"{number}:{node}"), status="0"),
-                ]
-            ],
-            environment=_environment(),
-        )
-        for node in _ask("scontrol", "show", "hostnames", nodes).split()
-    ]
+    parts, version = _running(job), _version()
+    nodes = {part: _hostnames(part.nodes) for part in parts}
+    hosts = ",".join(dict.fromkeys(node for each in nodes.values() for node in each))
+    too_old = (
+        "Before Slurm 22.05, no step can share the GPUs and memory that the job uses. "
+        f"Go through ssh: --host {hosts}"
+    )
+    if version < _HAS_OVERLAP:
+        raise UserError(too_old)
+    # Such a step would wait until the job's own has ended.
+    patience = ["--immediate=3"] if version < _SHARES_EVERYTHING else []
+    # The tasks of any component may carry the leader's number.
+    numbers = ",".join(dict.fromkeys(n for part in parts for n in (part.leader, part.number)))
+    routes: dict[str, Route] = {}
+    for part in parts:
+        gres = dict(_gres_by_node(part.number))
+        for node in nodes[part]:
+            srun = ["srun", *part.options, f"--nodelist={node}", *_STEP, *patience]
+            srun += _gres_options(node, gres)
+            route = resumable(partial(_step, node, srun, numbers), request)
+            routes.setdefault(
+                node, route._replace(explanations=((_BUSY, too_old),) * len(patience))
+            )
+    return list(routes.values())
 
 
-def _running(job: str) -> tuple[str, str]:
-    """Its own number, which for an array's task is not the one that people see, and its nodes."""
+def _step(node: str, srun: Sequence[str], numbers: str, request: Request) -> Route:
+    # A step that fails, or is killed, would become the derived exit code of the user's job.
+    collector = searching(request, ("--in-slurm-job", f"{numbers}:{node}"), status="0")
+    return Route(node, [[*srun, *collector]], environment=_environment(), may_be_cut=False)
+
+
+def _running(job: str) -> list[_Part]:
+    """A heterogeneous job's number means all its components."""
     if not _JOB_ID.fullmatch(job):
-        raise UserError(f"--slurm {job!r} is not a job id such as 4711 or 4711_3.")
+        raise UserError(f"--slurm {job!r} is not a job id such as 4711, 4711_3 or 4711+1.")
     listed = _ask("squeue", "--noheader", "--states=all", f"--jobs={job}", "--format=%A|%i|%T|%N")
-    rows = [row for line in listed.splitlines() if len(row := line.strip().split("|")) == 4]
-    running = [row for row in rows if row[2] == "RUNNING"]
-    if len(running) > 1:
-        tasks = ", ".join(row[1] for row in running[:8])
-        raise UserError(f"Slurm job {job} has {len(running)} running parts. Give one: {tasks}.")
+    rows = (line.strip().split("|") for line in listed.splitlines())
+    parts = [_Part(*row) for row in rows if len(row) == len(_Part._fields)]
+    if "+" in job:  # squeue lists them all, whichever is asked for.
+        parts = [part for part in parts if part.label == job]
+    running = [part for part in parts if part.state == "RUNNING"]
     if not running:
-        state = f"is {printable(rows[0][2]).lower()}, not running" if rows else "is not known"
+        state = f"is {printable(parts[0].state).lower()}, not running" if parts else "is not known"
         raise UserError(f"Slurm job {job} {state}.")
-    return running[0][0], running[0][3]
+    if len(running) > 1 and "+" not in running[0].label:
+        tasks = ", ".join(part.label for part in running[:8])
+        raise UserError(f"Slurm job {job} has {len(running)} running parts. Give one: {tasks}.")
+    return sorted(running, key=lambda part: int(part.number))
+
+
+def _gres_options(node: str, gres: dict[str, str]) -> list[str]:
+    if node not in gres:
+        return []
+    # 22.05 refuses a count that any other node lacks, though the step is not to run there.
+    unlike = ",".join(other for other in gres if gres[other] != gres[node])
+    return [f"--gres={gres[node]}", *([f"--exclude={unlike}"] if unlike else [])]
+
+
+def _gres_by_node(number: str) -> Iterator[tuple[str, str]]:
+    """Unless a step asks for its node's GPUs, it inherits the count of the job, or of one task.
+
+    Their type is left out: a step may not name one that the job did not.
+    """
+    records = _ask("scontrol", "--details", "show", "job", number).split("\n\n")
+    own = next((each for each in records if each.lstrip().startswith(f"JobId={number} ")), "")
+    for nodes, held in _ALLOCATION.findall(own):
+        counts: dict[str, int] = {}
+        for name, count in _GPUS.findall(held):
+            counts[name] = counts.get(name, 0) + int(count)
+        if counts or not held:
+            gres = ",".join(f"{name}:{count}" for name, count in counts.items()) or "none"
+            yield from ((node, gres) for node in _hostnames(nodes))
+
+
+def _hostnames(nodes: str) -> list[str]:
+    return _ask("scontrol", "show", "hostnames", nodes).split()
+
+
+def _version() -> tuple[int, int]:
+    found = re.search(r"([0-9]+)\.([0-9]+)", _ask("srun", "--version"))
+    return (int(found[1]), int(found[2])) if found else _SHARES_EVERYTHING
 
 
 def _environment() -> dict[str, str]:

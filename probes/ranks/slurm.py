@@ -1,0 +1,56 @@
+"""Tells whether a process belongs to a Slurm job, also when its environment was wiped."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from trainmon.probes.linux import procfs
+
+_JOB_GROUP = re.compile(r"^[^:\n]*:[^:\n]*:(.*slurm.*?)/step_[^/\n]+", re.M)
+_STEP_DAEMON = re.compile(r"slurmstepd: \[([0-9]+)\.")
+
+
+class SlurmJob(NamedTuple):
+    numbers: frozenset[str]
+    """A heterogeneous job has one for each component."""
+    node: str
+
+    @classmethod
+    def parse(cls, text: str) -> "SlurmJob":
+        numbers, _, node = text.partition(":")
+        return cls(frozenset(numbers.split(",")), node)
+
+    def holds(self, pid: int, parents: dict[int, int]) -> bool:
+        """Asked from within a step of that job."""
+        if (own := self._by_variables(pid)) is not None:
+            return own
+        if group := _job_group(pid):
+            # Newer releases name it by an id that no variable gives, but it is ours too.
+            numbered = any(group.endswith(f"/job_{number}") for number in self.numbers)
+            if numbered or group == _job_group(os.getpid()):
+                return True
+        for above in _ancestors(pid, parents):
+            if daemon := _STEP_DAEMON.match(procfs.arguments(above)[0]):
+                return daemon[1] in self.numbers
+            if (inherited := self._by_variables(above)) is not None:
+                return inherited
+        return False
+
+    def _by_variables(self, pid: int) -> bool | None:
+        found = procfs.environment(pid, ("SLURM_JOB_ID", "SLURMD_NODENAME")) or {}
+        if len(found) < 2:
+            return None
+        return found["SLURM_JOB_ID"] in self.numbers and found["SLURMD_NODENAME"] == self.node
+
+
+def _job_group(pid: int) -> str | None:
+    found = _JOB_GROUP.search(procfs.read(f"/proc/{pid}/cgroup") or "")
+    return found[1] if found else None
+
+
+def _ancestors(pid: int, parents: dict[int, int]) -> Iterator[int]:
+    seen = {pid}
+    while (pid := parents.get(pid, 0)) and pid not in seen:
+        seen.add(pid)
+        yield pid
