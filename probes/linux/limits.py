@@ -113,6 +113,7 @@ def _memory_used(folder: PurePosixPath) -> int | None:
 
 
 def _memory_limit(folder: PurePosixPath) -> int | None:
-    text = procfs.read(f"{folder}/memory.max") or procfs.read(f"{folder}/memory.limit_in_bytes")
-    limit = (text or "").strip()
-    return int(limit) if limit.isdigit() and int(limit) < _NO_LIMIT else None
+    """Above `memory.high`, which Slurm sets, the kernel slows the job to a crawl."""
+    names = ("max", "high", "limit_in_bytes")
+    texts = ((procfs.read(f"{folder}/memory.{name}") or "").strip() for name in names)
+    return min((int(t) for t in texts if t.isdigit() and int(t) < _NO_LIMIT), default=None)

@@ -17,7 +17,7 @@ class Stat(NamedTuple):
     reaped_time: float
     started: float
     memory: int
-    last_core: int
+    last_core: int | None
     wait_status: int | None
     image: tuple[int, ...] | None
     """Where its code and stack lie, which only an exec changes. None where they are hidden."""
@@ -70,6 +70,11 @@ def fields(path: str) -> dict[str, str] | None:
     return {pair[0].rstrip(":"): pair[1] for pair in pairs if len(pair) == 2}
 
 
+def counters(path: str) -> dict[str, int]:
+    """Those of its `fields` that are whole numbers."""
+    return {name: int(text) for name, text in (fields(path) or {}).items() if text.isdecimal()}
+
+
 def stat(pid: int) -> Stat | None:
     text = read(f"/proc/{pid}/stat")
     if not text:
@@ -86,9 +91,9 @@ def stat(pid: int) -> Stat | None:
         reaped_time=(int(values[13]) + int(values[14])) / _TICKS_PER_SECOND,
         started=int(values[19]) / _TICKS_PER_SECOND,
         memory=int(values[21]) * _PAGE_SIZE,
-        last_core=int(values[36]),
+        last_core=int(values[36]) if len(values) > 36 else None,
         wait_status=int(values[49]) if len(values) > 49 else None,
-        image=tuple(map(int, values[23:26])) if int(values[25]) else None,
+        image=tuple(map(int, values[23:26])) if values[25:26] not in ([], ["0"]) else None,
     )
 
 

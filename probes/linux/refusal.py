@@ -2,16 +2,19 @@
 
 import os
 import shlex
+import socket
 import sys
 from typing import NamedTuple
 
 from trainmon.probes.guard import Denied, Unavailable
 from trainmon.probes.linux import procfs, versions
 from trainmon.probes.linux.mounts import parse_mounts
+from trainmon.probes.masking.patterns import printable
 
 _SYS_PTRACE = 1 << 19
 _NO_PERMISSION = "No permission to read stacks:"
 _PRIVILEGED = "trainmon attach --via 'docker exec -i --privileged CONTAINER'"
+_IN_APPTAINER = ("APPTAINER_CONTAINER", "SINGULARITY_CONTAINER")
 
 
 class Refusal(NamedTuple):
@@ -44,7 +47,9 @@ def yama_scope() -> int:
 
 def may_trace(capabilities: str = "CapEff") -> bool:
     """With `CapBnd`: whether even root could, here."""
-    mask = (procfs.fields("/proc/self/status") or {}).get(capabilities, "0")
+    mask = (procfs.fields("/proc/self/status") or {}).get(capabilities)
+    if mask is None:
+        return capabilities == "CapBnd" or os.geteuid() == 0
     return bool(int(mask, 16) & _SYS_PTRACE)
 
 
@@ -85,7 +90,11 @@ def _without_permission(pid: int) -> Refusal:
         cause = "kernel.yama.ptrace_scope is 3, which admits nobody until a reboot."
         return Refusal(f"{_NO_PERMISSION} {cause}")
     cause = _cause(pid, scope)
+    if any(map(os.environ.get, _IN_APPTAINER)):
+        return _from_apptainer()
     if not may_trace("CapBnd") or (os.geteuid() == 0 and not may_trace()):
+        if _in_a_pod():
+            return _from_a_pod(pid, cause)
         return Refusal(
             f"{_NO_PERMISSION} {cause}, and this container lacks CAP_SYS_PTRACE. Next time start "
             "it with --cap-add SYS_PTRACE. Until then, go to its host.",
@@ -94,6 +103,30 @@ def _without_permission(pid: int) -> Refusal:
     if may_trace():
         return Refusal(f"{_NO_PERMISSION} {_despite_the_capability(pid)}")
     return Refusal(f"{_NO_PERMISSION} {cause}.", _with_sudo(pid))
+
+
+def _from_apptainer() -> Refusal:
+    """Each shell has a user namespace of its own, or else no way to gain rights."""
+    cause = (
+        f"{_NO_PERMISSION} trainmon runs inside Apptainer, from where it cannot read the job. "
+        "Leave the container, and attach from the host."
+    )
+    return Refusal(cause, "trainmon attach")  # The host may know the job by another PID.
+
+
+def _in_a_pod() -> bool:
+    groups = procfs.read("/proc/self/cgroup") or ""
+    return "KUBERNETES_SERVICE_HOST" in os.environ or "kubepods" in groups
+
+
+def _from_a_pod(pid: int, cause: str) -> Refusal:
+    pod = shlex.quote(printable(socket.gethostname()))
+    return Refusal(
+        f"{_NO_PERMISSION} {cause}, and this pod lacks CAP_SYS_PTRACE. A debug container gets it "
+        "without a restart. Its IMAGE needs trainmon, and must run as root.",
+        f"kubectl debug -it {pod} --profile=general --target=CONTAINER --image=IMAGE -- "
+        f"trainmon attach {pid}",
+    )
 
 
 def _cause(pid: int, scope: int) -> str:

@@ -41,7 +41,7 @@ def find_target(pid: int) -> Target:
     stat, status = procfs.stat(pid), procfs.fields(f"/proc/{pid}/status")
     if stat is None or status is None:
         raise UserError(str(hidden(pid) or f"There is no process with PID {pid} on this host."))
-    if (process := int(status["Tgid"])) != pid:
+    if (process := int(status.get("Tgid", pid))) != pid:
         raise UserError(f"{pid} is a thread of process {process}: use PID {process}.")
     if stat.dead:
         raise UserError(f"Process {pid} has already ended (it is a zombie).")

@@ -34,6 +34,19 @@ def test_v2_takes_the_tightest_ancestor(tmp_path):
     assert (found.memory, found.memory_used, found.scheduler) == (4096, 1000, "slurm")
 
 
+@pytest.mark.parametrize(
+    ("high", "most", "limit"), [(3000, 4096, 3000), (3000, "max", 3000), ("max", 4096, 4096)]
+)
+def test_memory_high_is_a_limit_too(tmp_path, high, most, limit):
+    files = {
+        "proc/self/mountinfo": "1 0 0:1 / {root}/cg rw - cgroup2 none rw\n",
+        "proc/7/cgroup": "0::/job\n",
+        "cg/job/memory.high": f"{high}\n",
+        "cg/job/memory.max": f"{most}\n",
+    }
+    assert limits(tmp_path, files).memory == limit
+
+
 def test_v1_in_a_container_whose_mount_starts_at_its_own_group(tmp_path):
     found = limits(
         tmp_path,

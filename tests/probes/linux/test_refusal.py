@@ -28,6 +28,25 @@ def test_an_unsupported_python_is_named(monkeypatch, library, words):
     assert words in refusal.explain_failure(1, "Error: Unsupported version of Python").cause
 
 
+@pytest.mark.parametrize(
+    ("variable", "cause", "command"),
+    [
+        ("KUBERNETES_SERVICE_HOST", "this pod lacks", "kubectl debug -it pod-1 --profile=general"),
+        ("APPTAINER_CONTAINER", "attach from the host", "trainmon attach"),
+        ("SINGULARITY_CONTAINER", "attach from the host", "trainmon attach"),
+    ],
+)
+def test_the_advice_fits_the_container(monkeypatch, variable, cause, command):
+    monkeypatch.setenv(variable, "x")
+    monkeypatch.setattr(refusal, "yama_scope", lambda: 0)
+    monkeypatch.setattr(refusal, "may_trace", lambda which="CapEff": False)
+    monkeypatch.setattr("socket.gethostname", lambda: "pod-1")
+    found = refusal.explain_failure(os.getpid(), "Permission Denied: Try running again")
+    assert cause in found.cause
+    assert found.command.startswith(command)
+    assert "docker" not in str(found)
+
+
 def test_doctor_names_a_driver_mismatch(gpu):
     done = trainmon("doctor", env=gpu | {"SIM_GPU": "mismatch"})
     assert (done.returncode, "NO  gpu        The NVIDIA library and the loaded" in done.stdout) == (

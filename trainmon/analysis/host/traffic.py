@@ -20,9 +20,9 @@ def traffic_of(ticks: Sequence[Tick], usage: Sequence[Usage], seconds: float) ->
         disk_write_bytes_per_second=total(each.write_bytes_per_second for each in disks),
         disk_busy=max((each.busy for each in disks if each.busy is not None), default=None),
         network_in_bytes_per_second=_rate(
-            after.received_bytes - before.received_bytes, end - start
+            _gain(before.received_bytes, after.received_bytes), end - start
         ),
-        network_out_bytes_per_second=_rate(after.sent_bytes - before.sent_bytes, end - start),
+        network_out_bytes_per_second=_rate(_gain(before.sent_bytes, after.sent_bytes), end - start),
     )
 
 
@@ -41,6 +41,10 @@ def disks_of(ticks: Sequence[Tick]) -> list[DiskRow]:
         for new in hosts[-1][1].disks
         if (was := old.get(new.name))
     ]
+
+
+def _gain(before: int | None, after: int | None) -> int | None:
+    return None if before is None or after is None else after - before
 
 
 def _rate(amount: float | None, seconds: float) -> float | None:
