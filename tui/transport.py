@@ -23,6 +23,7 @@ class Transport(Panel):
             return []
         left = Content.assemble(
             (f" {_STATES[at.state]} ", f"bold reverse {WARNING}"),
+            (f" {at.label} " if at.label else "", f"bold {WARNING}"),
             (f" {offset(at.position)}", FIGURE),
             (f" of {offset(at.length)} ", LABEL),
         )

@@ -6,10 +6,13 @@ from trainmon.cli.look import look_options
 from trainmon.cli.options import examples
 from trainmon.cli.place import Place
 from trainmon.cli.snapshot import take_snapshot
-from trainmon.demo.scenarios import DEFAULT, JOBS_FOLDER, SCENARIOS
+from trainmon.demo.scenarios import DEFAULT, JOBS_FOLDER, RECORDING, SCENARIOS
+from trainmon.errors import UserError
 from trainmon.schema.look import Look
 
 _SECONDS_WITHOUT_TERMINAL = 10
+_REPLAY_FROM = 12.0
+"""By then the screen has a verdict and charts."""
 
 
 @click.command(epilog=examples("demo", "demo slow-storage", "demo slow-storage --fixed"))
@@ -17,9 +20,10 @@ _SECONDS_WITHOUT_TERMINAL = 10
     "scenario", type=click.Choice(list(SCENARIOS)), default=DEFAULT, metavar="[SCENARIO]"
 )
 @click.option("--fixed", is_flag=True, help="Run the same job with its fault repaired.")
+@click.option("--replay", is_flag=True, help="Show a recording of it. The default without torch.")
 @click.option("--list", "only_list", is_flag=True, help="List the scenarios.")
 @look_options
-def demo(scenario: str, fixed: bool, only_list: bool, look: Look) -> None:
+def demo(scenario: str, fixed: bool, replay: bool, only_list: bool, look: Look) -> None:
     """Start a real PyTorch job with a known fault, and attach to it.
 
     Without a terminal it prints one snapshot. The job ends when trainmon does.
@@ -29,8 +33,14 @@ def demo(scenario: str, fixed: bool, only_list: bool, look: Look) -> None:
             click.echo(f"{name:<16}{each.story}\n{'':<16}--fixed: {each.fix}")
         return
     from trainmon.cli.live import has_terminal, watch_live
-    from trainmon.demo.launch import running
+    from trainmon.demo.launch import running, what_is_lacking
 
+    is_recorded, lack = scenario == DEFAULT and not fixed, what_is_lacking()
+    if replay and not is_recorded:
+        raise UserError(f"Only {DEFAULT}, without --fixed, has a recording.")
+    if is_recorded and (replay or lack):
+        _replay(lack, look)
+        return
     chosen = SCENARIOS[scenario]
     click.echo(f"Starting {scenario}: {chosen.story}", err=True)
     if fixed:
@@ -42,3 +52,25 @@ def demo(scenario: str, fixed: bool, only_list: bool, look: Look) -> None:
             watch_live(Place(pid).open(screen=True), code_root, look)
         else:
             take_snapshot(Place(pid), _SECONDS_WITHOUT_TERMINAL, "text", None, code_root)
+
+
+def _replay(lack: str | None, look: Look) -> None:
+    from trainmon.cli.live import has_terminal, show_screen
+    from trainmon.recording.reader import Recording
+    from trainmon.render.text import render_text
+    from trainmon.replay.feed import Feed
+    from trainmon.replay.files import load_report, reading
+    from trainmon.replay.player import Player
+
+    label = f"This is a replay of a job that was recorded on another machine: {DEFAULT}."
+    if has_terminal():
+        with reading(RECORDING):
+            player = Player(Recording.open(RECORDING), None)
+        player.label = "Replay of a recorded job"
+        player.seek(player.recording.header.began + _REPLAY_FROM)
+        show_screen(Feed(lambda: player), look)
+        click.echo(label)
+    else:
+        click.echo(f"{label}\n\n{render_text(load_report(RECORDING))}", nl=False)
+    if lack:
+        click.echo(f"The demo can also run that job here. {lack}", err=True)

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -34,14 +35,21 @@ def _torch_has_cuda() -> bool:
     return bool(spec and spec.origin and any(Path(spec.origin).parent.glob("lib/libtorch_cuda.*")))
 
 
+def what_is_lacking() -> str | None:
+    """With the command that installs it."""
+    absent = [pip for name, pip in _NEEDED.items() if not importlib.util.find_spec(name)]
+    if not absent:
+        return None
+    size = " torch is a download of up to about 5 GB." * ("torch" in absent)
+    command = shlex.join([sys.executable, "-m", "pip", "install", *absent])
+    return f"That needs {', '.join(absent)}: run `{command}`.{size}"
+
+
 @contextlib.contextmanager
 def running(scenario: Scenario, fixed: bool) -> Iterator[int]:
     """Yields the job's PID. A job prints one line once it has stepped."""
-    if absent := [pip for name, pip in _NEEDED.items() if not importlib.util.find_spec(name)]:
-        raise UserError(
-            f"The demo runs real PyTorch jobs and needs {', '.join(absent)}: run "
-            f"`{sys.executable} -m pip install {' '.join(absent)}`."
-        )
+    if lack := what_is_lacking():
+        raise UserError(f"This demo runs a real PyTorch job. {lack}")
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda number, _: sys.exit(128 + number))
     parent = _ON_DISK if os.access(_ON_DISK, os.W_OK) else None

@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 JOBS_FOLDER = Path(__file__).resolve().parent / "jobs"
+RECORDING = JOBS_FOLDER.with_name("slow-workers.tmon")
+"""Of the default scenario. `assets/record_demo.py` makes it."""
 
 
 class Scenario(NamedTuple):
@@ -17,7 +19,7 @@ SCENARIOS = {
     "slow-workers": Scenario(
         "photos.py",
         "A worker blurs 1920x1080 photos at full size.",
-        "The photos are shrunk once, ahead of training.",
+        "The photos are shrunk first, and blurred afterwards.",
     ),
     "slow-storage": Scenario(
         "video.py",

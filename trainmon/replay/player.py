@@ -35,6 +35,7 @@ class Player:
         self.recording = recording
         self.paused, self.speed = False, 1.0
         self.notice: str | None = None
+        self.label: str | None = None
         self._code_root = code_root or recording.header.code_root
         self._first, self._last = recording.bounds()
         self._clock = self._position = -math.inf
@@ -58,6 +59,7 @@ class Player:
             length,
             self.speed,
             self.notice,
+            self.label,
         )
 
     def report(self) -> Report:

@@ -23,3 +23,5 @@ class Playback(NamedTuple):
     length: float
     speed: float
     notice: str | None
+    label: str | None = None
+    """Says what is played, where the user did not choose the file."""
