@@ -5,12 +5,19 @@ import sys
 import urllib.error
 import urllib.parse
 import urllib.request
+from functools import partial
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
+from prometheus_client import generate_latest
 
 from tests.support.processes import TRAINMON, script_path, wait_until
 from tests.support.torchrun import free_port
+from trainmon.demo.scenarios import RECORDING
+from trainmon.render.metrics import ReportMetrics
+from trainmon.replay.files import load_report
+from trainmon.schema.report import HANGS
 
 PAGE = Path(__file__).parents[2] / "docs" / "metrics.md"
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -66,3 +73,24 @@ def test_prometheus_scrapes_a_straggler_and_the_docs_alert_on_it(launch, rules, 
     assert len(query("trainmon_steps_per_second > 0")) == 2
     page = get(f"http://127.0.0.1:{ours}/metrics")
     subprocess.run(["promtool", "check", "metrics"], input=page.encode(), check=True)
+
+
+def test_every_hang_and_a_slight_slowing_down_raise_one_alert(rules, tmp_path):
+    report = load_report(RECORDING)
+    cases = [(kind, 1.0, "TrainingHangs") for kind in HANGS]
+    cases += [("slowing_down", cost, "TrainingSlowsDown") for cost in (0.1, 0.5)]
+    tests = []
+    for kind, cost, alert in cases:
+        finding = replace(report.findings[0], kind=kind, cost=cost)
+        metrics = ReportMetrics(partial(replace, report, verdict=kind, findings=[finding]))
+        lines = generate_latest(metrics).decode().splitlines()
+        samples = (line.rsplit(" ", 1) for line in lines if line.startswith("trainmon_finding"))
+        firing = {
+            "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+            "eval_time": "20m",
+            "exp_samples": [{"labels": f'{{alertname="{alert}"}}', "value": 1}],
+        }
+        series = [{"series": name, "values": f"{value}+0x30"} for name, value in samples]
+        tests.append({"interval": "1m", "input_series": series, "promql_expr_test": [firing]})
+    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(rules)], "tests": tests}))
+    subprocess.run(["promtool", "test", "rules", tmp_path / "test.yml"], check=True)
