@@ -46,9 +46,10 @@ def reading_of(seen: Sequence[Sighting], construction: Construction | None) -> P
             name=name,
             count=len(group),
             input_size=_median(each.input_size for each in group),
-            format=Counter(each.format for each in group).most_common(1)[0][0],
+            format=_only_one(each.format for each in group),
             within=Counter(each.within for each in group).most_common(1)[0][0],
             is_own=2 * sum(each.is_own for each in group) > len(group),
+            followed_by=Counter(each.followed_by for each in group).most_common(1)[0][0],
             built_at=built(name) if name[:1].isupper() else None,
         )
         for name, group in sorted(stages.items(), key=lambda item: -len(item[1]))[:_MOST_STAGES]
@@ -62,6 +63,11 @@ def reading_of(seen: Sequence[Sighting], construction: Construction | None) -> P
         builds="data set" if built(data_set) else "loader",
         workers_flag=construction.workers_flag if construction else None,
     )
+
+
+def _only_one(formats: Iterable[str | None]) -> str | None:
+    known = set(filter(None, formats))
+    return known.pop() if len(known) == 1 else None
 
 
 def _median(sizes: Iterable[Size | None]) -> Size | None:

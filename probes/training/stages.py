@@ -14,6 +14,7 @@ from trainmon.frameworks.stages import (
     CONVERTS,
     DECODES,
     FETCH,
+    ORIGINAL_SIZE,
     PASSES_ON,
     READS,
     STARTS_LOADING,
@@ -33,8 +34,8 @@ _ITEM_ACCESS = ("__getitem__", "__getitems__", "__iter__", "__next__")
 _EXPRESSIONS = ("<listcomp>", "<genexpr>", "<dictcomp>")
 _LISTS = frozenset({"Compose", "BaseCompose", "Sequential", "RandomTransforms", "Lambda"})
 _DECORATOR = re.compile(r"_?(wrap(per|ped)\w*|inner|decorate\w*)(?<!_impl)")
-_TYPE_CALL = 128
-_ARGUMENTS, _MOST_LOCALS, _MOST_LOOPS = 4, 10, 3
+_TYPE_CALL, _LONGEST_LIST = 128, 16
+_ARGUMENTS, _MOST_LOOPS = 4, 3
 _IMAGE_FILE = "ImageFile"
 
 
@@ -44,6 +45,7 @@ class Sighting(NamedTuple):
     format: str | None = None
     within: tuple[str, ...] = ()
     is_own: bool = False
+    followed_by: tuple[str, ...] = ()
     data_set: str | None = None
     sample_size: Size | None = None
 
@@ -112,8 +114,13 @@ class Stages:
         return self._transform(calls)
 
     def _decoding(self, scope: Scope) -> Sighting:
-        size = self._images.first_among(scope.locals[:_MOST_LOCALS])
-        return Sighting(DECODE, size, self._file_in(scope))
+        """Any other image among the locals may have been resized already."""
+        if set(ORIGINAL_SIZE) <= set(scope.code.slots):
+            width, height = map(scope.number, ORIGINAL_SIZE)
+            return Sighting(DECODE, (width, height) if width and height else None)
+        kind = self._objects.kind
+        files = (each for each in scope.locals[:_ARGUMENTS] if _IMAGE_FILE in kind(each).bases)
+        return Sighting(DECODE, self._images.first_among(files), self._file_in(scope))
 
     def _file_in(self, scope: Scope) -> str | None:
         """The format, in a method of an image that PIL has opened."""
@@ -152,10 +159,20 @@ class Stages:
         name = f"lambda at line {scope.code.first_line}" if call.name == "<lambda>" else call.name
         outermost = min(lists, default=place)
         within = tuple(e.name for i, e in enumerate(calls[:place]) if e.owner or i >= outermost)
-        if name.endswith(_ITEM_ACCESS):
-            return Sighting(name)
+        if name.endswith(_ITEM_ACCESS) or place in lists:
+            return Sighting(name, within=within)
         size = self._images.first_among(scope.locals[:_ARGUMENTS])
-        return Sighting(name, size, None, within, origin_of(call.scopes[-1].code.file) == "user")
+        is_own = origin_of(call.scopes[-1].code.file) == "user"
+        later = self._after(call.owner, calls[place - 1].owner) if lists and is_own else ()
+        return Sighting(name, size, None, within, is_own, later)
+
+    def _after(self, transform: int, holder: int) -> tuple[str, ...]:
+        """The classes that follow it in its list. Cheap ones may never be caught at work."""
+        held = self._objects.attribute(holder, "transforms")
+        is_a_list = self._objects.kind(held).name in ("list", "tuple")
+        items = self._objects.items(held, _LONGEST_LIST) if is_a_list else ()
+        later = items[items.index(transform) + 1 :] if transform in items else ()
+        return tuple(map(self._class_of, later))
 
     def _is_a_list(self, call: _Call) -> bool:
         objects = self._objects

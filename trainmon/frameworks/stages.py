@@ -32,6 +32,8 @@ DECODES = (
     Pattern(("soundfile.py", "torchaudio/", "imageio/", "tifffile/"), "read|load|imread"),
     Pattern(("torchcodec/decoders/", "decord/video_reader.py", "json/decoder.py")),
 )
+ORIGINAL_SIZE = "w0", "h0"
+"""Where ultralytics keeps a file's size, as it resizes right after decoding."""
 CONVERTS = (Pattern("PIL/Image.py", "convert"),)
 """On an image straight from its file, that is the last part of decoding."""
 READS = (

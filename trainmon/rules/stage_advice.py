@@ -36,7 +36,7 @@ def costliest_stage(summary: Summary, location: Location | None) -> str | None:
     return sentence + (f" that end as {pixels(shrinks)}." if shrinks else ".")
 
 
-def stage_evidence(summary: Summary) -> list[str]:
+def stage_evidence(summary: Summary, loading: Loading) -> list[str]:
     if (stages := summary.loader.stages) is None:
         return []
     reading = stages.reading
@@ -52,19 +52,24 @@ def stage_evidence(summary: Summary) -> list[str]:
     if stages.costliest.built_at:
         place = summary.code.location(stages.costliest.built_at)
         evidence.append(f"{stages.costliest.name} is built at {place}.")
-    elif reading.built_at and reading.builds == "data set":
-        evidence.append(f"The data set is built at {summary.code.location(reading.built_at)}.")
+    elif reading.built_at and _is_stock(loading, loading.hot[0].location if loading.hot else None):
+        evidence.append(
+            f"The {reading.builds} is built at {summary.code.location(reading.built_at)}."
+        )
     return evidence
 
 
 def line_to_change(summary: Summary, loading: Loading, hottest: Location | None) -> Location | None:
     """The costliest line or, where that is a stock library's, the one that chose to use it."""
     stages = summary.loader.stages
-    stock = hottest is None or package_of(hottest.file) in _STOCK or loading.in_dataset_code < 0.5
-    if stages is None or not stock or loading.row_by_row:
+    if stages is None or not _is_stock(loading, hottest) or loading.row_by_row:
         return hottest
     built_at = stages.costliest.built_at or stages.reading.built_at
     return summary.code.location(built_at) if built_at else hottest
+
+
+def _is_stock(loading: Loading, hottest: Location | None) -> bool:
+    return hottest is None or package_of(hottest.file) in _STOCK or loading.in_dataset_code < 0.5
 
 
 def cheaper_stages(summary: Summary, removed: Speedup) -> list[Action]:
@@ -88,7 +93,7 @@ def _options(summary: Summary, stages: Stages) -> list[tuple[float, Action]]:
         options.append((stages.share(*stages.from_files), Action(text, setting, "ram")))
     elif end and (early := stages.before_the_crop):
         names = " and ".join(each.name for each in early[:2])
-        text = f"Crop first: move {names} after the step that brings images to {pixels(end)}."
+        text = f"Crop first: run {names} after the step down to {pixels(end)}."
         options.append((stages.saved_at(end, early), Action(text)))
     if size := stages.size_to_store:
         large = stages.larger_than(size)

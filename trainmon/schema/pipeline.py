@@ -25,6 +25,8 @@ class StageCount(Struct, frozen=True, omit_defaults=True):
     built_at: Frame | None = None
     is_own: bool = False
     """The user wrote it."""
+    followed_by: tuple[str, ...] = ()
+    """For one of the user's, the classes that come after it in its list."""
 
 
 class WorkersFlag(Struct, frozen=True):

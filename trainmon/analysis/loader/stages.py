@@ -52,13 +52,19 @@ class Stages:
     def before_the_crop(self) -> list[StageCount]:
         """Transforms of a list that work on far more pixels than reach the model.
 
-        One of the user's may itself be what shrinks them, unless another was seen to.
+        One of the user's may itself be what shrinks them, unless another is known to.
         """
         lists = {name for each in self.reading.stages for name in each.within}
         large = self.larger_than(self.reading.sample_size)
         large = [each for each in large if each.within and each.name not in lists]
         keep_the_size = [each for each in large if not _SHRINKS.search(each.name)]
-        return [each for each in keep_the_size if not each.is_own or keep_the_size != large]
+        return [
+            each
+            for each in keep_the_size
+            if not each.is_own
+            or keep_the_size != large
+            or any(map(_SHRINKS.search, each.followed_by))
+        ]
 
     @property
     def size_to_store(self) -> Size | None:

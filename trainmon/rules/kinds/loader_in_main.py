@@ -29,7 +29,7 @@ def judge(summary: Summary) -> Claim | None:
     stage, line = costliest_stage(summary, line), line_to_change(summary, loading, line)
     evidence = [
         "The training thread runs the data set's code itself, as with num_workers=0.",
-        *stage_evidence(summary),
+        *stage_evidence(summary, loading),
         *line_shares(loading.hot, "loading time"),
     ]
     if rate:

@@ -61,10 +61,10 @@ def _workers(summary: Summary, loading: Loading) -> Claim | None:
         f"{counted(loading.workers, 'worker')}, loading "
         f"{percent(min(1.0, loading.busy / loading.workers))} of the time, and on a CPU for "
         f"{percent(loading.on_cpu)} of that.",
-        *stage_evidence(summary),
+        *stage_evidence(summary, loading),
         *line_shares(loading.hot, "loading time"),
     ]
-    if loading.activity:
+    if loading.activity and not summary.loader.stages:
         evidence.append(f"The largest part is {loading.activity}.")
     if loading.sleeping >= 0.2:
         evidence.append(f"{percent(loading.sleeping)} of loading time is spent in sleep calls.")
