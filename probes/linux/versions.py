@@ -9,7 +9,8 @@ from trainmon.probes.linux import procfs
 from trainmon.probes.masking.patterns import printable
 
 _PYTHON = re.compile(r"python(3\.\d+t?)(?:\.so[^/]*)?(?: \(deleted\))?$")
-_LIBTORCH = "/lib/libtorch_python.so"
+_EXTENSION = re.compile(r"(.*/torch)/_C\.[^/]*so$")
+"""Conda keeps libtorch outside the package, but not this."""
 
 
 @cache
@@ -28,7 +29,7 @@ def python_version(mapped: Collection[str]) -> str | None:
 
 def torch_versions(pid: int, mapped: Collection[str]) -> tuple[str | None, str | None]:
     """Its own, and that of the CUDA that it was built for. Not if it was upgraded meanwhile."""
-    folder = next((p.removesuffix(_LIBTORCH) for p in mapped if p.endswith(_LIBTORCH)), None)
+    folder = next((found[1] for path in mapped if (found := _EXTENSION.match(path))), None)
     path = f"/proc/{pid}/root{folder}/version.py"
     text = procfs.read(path) if folder and os.path.isfile(path) else None
     version = r"""(?m)^{}\b[^=\n]*= ['"]([\w.+-]{{1,40}})"""

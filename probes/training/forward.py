@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from trainmon.probes.clock import now
 from trainmon.probes.cpython.frames import CodeObject, Frames, Scope
 from trainmon.probes.cpython.memory import Unreadable
 from trainmon.probes.cpython.objects import Objects
@@ -18,6 +19,7 @@ from trainmon.schema.model_reading import PartLooks
 _KEPT, _MOST_PARTS = 600, 80
 _CLOSE_LOOKS, _THEN_ONE_IN = 6, 40
 _BACKWARDS_WITHOUT_A_MODEL = 15
+_TURNS_OF_A_TEACHER, _LONGEST_TURN = 3, 3.0
 _COMPILED = ("/torch/_inductor/", "/torch/_functorch/_aot_autograd/", "/torchinductor_")
 
 
@@ -36,6 +38,14 @@ class Call(NamedTuple):
     module: int
 
 
+class _Turns(NamedTuple):
+    """How often a model ran again soon after a backward pass, and when it last ran."""
+
+    taken: int
+    backwards: int
+    time: float
+
+
 class Forward:
     def __init__(self, frames: Frames) -> None:
         self._frames, self._objects = frames, frames.objects
@@ -50,6 +60,7 @@ class Forward:
         self.autocast: deque[bool] = deque(maxlen=_CLOSE_LOOKS)
         self.options: dict[str, bool | str] = {}
         self._training: set[Tree] = set()
+        self._turns: dict[Tree, _Turns] = {}
         self._forwards = self._backwards = self._updates = 0
 
     def look(self, stack: CallStack) -> None:
@@ -65,10 +76,19 @@ class Forward:
         else:
             self._look_at_update(stack)
 
-    def drop_the_stale(self) -> None:
-        trees = set(self.roots.trees)
-        self._training &= trees
-        self._keep_only(trees)
+    def models(self) -> list[Tree]:
+        """Those that take part in the step. What was seen of any other is dropped."""
+        trees = self.roots.trees
+        self._training &= set(trees)
+        self._turns = {tree: turns for tree, turns in self._turns.items() if tree in trees}
+        found = [tree for tree in trees if self._takes_part(tree)]
+        self._keep_only(set(found))
+        return found
+
+    def _takes_part(self, tree: Tree) -> bool:
+        """A teacher runs between the updates. An averaged copy runs only to validate."""
+        turns = self._turns[tree].taken if tree in self._turns else 0
+        return not self._training or tree in self._training or turns >= _TURNS_OF_A_TEACHER
 
     def _keep_only(self, trees: set[Tree]) -> None:
         self.looks = deque((each for each in self.looks if each.tree in trees), _KEPT)
@@ -115,7 +135,10 @@ class Forward:
         if training and tree not in self._training:
             self._training.add(tree)
             self._keep_only(set(self.roots.trees) - {tree})
-        return training is False and tree in self._training
+        last = self._turns.get(tree, _Turns(0, self._backwards, now()))
+        returned = last.backwards < self._backwards and now() - last.time < _LONGEST_TURN
+        self._turns[tree] = _Turns(last.taken + returned, self._backwards, now())
+        return (training is False and tree in self._training) or not self._takes_part(tree)
 
     def _look_at_batch(
         self, stack: CallStack, tree: Tree, calls: list[Call], innermost: Tensor | None

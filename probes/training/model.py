@@ -78,7 +78,7 @@ class ModelReader:
         self._flags: Flags | None = None
         self._thread, self._since_backward = 0, _LOST_AFTER
         self._next_check = now() + _CHECK_EVERY
-        self._totals: tuple[list[Tree], Totals] = [], Totals()
+        self._totals: tuple[list[tuple[Tree, int]], Totals] = [], Totals()
 
     @property
     def has_a_model(self) -> bool:
@@ -111,12 +111,11 @@ class ModelReader:
 
     def reading(self) -> ModelReading | None:
         forward = self._forward
-        forward.drop_the_stale()
-        trees, looks = list(forward.roots.trees), forward.looks
+        trees, looks = forward.models(), forward.looks
         if not trees:
             return None
-        if trees != self._totals[0]:
-            self._totals = trees, totals_of(trees)
+        if (revisions := [(tree, tree.revision) for tree in trees]) != self._totals[0]:
+            self._totals = revisions, totals_of(trees)
         totals, traits = self._totals[1], {trait for tree in trees for trait in tree.traits}
         self._flags = self._flags or Flags(self._pid, self._interpreter.objects.memory)
         switches = self._flags.switches()
@@ -132,13 +131,14 @@ class ModelReader:
         checkpointed = sum(look.checkpointed for look in looks)
         compiled = "OptimizedModule" in wrappers or any(look.compiled for look in looks)
         denied = False if len(looks) >= _ENOUGH_TO_DENY else None
-        names = list(dict.fromkeys(tree.name for tree in trees))
+        names = Counter(tree.name for tree in trees).most_common(_MOST_NAMED)
         reading = ModelReading(
-            name=" + ".join(names[:_MOST_NAMED]),
+            name=" + ".join(name if count == 1 else f"{count} x {name}" for name, count in names),
             parameters=totals.parameters,
             trainable_parameters=totals.trainable,
             dtype=totals.dtype,
             device=totals.device,
+            device_indexes=totals.device_indexes,
             wrappers=wrappers,
             traits=tuple(sorted(traits)),
             looks=len(looks),
@@ -168,8 +168,8 @@ class ModelReader:
         if now() >= self._next_check:
             self._next_check = now() + _CHECK_EVERY
             self._frames.check_codes_again()
-            with suppress(Unreadable):
-                forward.roots.forget_the_changed()
+        with suppress(Unreadable):
+            forward.roots.forget_the_changed()
         return reading
 
     def _inputs(self) -> tuple[tuple[BatchTensor, ...], bool | None]:
@@ -179,6 +179,9 @@ class ModelReader:
         seen = [inputs for receiver, inputs in self._forward.inputs if receiver == chosen]
         if not seen:
             return (), None
+        # A look that ends in a wrapper lacks the arguments' names.
+        names = Counter(map(tuple, seen)).most_common(1)[0][0]
+        seen = [inputs for inputs in seen if tuple(inputs) == names]
         # An epoch's last batch may be short, and one look may be torn.
         shapes = [tuple((name, each.shape) for name, each in inputs.items()) for inputs in seen]
         usual, count = Counter(shapes).most_common(1)[0]

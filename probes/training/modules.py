@@ -13,6 +13,7 @@ from trainmon.probes.training.tensors import Tensor, Tensors
 from trainmon.schema.model_reading import Trait
 
 _MOST_MODULES, _MOST_CHILDREN, _SPOT_CHECKS = 100_000, 20_000, 16
+_FROZEN_FOR_GOOD = 16
 _TRAITS: dict[Trait, re.Pattern[str]] = {
     "convolutions": re.compile(r"Conv(Transpose)?[23][dD]$"),
     "sequences": re.compile(r"Attention|Transformer|LSTM|GRU|RNN"),
@@ -40,6 +41,7 @@ class Weight(NamedTuple):
     dtype: str | None
     device: str | None
     trains: bool | None
+    device_index: int | None = None
 
 
 class Modules:
@@ -138,6 +140,7 @@ class Tree:
         self.attention = self._attention(modules)
         self.weights = self._weights(modules)
         self.complete = None not in self.weights.values() and not any(m.opaque for m in found)
+        self.revision = self._frozen_for = 0
         self._class = self._objects.kind(root).address
         self._spots = [*self.weights][:: len(self.weights) // _SPOT_CHECKS + 1]
 
@@ -152,10 +155,22 @@ class Tree:
     def is_alive(self) -> bool:
         return self._objects.kind(self.root).address == self._class
 
-    def has_changed(self) -> bool:
-        """By a few parameters: it was moved, cast, unfrozen or built anew in the same place."""
-        # Sharding swaps the parameters in each pass.
-        return not self.is_sharded and any(self._weight(p) != self.weights[p] for p in self._spots)
+    def is_current(self) -> bool:
+        """By a few parameters. It is not once it was moved, cast, frozen or built anew."""
+        if self.is_sharded:  # Sharding swaps the parameters in each pass.
+            return True
+        pairs = [(self.weights[each], self._weight(each)) for each in self._spots]
+        if any((old and old[:3]) != (new and new[:3]) for old, new in pairs):
+            return False
+        # A GAN freezes each of its models in turn, so what has trained lately counts as training.
+        changes = {new.trains for old, new in pairs if old and new and old.trains != new.trains}
+        if True in changes:
+            for address, old in self.weights.items():
+                if old and not old.trains:
+                    self.weights[address] = self._weight(address) or old
+            self.revision += 1
+        self._frozen_for = self._frozen_for + 1 if False in changes else 0
+        return self._frozen_for < _FROZEN_FOR_GOOD
 
     def _attention(self, modules: Modules) -> str | None:
         objects = self._objects
@@ -215,7 +230,8 @@ class Tree:
             return None
         # ZeRO's third stage leaves empty tensors behind.
         elements = tensor.elements or self._objects.number_at(tensor.address, "ds_numel") or 0
-        return Weight(elements, tensor.dtype, tensor.device, self._tensors.requires_grad(tensor))
+        trains = self._tensors.requires_grad(tensor)
+        return Weight(elements, tensor.dtype, tensor.device, trains, tensor.device_index)
 
 
 class Totals(NamedTuple):
@@ -223,6 +239,7 @@ class Totals(NamedTuple):
     trainable: int | None = None
     dtype: str | None = None
     device: str | None = None
+    device_indexes: tuple[int, ...] = ()
 
 
 def totals_of(trees: list[Tree]) -> Totals:
@@ -240,6 +257,7 @@ def totals_of(trees: list[Tree]) -> Totals:
         sum(each.elements for each in weights if each.trains) if known else None,
         max(dtypes, key=dtypes.__getitem__, default=None),
         max(devices, key=devices.__getitem__, default=None),
+        tuple(sorted({each.device_index for each in weights if each.device_index is not None})),
     )
 
 

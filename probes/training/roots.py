@@ -52,7 +52,7 @@ class Roots:
     def forget_the_changed(self) -> None:
         """They are read again when they next run."""
         if now() >= self._next_search:
-            self.trees = [each for each in self.trees if each.is_alive() and not each.has_changed()]
+            self.trees = [each for each in self.trees if each.is_alive() and each.is_current()]
 
     def _search(self, module: int | None, stack: CallStack) -> Tree | None:
         objects, modules = self._objects, Modules(self._objects)
@@ -61,8 +61,8 @@ class Roots:
         ):
             return None
         candidates: dict[int, str] = {}
-        for name, address in variables(objects, stack):
-            if is_module(objects, address) and candidates.get(address, "self") == "self":
+        for name, address in _modules_among(objects, stack):
+            if candidates.get(address, "self") == "self":
                 candidates[address] = name
         if module:
             candidates.setdefault(module, "self")
@@ -87,6 +87,20 @@ class Roots:
         ]
         self.trees = [*held, tree]
         return tree
+
+
+def _modules_among(objects: Objects, stack: CallStack) -> Iterator[tuple[str, int]]:
+    for name, address in variables(objects, stack):
+        held = {name: address}
+        with suppress(Unreadable):
+            if objects.kind(address).name in ("list", "tuple"):
+                items = objects.items(address, _MOST_TREES)
+                held = {f"{name}[{index}]": each for index, each in enumerate(items)}
+            elif objects.kind(address).name == "dict":
+                values = objects.entries(address, {}, _MOST_TREES).values()
+                held = {f"{name}[{index}]": each for index, each in enumerate(values)}
+        if held and is_module(objects, next(iter(held.values()))):
+            yield from (each for each in held.items() if is_module(objects, each[1]))
 
 
 def variables(objects: Objects, stack: CallStack) -> Iterator[tuple[str, int]]:

@@ -62,6 +62,7 @@ class Tensor(NamedTuple):
     autograd: int
     version_counter: int
     header: int
+    device_index: int | None = None
 
     @property
     def elements(self) -> int:
@@ -73,7 +74,7 @@ class Tensors:
 
     def __init__(self, objects: Objects) -> None:
         self._objects, self._memory = objects, objects.memory
-        self._layouts = _LAYOUTS
+        self._layouts: tuple[_Layout, ...] = _LAYOUTS
         self._requires_grad_at: int | None = None
 
     def is_tensor(self, address: int) -> bool:
@@ -154,7 +155,8 @@ class Tensors:
             raise Unreadable
         dtype = _DTYPES.get(tail & 0xFFFF, (None,))[0]
         storage, autograd, _, version = words[layout.header // 8 :][:4]
-        device = _device(tail >> 16 & 0xFF, tail >> 24 & 0xFF, tail >> 32 & 0xFF)
+        first, second, third = tail >> 16 & 0xFF, tail >> 24 & 0xFF, tail >> 32 & 0xFF
+        device = _device(first, second, third)
         return Tensor(
             address,
             shape,
@@ -166,6 +168,7 @@ class Tensors:
             autograd,
             version,
             layout.header,
+            (second if third == 1 else third) if device == "cuda" else None,
         )
 
 

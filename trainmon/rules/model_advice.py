@@ -67,8 +67,8 @@ def unpadding(model: ModelSummary, padding: Padding, scaling: float) -> list[Act
             actions.append(Action(f"{text}.", speedup=gain))
     if padding.share - padding.beyond_longest >= _WORTH_AN_ACTION:
         # Rows that are all padded to one length gain nothing from their order alone.
-        gain = None if actions else removing(scaling * padding.share, _GROUPING_REMOVES, margin)
-        actions.append(_grouping(model, "Then batch" if actions else "Batch", gain))
+        alone = None if actions else removing(scaling * padding.share, _GROUPING_REMOVES, margin)
+        actions.append(_grouping(model, "Then batch" if actions else "Batch", alone))
     return actions
 
 

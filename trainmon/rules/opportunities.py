@@ -99,7 +99,18 @@ def _mixed_precision(job: _Job) -> Opportunity | None:
         text += "." if has_bfloat16 else ", with a GradScaler."
         action = Action(text, "torch.autocast", dtype)
     evidence = [f"The model computes in float32 without autocast, and the {card} has tensor cores."]
+    evidence += _tensor_cores(job)
     return _offer("mixed_precision", action, evidence, "Numerics: check that the loss still falls.")
+
+
+def _tensor_cores(job: _Job) -> list[str]:
+    card = job.summary.gpu.card
+    if card is None or card.flop_utilization is None:
+        return []
+    return [
+        f"{card.name} is busy {percent(card.load)} of the time, but its tensor cores "
+        f"{percent(card.tensor_activity)}: FLOP utilization is {percent(card.flop_utilization)}."
+    ]
 
 
 def _tf32(job: _Job) -> Opportunity | None:
@@ -116,6 +127,7 @@ def _tf32(job: _Job) -> Opportunity | None:
         setting = "torch.set_float32_matmul_precision"
         action = Action(f'Call {setting}("high").', setting, "high")
     evidence = [f"TF32 is off, so float32 matrix products do not use the {card}'s tensor cores."]
+    evidence += _tensor_cores(job)
     return _offer("tf32", action, evidence, "Numerics: products keep 10 bits of mantissa, not 23.")
 
 

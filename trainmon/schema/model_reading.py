@@ -48,6 +48,8 @@ class ModelReading(Struct, frozen=True, kw_only=True, omit_defaults=True):
     dtype: str | None = None
     device: str | None = None
     """Its type alone, such as `cpu` or `cuda`."""
+    device_indexes: tuple[int, ...] = ()
+    """The N of each `cuda:N` that holds parameters."""
     wrappers: tuple[str, ...] = ()
     traits: tuple[Trait, ...] = ()
     looks: int = 0

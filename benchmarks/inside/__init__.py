@@ -1,0 +1,1 @@
+"""What trainmon reads inside a job, against hooks and timers in that job."""

@@ -1,0 +1,90 @@
+"""Trains the named model until a line comes on standard input, and then the next."""
+
+import copy
+import select
+import sys
+
+import torch
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+torch.set_num_threads(1)
+ROWS = torch.ones(256, 128)
+
+
+def layers():
+    return nn.Sequential(nn.Linear(128, 128), nn.Tanh(), nn.Linear(128, 128))
+
+
+def steps():
+    print("ready", flush=True)
+    count = 0
+    while not select.select([sys.stdin], [], [], 0)[0]:
+        yield (count := count + 1)
+
+
+class Tied(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.words, self.body = nn.Embedding(100, 128), layers()
+        self.head = nn.Linear(128, 100, bias=False)
+        self.head.weight = self.words.weight
+        self.body[0].requires_grad_(False)
+
+    def forward(self, input_ids, attention_mask, **_):
+        return self.head(self.body(self.words(input_ids)))
+
+
+def tied():
+    store = torch.distributed.HashStore()
+    torch.distributed.init_process_group("gloo", store=store, rank=0, world_size=1)
+    model = nn.parallel.DistributedDataParallel(Tied())
+    mask = (torch.arange(32) < torch.tensor([[4], [12]] * 4)).long()
+    extra = {"a private sentence": mask}
+    for _ in steps():
+        model(mask * 77, attention_mask=mask, **extra).mean().backward()
+
+
+def adversaries():
+    maker, critic, loss = layers(), layers(), nn.MSELoss()
+    for _ in steps():
+        for trained, frozen in ((maker, critic), (critic, maker)):
+            trained.requires_grad_(True)
+            frozen.requires_grad_(False)
+            loss(critic(maker(ROWS)), ROWS).backward()
+
+
+def recomputed():
+    blocks = nn.ModuleList([layers(), layers()])
+    adamw = torch.optim.AdamW(blocks.parameters(), fused=True)
+    for _ in steps():
+        rows = ROWS
+        for block in blocks:
+            rows = checkpoint(block, rows, use_reentrant=False)
+        rows.mean().backward()
+        adamw.step()
+
+
+def averaged():
+    model = layers()
+    average = copy.deepcopy(model).eval()
+    for step in steps():
+        model(ROWS).mean().backward()
+        if step == 500:
+            for _ in range(1000):
+                average(ROWS)
+            print("validated", flush=True)
+
+
+def switched():
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cuda.matmul.fp32_precision = "tf32"
+    model = layers()
+    for _ in steps():
+        with torch.autocast("cpu"):
+            loss = model(ROWS[:8]).mean()
+        loss.backward()
+
+
+for line in sys.stdin:
+    globals()[line.strip()]()

@@ -1,0 +1,79 @@
+import sys
+from contextlib import suppress
+
+import msgspec
+import pytest
+
+from tests.support.processes import JOBS, Job, wait_until
+from trainmon.probes.cpython.interpreter import find_interpreter
+from trainmon.probes.cpython.memory import Unreadable
+from trainmon.probes.training.model import ModelReader
+
+LAYERS = 2 * (128 * 128 + 128)
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    job = Job([sys.executable, JOBS / "models.py"], tmp_path_factory.mktemp("models"), {})
+
+    def read(name, until=lambda _: True, lines=1):
+        before = len(job.output())
+        job.process.stdin.write(f"{name}\n".encode())
+        job.process.stdin.flush()
+        wait_until(lambda: len(job.output()) > before, "the model to train")
+        reader = ModelReader(job.pid, find_interpreter(job.pid))
+
+        def enough():
+            with suppress(Unreadable):
+                reader.look()
+            reading = reader.reading()
+            if len(job.output()) < before + lines:
+                return None
+            return reading and reading.looks >= 60 and until(reading) and reading
+
+        return wait_until(enough, "enough looks", every=0.002)
+
+    yield read
+    job.end()
+
+
+def test_a_wrapped_model_with_tied_and_frozen_weights(read):
+    reading = read("tied")
+    assert (reading.name, reading.wrappers) == ("Tied", ("DistributedDataParallel",))
+    assert reading.parameters == 100 * 128 + LAYERS
+    assert reading.trainable_parameters == 100 * 128 + LAYERS // 2
+    assert (reading.dtype, reading.device) == ("float32", "cpu")
+    assert {("body", "Sequential"), ("head", "Linear")} <= {(p.name, p.type) for p in reading.parts}
+    assert [(each.name, each.shape, each.dtype) for each in reading.inputs[:2]] == [
+        ("input_ids", (8, 32), "int64"),
+        ("attention_mask", (8, 32), "int64"),
+    ]
+    padding = reading.tokens.padding
+    assert (padding.share, padding.beyond_longest, reading.tokens.per_batch) == (0.75, 0.625, 64)
+    assert b"private" not in msgspec.json.encode(reading)
+
+
+def test_models_that_train_in_turns_are_each_a_part(read):
+    reading = read("adversaries", lambda each: each.trainable_parameters == 2 * LAYERS)
+    assert (reading.name, reading.parameters) == ("2 x Sequential", 2 * LAYERS)
+    tops = [part for part in reading.parts if "." not in part.name]
+    assert {part.name for part in tops} == {"maker", "critic"}
+    assert sum(part.looks for part in tops) == reading.looks
+
+
+def test_a_bare_list_of_recomputed_blocks(read):
+    reading = read("recomputed", lambda each: each.settings.optimizer)
+    assert (reading.name, reading.parameters) == ("ModuleList", 2 * LAYERS)
+    assert reading.checkpointed_looks >= 0.9 * reading.looks
+    assert reading.settings.optimizer_implementation == "fused"
+    assert (reading.settings.tf32, reading.settings.cudnn_benchmark) == (False, False)
+
+
+def test_a_copy_that_only_validates_is_no_part_of_the_model(read):
+    assert read("averaged", lines=2).parameters == LAYERS
+
+
+def test_switches_and_autocast(read):
+    settings = read("switched").settings
+    assert (settings.precision, settings.threads) == ("mixed", 1)
+    assert (settings.tf32, settings.cudnn_benchmark, settings.deterministic) == (True, True, False)
