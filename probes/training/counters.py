@@ -152,7 +152,8 @@ class Counters:
         yield counter("current", current + loop.from_zero, length=length, loader=arguments)
 
     def _of_the_run(self, scope: Scope, count: RunCount) -> Iterator[LoopCounter]:
-        done, planned = scope.number(count.done), scope.number(count.planned)
+        done = scope.number(count.value)
+        planned = scope.number(count.planned) if count.planned else None
         if done is not None and 0 <= done < _LARGEST:
             length = planned if planned and 0 < planned < _LARGEST else None
             begun = done + (count.kind == "epochs")

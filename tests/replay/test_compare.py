@@ -87,3 +87,21 @@ def test_recurring_pauses_do_not_widen_the_margin():
     )
     steps = t.report_of(ticks).steps
     assert abs(steps.per_second - 6) <= steps.margin + 0.01 < 0.4
+
+
+def test_a_clear_gain_over_an_unsteady_run_is_clear_as_a_ratio_too():
+    result = compared((10, 12), (80, 5))
+    assert (result.change.low, result.change.high) == (pytest.approx(3.6, abs=0.1), None)
+    assert "After is faster" in result.summary
+
+
+def test_pauses_that_the_counter_misses_are_taken_from_the_samples():
+    def stack_at(time):
+        return t.SAVING if time % 3 >= 1.8 else t.training(time)
+
+    def steps_at(time):
+        return 50 * (time // 3 * 1.8 + min(time % 3, 1.8))
+
+    steps = t.report_of(t.scripted(stack_at, 12, steps_at=steps_at)).steps
+    assert steps.per_second == pytest.approx(30)
+    assert steps.margin < 3

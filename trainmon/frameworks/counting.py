@@ -42,8 +42,8 @@ class RunCount(NamedTuple):
 
     function: str
     kind: RunKind
-    done: str
-    planned: str
+    value: str
+    planned: str | None = None
 
 
 GeneratorPosition = Callable[[Numbers, Callable[[], Position | None]], Position | None]

@@ -41,7 +41,8 @@ def is_slower(comparison: Comparison, by: float) -> bool | None:
     """By more than that share of its work, and surely slower at all. None without rates."""
     if (change := comparison.change_in_samples or comparison.change) is None:
         return None
-    return change.ratio < 1 - by and (change.high is None or change.high < 1)
+    surely = change.margin is None or (change.high is not None and change.high < 1)
+    return change.ratio < 1 - by and surely
 
 
 def _side(report: Report, name: str) -> Side:
@@ -58,14 +59,13 @@ def _change(old: Rate | None, new: Rate | None) -> Change | None:
     ratio, difference = new.value / old.value, new.value - old.value
     if old.margin is None or new.margin is None:
         return Change(round(difference, 3), None, round(ratio, 3), None, None)
-    spread = math.hypot(new.margin, ratio * old.margin) / old.value
-    margin = math.hypot(old.margin, new.margin)
-    return Change(
-        *(
-            round(each, 3)
-            for each in (difference, margin, ratio, max(0.0, ratio - spread), ratio + spread)
-        )
-    )
+    margin, spread = math.hypot(old.margin, new.margin), old.margin / old.value
+    # Fieller's interval, which rules out a ratio of 1 just when the difference is clear.
+    own = new.margin / old.value
+    root = math.sqrt(max(0.0, (ratio * spread) ** 2 + own**2 * (1 - spread**2)))
+    low = (ratio**2 - own**2) / (ratio + root) if ratio > own else 0.0
+    high = round((ratio + root) / (1 - spread**2), 3) if spread < 1 else None
+    return Change(round(difference, 3), round(margin, 3), round(ratio, 3), round(low, 3), high)
 
 
 def _sentence(change: Change | None, unit: str) -> str:
@@ -75,10 +75,11 @@ def _sentence(change: Change | None, unit: str) -> str:
     size = f"{percent(abs(change.ratio - 1))} {'more' if faster else 'fewer'} {unit} a second"
     if change.ratio >= 2:
         size = f"{change.ratio:.1f} times as many {unit} a second"
-    if change.low is None or change.high is None:
+    if change.low is None:
         return f"After has {size}, but how sure that is cannot be told."
-    bounds = f"{change.low:.2f}x to {change.high:.2f}x"
-    if change.low <= 1 <= change.high:
+    high = math.inf if change.high is None else change.high
+    bounds = f"{change.low:.2f}x " + ("or more" if math.isinf(high) else f"to {high:.2f}x")
+    if change.low <= 1 <= high:
         return f"No clear change in speed: {bounds}."
     return f"After is {'faster' if faster else 'slower'}, with {size} ({bounds})."
 

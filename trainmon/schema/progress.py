@@ -9,8 +9,8 @@ from trainmon.schema.pace import Loader
 STEP_NAMES = ("batch_idx", "step", "global_step", "iteration", "iter_num")
 """Variables kept as counters on their name alone, for loops whose source cannot be read."""
 
-RunKind = Literal["optimizer", "epochs", "environment"]
-"""Counts over the whole run, which belong to no one loop: updates, epochs, environment steps."""
+RunKind = Literal["optimizer", "epochs", "environment", "accumulation"]
+"""Counts over the whole run, which belong to no one loop, and a trainer's batches an update."""
 UpdateSource = Literal["state", "version", "scheduler", "trainer"]
 """An `optimizer` counter's name. A parameter's version also rises when other code changes it, and
 a scheduler may count epochs."""

@@ -65,7 +65,8 @@ class Watch:
         report = assemble(summary, diagnosis._replace(findings=findings), self._history.points)
         report = replace(report, stacks=stacks_of(summary, self._began_there))
         if not self._latest and report.steps and summary.trainer:
-            steps = with_margin(report.steps, summary.living, summary.trainer, summary.pace.count)
+            pauses = summary.pace.count, summary.stalls.values()
+            steps = with_margin(report.steps, summary.living, summary.trainer, *pauses)
             report = replace(report, steps=steps)
         if self._round is None:
             return report

@@ -1,7 +1,7 @@
 """How fast the job advances, on which loader, and how long an epoch takes."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median_low
@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from trainmon.analysis.pauses.stalls import Stall
 from trainmon.analysis.spread import MOST_PARTS, margin_of_mean
 from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.trainer import TrainerTime
@@ -16,9 +17,16 @@ from trainmon.analysis.steps.bursts import margin_between_pauses, over_whole_cyc
 from trainmon.analysis.steps.counters import Count, Series, could_end_at, series_of
 from trainmon.analysis.steps.environments import environment_rate
 from trainmon.analysis.steps.loops import StepLoop, step_loops_of
+from trainmon.analysis.steps.margins import margin_apart_from
 from trainmon.analysis.steps.run import run_of, validation_of
 from trainmon.analysis.steps.sources import Counted, counted_steps, cycles_of, queue_count
-from trainmon.analysis.steps.updates import Updates, accumulation_of, updates_of
+from trainmon.analysis.steps.updates import (
+    Updates,
+    accumulation_by_loop,
+    accumulation_of,
+    declared_accumulation,
+    updates_of,
+)
 from trainmon.schema.pace import Epoch, Loader, Run, Steps, ValidationPass
 from trainmon.schema.report import Phase
 from trainmon.schema.tick import Tick
@@ -93,7 +101,10 @@ def pace_of(ticks: Sequence[Tick], trainer: TrainerTime, seconds: float) -> Pace
     run = None
     if steps:
         steps = replace(steps, environment_steps_per_second=rounded(acting))
-        steps = _with_updates(steps, count, updates, epoch)
+        if counted:
+            accumulation = _accumulation(series, levels[counted.level], counted, updates, epoch)
+            steps = replace(steps, accumulation=accumulation)
+        steps = replace(steps, updates_per_second=_update_rate(steps, updates))
         run = run_of(
             levels[: counted.level + 1] if counted else levels, series, steps, epoch, updates
         )
@@ -113,11 +124,16 @@ def pace_of(ticks: Sequence[Tick], trainer: TrainerTime, seconds: float) -> Pace
 
 
 def with_margin(
-    steps: Steps, ticks: Sequence[Tick], trainer: TrainerTime, whole: Count | None
+    steps: Steps,
+    ticks: Sequence[Tick],
+    trainer: TrainerTime,
+    whole: Count | None,
+    stalls: Iterable[Stall],
 ) -> Steps:
     """From the rates in equal parts of the window. Stack cycles are too rough for that."""
-    if whole and (margin := margin_between_pauses(whole)) is not None:
-        return replace(steps, margin=rounded(margin))
+    for margin in (margin_apart_from(stalls, whole), margin_between_pauses(whole)) if whole else ():
+        if margin is not None:
+            return replace(steps, margin=rounded(margin))
     times = [tick.time for tick in ticks]
     seconds = times[-1] - times[0]
     count = 0 if steps.source == "cycles" else min(MOST_PARTS, int(seconds / _SHORTEST_PART))
@@ -150,19 +166,26 @@ def _counts_the_steps(
     return updates.is_exact and updates.count.steps > _OUTRUNS * (count.steps + 1)
 
 
-def _with_updates(
-    steps: Steps, count: Count | None, updates: Updates | None, epoch: Epoch | None
-) -> Steps:
-    if steps.source == "optimizer":
-        return replace(steps, updates_per_second=steps.per_second)
-    if not (count and updates and updates.count.steps):
-        return steps
-    length = epoch.steps if epoch else None
-    if accumulation := accumulation_of(count, updates, length):
-        rate = round(steps.per_second / accumulation, 3)
-        return replace(steps, accumulation=accumulation, updates_per_second=rate)
-    sure = updates.is_exact and updates.count.steps >= 2
-    return replace(steps, updates_per_second=round(updates.count.rate, 3) if sure else None)
+def _accumulation(
+    series: Sequence[Series],
+    level: StepLoop,
+    counted: Counted,
+    updates: Updates | None,
+    epoch: Epoch | None,
+) -> int | None:
+    if (declared := declared_accumulation(series)) or updates is None:
+        return declared
+    timed = accumulation_of(counted.count, updates, epoch.steps if epoch else None)
+    if timed or level.takes_batches or not level.counters:
+        return timed
+    return accumulation_by_loop(level.counters[0], counted.count, updates)
+
+
+def _update_rate(steps: Steps, updates: Updates | None) -> float | None:
+    if steps.source == "optimizer" or steps.accumulation:
+        return round(steps.per_second / (steps.accumulation or 1), 3)
+    sure = updates and updates.is_exact and updates.count.steps >= 2
+    return round(updates.count.rate, 3) if updates and sure else None
 
 
 def _takes_steps(levels: list[StepLoop], trainer: TrainerTime, updates: Updates | None) -> bool:

@@ -33,7 +33,9 @@ def run_of(
     if epochs:
         run = _by_epochs(run, epochs, epoch, steps)
     elif outer and (whole := _iterator(outer[0])):
-        run = _by_one_loop(run, whole, steps)
+        inner = _iterator(outer[1]) if len(outer) == 2 else None
+        accumulates = inner is not None and inner.latest.length == steps.accumulation
+        run = _by_one_loop(run, whole, steps, accumulates)
     for counter in (each.latest for each in series if each.latest.name == "trainer"):
         if counter.kind == "optimizer":
             run = replace(run, update=counter.value, updates=counter.length or run.updates)
@@ -92,11 +94,15 @@ def _by_epochs(run: Run, counter: LoopCounter, epoch: Epoch | None, steps: Steps
     return run
 
 
-def _by_one_loop(run: Run, loop: Series, steps: Steps) -> Run:
+def _by_one_loop(run: Run, loop: Series, steps: Steps, accumulates: bool) -> Run:
+    """If each turn `accumulates` one update, their rate is known before two have passed."""
     at, count = loop.latest, loop.count()
-    if not (at.length and count and count.steps >= _FEWEST_TURNS) or count.restarts:
+    if not (at.length and count) or count.restarts:
         return run
-    rate = over_whole_cycles(count).rate
+    rate = steps.updates_per_second if accumulates else None
+    if not rate and count.steps < _FEWEST_TURNS:
+        return run
+    rate = rate or over_whole_cycles(count).rate
     if math.isclose(rate, steps.updates_per_second or 0.0, rel_tol=_SAME_RATE):
         run = replace(run, update=at.skipped + at.value, updates=at.skipped + at.length)
     return _ending_sooner(run, at, rate)

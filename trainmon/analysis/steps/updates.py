@@ -59,6 +59,24 @@ def accumulation_of(batches: Count, updates: Updates, epoch: int | None) -> int 
     return whole if abs(ratio - whole) <= max(_NEAR_A_WHOLE_NUMBER, _SHORT_GROUPS * whole) else None
 
 
+def declared_accumulation(series: Sequence[Series]) -> int | None:
+    settings = (each.latest.value for each in series if each.latest.kind == "accumulation")
+    return next(filter(None, settings), None)
+
+
+def accumulation_by_loop(loop: Series, batches: Count, updates: Updates) -> int | None:
+    """For updates too rare to time: the length of a loop that makes one each time it ends."""
+    length, course = loop.latest.length, updates.count.course
+    moves = [(a, b) for (a, before), (b, after) in pairwise(course) if after > before]
+    if not (length and moves and batches.steps >= length) or updates.count.steps > len(moves) + 1:
+        return None
+    slack = 1.5 / batches.rate
+    ends = batches.pass_ends
+    at_an_end = (any(a - slack <= y and x <= b + slack for x, y in ends) for a, b in moves)
+    is_scheduler = updates.series.latest.name == "scheduler"
+    return length if all(at_an_end) and len(moves) <= len(ends) and not is_scheduler else None
+
+
 def _counts_epochs(updates: Updates, batches_a_count: float, epoch: int | None) -> bool:
     return updates.series.latest.name == "scheduler" and 2 * batches_a_count > (
         epoch or _USUAL_EPOCH

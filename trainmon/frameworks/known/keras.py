@@ -37,7 +37,12 @@ FRAMEWORK = Framework(
             from_zero=True,
         )
     },
-    runs={_TRAINER: (RunCount("fit", "epochs", "epoch", "epochs"),)},
+    runs={
+        _TRAINER: (
+            RunCount("fit", "epochs", "epoch", "epochs"),
+            RunCount("fit", "accumulation", "self.optimizer.gradient_accumulation_steps"),
+        )
+    },
     settings={"num_workers": "workers"},
     workers_of_own_data_set=True,
 )

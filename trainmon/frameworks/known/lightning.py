@@ -39,6 +39,7 @@ FRAMEWORK = Framework(
         "/loops/fit_loop.py": (
             RunCount("run", "epochs", "self.epoch_progress.current.processed", "self.max_epochs"),
             RunCount("run", "optimizer", _UPDATES, "self.epoch_loop.max_steps"),
+            RunCount("run", "accumulation", "self.trainer.accumulate_grad_batches"),
         )
     },
     wrappers={"_FabricModule": "_forward_module"},

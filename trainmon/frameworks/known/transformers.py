@@ -38,6 +38,7 @@ FRAMEWORK = Framework(
         "transformers/trainer.py": (
             RunCount(_LOOP, "epochs", "epoch", "self.state.num_train_epochs"),
             RunCount(_LOOP, "optimizer", "self.state.global_step", "self.state.max_steps"),
+            RunCount(_LOOP, "accumulation", "self.args.gradient_accumulation_steps"),
         )
     },
     options={

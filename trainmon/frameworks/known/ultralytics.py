@@ -18,7 +18,10 @@ FRAMEWORK = Framework(
     },
     trainer=(Pattern("ultralytics/engine/trainer.py", "_do_train"),),
     runs={
-        "ultralytics/engine/trainer.py": (RunCount("_do_train", "epochs", "epoch", "self.epochs"),)
+        "ultralytics/engine/trainer.py": (
+            RunCount("_do_train", "epochs", "epoch", "self.epochs"),
+            RunCount("_do_train", "accumulation", "self.accumulate"),
+        )
     },
     settings={"num_workers": "workers", "cache": "cache"},
     limits_workers=True,

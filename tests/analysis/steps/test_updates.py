@@ -1,0 +1,39 @@
+import pytest
+
+from trainmon.analysis.steps.counters import Series
+from trainmon.analysis.steps.updates import accumulation_by_loop, accumulation_of, updates_of
+from trainmon.schema.progress import LoopCounter
+
+TIMES = [turn / 10 for turn in range(100)]
+
+
+def series(value_at, name="", **fields):
+    readings = (LoopCounter("", "", name, int(value_at(time)), **fields) for time in TIMES)
+    return Series(TIMES, dict(enumerate(readings)))
+
+
+def optimizer(value_at, name="state"):
+    return series(value_at, name, kind="optimizer")
+
+
+@pytest.mark.parametrize("batches", [1, 3, 8, 32])
+def test_the_accumulation_follows_from_the_two_counts(batches):
+    updates = updates_of([optimizer(lambda time: 23 * time / batches)])
+    assert accumulation_of(series(lambda time: 23 * time).count(), updates, None) == batches
+
+
+def test_the_optimizer_that_steps_most_often_counts():
+    actor, critic = optimizer(lambda time: 5 * time), optimizer(lambda time: 10 * time)
+    assert updates_of([actor, critic]).count.rate == pytest.approx(10, rel=0.02)
+
+
+def test_a_scheduler_of_epochs_gives_no_accumulation():
+    updates = updates_of([optimizer(lambda time: time, "scheduler")])
+    assert accumulation_of(series(lambda time: 20 * time).count(), updates, 20) is None
+
+
+@pytest.mark.parametrize(("batches", "expected"), [(8, 8), (4, None)])
+def test_a_single_update_shows_what_its_loop_accumulates(batches, expected):
+    loop = series(lambda time: 1.2 * time % 8 + 1, kind="iterator", length=8)
+    updates = updates_of([optimizer(lambda time: 1.2 * time / batches)])
+    assert accumulation_by_loop(loop, loop.count(), updates) == expected
