@@ -20,7 +20,7 @@ from tests.support.terminal import Terminal  # noqa: E402
 SIZE, FOLDER = (110, 32), f"{ASSETS.parent}/"
 # The keys that lead to each picture, each with words that show that it has taken effect.
 VIEWS = {
-    "attach": [("1", "Hot lines")],
+    "attach": [("1", "Data pipeline")],
     "findings": [("2", "What to do")],
     "timeline": [("3", "Stalls")],
     "stacks": [("4", "A worker"), ("w", "The trainer"), ("Down", "▶<module>"), ("Down", "▶train ")],

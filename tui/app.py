@@ -27,6 +27,7 @@ from trainmon.tui.themed import ThemedApp
 from trainmon.tui.threads import Threads
 from trainmon.tui.timeline import Timeline
 from trainmon.tui.transport import Transport
+from trainmon.tui.trees import DataView, ModelView
 
 _SAVE_PATIENCE = 10.0
 _GPU_TAB = 7
@@ -64,6 +65,8 @@ class TrainmonApp(ThemedApp[None]):
         ("6,r", "choose(5)"),
         ("7", "choose(6)"),
         ("8,g", "choose(7)"),
+        ("9,m", "choose(8)"),
+        ("0,p", "choose(9)"),
         ("tab", "cycle(1)"),
         ("shift+tab", "cycle(-1)"),
         ("?", "help"),
@@ -90,7 +93,7 @@ class TrainmonApp(ThemedApp[None]):
         self._feed = feed
         self._shown: Report | None = None
         self._tabs: list[View] = [Overview(), Findings(), Timeline(), FlameGraph(), Threads()]
-        self._tabs += [WorkerView(), StorageView(), GpuView()]
+        self._tabs += [WorkerView(), StorageView(), GpuView(), ModelView(), DataView()]
         self._help, self._question, self._view = Help(), NativeQuestion(), self._tabs[0]
         self._job, self._tab_line = JobLine(), TabLine(self.action_choose)
         self._transport, self._keys = Transport(), KeyLine(lambda: self._view.hints)
@@ -143,7 +146,8 @@ class TrainmonApp(ThemedApp[None]):
 
     def action_cycle(self, by: int) -> None:
         if self._shown:
-            self.action_choose((self._tab_line.current + by) % len(TabLine.names(self._shown)))
+            tabs = sorted({*TabLine.names(self._shown), self._tab_line.current})
+            self.action_choose(tabs[(tabs.index(self._tab_line.current) + by) % len(tabs)])
 
     def action_close(self) -> None:
         self.action_choose(self._tab_line.current)

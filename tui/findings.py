@@ -10,6 +10,7 @@ from trainmon.schema.report import Finding, Kind, Report
 from trainmon.tui.panel import Hint, Scrolling
 from trainmon.tui.source import source_lines
 from trainmon.tui.text import ADVICE, BLANK, FIGURE, LABEL, beside, labelled, wrapped
+from trainmon.tui.trees import opportunity_lines
 
 _TWO_COLUMNS, _FEWEST_SOURCE_LINES = 150, 5
 
@@ -90,6 +91,7 @@ def _in_full(finding: Finding, width: int, height: int) -> list[Content]:
 def _about_the_job(report: Report, width: int) -> Iterator[Content]:
     if not report.findings:
         yield from (*wrapped(wording.headline(report), width, style=FIGURE), BLANK)
+    yield from opportunity_lines(report, width)
     if report.ending:
         yield from wrapped(report.ending.summary, width, style=FIGURE)
         yield from map(Content, (*timeline_wording.last_stacks(report.ending), ""))

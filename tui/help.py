@@ -13,7 +13,7 @@ from trainmon.tui.text import BLANK, FIGURE, labelled, wrapped
 
 _HELP = {
     "Keys": (
-        ("1-8 Tab", "Change the view. Its own keys are in the last line."),
+        ("1-9 0 Tab", "Change the view. Its own keys are in the last line."),
         ("s", "Save an HTML report in the current folder."),
         ("c", "Copy the report as Markdown, through your terminal's clipboard (OSC 52)."),
         ("t", "Switch between the dark and the light theme."),
@@ -32,6 +32,8 @@ _HELP = {
         ("Phase", "What the training thread does: waiting for data, forward, backward and so on."),
         ("Stacks", "Each bar is a call, beneath its caller. The wider, the more time it takes."),
         ("Hot lines", "Your own lines, by the share of the trainer's or a worker's time."),
+        ("Model", "Forward's time by module, children included. On a GPU it is the host's time."),
+        ("Data", "Loading's time by stage, with the size of the images that each one gets."),
         ("Queued", "Ready to run, but waiting for a core."),
         ("-", "Not known, which is not the same as 0."),
     ),

@@ -18,14 +18,18 @@ from trainmon.tui.phases import PhaseBar
 from trainmon.tui.source import SourcePanel
 from trainmon.tui.text import LABEL, WARNING, wrapped
 from trainmon.tui.timeline import Timeline
+from trainmon.tui.trees import StagePanel
 from trainmon.tui.verdict import VerdictPanel
+
+_MOST_STAGES = 6
+_OF_LOADING = ("slow_workers", "loader_in_main")
 
 
 class Overview(View):
     def __init__(self) -> None:
         super().__init__()
         self._top = Horizontal(VerdictPanel(), SourcePanel(), id="top")
-        self._tables = Horizontal(Members(), HotLines(), id="tables")
+        self._tables = Horizontal(Members(), StagePanel(), HotLines(), id="tables")
         self._panels: list[Panel] = []
         self._most_rows = 0
 
@@ -42,8 +46,12 @@ class Overview(View):
         self._top.set_class(not report.findings, "brief")
         self.set_class(bool(report.ranks), "ranked")
         self.set_class(not report.stacks, "no-stacks")
+        loading = any(each.kind in _OF_LOADING for each in report.findings)
+        staged = bool(loading and report.pipeline and not report.ranks)
+        self.set_class(staged, "staged")
         # The charts get the room that the tables leave. It never returns, lest the layout jitter.
         rows = max(len(report.ranks or report.processes) + 1, len(report.hot_lines))
+        rows = max(rows, (min(_MOST_STAGES, len(report.pipeline or ())) + 1) * staged)
         if rows > self._most_rows:
             self._most_rows, self._tables.styles.max_height = rows, rows + 2
         for panel in self._panels:

@@ -15,6 +15,15 @@ from trainmon.units import duration
 _REPLAYING = (("space", "pause"), ("←→", "seek"), ("[]", "stalls"), ("+-", "speed"))
 _SHARING = (("s", "save"), ("c", "copy"))
 _ALWAYS = (("?", "help"), ("q", "quit"))
+_ROOM_TO_PAD = 130
+_SHORTER = {
+    "Storage": "I/O",
+    "Timeline": "Time",
+    "Overview": "Top",
+    "Threads": "Thr",
+    "Workers": "Procs",
+}
+"""Taken in this order, until the line fits."""
 
 
 class JobLine(Panel):
@@ -34,24 +43,30 @@ class TabLine(Panel):
         super().__init__()
         self.current = 0
         self._choose = choose
-        self._ends: list[int] = []
+        self._ends: dict[int, int] = {}
 
     @staticmethod
-    def names(report: Report) -> list[str]:
+    def names(report: Report) -> dict[int, str]:
+        """By the place of their view, which is fixed, as its key is."""
         members = "Ranks" if report.ranks else "Workers"
-        usual = ["Overview", "Findings", "Timeline", "Stacks", "Threads", members, "Storage"]
-        return usual + ["GPUs"] * bool(report.gpus)
+        names = ["Overview", "Findings", "Timeline", "Stacks", "Threads", members, "Storage"]
+        names += ["GPUs" * bool(report.gpus), "Model", "Data"]
+        return {index: name for index, name in enumerate(names) if name}
 
     def lines(self, report: Report, width: int, height: int) -> list[Content]:
-        line, self._ends = Content(), []
-        for index, name in enumerate(self.names(report)):
-            pad = " " * (width >= 96)
+        line, self._ends = Content(), {}
+        names, pad = self.names(report), " " * (width >= _ROOM_TO_PAD)
+        for long, short in _SHORTER.items():
+            if sum(len(name) + 3 for name in names.values()) - 1 > width:
+                names = {index: short if name == long else name for index, name in names.items()}
+        for index, name in names.items():
+            key = f"{pad}{(index + 1) % 10} "
             if index == self.current:
-                line += Content.styled(f"{pad}{index + 1} {name}{pad}", f"reverse {FIGURE}")
+                line += Content.styled(key + name + pad, f"reverse {FIGURE}")
             else:
-                line += Content.assemble((f"{pad}{index + 1} ", FIGURE), (name + pad, LABEL))
+                line += Content.assemble((key, FIGURE), (name + pad, LABEL))
             line += " "
-            self._ends.append(len(line))
+            self._ends[index] = len(line)
         verdict = wording.TITLES[report.verdict] if self.current else ""
         if len(line) + len(verdict) >= width:
             return [line.rstrip()]
@@ -61,8 +76,8 @@ class TabLine(Panel):
 
     def on_click(self, event: Click) -> None:
         at = event.get_content_offset(self)
-        if at is not None and self._ends and at.x < self._ends[-1]:
-            self._choose(sum(end <= at.x for end in self._ends))
+        if at is not None and (beyond := [i for i, end in self._ends.items() if at.x < end]):
+            self._choose(beyond[0])
 
 
 class KeyLine(Panel):

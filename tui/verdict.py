@@ -19,13 +19,16 @@ class VerdictPanel(Panel):
         if report.findings:
             title += f" · {wording.worth(report.findings[0])}"
         others = ", ".join(wording.TITLES[each.kind] for each in report.findings[1:])
-        self.entitle(title, others and f"also: {others}")
+        more = "opportunities: press 2" * bool(report.opportunities)
+        self.entitle(title, f"also: {others}" if others else more)
         super().show(report)
 
     def lines(self, report: Report, width: int, height: int) -> list[Content]:
         lines = wrapped(wording.headline(report), width, style=FIGURE)
         if not report.findings:
-            return lines
+            return lines + [
+                Content.styled(f"Try: {each.text}", ADVICE) for each in report.opportunities
+            ]
         first, *others = report.findings
         shows_source = not (first.source and self.screen.has_class("wide"))
         room = height - len(lines) - len(source_lines(first, 1)) * shows_source

@@ -33,9 +33,9 @@ def terminal(tmp_path):
 def test_the_verdict_shows_and_can_be_saved_after_the_job_ends(start, terminal, tmp_path):
     job = start("photos.py")
     screen = terminal("attach", job.pid, "--record", "run.tmon")
-    text = screen.wait_for("GaussianBlur, called at")
+    text = screen.wait_for("GaussianBlur takes")
     assert f"photos.py:{line_of('photos.py', 'photo.width / 400))')}" in text
-    for part in ("steps/s", "CPU", "Disk", "worker", "Hot lines", "q quit"):
+    for part in ("steps/s", "CPU", "Disk", "worker", "Data pipeline", "Hot lines", "q quit"):
         assert part in text
     screen.press("?")
     screen.wait_for("Save an HTML report")

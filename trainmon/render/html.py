@@ -7,14 +7,14 @@ from importlib.resources import files
 import jinja2
 
 from trainmon import __version__, units
-from trainmon.render import rank_wording, tables, timeline_wording, wording
+from trainmon.render import inside, rank_wording, tables, timeline_wording, wording
 from trainmon.render.charts import lanes_of
 from trainmon.render.colours import palette
 from trainmon.render.drawings import Axis, boxes
 from trainmon.render.flame import call_tree
 from trainmon.schema.report import Report
 
-_LONGEST_TEXT, _MOST_ROWS = 2000, 600
+_LONGEST_TEXT, _MOST_ROWS, _MOST_MODULES = 2000, 600, 40
 
 
 def render_html(report: Report) -> str:
@@ -37,7 +37,9 @@ def render_html(report: Report) -> str:
         palette=palette,
         units=units,
         tables=tables,
+        inside=inside,
         most_rows=_MOST_ROWS,
+        most_modules=_MOST_MODULES,
         wording=wording,
         timeline_wording=timeline_wording,
         rank_wording=rank_wording,

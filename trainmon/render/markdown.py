@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from trainmon.render import rank_wording, tables, timeline_wording, wording
+from trainmon.render import inside, rank_wording, tables, timeline_wording, wording
+from trainmon.render.text import aligned
 from trainmon.schema.report import Finding, Report
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|~&#!$@]|(?<=\w):(?=//)")
-_HOT_LINES, _RANKS, _SOURCE_LINES = 8, 16, 5
+_HOT_LINES, _RANKS, _SOURCE_LINES, _MODULES = 8, 16, 5, 20
 
 
 def escaped(text: str) -> str:
@@ -29,6 +30,9 @@ def render_markdown(report: Report) -> str:
         f"## {wording.TITLES[report.verdict]}",
         escaped(wording.headline(report)),
         *(_finding(rank, each) for rank, each in enumerate(report.findings, 1)),
+        _opportunities(report),
+        _tree(inside.data_tree(report)),
+        _tree(inside.model_tree(report, _MODULES)),
         _table(rank_wording.rank_table(report, _RANKS)),
         _table(rank_wording.node_table(report)),
         _ending(report),
@@ -59,6 +63,21 @@ def _finding(rank: int, finding: Finding) -> str:
         *(f"**Do:** {escaped(a)}" for a in wording.advice(finding)),
     ]
     return "\n\n".join([*blocks, "\n".join(f"- {item}" for item in items)])
+
+
+def _opportunities(report: Report) -> str:
+    pairs = map(inside.opportunity, report.opportunities)
+    items = "\n".join(f"- **Try:** {escaped(action)} {escaped(why)}" for action, why in pairs)
+    return items and f"### Opportunities\n\n{items}"
+
+
+def _tree(tree: inside.Tree) -> str:
+    # After a list, indented lines would be part of its last item.
+    blocks = [
+        _code(aligned(inside.plain_rows(tree))),
+        "\n".join(f"- **{name}:** {escaped(value)}" for name, value in tree.facts),
+    ]
+    return "\n\n".join(filter(None, [f"### {tree.title}", *blocks])) if any(blocks) else ""
 
 
 def _ending(report: Report) -> str:

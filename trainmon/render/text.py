@@ -3,23 +3,26 @@
 import textwrap
 from collections.abc import Sequence
 
-from trainmon.render import rank_wording, tables, timeline_wording, wording
+from trainmon.render import inside, rank_wording, tables, timeline_wording, wording
 from trainmon.schema.report import Finding, Report
 from trainmon.units import local, percent
 
 _WIDTH = 88
-_HOT_LINES, _SPANS, _RANKS = 4, 30, 16
+_HOT_LINES, _SPANS, _RANKS, _MODULES = 4, 30, 16, 12
 
 
 def render_text(report: Report) -> str:
     blocks = [
         wrap(f"{report.verdict}: {wording.headline(report)}"),
         *(_finding(rank, finding) for rank, finding in enumerate(report.findings, 1)),
+        _opportunities(report),
         _ranks(report),
         "\n".join(aligned(rank_wording.node_table(report).texts)),
         _ending(report),
         _timeline(report),
         _syncs(report),
+        _tree(inside.data_tree(report)),
+        _tree(inside.model_tree(report, _MODULES)),
         _hot_lines(report),
         "\n".join(wrap(value, f"{name:<10}") for name, value in wording.facts(report)),
     ]
@@ -63,6 +66,20 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def _section(title: str, lines: Sequence[str]) -> str:
     return "\n  ".join([title, *lines]) if lines else ""
+
+
+def _opportunities(report: Report) -> str:
+    pairs = map(inside.opportunity, report.opportunities)
+    items = [
+        f"{wrap(action, '  > ')}\n{wrap(reasons, '    ')}".rstrip() for action, reasons in pairs
+    ]
+    return "\n".join(["Opportunities", *items]) if items else ""
+
+
+def _tree(tree: inside.Tree) -> str:
+    lines = [wrap(value, f"  {name:<10}") for name, value in tree.facts]
+    lines += (f"  {line}" for line in aligned(inside.plain_rows(tree)))
+    return "\n".join([tree.title, *lines]) if lines else ""
 
 
 def _ranks(report: Report) -> str:

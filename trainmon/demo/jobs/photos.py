@@ -1,36 +1,58 @@
 """An image classifier whose augmentation runs on full-size photos."""
 
 import itertools
+import random
 import sys
+from collections.abc import Callable
 
 import numpy as np
 import torch
-from PIL import Image, ImageFilter
+from PIL import Image, ImageEnhance, ImageFilter
 from placement import DEVICE, placed
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
 FIXED = "--fixed" in sys.argv
-PHOTO_SIZE, SMALL_SIZE, INPUT_SIZE = (1920, 1080), (192, 108), (64, 64)
+PHOTO_SIZE, INPUT_SIZE = (1920, 1080), (64, 64)
 
 
-def augment(photo: Image.Image) -> Image.Image:
-    blurred = photo.filter(ImageFilter.GaussianBlur(radius=photo.width / 400))
-    return blurred.resize(INPUT_SIZE, Image.Resampling.NEAREST)
+class GaussianBlur:
+    def __call__(self, photo: Image.Image) -> Image.Image:
+        return photo.filter(ImageFilter.GaussianBlur(radius=photo.width / 400))
+
+
+class Brightness:
+    def __call__(self, photo: Image.Image) -> Image.Image:
+        return ImageEnhance.Brightness(photo).enhance(random.uniform(0.8, 1.2))
+
+
+class Resize:
+    def __call__(self, photo: Image.Image) -> Image.Image:
+        return photo.resize(INPUT_SIZE, Image.Resampling.BILINEAR, reducing_gap=1.0)
+
+
+class Compose:
+    def __init__(self, *transforms: Callable[[Image.Image], Image.Image]) -> None:
+        self.transforms = transforms
+
+    def __call__(self, photo: Image.Image) -> Image.Image:
+        for transform in self.transforms:
+            photo = transform(photo)
+        return photo
 
 
 class Photos(Dataset[tuple[torch.Tensor, int]]):
     def __init__(self) -> None:
         self.photos = [Image.effect_noise(PHOTO_SIZE, 60).convert("RGB") for _ in range(2)]
-        if FIXED:
-            self.photos = [photo.resize(SMALL_SIZE) for photo in self.photos]
+        costly, resize = (GaussianBlur(), Brightness()), Resize()
+        self.augment = Compose(resize, *costly) if FIXED else Compose(*costly, resize)
 
     def __len__(self) -> int:
         return 50_000
 
     def __getitem__(self, index: int) -> tuple[torch.Tensor, int]:
         label = index % len(self.photos)
-        pixels = np.array(augment(self.photos[label]))
+        pixels = np.array(self.augment(self.photos[label]))
         return torch.from_numpy(pixels).permute(2, 0, 1) / 255, label
 
 
