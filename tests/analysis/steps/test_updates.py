@@ -1,7 +1,13 @@
 import pytest
 
 from trainmon.analysis.steps.counters import Series
-from trainmon.analysis.steps.updates import accumulation_by_loop, accumulation_of, updates_of
+from trainmon.analysis.steps.loops import StepLoop
+from trainmon.analysis.steps.updates import (
+    accumulating_loop,
+    accumulation_by_loop,
+    accumulation_of,
+    updates_of,
+)
 from trainmon.schema.progress import LoopCounter
 
 TIMES = [turn / 10 for turn in range(100)]
@@ -37,3 +43,13 @@ def test_a_single_update_shows_what_its_loop_accumulates(batches, expected):
     loop = series(lambda time: 1.2 * time % 8 + 1, kind="iterator", length=8)
     updates = updates_of([optimizer(lambda time: 1.2 * time / batches)])
     assert accumulation_by_loop(loop, loop.count(), updates) == expected
+
+
+@pytest.mark.parametrize(("updates_inside", "expected"), [(False, 4), (True, None)])
+def test_a_loop_too_fast_to_follow_still_shows_what_it_accumulates(updates_inside, expected):
+    inner = [series(lambda _: 1, kind="iterator", length=4)]
+    levels = [
+        StepLoop([], [], True, updates=True),
+        StepLoop(inner, [], True, updates=updates_inside),
+    ]
+    assert accumulating_loop(levels) == expected

@@ -42,6 +42,10 @@ class Count(NamedTuple):
     def rate(self) -> float:
         return self.steps / self.seconds
 
+    def times(self, factor: int) -> "Count":
+        course = [(time, factor * steps) for time, steps in self.course]
+        return self._replace(steps=factor * self.steps, course=course)
+
     def rate_within(self, since: float, until: float) -> float | None:
         since, until = max(since, self.course[0][0]), min(until, self.course[-1][0])
         if until - since < _SHORTEST:

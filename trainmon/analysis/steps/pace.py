@@ -22,6 +22,7 @@ from trainmon.analysis.steps.run import run_of, validation_of
 from trainmon.analysis.steps.sources import Counted, counted_steps, cycles_of, queue_count
 from trainmon.analysis.steps.updates import (
     Updates,
+    accumulating_loop,
     accumulation_by_loop,
     accumulation_of,
     declared_accumulation,
@@ -86,8 +87,9 @@ def pace_of(ticks: Sequence[Tick], trainer: TrainerTime, seconds: float) -> Pace
     acting = environment_rate(series)
     also = [each for each in series if each.latest.kind == "environment"]
     if updates and _counts_the_steps(updates, count, counted, levels, trainer, acting):
-        counted, count = None, over_whole_cycles(updates.count)
-        steps = Steps(round(count.rate, 3), "optimizer")
+        batches = declared_accumulation(series) or accumulating_loop(levels)
+        counted, count = None, over_whole_cycles(updates.count).times(batches or 1)
+        steps = Steps(round(count.rate, 3), "optimizer", accumulation=batches)
         also.append(updates.series)
     elif counted:
         rate = counted.count.rate

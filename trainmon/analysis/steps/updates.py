@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from trainmon.analysis.steps.counters import Count, Series
+from trainmon.analysis.steps.loops import StepLoop
 
 _SHORTEST_SPAN = 0.8
 _USUAL_EPOCH = 100
@@ -62,6 +63,13 @@ def accumulation_of(batches: Count, updates: Updates, epoch: int | None) -> int 
 def declared_accumulation(series: Sequence[Series]) -> int | None:
     settings = (each.latest.value for each in series if each.latest.kind == "accumulation")
     return next(filter(None, settings), None)
+
+
+def accumulating_loop(levels: list[StepLoop]) -> int | None:
+    """The length of a loop around backward, where the optimizer was seen only just outside it."""
+    if len(levels) < 2 or levels[-1].updates or not levels[-2].updates:
+        return None
+    return next(filter(None, (each.latest.length for each in levels[-1].counters)), None)
 
 
 def accumulation_by_loop(loop: Series, batches: Count, updates: Updates) -> int | None:
