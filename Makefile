@@ -5,10 +5,11 @@ INSTALLED := .venv/installed
 # The tests start trainmon hundreds of times, and each would compile it anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo quick test system-packages lint pictures bench week accuracy recording-cost nodes-cost screen-cost test-gpu test-cluster
+.PHONY: demo quick test system-packages lint pictures bench week accuracy inside recording-cost nodes-cost screen-cost test-gpu gpu-wheels test-cluster
 
-demo: $(INSTALLED)
-	$(BIN)/trainmon demo
+# With TORCH=no, it downloads no torch, and shows a recording if there is none.
+demo:
+	@PYTHON='$(PYTHON)' TORCH='$(TORCH)' assets/demo.sh
 
 quick: $(INSTALLED)
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal -m 'not live'
@@ -26,10 +27,12 @@ test-cluster: $(INSTALLED)
 	@.ci/system-packages cluster
 	$(BIN)/pytest tests/cluster
 
-# It installs nothing: PYTHON must already have a CUDA build of torch, and trainmon's dependencies.
+# PYTHON must have a CUDA build of torch. For a host without a network, run gpu-wheels first.
 test-gpu:
-	$(PYTHON) -m benchmarks.accuracy capture --strict 'cuda-*'
-	$(PYTHON) -m benchmarks.accuracy score --strict 'cuda-*'
+	$(PYTHON) -m benchmarks.gpu_check --out '$(or $(OUT),.)' $(if $(REHEARSE),--rehearse) $(PARTS)
+
+gpu-wheels:
+	$(PYTHON) -m benchmarks.gpu_check.wheels $(or $(MACHINE),x86_64)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -54,6 +57,9 @@ screen-cost: $(INSTALLED)
 
 nodes-cost: $(INSTALLED)
 	$(BIN)/python -m benchmarks.many_nodes
+
+inside: $(INSTALLED)
+	$(BIN)/python -m benchmarks.inside
 
 accuracy: $(INSTALLED)
 	$(BIN)/python -m benchmarks.accuracy environments

@@ -97,8 +97,8 @@ class TrainerProbes:
         """Fields of the tick, by name."""
         ask, folders = self.guards.ask, [wait.folder for wait in waits if wait.folder]
         self.ending.watch()
-        of_a_rank = {"fabric": ask("RDMA ports", "io", self._fabric.read, None)} if self.rank else {}
-        return of_a_rank | {
+        ranked = {"fabric": ask("RDMA ports", "io", self._fabric.read, None)} if self.rank else {}
+        return ranked | {
             "exec_time": lambda: self._exec_time,
             "model": lambda: self._model.latest,
             "limits": ask("cgroups", "limits", self._limits.read, None),

@@ -92,7 +92,7 @@ def _run(case: Case, with_twin: bool) -> tuple[Job, list[TickOrRound], Timing, l
 def _watch(job: Job, case: Case, neighbours: list[Job]) -> tuple[list[TickOrRound], Timing]:
     settle(job, case)
     load = OutsideLoad(*(each.process.pid for each in (job, *neighbours)))
-    ticks = list(LiveSource(job.process.pid, WATCH_SECONDS))
+    ticks = list(LiveSource(job.process.pid, case.watch_seconds or WATCH_SECONDS))
     if ticks[-1].ended:
         raise JobFailed("The job ended while it was watched.")
     if not case.hangs:

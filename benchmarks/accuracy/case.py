@@ -42,6 +42,8 @@ class Case:
     neighbour: tuple[Path | str, ...] = ()
     """A script, with its arguments, that runs beside the job but not beside the twin."""
     has_twin: bool = True
+    watch_seconds: float | None = None
+    """In place of the usual length."""
     ranks: int = 1
     starts_its_ranks: bool = False
     """Otherwise torchrun does."""

@@ -28,12 +28,19 @@ def host_for(case: Case) -> Iterator[None]:
         raise Skipped("torch finds no CUDA device")
     if case.device == "simulated" and has_cuda():
         raise Skipped("one process cannot load both the real NVML and its stand-in")
-    if case.device != "simulated":
+    if case.device == "cpu":
         # Once loaded, the stand-in stays; without its state it says that there is no driver.
         yield
         return
     with tempfile.TemporaryDirectory() as folder:
-        ctypes.CDLL(build(Path(folder)))
-        variables = {"LD_LIBRARY_PATH": folder, "SIM_GPU_STATE": f"{folder}/gpu"}
-        with mock.patch.dict(os.environ, variables, SIM_GPU=case.variables.get("SIM_GPU", "")):
+        variables = {"ACCURACY_SIZES": folder}
+        if case.device == "simulated":
+            variables |= simulated(Path(folder), case.variables.get("SIM_GPU", ""))
+        with mock.patch.dict(os.environ, variables):
             yield
+
+
+def simulated(folder: Path, words: str) -> dict[str, str]:
+    """Loads the stand-in, and gives the variables of such a host."""
+    ctypes.CDLL(build(folder))
+    return {"LD_LIBRARY_PATH": str(folder), "SIM_GPU_STATE": f"{folder}/gpu", "SIM_GPU": words}

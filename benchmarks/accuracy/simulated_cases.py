@@ -25,13 +25,13 @@ def _case(name, faults, habits="", host="", devices="0", script=LOOP, **more) ->
     )
 
 
-def _ranks(name, faults, habits, ranks=2, cards=None, **more) -> Case:
+def _ranks(name, faults, habits, ranks=2, cards=None, host="", **more) -> Case:
     script = JOBS / "gpu_ranks.py"
     return _case(
         f"ranks-{name}",
         faults,
         habits,
-        f"cards={cards or ranks}",
+        f"cards={cards or ranks} {host}",
         script=script,
         ranks=ranks,
         **more,
@@ -69,7 +69,26 @@ SIMULATED = [
     _case("xid", _DEGRADED, "ecc_errors sync", has_twin=False),
     _case("link-saturated", {"batch_transfer": "# copy"}, "huge_batches copy", "h100"),
     _case("memory-creep", {"memory_pressure": ""}, "leaking sync"),
-    _case("memory-full", {"memory_pressure": ""}, "full sync"),
+    _case(
+        "pageable-copies",
+        {"batch_transfer": "# copy"},
+        "big_batches copy pageable",
+        "h100 copies_load",
+    ),
+    _case(
+        "starved-beside-a-hidden-job",
+        _STARVED,
+        "starved sync",
+        neighbour=(LOOP, "contained", "dozing", "sync"),
+        has_twin=False,
+    ),
+    _case(
+        "cpu-beside-another-job",
+        {"gpu_unused": "# model"},
+        "on_cpu never_opened",
+        "cards=2",
+        neighbour=(LOOP, "dozing", "sync"),
+    ),
     _case(
         "six-k80s",
         _EXCHANGE,
@@ -91,6 +110,17 @@ SIMULATED = [
     _case("healthy-harmless-sync", {}, "sync"),
     _case("healthy-overlapped", {}, "host_work"),
     _case("healthy-power-cap", {}, "sync", "capped"),
+    _case("healthy-warm-at-its-power-cap", {}, "sync", "warm"),
+    _case("healthy-full-memory", {}, "full sync"),
+    _case(
+        "healthy-accelerate",
+        {},
+        script=JOBS / "gpu_accelerate.py",
+        environment="frameworks",
+        batch_size=4,
+        num_workers=0,
+        epoch_steps=250_000,
+    ),
     _case("healthy-narrow-idle-link", {}, "copy", "narrow"),
     _case("healthy-idle-neighbour", {}, "sync", neighbour=(LOOP, "silent")),
     _case("healthy-large-memory", {}, "large sync"),
@@ -100,6 +130,8 @@ SIMULATED = [
     _case("healthy-pipeline", {}, "--split", "cards=4", "0,1,2,3", PARALLEL),
     _ranks("pause", {"straggler": "# labels"}, "pausing", odd_rank=1),
     _ranks("longer-sequences", {"straggler": ""}, "longer", odd_rank=1),
+    _ranks("h100-straggler", {"straggler": ""}, "somewhat_longer", host="h100 nvlink", odd_rank=1),
+    _ranks("large-gradients", {"comm_bound": "# sync"}, "large_gradients", host="h100 nvlink"),
     _ranks("slow-links", {"comm_bound": "# sync"}, "across_sockets", cards=8),
     _ranks("branch", {"rank_desync": "# branch"}, "branch", ranks=3, odd_rank=2),
     _ranks("deadlock", {"comm_hang": "# sync"}, "deadlock"),

@@ -1,70 +1,58 @@
 """How much of the time a card ran kernels, in all and for each process."""
 
 import queue
-import statistics
 import threading
-import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pynvml
 
 from trainmon.probes.clock import now
 from trainmon.probes.gpu.nvml import Device
+from trainmon.probes.gpu.samples import LoadReading, SampleBuffer, not_ahead
 from trainmon.probes.guard import Repeated, drain
-
-LoadReading = tuple[float, float]
-"""When its period ended, and the load."""
 
 _POLL_INTERVAL = 0.2
 """NVML averages load over as little as 1/6 s, so one reading a tick would miss most of it."""
-_MICROSECONDS = 1_000_000
-_LOOK_BACK = 1.0
-
-
-def _not_ahead(stamp: int) -> int:
-    """NVML stamps by the time of day. Once that is set back, no sample would count as new."""
-    ahead = stamp / _MICROSECONDS > time.time() + _LOOK_BACK
-    return int((time.time() - _LOOK_BACK) * _MICROSECONDS) if ahead else stamp
 
 
 class Loads:
     def __init__(self, device: Device, stop: threading.Event) -> None:
         self._device, self._stop = device, stop
-        self._seen = self._seen_by_process = int((time.time() - _LOOK_BACK) * _MICROSECONDS)
+        self._buffer = SampleBuffer()
+        self._seen_by_process: int | None = None
         self._polled: queue.SimpleQueue[LoadReading] = queue.SimpleQueue()
         self._poller: Repeated | None = None
 
     def take(self, closely: bool) -> list[LoadReading]:
         """A card without a buffer is polled between ticks, once it is watched `closely`."""
-        readings = self._buffered() or list(drain(self._polled)) or self._current()
+        kind, since = pynvml.NVML_GPU_UTILIZATION_SAMPLES, self._buffer.since
+        if answer := self._device.get("Samples", kind, since, nothing=(None, ())):
+            samples = [
+                (each.timeStamp, min(100, each.sampleValue.uiVal) / 100) for each in answer[1]
+            ]
+            return self._buffer.readings(samples, now(), self._current)
+        readings = list(drain(self._polled)) or self._current()
         if closely and readings and "Samples" in self._device.lacks and self._poller is None:
             self._poller = Repeated("GPU load", self._poll, self._stop)
         return readings
 
     def by_process(self) -> dict[int, float] | None:
-        """It leaves out the processes that ran nothing."""
-        self._seen_by_process = _not_ahead(self._seen_by_process)
-        samples = self._device.get("ProcessUtilization", self._seen_by_process, nothing=[])
-        if samples is None:
+        """It leaves out the processes that ran nothing. Only the ratios can be trusted."""
+        earlier = self._seen_by_process
+        since = not_ahead(earlier or 0)
+        answer = self._device.get("ProcessUtilization", since, nothing=[])
+        if answer is None:
             return None
-        shares = defaultdict(list)
+        samples = [each for each in answer if each.pid and each.smUtil <= 100]  # The rest is junk.
+        self._seen_by_process = max([since, *(each.timeStamp for each in samples)])
+        if earlier is None:
+            return None  # They may be of any age.
+        sums: dict[int, float] = defaultdict(float)
         for sample in samples:
-            if sample.pid and sample.smUtil <= 100:  # Drivers pad the list with junk.
-                shares[sample.pid].append(sample.smUtil / 100)
-                self._seen_by_process = max(self._seen_by_process, sample.timeStamp)
-        return {pid: statistics.fmean(each) for pid, each in shares.items()}
-
-    def _buffered(self) -> list[LoadReading]:
-        self._seen = _not_ahead(self._seen)
-        _, samples = self._device.get(
-            "Samples", pynvml.NVML_GPU_UTILIZATION_SAMPLES, self._seen
-        ) or (None, ())
-        fresh = sorted(
-            (s.timeStamp, s.sampleValue.uiVal) for s in samples if s.timeStamp > self._seen
-        )
-        self._seen = fresh[-1][0] if fresh else self._seen
-        to_boot_clock = now() - time.time()
-        return [(stamp / _MICROSECONDS + to_boot_clock, min(100, n) / 100) for stamp, n in fresh]
+            sums[sample.pid] += sample.smUtil / 100
+        # A driver may give each process a mean, or credit each of the card's samples to one.
+        most = max(Counter(each.pid for each in samples).values(), default=1)
+        return {pid: round(each / max(most, sum(sums.values())), 3) for pid, each in sums.items()}
 
     def _current(self) -> list[LoadReading]:
         rates = self._device.get("UtilizationRates")

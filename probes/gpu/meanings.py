@@ -74,14 +74,33 @@ class Selection(NamedTuple):
         # CUDA numbers the fastest card first, where NVML goes by the bus.
         in_order = self.pci_order or len({gpu.name for gpu in gpus}) == 1
         numbered = in_order and all(gpu.instance is None for gpu in gpus)
+        ordinals = {gpu.uuid: n for n, gpu in enumerate(self._as_cuda_counts(gpus, numbered))}
         return tuple(
             replace(
                 gpu,
+                ordinal=ordinals.get(gpu.uuid),
                 allowed=self._allows(gpu, position if numbered else None),
                 opened=gpu.minor in self.minors if self.minors and gpu.minor is not None else None,
             )
             for position, gpu in enumerate(gpus)
         )
+
+    def _as_cuda_counts(self, gpus: tuple[Gpu, ...], numbered: bool) -> list[Gpu]:
+        """Empty where the order is not known. Starting CUDA maps every card that it can see."""
+        opened = [gpu for gpu in gpus if not self.minors or gpu.minor in self.minors]
+        if not self.visible_devices:
+            return opened if numbered else []
+        named = [
+            [
+                g
+                for n, g in enumerate(gpus)
+                if Selection((entry,))._allows(g, n if numbered else None)
+            ]
+            for entry in self.visible_devices
+        ]
+        # The script may have set the variable again after it started.
+        sure = all(len(each) == 1 and each[0] in opened for each in named)
+        return [each[0] for each in named] if sure else []
 
     def _allows(self, gpu: Gpu, number: int | None) -> bool:
         def names(entry: str) -> bool:

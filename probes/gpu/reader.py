@@ -12,6 +12,7 @@ from trainmon.probes.clock import now
 from trainmon.probes.gpu.activity import ActivityMeter, GpuActivity
 from trainmon.probes.gpu.loads import Loads
 from trainmon.probes.gpu.meanings import clock_reasons
+from trainmon.probes.gpu.memory import read_memory
 from trainmon.probes.gpu.nvml import Device, Lost
 from trainmon.probes.gpu.xids import XidLog
 from trainmon.probes.masking.patterns import printable
@@ -23,6 +24,7 @@ _NVLINK_COUNTERS = [
     (pynvml.NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX, _ALL_LINKS),
 ]
 _KIB = 1024
+_LOOKS = 3
 
 
 class GpuReader:
@@ -61,14 +63,16 @@ class GpuReader:
         )
 
     def _overview(self, closely: bool) -> Gpu:
-        card, memory = self.card, self._own.get("MemoryInfo")
+        card, memory = self.card, read_memory(self._own, self.processes)
         readings = self._loads.take(closely)
         return replace(
             self.identity,
             loads=tuple(load for _, load in readings),
             load_times=tuple(round(time, 3) for time, _ in readings),
-            memory_used=memory.used if memory and memory.total else None,
-            memory_total=memory.total if memory and memory.total else None,
+            memory_used=memory.used,
+            memory_total=memory.total,
+            memory_reserved=memory.reserved,
+            memory_unlisted=memory.unlisted,
             power=_scaled(card.get("PowerUsage"), 0.001),
             power_limit=_scaled(card.get("EnforcedPowerLimit"), 0.001),
             clock=card.get("ClockInfo", pynvml.NVML_CLOCK_SM),
@@ -93,22 +97,28 @@ class GpuReader:
             nvlink_sent=sent,
             sm_activity=activity.sm,
             tensor_activity=activity.tensor,
+            energy=_scaled(self.card.get("TotalEnergyConsumption"), 0.001),
         )
 
     def _pcie(self, activity: GpuActivity) -> Pcie:
         received, sent = activity.pcie_received, activity.pcie_sent
+        if received is None or sent is None:
+            received, sent = self._traffic()
         return Pcie(
             self.card.get("CurrPcieLinkGeneration"),
             self.card.get("CurrPcieLinkWidth"),
             *self._link_max,
-            self._traffic(pynvml.NVML_PCIE_UTIL_RX_BYTES, 4) if received is None else received,
-            self._traffic(pynvml.NVML_PCIE_UTIL_TX_BYTES, 1) if sent is None else sent,
+            received,
+            sent,
         )
 
-    def _traffic(self, direction: int, looks: int) -> float | None:
-        """Each look waits for 20 ms, which is less than most steps."""
-        rates = [self.card.get("PcieThroughput", direction) for _ in range(looks)]
-        return None if None in rates else _KIB * sum(rates) / looks
+    def _traffic(self) -> tuple[float | None, float | None]:
+        """In and out, by turns. Each look waits for 20 ms, which is less than most steps."""
+        ways = pynvml.NVML_PCIE_UTIL_RX_BYTES, pynvml.NVML_PCIE_UTIL_TX_BYTES
+        rates = [self.card.get("PcieThroughput", way) for way in ways * _LOOKS]
+        if None in rates:
+            return None, None
+        return _KIB * sum(rates[::2]) / _LOOKS, _KIB * sum(rates[1::2]) / _LOOKS
 
     def _processes(self) -> tuple[GpuProcess, ...] | None:
         # Drivers before 510 have only the older call.

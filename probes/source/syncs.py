@@ -51,6 +51,12 @@ def implicit_syncs(node: ast.AST) -> Iterator[tuple[int, str]]:
             yield node.lineno, "indexing by a mask"
 
 
+def captures_a_step(tree: ast.AST) -> bool:
+    """Whether a file records a CUDA graph and calls backward, so that a replay may be a step."""
+    names = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    return "backward" in names and not names.isdisjoint(("CUDAGraph", "capture_begin"))
+
+
 def dotted(node: ast.expr) -> str:
     """`a.b.c`, or nothing for any other expression."""
     if isinstance(node, ast.Attribute):

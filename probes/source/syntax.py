@@ -12,7 +12,7 @@ from trainmon.probes.source.calls import Operation, operations_in, precedence
 from trainmon.probes.source.flow import flows_in
 from trainmon.probes.source.rollouts import Rollout, rollout_of
 from trainmon.probes.source.salvage import parse_what_can_be
-from trainmon.probes.source.syncs import dotted
+from trainmon.probes.source.syncs import captures_a_step, dotted
 from trainmon.schema.progress import Loop
 from trainmon.schema.tick import Flow
 
@@ -88,6 +88,7 @@ class _Reader:
             self._functions |= {prefix + f.name: f for f in members if isinstance(f, _FUNCTIONS)}
         self.definitions: list[ast.FunctionDef | ast.AsyncFunctionDef] = []
         self._gradients = True
+        self._steps = ("backward", "replay") if captures_a_step(tree) else ("backward",)
         self._calls: dict[ast.AST, list[ast.Call]] = {}
 
     def visit(self, node: ast.AST, around: tuple[LoopHeader, ...]) -> None:
@@ -159,7 +160,7 @@ class _Reader:
 
     def _trains(self, node: ast.AST, depth: int = 2) -> bool:
         calls = self._reached(node, depth)
-        return any(getattr(call.func, "attr", None) == "backward" for call in calls)
+        return any(getattr(call.func, "attr", None) in self._steps for call in calls)
 
     def _calls_a_training_loop(self, node: ast.AST) -> bool:
         called = (self._functions.get(dotted(call.func)) for call in self._reached(node, 1))

@@ -17,8 +17,8 @@ HALF = pytest.approx(0.5, abs=0.2)
 def on_host(start, gpu):
     """The report of a job on `devices` of a host with those `words`."""
 
-    def on_host(words, *devices, seconds=2):
-        job = start("gpu_bare.py", *devices, env=gpu)
+    def on_host(words, *devices, seconds=2, **variables):
+        job = start("gpu_bare.py", *devices, env=gpu | variables)
         return reports_until(job, sampled(seconds, 1), env={**gpu, "SIM_GPU": words})[-1]
 
     return on_host
@@ -33,8 +33,10 @@ def gaps(report):
 
 
 def test_a_new_card_gives_every_reading(on_host):
-    report = on_host("h100 nvlink", 0)
+    report = on_host("h100 nvlink desktop", 0)
     (card,) = own(report)
+    assert card["memory_used_bytes"] == (1024 + 900) << 20
+    assert card["flop_utilization"] == pytest.approx(card["tensor_activity"], abs=0.01)
     assert (card["load"], card["job_load"], card["job_memory_bytes"]) == (HALF, HALF, 1 << 30)
     assert card["sm_activity"] == pytest.approx(2 * card["tensor_activity"], abs=0.01)
     assert (card["temperature_celsius"], card["power_limit_watts"]) == (58, 300)
@@ -82,7 +84,7 @@ def test_a_mig_instance_has_a_load_only_with_gpm(on_host, words, load):
 def test_host_pids_on_a_shared_host_give_a_guess(on_host, start, gpu):
     start("gpu_bare.py", 1, 6, env=gpu)
 
-    report = on_host("cards=8 host_pids", 3)
+    report = on_host("cards=8 host_pids", 3, CUDA_VISIBLE_DEVICES="3")
     (card,) = own(report)
     assert (card["index"], card["guessed"], card["job_memory_bytes"]) == (3, True, None)
     assert "GPU 3 is a guess" in report["notes"][0]
@@ -93,6 +95,19 @@ def test_shares_under_other_pids_are_not_taken_for_zero(on_host, start, gpu):
 
     report = on_host("mixed_pids", 0)
     assert own(report)[0]["job_load"] is None
+
+
+def test_memory_that_no_listed_process_holds_means_a_neighbour(on_host, start, gpu):
+    start("gpu_bare.py", 0, "contained", env=gpu)
+
+    report = on_host("", 0)
+    assert own(report)[0]["job_load"] is None
+    assert "1.1 GB of GPU 0 belongs to no process" in report["notes"][0]
+
+
+def test_samples_since_boot_that_stop_when_idle_give_the_true_load(on_host):
+    (card,) = own(on_host("boot_stamps dry", 0, "slowly", seconds=4))
+    assert card["load"] == HALF
 
 
 def test_cards_that_hang_or_refuse_hold_up_no_other(on_host):

@@ -7,7 +7,7 @@ import sys
 import time
 
 import torch
-from simulated_gpu import Layer, OnDevice, OnHost, allocate, raise_xid
+from simulated_gpu import Layer, OnDevice, OnHost, allocate, hide, raise_xid, start_cuda
 
 HABITS = set(sys.argv[1 + ("--fixed" in sys.argv) :])
 GB = 1 << 30
@@ -37,11 +37,16 @@ def build():
 def main():
     torch.set_num_threads(1)
     if "never_opened" not in HABITS:
-        allocate(int(39.6 * GB) if "full" in HABITS else 36 * GB if "large" in HABITS else 6 * GB)
+        allocate(int(39.2 * GB) if "full" in HABITS else 36 * GB if "large" in HABITS else 6 * GB)
+    start_cuda()
+    if "contained" in HABITS:
+        hide()
     model = build()
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
     loader = torch.utils.data.DataLoader(Tiles(), batch_size=4, num_workers=1)
-    scans = OnHost(5e9 if "huge_batches" in HABITS else 2e8 if "large_batches" in HABITS else 1e6)
+    sizes = {"huge_batches": 5e9, "big_batches": 1e9, "large_batches": 2e8}
+    size = next((sizes[each] for each in HABITS & sizes.keys()), 1e6)
+    scans = OnHost(size, pinned="pageable" not in HABITS)
     for step, batch in enumerate(loader):
         if "copy" in HABITS:
             scans.cuda()  # copy

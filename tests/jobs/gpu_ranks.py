@@ -25,9 +25,11 @@ def train():
     torch.set_num_threads(1)
     dist.init_process_group("gloo")
     gpu.allocate()
-    model = gpu.Layer(8, 0.04 if odd and "longer" in habits else 0.015)
+    longer = 0.04 if "longer" in habits else 0.023 if "somewhat_longer" in habits else 0.015
+    model = gpu.Layer(8, longer if odd else 0.015)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-    gradients = gpu.AllReduce(WORLD, 0.15 if FIRST_CARD else 0.002, FIRST_CARD)
+    exchange = 0.15 if FIRST_CARD else 0.07 if "large_gradients" in habits else 0.002
+    gradients = gpu.AllReduce(WORLD, exchange, FIRST_CARD)
     for step in range(10**6):
         if odd and "pausing" in habits:
             read_labels()

@@ -12,9 +12,11 @@ DEVICES = [int(each) for each in os.environ.get("SIM_DEVICES", "0").split(",")]
 _library = ctypes.CDLL("libnvidia-ml.so.1")
 _library.sim_allocate.argtypes = [ctypes.c_int, ctypes.c_uint64]
 _library.sim_launch.argtypes = _library.sim_copy.argtypes = [ctypes.c_int, ctypes.c_double]
+_library.sim_copy_pageable.argtypes = _library.sim_copy.argtypes
 _library.sim_exchange.argtypes = [ctypes.c_uint, ctypes.c_double, *[ctypes.py_object] * 3]
 _library.sim_all_reduce.argtypes = [*[ctypes.c_int] * 3, ctypes.c_double]
 launch, raise_xid = _library.sim_launch, functools.partial(_library.sim_raise_xid, DEVICES[0])
+start_cuda, hide = _library.sim_init, functools.partial(_library.sim_hide, DEVICES[0])
 
 
 def allocate(memory=6 << 30):
@@ -38,8 +40,17 @@ class OnDevice:
 class OnHost:
     """A batch of `size` bytes, whose `.cuda()` spins in C for as long as the link needs."""
 
-    def __init__(self, size):
-        self.cuda = functools.partial(_library.sim_copy, DEVICES[0], size)
+    def __init__(self, size, pinned=True):
+        copy = _library.sim_copy if pinned else _library.sim_copy_pageable
+        self.cuda = functools.partial(copy, DEVICES[0], size)
+
+
+class Movable:
+    """A batch whose `.to()` spins in C until the queue is empty, as a blocking copy does."""
+
+    def __init__(self, tensor):
+        self.to = _waiting_for(lambda: tensor)
+        self.to.argtypes = [ctypes.py_object]
 
 
 class AllReduce:

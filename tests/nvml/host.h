@@ -9,6 +9,9 @@
  *   gb10         unified memory            mig      card 0 is split into two instances
  *   nvlink       all cards on NVLink       narrow   the PCIe link has 2 of its 16 lanes
  *   hot          thermal slowdown          capped   at the power limit, as under a healthy load
+ *   warm         capped, with the thermal bit    fp32     kernels hardly use the tensor cores
+ *   boot_stamps  samples carry times since boot  dry      an idle card buffers no samples
+ *   copies_load  copies count as load            desktop  a display server holds memory
  *   host_pids    PIDs from an outer namespace    mixed_pids   in the utilisation list alone
  *   hang=N       card N never answers      refuse=N card N gives no handle
  *   unsupported  no load, power or clocks  mismatch of driver and library
@@ -20,22 +23,24 @@ enum { SUCCESS = 0, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, NO_PERMISSION = 4, 
        GPU_IS_LOST = 15, VERSION_MISMATCH = 18 };
 enum { CARDS = 8, INSTANCES = 2, SPANS = 16384, CONTEXTS = 8, XIDS = 16, ANY_PID = 0 };
 
-/* A stretch of a card's time. `bytes` are copied in it; `spins` waits for a peer, at low power. */
-typedef struct { double start, end, bytes; unsigned pid, spins; } Span;
+/* A stretch of a card's time. `bytes` come from the host in it, and `exchanged` go each way between
+ * cards. One that `spins` is NCCL's kernel, on few SMs and at low power. */
+typedef struct { double start, end, bytes, exchanged; unsigned pid, spins; } Span;
 typedef struct { unsigned pid; uint64_t memory; unsigned instance, compute_instance; } Context;
 /* The first CARDS devices are cards, and the rest are the MIG instances of card 0. */
 typedef struct {
     uint64_t launched;
-    double busy_until, ready[2];
+    double busy_until, ready[2], exchanged;
     uint64_t all_reduces;
     Span spans[SPANS];
     Context contexts[CONTEXTS];
+    unsigned hidden[CONTEXTS];
     unsigned lost, xid_count, xids[XIDS];
 } Device;
 
 extern Device *devices;
 
-typedef struct { double busy, spinning, bytes; } Work;
+typedef struct { double busy, computing, spinning, bytes, exchanged; } Work;
 
 int open_host(void);
 double now(void);

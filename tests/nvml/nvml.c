@@ -9,11 +9,14 @@
 
 enum { OTHER_NAMESPACE = 1 << 23, BUFFERED = 100, MAX_CLOCK = 1410 };
 static const double PERIOD = 1.0 / 6, TRAFFIC_PERIOD = 0.02;
-static const uint64_t MEMORY = 40ull << 30;
+static const uint64_t MEMORY = 40ull << 30, RESERVED = 518 << 20, DESKTOP = 900 << 20;
+/* The SM activity of a healthy H100, and of NCCL's kernel on 24 of its 132 SMs. */
+static const double WORKING_SMS = 92, SPINNING_SMS = 18;
 
 typedef struct { uint64_t stamp, value; } Sample;
 typedef struct { unsigned pid; uint64_t stamp; unsigned sm, memory, encoder, decoder; } Share;
 typedef struct { unsigned id, scope; int64_t stamp, latency; int type, status; uint64_t value; } Field;
+typedef struct { unsigned version; uint64_t total, reserved, free, used; } Memory;
 typedef struct { Device *device; unsigned delivered; } EventSet;
 typedef struct { Device *device; uint64_t type, data; unsigned instance, compute_instance; } Event;
 typedef struct { Device *device; double time; } GpmSample;
@@ -33,9 +36,9 @@ static int living(const Context *context) {
     return !access(path, F_OK) || errno == EACCES;
 }
 
-static double to_epoch(void) {
+static double to_stamps_clock(void) {
     struct timespec time;
-    clock_gettime(CLOCK_REALTIME, &time);
+    clock_gettime(has("boot_stamps") ? CLOCK_BOOTTIME : CLOCK_REALTIME, &time);
     return time.tv_sec + time.tv_nsec / 1e9 - now();
 }
 
@@ -109,17 +112,33 @@ int nvmlDeviceGetSamples(Device *device, int kind, uint64_t seen, int *type, uns
     if (failure || !samples) return failure;
     for (int age = BUFFERED - 1; age >= 0 && *count < room; age--) {
         double end = ((uint64_t)(now() / PERIOD) - age) * PERIOD;
-        uint64_t stamp = (end + to_epoch()) * 1e6;
+        uint64_t stamp = (end + to_stamps_clock()) * 1e6;
         if (stamp < seen + 1000) continue;
-        samples[(*count)++] = (Sample){stamp, 100 * work_between(device, end - PERIOD, end, ANY_PID).busy + 0.5};
+        unsigned load = 100 * work_between(device, end - PERIOD, end, ANY_PID).busy + 0.5;
+        if (load || !has("dry")) samples[(*count)++] = (Sample){stamp, load};
     }
     return *count ? SUCCESS : NOT_FOUND;
 }
 
+static int capped(void) { return has("capped") || has("warm"); }
+
+/* Every second card draws an eighth less for the same work. */
+static double power_between(const Device *device, double start, double end) {
+    Work work = work_between(device, start, end, ANY_PID);
+    double top = capped() ? 250e3 : has("hot") ? 130e3 : 220e3;
+    return (50e3 + top * (work.computing + 0.1 * work.spinning)) * (index_of(device) % 2 ? 0.875 : 1);
+}
+
+/* Up to the A100 it is of one instant, and later the mean of a second. */
 int nvmlDeviceGetPowerUsage(Device *device, unsigned *milliwatts) {
-    Work work = work_between(device, now() - 1, now(), ANY_PID);
-    double top = has("capped") ? 250e3 : has("hot") ? 130e3 : 220e3;
-    return reading(device, 1, milliwatts, 50e3 + top * (work.busy - 0.9 * work.spinning));
+    return reading(device, 1, milliwatts, power_between(device, now() - (has("h100") ? 1 : 0.001), now()));
+}
+
+int nvmlDeviceGetTotalEnergyConsumption(Device *device, uint64_t *millijoules) {
+    static double energy[CARDS + INSTANCES], asked[CARDS + INSTANCES];
+    double start = asked[index_of(device)], end = asked[index_of(device)] = now();
+    *millijoules = energy[index_of(device)] += start ? (end - start) * power_between(device, start, end) : 0;
+    return status(device, !has("k80") && !has("unsupported"));
 }
 
 int nvmlDeviceGetEnforcedPowerLimit(Device *d, unsigned *limit) { return reading(d, !has("gb10"), limit, 300e3); }
@@ -127,12 +146,12 @@ int nvmlDeviceGetTemperature(Device *d, int sensor, unsigned *celsius) { return 
 int nvmlDeviceGetMaxClockInfo(Device *d, int clock, unsigned *mhz) { return answer(d, !has("unsupported"), mhz, MAX_CLOCK); }
 
 int nvmlDeviceGetClockInfo(Device *device, int clock, unsigned *mhz) {
-    double part = has("hot") ? 0.5 : has("capped") ? 0.8 : 1;
+    double part = has("hot") ? 0.5 : capped() ? 0.7 : 1;
     return reading(device, 1, mhz, loaded(device) ? part * MAX_CLOCK : 210);
 }
 
 int nvmlDeviceGetCurrentClocksThrottleReasons(Device *device, uint64_t *reasons) {
-    *reasons = !loaded(device) ? 0x1 : has("hot") ? 0x48 : has("capped") ? 0x4 : 0;
+    *reasons = !loaded(device) ? 0x1 : has("hot") ? 0x48 : has("warm") ? 0x24 : capped() ? 0x4 : 0;
     return status(device, !has("unsupported"));
 }
 
@@ -140,12 +159,30 @@ int nvmlDeviceGetCurrentClocksEventReasons(Device *device, uint64_t *reasons) {
     return has("k80") ? FUNCTION_NOT_FOUND : nvmlDeviceGetCurrentClocksThrottleReasons(device, reasons);
 }
 
-int nvmlDeviceGetMemoryInfo(Device *device, uint64_t total_free_used[3]) {
-    uint64_t used = 0, total = is_instance(device) ? MEMORY / INSTANCES : MEMORY;
+static int memory_of(Device *device, Memory *memory) {
+    uint64_t used = has("desktop") * DESKTOP, total = is_instance(device) ? MEMORY / INSTANCES : MEMORY;
     for (int slot = 0; slot < CONTEXTS; slot++)
         if (living(&device->contexts[slot])) used += device->contexts[slot].memory;
-    total_free_used[0] = total, total_free_used[1] = total - used, total_free_used[2] = used;
+    *memory = (Memory){memory->version, total, RESERVED, total - RESERVED - used, used};
     return in_mig(device) && !is_instance(device) ? NO_PERMISSION : status(device, !has("gb10"));
+}
+
+int nvmlDeviceGetMemoryInfo_v2(Device *d, Memory *memory) { return has("k80") ? FUNCTION_NOT_FOUND : memory_of(d, memory); }
+
+/* The first version counts what the driver reserves as used. */
+int nvmlDeviceGetMemoryInfo(Device *device, uint64_t total_free_used[3]) {
+    Memory memory = {0};
+    int failure = memory_of(device, &memory);
+    total_free_used[0] = memory.total, total_free_used[1] = memory.free;
+    total_free_used[2] = memory.used + memory.reserved;
+    return failure;
+}
+
+int nvmlDeviceGetGraphicsRunningProcesses_v3(Device *device, unsigned *count, Context *list) {
+    unsigned room = *count;
+    *count = has("desktop");
+    if (*count && room) *list = (Context){1, DESKTOP};
+    return has("k80") ? FUNCTION_NOT_FOUND : *count > room ? INSUFFICIENT_SIZE : status(device, 1);
 }
 
 /* A size probe gets INSUFFICIENT_SIZE, and SUCCESS only when the list is empty. */
@@ -156,7 +193,7 @@ int nvmlDeviceGetComputeRunningProcesses_v2(Device *device, unsigned *count, Con
     *count = 0;
     for (int slot = 0; slot < CONTEXTS; slot++) {
         Context context = device->contexts[slot];
-        if (!living(&context)) continue;
+        if (!living(&context) || device->hidden[slot]) continue;
         if (has("host_pids")) context.pid += OTHER_NAMESPACE;
         if (has("gb10")) context.memory = UINT64_MAX;
         if (*count < room) list[*count] = context;
@@ -169,17 +206,26 @@ int nvmlDeviceGetComputeRunningProcesses_v3(Device *device, unsigned *count, Con
     return has("k80") ? FUNCTION_NOT_FOUND : nvmlDeviceGetComputeRunningProcesses_v2(device, count, list);
 }
 
-/* A size probe gets INSUFFICIENT_SIZE. Processes that ran nothing are left out. */
+/* The context that ran last in a period, or -1. */
+static int last_to_run(const Device *device, double end) {
+    for (double span = PERIOD / 256; span <= PERIOD; span *= 2)
+        for (int slot = 0; slot < CONTEXTS && device->contexts[slot].pid; slot++)
+            if (work_between(device, end - span, end, device->contexts[slot].pid).busy > 0) return slot;
+    return -1;
+}
+
+/* A size probe gets INSUFFICIENT_SIZE. Each sample gives the card's whole load to one process. */
 int nvmlDeviceGetProcessUtilization(Device *device, Share *shares, unsigned *count, uint64_t seen) {
     int failure = status(device, !has("k80") && !has("unsupported") && !in_mig(device));
-    double since = seen / 1e6 - to_epoch(), start = since > now() - 2 ? since : now() - 2;
-    *count = shares ? 0 : CONTEXTS;
+    *count = shares ? 0 : BUFFERED;
     if (failure || !shares) return failure ? failure : INSUFFICIENT_SIZE;
-    for (int slot = 0; slot < CONTEXTS; slot++) {
-        unsigned pid = device->contexts[slot].pid;
-        unsigned load = pid ? 100 * work_between(device, start, now(), pid).busy + 0.5 : 0;
-        if (has("host_pids") || has("mixed_pids")) pid += OTHER_NAMESPACE;
-        if (load) shares[(*count)++] = (Share){pid, (now() + to_epoch()) * 1e6, load};
+    for (int age = 2 / PERIOD; age >= 0; age--) {
+        double end = ((uint64_t)(now() / PERIOD) - age) * PERIOD;
+        uint64_t stamp = (end + to_stamps_clock()) * 1e6;
+        int slot = stamp < seen + 1000 ? -1 : last_to_run(device, end);
+        if (slot < 0 || device->hidden[slot]) continue;
+        unsigned pid = device->contexts[slot].pid + (has("host_pids") || has("mixed_pids")) * OTHER_NAMESPACE;
+        shares[(*count)++] = (Share){pid, stamp, 100 * work_between(device, end - PERIOD, end, ANY_PID).busy + 0.5};
     }
     return *count ? SUCCESS : NOT_FOUND;
 }
@@ -190,18 +236,20 @@ int nvmlDeviceGetMaxPcieLinkWidth(Device *d, unsigned *lanes) { return answer(d,
 int nvmlDeviceGetCurrPcieLinkGeneration(Device *d, unsigned *n) { return answer(d, !has("gb10"), n, loaded(d) ? top_generation() : 1); }
 int nvmlDeviceGetCurrPcieLinkWidth(Device *d, unsigned *lanes) { return answer(d, !has("gb10"), lanes, has("narrow") ? 2 : 16); }
 
+static double on_pcie(Work work, int received) { return received * work.bytes + !has("nvlink") * work.exchanged; }
+
 int nvmlDeviceGetPcieThroughput(Device *device, int received, unsigned *kib_a_second) {
     if (has("k80") || has("gb10")) return NOT_SUPPORTED;
     usleep(TRAFFIC_PERIOD * 1e6);
-    double bytes = work_between(device, now() - TRAFFIC_PERIOD, now(), ANY_PID).bytes;
-    return answer(device, 1, kib_a_second, received * bytes / TRAFFIC_PERIOD / 1024);
+    Work work = work_between(device, now() - TRAFFIC_PERIOD, now(), ANY_PID);
+    return answer(device, 1, kib_a_second, on_pcie(work, received) / TRAFFIC_PERIOD / 1024);
 }
 
-/* The call succeeds, and each field has a status of its own. NVLink carries 1 MiB a second. */
+/* The call succeeds, and each field has a status of its own. Idle, NVLink carries 1 MiB a second. */
 int nvmlDeviceGetFieldValues(Device *device, int count, Field *fields) {
     for (Field *field = fields; field < fields + count; field++) {
         int known = has("nvlink") && (field->id == 138 || field->id == 139) && field->scope == UINT32_MAX;
-        field->type = 3, field->status = known ? SUCCESS : NOT_SUPPORTED, field->value = 1024 * now();
+        field->type = 3, field->status = known ? SUCCESS : NOT_SUPPORTED, field->value = 1024 * now() + device->exchanged / 1024;
     }
     return status(device, 1);
 }
@@ -256,10 +304,9 @@ int nvmlGpmMetricsGet(Metrics *request) {
         metric->status = SUCCESS;
         switch (metric->id) {
         case 1: metric->value = 100 * work.busy; break;
-        case 2: metric->value = 80 * (work.busy - work.spinning); break;
-        case 5: metric->value = 40 * (work.busy - work.spinning); break;
-        case 20: metric->value = 0; break;
-        case 21: metric->value = work.bytes / (end - start) / (1 << 20); break;
+        case 2: metric->value = WORKING_SMS * work.computing + SPINNING_SMS * work.spinning; break;
+        case 5: metric->value = (has("fp32") ? 2 : 46) * work.computing; break;
+        case 20: case 21: metric->value = on_pcie(work, metric->id == 21) / (end - start) / (1 << 20); break;
         default: metric->status = NOT_SUPPORTED;
         }
     }

@@ -11,7 +11,7 @@
 #include "host.h"
 
 enum { LAUNCH_QUEUE = 64, DEVICES = CARDS + INSTANCES };
-static const double HOT_SLOWDOWN = 2, ACROSS_SOCKETS = 40, SPIN = 0.001;
+static const double HOT_SLOWDOWN = 2, ACROSS_SOCKETS = 40, SPIN = 0.001, PAGEABLE = 3, NVLINK_RATE = 300e9;
 
 Device *devices;
 static double queued[DEVICES][LAUNCH_QUEUE];
@@ -54,7 +54,9 @@ Work work_between(const Device *device, double start, double end, unsigned pid) 
         if (span.end <= start && age > 1) break; /* The newest may be half written. */
         double seconds = (span.end < end ? span.end : end) - (span.start > start ? span.start : start);
         if (seconds <= 0 || (pid != ANY_PID && pid != span.pid)) continue;
-        work.busy += (span.spins || !span.bytes) * seconds / (end - start); /* Load counts kernels. */
+        work.busy += (!span.bytes || has("copies_load")) * seconds / (end - start);
+        work.computing += (!span.bytes && !span.spins) * seconds / (end - start);
+        work.exchanged += span.exchanged * seconds / (span.end - span.start);
         work.spinning += span.spins * seconds / (end - start);
         work.bytes += span.bytes * seconds / (span.end - span.start);
     }
@@ -76,11 +78,12 @@ static void enqueue(int index, Span span, double seconds) {
     } while (!__atomic_compare_exchange(&device->busy_until, &free_from, &span.end, 0,
                                         __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
     span.pid = getpid();
+    device->exchanged += span.exchanged;
     device->spans[__atomic_fetch_add(&device->launched, 1, __ATOMIC_SEQ_CST) % SPANS] = span;
     *slot = span.end;
 }
 
-/* A context maps the driver's device files. Here they lie in a dev folder beside the state. */
+/* Here the driver's device files lie in a dev folder beside the state. */
 static void map_device_file(const char *name, int minor) {
     char path[4096];
     int length = snprintf(path, 4000, "%s-root", getenv("SIM_GPU_STATE"));
@@ -93,13 +96,29 @@ static void map_device_file(const char *name, int minor) {
     close(file);
 }
 
+/* As cuInit does, it maps every card that CUDA_VISIBLE_DEVICES leaves visible. */
+int sim_init(void) {
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (!devices && open_host()) return -1;
+    for (int index = 0; index < CARDS; index++)
+        if (!visible || strchr(visible, '0' + index)) map_device_file("/nvidia%d", CARDS - 1 - index);
+    return 0;
+}
+
+/* Puts this process in another container, whose processes an open driver leaves out of its lists. */
+int sim_hide(int index) {
+    for (int slot = 0; slot < CONTEXTS; slot++)
+        devices[index].hidden[slot] |= devices[index].contexts[slot].pid == getpid();
+    return 0;
+}
+
 /* Creates this process's context on a device, or adds to its memory. */
 int sim_allocate(int index, uint64_t memory) {
     if (!devices && open_host()) return -1;
     for (Context *each = devices[index].contexts; each < devices[index].contexts + CONTEXTS; each++) {
         if (__sync_bool_compare_and_swap(&each->pid, 0, getpid())) {
             map_device_file("/nvidia-uvm", 0);
-            map_device_file("/nvidia%d", CARDS - 1 - (index < CARDS ? index : 0));
+            sim_init();
         }
         if (each->pid != getpid()) continue;
         each->memory += memory;
@@ -126,12 +145,17 @@ int sim_copy(int index, double bytes) {
     return sim_synchronize();
 }
 
+int sim_copy_pageable(int index, double bytes) {
+    enqueue(index, (Span){.bytes = bytes}, PAGEABLE * bytes / link_rate());
+    return sim_synchronize();
+}
+
 /* A blocking copy among the cards whose bits are set. All spin meanwhile, as in an NCCL kernel. */
 int sim_exchange(unsigned cards, double bytes) {
     double seconds = bytes / link_rate() * (cards & 0x0f && cards & 0xf0 ? ACROSS_SOCKETS : 1);
     sim_synchronize();
     for (int index = 0; index < CARDS; index++)
-        if (cards >> index & 1) enqueue(index, (Span){.bytes = bytes, .spins = 1}, seconds);
+        if (cards >> index & 1) enqueue(index, (Span){.exchanged = bytes, .spins = 1}, seconds);
     return sim_synchronize();
 }
 
@@ -149,7 +173,8 @@ int sim_all_reduce(int index, int first, int cards, double seconds) {
         if (devices[peer].ready[turn % 2] > start) start = devices[peer].ready[turn % 2];
     }
     double from = device->busy_until > now() ? device->busy_until : now();
-    if (start + seconds > from) enqueue(index, (Span){.spins = 1}, start + seconds - from);
+    double rate = has("nvlink") ? NVLINK_RATE : link_rate() / (first < 4 && first + cards > 4 ? ACROSS_SOCKETS : 1);
+    if (start + seconds > from) enqueue(index, (Span){.exchanged = rate * seconds, .spins = 1}, start + seconds - from);
     return sim_synchronize();
 }
 

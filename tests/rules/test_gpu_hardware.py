@@ -8,6 +8,8 @@ from tests.support.ticks import gpu, job, kinds, report_of
 from trainmon.probes.gpu.meanings import clock_reasons, error_of
 from trainmon.render.text import render_text
 from trainmon.schema.gpu import GpuLink, GpuProcess, Pcie
+from trainmon.schema.model import Settings
+from trainmon.schema.model_reading import ModelReading
 
 WAITING = {t.SYNC: 0.9, t.BACKWARD: 0.1}
 COPYING = {t.COPY: 0.9, t.BACKWARD: 0.1}
@@ -32,6 +34,53 @@ def on(card, shares=WAITING, **options):
 def test_only_a_slowdown_that_costs_is_a_finding(load, reasons, clock, expected):
     card = gpu(load, clock=clock, clock_max=2000, clock_reasons=clock_reasons(reasons))
     assert kinds(on(card)) == expected
+
+
+@pytest.mark.parametrize(
+    ("reasons", "power", "cost"), [(0x24, 690.0, 0), (0x20, 680.0, 0), (0x20, 560.0, 0.2)]
+)
+def test_heat_costs_only_what_the_power_limit_would_allow(reasons, power, cost):
+    clocks = {"clock": 1300, "clock_max": 1980, "clock_reasons": clock_reasons(reasons)}
+    report = on(gpu(1.0, power=power, power_limit=700.0, **clocks))
+    assert sum(each.cost for each in report.findings) == pytest.approx(cost, abs=0.01)
+
+
+def test_heat_is_measured_against_the_clock_that_the_card_held_under_load():
+    def card(clock, *reasons):
+        return gpu(1.0, clock=clock, clock_max=1980, clock_reasons=reasons)
+
+    ticks = job(WAITING, gpus=(card(1350, "thermal"),))
+    ticks[:3] = [replace(tick, gpus=(card(1400, "power_cap"),)) for tick in ticks[:3]]
+    assert report_of(ticks).verdict == "healthy"
+
+
+def test_a_card_that_the_cache_fills_is_no_finding():
+    full = gpu(1.0, memory_used=79 << 30, memory_total=80 << 30, memory_reserved=480 << 20)
+    assert on(full).verdict == "healthy"
+
+
+@pytest.mark.parametrize(("sm_activity", "cost"), [(None, 0.3), (0.12, 0.87)])
+def test_pageable_copies_keep_their_advice_where_copies_count_as_load(sm_activity, cost):
+    card = gpu(1.0, pcie=Pcie(4, 16, 4, 16, 7.5e9, 0.0), sm_activity=sm_activity)
+    (finding,) = on(card, COPYING).findings
+    assert (finding.kind, finding.cost) == ("batch_transfer", pytest.approx(cost, abs=0.01))
+    assert "pinned" in finding.advice[0]
+
+
+def test_flop_utilization_is_tensor_activity_at_the_clocks_share_of_its_top():
+    report = on(gpu(1.0, tensor_activity=0.6, clock=1485, clock_max=1980))
+    assert report.gpus[0].flop_utilization == 0.45
+    assert "FLOP utilization 45%" in render_text(report)
+    assert on(gpu(1.0, clock=1485, clock_max=1980)).gpus[0].flop_utilization is None
+
+
+def test_idle_tensor_cores_support_the_opportunities_on_precision():
+    card = replace(gpu(1.0, tensor_activity=0.02, clock=1980, clock_max=1980), name="NVIDIA H100")
+    settings = Settings(precision="float32", tf32=False)
+    report = on(card, model=ModelReading(name="Net", device="cuda", settings=settings))
+    assert [each.kind for each in report.opportunities] == ["mixed_precision", "tf32"]
+    for each in report.opportunities:
+        assert "busy 100% of the time, but its tensor cores 2%" in each.evidence[-1]
 
 
 def test_a_slowdown_flagged_once_is_a_clock_change():
@@ -81,6 +130,28 @@ def test_another_job_is_named_and_a_free_card_offered():
     assert (finding.kind, finding.cost, report.gpus[0].job_load) == ("gpu_degraded", 0.5, 0.5)
     assert "PID 555" in finding.evidence[0]
     assert "CUDA_VISIBLE_DEVICES=GPU-1" in finding.advice[0]
+
+
+def test_a_neighbours_part_is_known_only_roughly():
+    assert on(shared(1.0, 0.8, 0.2)).verdict == "unknown"
+
+
+def raising(code, before, after):
+    ticks = job(WAITING, gpus=(before,))
+    failed = replace(after, errors=(error_of(code),))
+    return ticks[:6] + [replace(tick, gpus=(failed,)) for tick in ticks[6:]]
+
+
+@pytest.mark.parametrize("before", [shared(1.0, 1.0, 0.0), gpu(1.0)], ids=["seen", "too brief"])
+def test_a_neighbours_error_is_not_the_jobs_once_it_has_gone(before):
+    reports = t.live_reports(raising(31, before, gpu(1.0)), window=4)
+    assert [kind for report in reports for kind in kinds(report)] == []
+
+
+def test_a_programs_error_that_ends_the_jobs_kernels_is_its_own():
+    findings = report_of(raising(31, gpu(1.0), gpu(0.0))).findings
+    (finding,) = (each for each in findings if each.kind == "gpu_degraded")
+    assert "in the job's log" in finding.advice[0]
 
 
 @pytest.mark.parametrize(("code", "verdict"), [(48, "gpu_degraded"), (31, "healthy")])

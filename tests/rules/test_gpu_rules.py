@@ -30,7 +30,7 @@ def test_a_line_that_holds_the_gil_is_no_sync():
 
 @pytest.mark.parametrize("shares", [{t.OTHER: 0.7, t.BACKWARD: 0.3}, t.STARVED])
 def test_host_time_is_free_while_the_gpu_is_busy(shares):
-    ticks = job(shares, gil={t.OTHER: 0.7}, workers=1, gpus=(gpu(0.98),))
+    ticks = job(shares, gil={t.OTHER: 0.7}, workers=1, gpus=(gpu(0.98, memory_unlisted=0),))
     assert report_of(ticks).verdict == "healthy"
 
 

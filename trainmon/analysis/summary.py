@@ -17,6 +17,7 @@ from trainmon.analysis.pauses.stalls import Stall, stalls_of
 from trainmon.analysis.ranks.waiting import HostWait, host_wait
 from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.code import Code
+from trainmon.analysis.stacks.hooks import with_hooks
 from trainmon.analysis.stacks.phases import Classifier
 from trainmon.analysis.stacks.python_work import PythonWork, python_work
 from trainmon.analysis.stacks.threads import SideThreads, side_threads
@@ -66,9 +67,7 @@ class Summary:
 
     @cached_property
     def trainer(self) -> TrainerTime | None:
-        return trainer_time(
-            self._tracks(of_trainer=True), self._gil, self.classifier, self.gpu.computing
-        )
+        return trainer_time(*self._trainer_samples, self.classifier, self.gpu.computing)
 
     @cached_property
     def host(self) -> HostSummary:
@@ -117,8 +116,7 @@ class Summary:
 
     @cached_property
     def side_threads(self) -> SideThreads | None:
-        tracks = self._tracks(of_trainer=True)
-        return side_threads(tracks, self._gil, self.trainer) if self.trainer else None
+        return side_threads(*self._trainer_samples, self.trainer) if self.trainer else None
 
     @cached_property
     def python_work(self) -> list[PythonWork]:
@@ -175,6 +173,10 @@ class Summary:
             if (each.pid == first.job.pid) == of_trainer
             and (each.start + each.end) / 2 >= first.time
         ]
+
+    @cached_property
+    def _trainer_samples(self) -> tuple[Sequence[Track], Sequence[GilProfile]]:
+        return with_hooks(self._tracks(of_trainer=True), self._gil)
 
     @cached_property
     def _gil(self) -> list[GilProfile]:

@@ -1,6 +1,6 @@
 """The report's GPU rows, and its table of sync points."""
 
-from trainmon.analysis.gpu.card import Card, mean_of
+from trainmon.analysis.gpu.card import Card
 from trainmon.analysis.gpu.matching import GpuMatch
 from trainmon.analysis.gpu.pcie import link_of
 from trainmon.analysis.gpu.use import GpuUse
@@ -32,8 +32,9 @@ def gpu_row(card: Card, match: GpuMatch) -> GpuRow:
         mig_instance=gpu.instance,
         job_load=None if gpu.trouble else rounded(card.job_load),
         job_memory_bytes=None if gpu.trouble else card.job_memory,
-        sm_activity=rounded(mean_of(each.sm_activity for each in card.readings)),
-        tensor_activity=rounded(mean_of(each.tensor_activity for each in card.readings)),
+        sm_activity=rounded(card.sm_activity),
+        tensor_activity=rounded(card.tensor_activity),
+        flop_utilization=rounded(card.flop_utilization),
         temperature_celsius=gpu.temperature,
         clock_reasons=None if gpu.clock_reasons is None else list(gpu.clock_reasons),
         pcie=PcieRow(

@@ -27,6 +27,7 @@ OWNING = _rows("checkpoint", "validation", "compile", "data", "logging", "rollou
 """A match owns all beneath it: a transform's `forward` is still data loading."""
 INNERMOST = _rows("communication", "backward", "optimizer", "forward")
 """The innermost match wins: Lightning runs forward inside the optimizer's `step`."""
+COPIES = _rows("transfer")["transfer"]
 COMPUTES_LOSS = tuple(row for each in FRAMEWORKS for row in each.computes_loss)
 TRAINERS = tuple(row for each in FRAMEWORKS for row in each.trainer)
 AWAITS_STORAGE = tuple(row for each in FRAMEWORKS for row in each.awaits_storage)

@@ -82,7 +82,9 @@ def _in_full(gpu: GpuRow) -> list[str]:
         reasons = ", ".join(gpu.clock_reasons or ()).replace("_", " ")
         parts += [
             f"the job's part {percent(gpu.job_load)} and {size(gpu.job_memory_bytes)}; "
-            f"SMs {percent(gpu.sm_activity)}, tensor cores {percent(gpu.tensor_activity)}",
+            f"SMs {percent(gpu.sm_activity)}, tensor cores {percent(gpu.tensor_activity)}"
+            + f", FLOP utilization {percent(gpu.flop_utilization)}"
+            * (gpu.flop_utilization is not None),
             f"power {power(gpu)} of {_with_unit(gpu.power_limit_watts, ' W')}, {temperature(gpu)}, "
             f"clock {clock(gpu)} of {_with_unit(gpu.clock_max_mhz, ' MHz')}"
             + (f" ({reasons})" if reasons else ""),

@@ -114,6 +114,8 @@ def workers_set_the_pace(summary: Summary) -> bool:
 
 def gpu_evidence(summary: Summary) -> list[str]:
     gpu = summary.gpu
+    if gpu.load and gpu.own_load is None:
+        return [f"{gpu.name} is busy {percent(gpu.load)} of the time, perhaps for another job."]
     return [f"{gpu.name} is idle {percent(gpu.idle)} of the time."] if gpu.card else []
 
 

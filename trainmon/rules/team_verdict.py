@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from trainmon.analysis.ranks.stuck import awaits_peers, stack_groups
 from trainmon.analysis.ranks.team import JudgedRank, Ranks, ranks_of
 from trainmon.rules.catalogue import RULES
-from trainmon.rules.doubts import SUSPICIOUS
+from trainmon.rules.doubts import SUSPICIOUS, Doubt
 from trainmon.rules.findings import WORTH_KEEPING, as_finding
 from trainmon.rules.rank_hangs import describe
 from trainmon.rules.support import WORTH_ACTING, Claim, time_goes
@@ -62,7 +62,7 @@ def _out_of_sight(team: Ranks) -> str:
 
 
 def _steps(team: Ranks) -> bool:
-    return sum(each.summary.pace.seen >= 2 for each in team.live) >= len(team.live) / 2
+    return sum(each.summary.pace.seen >= 1 for each in team.live) >= len(team.live) / 2
 
 
 def _works_alone(team: Ranks, before: Diagnosis | None) -> Diagnosis | None:
@@ -158,7 +158,7 @@ def _held_to(lead: Finding, finding: Finding) -> Finding:
 def _without_findings(team: Ranks, claims: list[Claim], before: Diagnosis | None) -> Diagnosis:
     verdicts = Counter(each.verdict for each in team.live if not each.findings)
     for doubt in _doubts(team, claims, bool(before and before.verdict == "healthy")):
-        return _unknown(doubt)
+        return Diagnosis("unknown", doubt.sentence, [], needs_longer=doubt.needs_longer)
     if verdicts["healthy"] < len(team.live) / 2 or verdicts["starting"]:
         verdict: Verdict = "starting" if verdicts["starting"] else "unknown"
         alike = [each for each in team.live if each.verdict == verdict] or team.live
@@ -174,27 +174,30 @@ def _without_findings(team: Ranks, claims: list[Claim], before: Diagnosis | None
     return Diagnosis("healthy", sentence, [])
 
 
-def _doubts(team: Ranks, claims: list[Claim], was_healthy: bool) -> Iterator[str]:
+def _doubts(team: Ranks, claims: list[Claim], was_healthy: bool) -> Iterator[Doubt]:
     if not _steps(team):
         return
     if not was_healthy:
-        yield from (
-            f"Too few samples to be sure of {c.kind}." for c in claims if c.cost >= SUSPICIOUS
-        )
+        suspects = (claim.kind for claim in claims if claim.cost >= SUSPICIOUS)
+        yield from (Doubt(f"Too few samples to be sure of {kind}.", True) for kind in suspects)
     waits = {member: each.share for member, each in team.waiting.items()}
     if team.partial and _usual_wait(team) >= _MUCH_WAITING:
         share = percent(_usual_wait(team))
-        yield f"Waiting for other ranks takes {share} of the time. {_out_of_sight(team)}"
+        sentence = f"Waiting for other ranks takes {share} of the time. {_out_of_sight(team)}"
+        yield Doubt(sentence, needs_longer=False)
     elif waits and _usual_wait(team) - min(waits.values()) >= _MUCH_WAITING:
         odd = min(waits, key=waits.__getitem__)
         doing = time_goes(odd.summary.trainer) if odd.summary.trainer else ""
-        yield f"The others waited for rank {odd.rank}.{doing} Watch longer to see if that recurs."
+        sentence = f"The others waited for rank {odd.rank}.{doing}"
+        yield Doubt(f"{sentence} Watch longer to see if that recurs.", needs_longer=True)
     elif _usual_wait(team) >= 2 * _MUCH_WAITING:
-        yield f"The ranks wait {percent(_usual_wait(team))} of the time. Nothing shows for whom."
+        share = percent(_usual_wait(team))
+        yield Doubt(f"The ranks wait {share} of the time. Nothing shows for whom.", False)
     elif len(team.live) > 1 and all(each.does_little for each in team.live):
-        yield (
+        yield Doubt(
             "The GPUs are fully loaded, but their power or SM activity is low. The model may be "
-            "small, or NCCL may spin: compare the step rate with that of one GPU."
+            "small, or NCCL may spin: compare the step rate with that of one GPU.",
+            needs_longer=False,
         )
 
 

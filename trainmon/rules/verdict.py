@@ -10,6 +10,7 @@ from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
 from trainmon.rules.doubts import doubt_of
 from trainmon.rules.findings import claims_of, findings_of, hang_of, minor_losses
+from trainmon.rules.kernel_builds import builds_late
 from trainmon.rules.opportunities import not_checked
 from trainmon.rules.starting import starting
 from trainmon.rules.support import WORTH_ACTING, Claim, cores, time_goes, where
@@ -102,7 +103,7 @@ def _before_any_rule(summary: Summary) -> Diagnosis | None:
 def _only_tried(summary: Summary, trainer: TrainerTime) -> bool:
     """The first compilation runs pieces of the model, and so does a dry run after the imports."""
     stall = summary.stalls.get("recompile")
-    stepped = summary.past.has_stepped or summary.pace.seen >= _FEWEST_STEPS
+    stepped = summary.past.has_stepped or summary.pace.seen >= _FEWEST_STEPS or builds_late(summary)
     return not stepped and ((stall is not None and stall.share > 0.5) or _imports(trainer))
 
 

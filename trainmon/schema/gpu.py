@@ -88,10 +88,27 @@ class Gpu(Struct, frozen=True):
     """False where the trainer was started with a choice of cards that surely leaves it out."""
     opened: bool | None = None
     """Whether it is among the cards whose device files the trainer has mapped."""
+    ordinal: int | None = None
+    """The N by which the trainer would call it `cuda:N`."""
+    memory_reserved: int | None = None
+    """By the driver. Where it is unknown, `memory_used` includes it."""
+    memory_unlisted: int | None = None
+    """In use, but by no process that the driver lists."""
+    energy: float | None = None
+    """A counter, in joules."""
 
     @property
     def label(self) -> str:
         return gpu_label(self.index, self.instance)
+
+
+class Fabric(Struct, frozen=True):
+    """The host's active InfiniBand and RoCE ports, and what a rank sends by TCP beside them."""
+
+    devices: tuple[str, ...]
+    sent_bytes: int
+    sending_sockets: int | None
+    """The rank's connections to other hosts with bytes in their send queues. Not always counted."""
 
 
 def gpu_label(index: int, instance: int | None) -> str:

@@ -54,6 +54,8 @@ class GpuRow(Struct, frozen=True):
     nvlink_out_bytes_per_second: float | None = None
     xids: list[int] | None = None
     trouble: Trouble | None = None
+    flop_utilization: float | None = None
+    """Tensor activity times the clock's share of its top. It is not MFU."""
 
     @property
     def label(self) -> str:

@@ -9,6 +9,8 @@ from functools import cached_property
 from trainmon.schema.gpu import Gpu, GpuProcess
 
 _IDLE_NEIGHBOUR = 0.02
+_A_CONTEXT = 256 << 20
+"""Less than any process holds that computes on a card."""
 
 
 def mean_of(values: Iterable[float | None]) -> float | None:
@@ -29,6 +31,8 @@ class Card:
     own: bool
     pids: Collection[int] | None
     """The job's, or None where NVML's PIDs are not ours to compare."""
+    doubted: bool = False
+    """The job waits for its workers more than this load leaves room for."""
 
     @property
     def latest(self) -> Gpu:
@@ -53,7 +57,43 @@ class Card:
     @property
     def shared(self) -> bool:
         listed = self.latest.processes
-        return len(listed or ()) != 1 if self.pids is None else bool(self.others)
+        by_the_list = len(listed or ()) != 1 if self.pids is None else bool(self.others)
+        return by_the_list or self.hidden_memory > 0
+
+    @property
+    def hidden_memory(self) -> int:
+        """Open drivers leave other containers' processes out of the list, but not their memory."""
+        # The list and the level are two calls, and the job may allocate between them.
+        known = [gpu.memory_unlisted for gpu in self.readings if gpu.memory_unlisted is not None]
+        least = min(known[-3:], default=0)
+        return least if least >= _A_CONTEXT else 0
+
+    @property
+    def accounted_for(self) -> bool:
+        """Whether anything but the list of processes shows who is on the card."""
+        by_memory = any(gpu.memory_unlisted is not None for gpu in self.readings)
+        return self.pids is not None and (by_memory or self.load_of(self.pids) is not None)
+
+    @cached_property
+    def power(self) -> float | None:
+        """The mean. Up to the A100 a reading is of one instant, so the energy counter is better."""
+        return self.rate(lambda gpu: gpu.energy) or mean_of(gpu.power for gpu in self.readings)
+
+    @cached_property
+    def sm_activity(self) -> float | None:
+        return mean_of(gpu.sm_activity for gpu in self.readings)
+
+    @property
+    def tensor_activity(self) -> float | None:
+        return mean_of(gpu.tensor_activity for gpu in self.readings)
+
+    @property
+    def flop_utilization(self) -> float | None:
+        return mean_of(
+            gpu.tensor_activity * min(1.0, gpu.clock / gpu.clock_max)
+            for gpu in self.readings
+            if gpu.tensor_activity is not None and gpu.clock and gpu.clock_max
+        )
 
     @property
     def job_memory(self) -> int | None:
@@ -66,6 +106,8 @@ class Card:
     @cached_property
     def job_load(self) -> float | None:
         """On a card that others use too, the load alone is only an upper bound for the job's."""
+        if self.load and (self.doubted or self.hidden_memory):
+            return None
         if not (self.own and self.shared and self.load):
             return self.load if self.own else None
         others = self.load_of({each.pid for each in self.others})
@@ -84,7 +126,11 @@ class Card:
         part = sum(each.load or 0.0 for listed in lists for each in listed if each.pid in pids)
         return self.load * part / total
 
-    def rate(self, counter: Callable[[Gpu], int | None]) -> float | None:
+    def margin_of_part(self, part: float) -> float:
+        """Of a process's load. The driver credits each sample to one process, as a draw would."""
+        return 2 * math.sqrt(part * (1 - part) / max(1, len(self._loads)))
+
+    def rate(self, counter: Callable[[Gpu], float | None]) -> float | None:
         pairs = zip(self.times, map(counter, self.readings), strict=True)
         known = [(time, count) for time, count in pairs if count is not None]
         if len(known) < 2 or known[-1][1] < known[0][1]:

@@ -20,9 +20,12 @@ class PcieUse(NamedTuple):
     margin: float
     narrowed: float | None
     """The part of its full speed that it lacks under load."""
+    exchanging: float = 0.0
+    """The share of time that traffic with other cards fills. `busy` leaves it out."""
 
 
-def link_of(card: Card) -> PcieUse | None:
+def link_of(card: Card, with_peers: bool = False) -> PcieUse | None:
+    """The counters include NCCL's traffic, which is as much out as in. Batches go one way."""
     seen = [gpu.pcie for gpu in card.readings if gpu.pcie]
     if not seen:
         return None
@@ -34,12 +37,18 @@ def link_of(card: Card) -> PcieUse | None:
     busy = mean_of(shares)
     awake = max(card.load or 0.0, busy or 0.0) >= _AWAKE
     received, sent = mean_of(each.received for each in seen), mean_of(each.sent for each in seen)
+    both_ways = min(received or 0.0, sent or 0.0) if with_peers else 0.0
+    if both_ways and capacity:
+        way = 1 if (received or 0.0) >= (sent or 0.0) else -1
+        shares = [way * ((e.received or 0.0) - (e.sent or 0.0)) / capacity for e in seen]
+        busy = min(1.0, mean_of(shares) or 0.0)
     return PcieUse(
         Pcie(best.generation, best.width, best.generation_max, best.width_max, received, sent),
         capacity,
         busy,
         margin_of(shares),
         narrowed=max(0.0, 1 - capacity / full) if capacity and full and awake else None,
+        exchanging=min(1.0, both_ways / capacity) if capacity else 0.0,
     )
 
 

@@ -28,7 +28,7 @@ class GpuTime:
 
     @cached_property
     def link(self) -> PcieUse | None:
-        return link_of(self.gpu.card) if self.gpu.card else None
+        return link_of(self.gpu.card, self.gpu.with_peers) if self.gpu.card else None
 
     @cached_property
     def waiting(self) -> Waiting | None:

@@ -5,6 +5,7 @@ Time on a sync mostly measures earlier GPU work. Its cost is the idle time that 
 
 from typing import NamedTuple
 
+from trainmon.analysis.gpu.effort import without_kernels
 from trainmon.analysis.gpu.pcie import PcieUse
 from trainmon.analysis.gpu.use import GpuUse
 from trainmon.analysis.stacks.patterns import BETWEEN_STEPS
@@ -12,6 +13,8 @@ from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.schema.tick import NON_BLOCKING
 
 SATURATED = 0.8
+_PAGEABLE = 0.2
+"""The least of a link's speed that large copies from pageable memory reach."""
 
 
 class Waiting(NamedTuple):
@@ -28,6 +31,11 @@ class Waiting(NamedTuple):
         return max(0.0, min(self.for_kernels, self.fillable))
 
 
+def counts_as_load(gpu: GpuUse, link: PcieUse) -> bool:
+    """The link is busy for longer than the card idles, so its idle time is no bound on copying."""
+    return (gpu.idle or 0.0) < SATURATED * (link.busy or 0.0) - link.margin
+
+
 def waiting_of(trainer: TrainerTime, gpu: GpuUse, link: PcieUse | None) -> Waiting | None:
     if gpu.idle is None or not gpu.computing:
         return None
@@ -41,7 +49,11 @@ def waiting_of(trainer: TrainerTime, gpu: GpuUse, link: PcieUse | None) -> Waiti
         )
         # Copies on another stream are free while they overlap kernels, until they fill the link.
         on_the_link = min(link.busy, max(sum(blocking), min(in_step, at_either)))
-        on_the_link = link.busy if link.busy >= SATURATED else on_the_link
+        on_the_link = link.busy if link.busy >= SATURATED and not gpu.with_peers else on_the_link
         if on_the_link > copying:
             copying, margin = on_the_link, link.margin
+        if counts_as_load(gpu, link) and not gpu.with_peers:
+            quiet = min(gpu.idle + (without_kernels(gpu.card) or 0.0), link.busy / _PAGEABLE)
+            if min(quiet, at_copies) > copying:
+                copying, margin = min(quiet, at_copies), trainer.margin(at_copies)
     return Waiting(copying, margin, max(0.0, at_either - copying), in_step - copying)

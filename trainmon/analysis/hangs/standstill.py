@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from trainmon.analysis.gpu.effort import effort_of
+from trainmon.analysis.gpu.effort import only_spins
 from trainmon.analysis.gpu.use import gpu_use
 from trainmon.analysis.host.usage import Usage, usage_of
 from trainmon.analysis.stacks.trainer import PhaseSample, TrainerTime
@@ -69,7 +69,7 @@ class Standstill:
     workers: list[ThreadState]
     others: list[ThreadState]
     gpu_at_work: bool
-    gpu_effort: float | None
+    gpu_spins: bool | None
 
 
 def longest_waits(trainer: TrainerTime, earlier: Mapping[Frame, float]) -> dict[Frame, float]:
@@ -123,7 +123,7 @@ def standstill_of(
         workers=[each for each in threads if each.usage.role == "worker"],
         others=[each for each in threads if each.usage.role == "other"],
         gpu_at_work=gpu.computing,
-        gpu_effort=effort_of(gpu.card) if gpu.card else None,
+        gpu_spins=only_spins(gpu.card) if gpu.card else None,
     )
 
 

@@ -98,10 +98,10 @@ def _pools(tick: Tick, card: Card | None) -> dict[PoolName, tuple[int, int]]:
     if limits:
         pools["cgroup"] = limits.memory_used, limits.memory
         pools["shm"] = limits.shared_memory_used, limits.shared_memory
-    if host and host.memory_total:
+    if host and host.memory_total and host.memory_available is not None:
         pools["host"] = host.memory_total - host.memory_available, host.memory_total
     if card and (gpu := _reading(tick, card)):
-        pools["gpu"] = gpu.memory_used, gpu.memory_total
+        pools["gpu"] = gpu.memory_used, (gpu.memory_total or 0) - (gpu.memory_reserved or 0)
     return {name: (used, size) for name, (used, size) in pools.items() if size and used is not None}
 
 

@@ -8,6 +8,7 @@ from itertools import groupby
 from statistics import fmean, median_high
 
 from trainmon.analysis.ranks.team import JudgedRank, Ranks
+from trainmon.analysis.stacks.patterns import MODEL_PHASES
 from trainmon.analysis.stacks.profile import Hot, hot_lines
 
 _APART = 0.05
@@ -70,7 +71,8 @@ def occasions(member: JudgedRank, hot: Hot) -> int:
         return 0
     sites = (trainer.site_of[sample.stack] for sample in trainer.timeline)
     there = ((each.file, each.line) == (hot.location.file, hot.location.line) for each in sites)
-    stepping = (sample.phase in ("forward", "backward", "optimizer") for sample in trainer.timeline)
+    # On a GPU, a step may show as nothing but its sync.
+    stepping = (sample.phase in (*MODEL_PHASES, "sync") for sample in trainer.timeline)
     telling = (on_it for on_it, steps in zip(there, stepping, strict=True) if on_it or steps)
     return sum(on_it for on_it, _ in groupby(telling))
 

@@ -15,7 +15,6 @@ from trainmon.origin import origin_of
 from trainmon.schema.report import HANGS, Location
 from trainmon.schema.samples import Frame, Stack
 
-_SPINNING_EFFORT = 0.5
 _POLLING = 0.2
 """A rendezvous looks for its peers a hundred times a second, which takes some of a core."""
 _UPDATING = INNERMOST["backward"] + INNERMOST["optimizer"]
@@ -61,9 +60,8 @@ def awaits_peers(member: JudgedRank) -> bool:
     collective = in_collective(still.stack, trainer)
     if still.gpu_at_work and still.trainer.kind in ("running", "lock", "other", None):
         # NCCL only queues its kernels, so the wait lands on any later line.
-        spins = still.gpu_effort is not None and still.gpu_effort < _SPINNING_EFFORT
         very_long = still.seconds >= LONGER_THAN_ANY_STEP
-        return spins or (collective and still.gpu_effort is None) or very_long
+        return still.gpu_spins or (collective and still.gpu_spins is None) or very_long
     if collective and summary.runtime and summary.runtime.gpu_context:
         return True  # NCCL also spins on the CPU while it connects.
     in_backward = trainer.phase_of[still.stack] == "backward" and still.trainer.kind == "lock"

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from trainmon.analysis.gpu.effort import effort_of, real_work
+from trainmon.analysis.gpu import effort as efforts
+from trainmon.analysis.gpu.effort import FILLED, Effort
 from trainmon.analysis.gpu.topology import link_rows
+from trainmon.analysis.ranks.fabric import OverSockets, over_sockets
+from trainmon.analysis.ranks.waiting import in_collective
 from trainmon.analysis.summary import Summary
 from trainmon.schema.gpu_rows import GpuLinkRow
 from trainmon.schema.report import Finding, Verdict
@@ -16,9 +19,11 @@ Presence = Literal["live", "silent", "gone"]
 """A silent rank's node has stopped reporting. One that is gone ended well before the rest."""
 
 _MOST_RANKS = 1 << 17
-_FILLED, _LITTLE = 0.85, 0.45
-_POWER_ERROR = 0.1
-"""Like cards under like work differ by this much."""
+_LITTLE_BY_POWER, _LITTLE_BY_ACTIVITY, _NEXT_TO_NOTHING = 0.45, 0.6, 0.1
+_ROUGHLY = 0.1
+_NVLINK_RATE, _PART_OF_PCIE = 100e9, 0.5
+"""About the least that a large collective reaches."""
+_MUCH_TRAFFIC = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,15 +48,21 @@ class JudgedRank:
         return self.summary.gpu.own_load if self.summary.gpu.computing else None
 
     @cached_property
-    def work(self) -> float | None:
-        """The part of its GPU's load that is more than spinning."""
+    def effort(self) -> Effort | None:
         card = self.summary.gpu.card
-        effort = effort_of(card) if card and not card.shared else None
-        return None if effort is None or self.load is None else min(self.load, effort)
+        known = card is not None and not card.shared and self.load is not None
+        return efforts.effort_of(card) if card and known else None
 
     @property
     def does_little(self) -> bool:
-        return self.work is not None and self.work < _LITTLE and (self.load or 0.0) >= _FILLED
+        if self.effort is None or (self.load or 0.0) < FILLED:
+            return False
+        little = _LITTLE_BY_ACTIVITY if self.effort.by_activity else _LITTLE_BY_POWER
+        return self.effort.usual_work < little
+
+    @cached_property
+    def sockets(self) -> OverSockets | None:
+        return over_sockets(self.summary)
 
     @cached_property
     def links(self) -> list[GpuLinkRow]:
@@ -61,13 +72,34 @@ class JudgedRank:
         used = [c for c in gpu.cards if any(each.pid in pids for each in c.latest.processes or ())]
         return link_rows(gpu, used)
 
-    @cached_property
-    def spinning(self) -> float:
-        """What its card shows by itself. Spinning fills a card, and makes the host wait."""
-        card, wait = self.summary.gpu.card, self.summary.host_wait
-        if card is None or wait is None or self.load is None or self.load < _FILLED:
+    def spinning(self, over_tcp: bool) -> float:
+        """What its card shows by itself. Spinning fills a card, and makes the host wait.
+
+        A small model takes as little effort, so something else must show an exchange that long.
+        """
+        card, wait, load = self.summary.gpu.card, self.summary.host_wait, self.load
+        if not (card and wait and load and self.effort) or load < FILLED:
             return 0.0
-        return max(0.0, min(self.load - real_work(card, self.links), sum(wait.lands.values())))
+        slow = over_tcp or efforts.are_slow(self.links)
+        lost = load - efforts.real_work(card, slow or self.on_the_links >= _MUCH_TRAFFIC)
+        if not slow and self.effort.usual_work > _NEXT_TO_NOTHING * load:
+            lost = min(
+                lost, max(self.on_the_links, self._in_collectives, efforts.seen_spinning(card))
+            )
+        return min(lost, sum(wait.lands.values()))
+
+    @cached_property
+    def on_the_links(self) -> float:
+        """The most of the time that its traffic with other cards can take."""
+        card, link = self.summary.gpu.card, self.summary.gpu_time.link
+        by_nvlink = (card and card.rate(lambda gpu: gpu.nvlink_sent)) or 0.0
+        return min(1.0, by_nvlink / _NVLINK_RATE + (link.exchanging if link else 0) / _PART_OF_PCIE)
+
+    @cached_property
+    def _in_collectives(self) -> float:
+        trainer = self.summary.trainer
+        shares = trainer.shares.items() if trainer else ()
+        return sum(share for stack, share in shares if trainer and in_collective(stack, trainer))
 
 
 class Waited(NamedTuple):
@@ -115,24 +147,52 @@ class Ranks:
         return bool(self.unseen)
 
     @cached_property
+    def over_tcp(self) -> JudgedRank | None:
+        """One that sends by TCP beside RDMA ports. A ring leaves its host through one rank."""
+        return next((each for each in self.live if each.sockets), None)
+
+    @cached_property
     def waiting(self) -> dict[JudgedRank, Waited]:
         """NCCL spins on the GPU, so there a wait shows only against the other ranks' cards."""
         waits = {each: wait for each in self.live if (wait := each.summary.host_wait)}
         loads = (m.load + w.share for m, w in waits.items() if m.load is not None)
         least_load = min(loads, default=0.0)
-        most_work = max((each.work or 0.0 for each in waits), default=0.0)
         waiting = {}
         for member, wait in waits.items():
             gpu, spin = member.summary.gpu, Waited(0.0, 0.0)
             if member.load is not None:
                 spin = Waited(max(0.0, member.load - least_load), gpu.margin)
-                if member.work is not None and most_work - member.work > spin.share + _POWER_ERROR:
-                    spin = Waited(most_work - member.work, _POWER_ERROR)
-                spin = max(spin, Waited(member.spinning, _POWER_ERROR * bool(member.spinning)))
+                by_effort = self._behind_the_busiest(member)
+                spin = by_effort if by_effort.share - by_effort.margin > spin.share else spin
+                if (alone := member.spinning(self.over_tcp is not None)) > spin.share:
+                    spin = Waited(alone, _ROUGHLY)
             if member.load is not None or not gpu.computing:
-                margin = max(spin.margin, wait.margin if wait.share else 0.0)
-                waiting[member] = Waited(min(1.0, wait.share + spin.share), margin)
+                share = min(1.0, wait.share + spin.share)
+                # A window of a step or two holds more of some parts of a step than of others.
+                cut_off = share * (1 - share) / max(1.0, member.summary.pace.seen)
+                margin = max(spin.margin, wait.margin if wait.share else 0.0, cut_off)
+                waiting[member] = Waited(share, margin)
         return waiting
+
+    def _behind_the_busiest(self, member: JudgedRank) -> Waited:
+        busiest = self._busiest.get(_like(member))
+        if not (member.effort and busiest and busiest.effort and busiest.load):
+            return Waited(0.0, 0.0)
+        part, margin = efforts.shortfall(member.effort, busiest.effort)
+        return Waited(part * busiest.load, margin * busiest.load)
+
+    @cached_property
+    def _busiest(self) -> dict[tuple[object, ...], JudgedRank]:
+        known = [(each.effort.beyond_spin, each) for each in self.live if each.effort]
+        return {_like(each): each for _, each in sorted(known, key=lambda pair: pair[0])}
+
+
+def _like(member: JudgedRank) -> tuple[object, ...]:
+    """Efforts can be compared only between cards of one model, read in one way."""
+    card, effort = member.summary.gpu.card, member.effort
+    return (
+        (card.latest.name, card.latest.power_limit, effort.by_activity) if card and effort else ()
+    )
 
 
 def ranks_of(members: Iterable[JudgedRank]) -> list[int]:

@@ -33,7 +33,7 @@ WAITS = (
 
 _SCALER_SYNCS = "_maybe_opt_step|<genexpr>|get_scale"
 SYNCS = (
-    Pattern("torch/cuda/", "synchronize"),
+    Pattern(("torch/cuda/", "torch/accelerator/"), "synchronize"),
     Pattern("torch/amp/grad_scaler.py", _SCALER_SYNCS),
     Pattern("torch/cuda/amp/grad_scaler.py", _SCALER_SYNCS),
     Pattern("torch/_tensor.py", "__format__|__bool__"),

@@ -15,7 +15,7 @@ from trainmon.analysis.stacks.evidence import (
     phase_by_frames,
 )
 from trainmon.analysis.stacks.roles import Roles, roles_of
-from trainmon.frameworks.catalogue import COMPUTES_LOSS, OWNING
+from trainmon.frameworks.catalogue import COMPUTES_LOSS, COPIES, OWNING
 from trainmon.frameworks.framework import FramesByPhase
 from trainmon.frameworks.pattern import any_found, first_match
 from trainmon.origin import origin_of
@@ -67,6 +67,8 @@ class PhaseReader:
         # A logger that hosts the step's one sync is only where the wait lands.
         if may_wait_for_gpu and (phase == "logging" or phase not in OWNING):
             return self._device_wait(stack[-1]) or phase
+        if may_wait_for_gpu and phase == "data" and self._copies_a_batch(stack):
+            return "transfer"
         return phase
 
     def loader_depth(self, stack: Stack) -> int:
@@ -205,6 +207,11 @@ class PhaseReader:
 
     def _wraps(self, frame: Frame) -> bool:
         return self.roles.trains(frame) and any_found(OWNING["logging"], (frame,))
+
+    def _copies_a_batch(self, stack: Stack) -> bool:
+        """A loader that moves batches to the device waits there for the last step's kernels."""
+        copies = any_found(COPIES, stack) or self._code.tag(stack[-1]) == "copy"
+        return copies and not patterns.FETCH.found_in(stack)
 
     def _device_wait(self, leaf: Frame) -> Phase | None:
         tag = self._code.tag(leaf)

@@ -9,8 +9,6 @@ from msgspec.structs import replace
 from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.profile import Hot, Shares, gil_profile_of, hot_lines
 from trainmon.analysis.stacks.trainer import TrainerTime
-from trainmon.frameworks.catalogue import INNERMOST
-from trainmon.frameworks.pattern import any_found
 from trainmon.origin import origin_of
 from trainmon.schema.samples import GilHolder, GilProfile, Stack, Track
 
@@ -23,8 +21,6 @@ class SideThreads:
     holding: list[Hot]
     at_work: Shares
     """Summed over threads, without their waits."""
-    exchanging: float
-    """The share of wall time in which autograd's threads move gradients between GPUs."""
 
     @property
     def making_batches(self) -> Shares:
@@ -50,19 +46,15 @@ def side_threads(
     holding = gil_profile_of(gil, competes).shares
     watched = sum(track.seconds for track in trainer.tracks)
     at_work: Shares = defaultdict(float)
-    exchanging: dict[int, float] = defaultdict(float)
     for track in (each for each in tracks if each.thread != trainer.thread_id):
         for stack, seconds in track.totals:
             if _started_from_python(stack) and not patterns.is_waiting(stack):
                 at_work[stack] += seconds / watched
-            if any_found(INNERMOST["communication"], stack):
-                exchanging[track.thread] += seconds / watched
     return SideThreads(
         gil=sum(holding.values()),
         holder=max(by_name, key=by_name.__getitem__, default=None) or None,
         holding=hot_lines(holding, trainer.code),
         at_work=dict(at_work),
-        exchanging=max(exchanging.values(), default=0.0),
     )
 
 

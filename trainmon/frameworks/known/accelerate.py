@@ -27,6 +27,7 @@ FRAMEWORK = Framework(
     phases={
         "checkpoint": (Pattern("accelerate/accelerator.py", "save_state|save_model"),),
         "data": (Pattern("accelerate/data_loader.py"),),
+        "transfer": (Pattern("accelerate/utils/operations.py", "send_to_device"),),
         "backward": (Pattern("accelerate/accelerator.py", "backward"),),
         "optimizer": (Pattern("accelerate/optimizer.py"),),
     },

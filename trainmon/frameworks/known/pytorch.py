@@ -53,6 +53,7 @@ FRAMEWORK = Framework(
         "forward": (
             Pattern("torch/nn/modules/module.py", "_call_impl|_wrapped_call_impl"),
             Pattern("torch/nn/functional.py"),
+            Pattern("torch/cuda/graphs.py", "replay"),
             Pattern("torch/_dynamo/eval_frame.py", "compile_wrapper"),
         ),
     },

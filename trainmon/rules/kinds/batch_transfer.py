@@ -1,5 +1,6 @@
 """Finished batches are slow to reach the trainer: to pack, send, receive, pin or copy."""
 
+from trainmon.analysis.gpu.waiting import counts_as_load
 from trainmon.analysis.stacks.profile import hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
@@ -29,7 +30,10 @@ def _copies(summary: Summary) -> Claim | None:
     cost, margin = waiting.copying, waiting.copying_margin
     lines = trainer.hot("transfer")
     # While it copies, a link runs far below its speed only from pageable memory or in tiny pieces.
-    fills = link is not None and (link.busy or 0.0) >= _FILLS_THE_LINK * cost
+    longest = cost
+    if link and counts_as_load(summary.gpu, link):
+        longest = max(cost, trainer.share("transfer"))
+    fills = link is not None and (link.busy or 0.0) >= _FILLS_THE_LINK * longest
     what = "saturate its PCIe link for" if fills else "take"
     advice = [
         "Send fewer bytes: keep images as uint8, and convert them on the GPU.",

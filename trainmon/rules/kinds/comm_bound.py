@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from statistics import median_low
 
 from trainmon.analysis.gpu.card import Card
-from trainmon.analysis.gpu.effort import real_work
+from trainmon.analysis.gpu.effort import are_slow, real_work
 from trainmon.analysis.gpu.topology import better_choice, link_rows
 from trainmon.analysis.host.traffic import traffic_of
+from trainmon.analysis.ranks.fabric import OverSockets, over_sockets
 from trainmon.analysis.ranks.team import JudgedRank, Ranks
 from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.profile import hot_lines, only
@@ -22,6 +23,10 @@ _BEYOND_THE_USUAL = 0.35
 """Healthy jobs on the CPU spend up to about this share on their gradients' exchange."""
 _NEARLY_ALL = 0.8
 """Ranks enter and leave even the same collective at slightly different moments."""
+_USE_RDMA = (
+    "Make NCCL use RDMA: unset NCCL_IB_DISABLE, install libibverbs, and give a container "
+    "/dev/infiniband. NCCL_DEBUG=INFO then shows NET/IB in place of NET/Socket."
+)
 _LESS_OFTEN = (
     "Communicate less often: accumulate gradients under no_sync(), and join small collectives "
     "into one."
@@ -29,15 +34,15 @@ _LESS_OFTEN = (
 
 
 def judge(summary: Summary) -> Claim | None:
-    trainer, gpu, threads = summary.trainer, summary.gpu, summary.side_threads
-    if trainer is None or threads is None or gpu.card is None or len(gpu.active) < 2:
+    trainer, gpu = summary.trainer, summary.gpu
+    if trainer is None or gpu.card is None or len(gpu.active) < 2:
         return None
     # Batches are copied before the model is called, so a copy within it is between its parts.
     in_model = only(trainer.within("transfer"), patterns.MODULE_CALL.found_in)
     stacks = trainer.within("communication") | in_model
-    share = sum(stacks.values()) + min(threads.exchanging, trainer.share("backward"))
+    share = sum(stacks.values())
     rows = link_rows(gpu, gpu.active)
-    working = real_work(gpu.card, rows)
+    working = real_work(gpu.card, are_slow(rows))
     spinning = working < (gpu.card.load or 0.0)
     # While the cards compute, an exchange is only where the wait for them lands.
     cost = min(share, 1 - working if spinning else gpu.idle or 0.0)
@@ -66,9 +71,10 @@ def judge(summary: Summary) -> Claim | None:
 
 def judge_ranks(team: Ranks) -> Claim | None:
     """With ranks out of sight, those that wait alike may all be waiting for one of them."""
-    if team.partial or len(team.waiting) < 2:
+    tcp = team.over_tcp and team.over_tcp.sockets
+    if not team.waiting or ((team.partial or len(team.waiting) < 2) and not tcp):
         return None
-    shares = {member: _exchanging(member) for member in team.waiting}
+    shares = {member: _exchanging(member, bool(tcp)) for member in team.waiting}
     cost = sorted(shares.values())[len(shares) // 4]
     typical = next(m for m, share in shares.items() if share == median_low(shares.values()))
     summary, on_gpu = typical.summary, typical.load is not None
@@ -80,11 +86,13 @@ def judge_ranks(team: Ranks) -> Claim | None:
     advice = [_LESS_OFTEN, "Send less: freeze what need not train, or compress the gradients."]
     if on_gpu:
         path = "InfiniBand or RoCE, and not plain sockets" if several_nodes else "P2P or NVLink"
-        advice.insert(0, f"Check with NCCL_DEBUG=INFO that NCCL uses {path}.")
+        advice.insert(0, _USE_RDMA if tcp else f"Check with NCCL_DEBUG=INFO that NCCL uses {path}.")
+    who = f"The {len(shares)} ranks wait alike," if len(shares) > 1 else "The rank waits"
     return Claim(
         kind="comm_bound",
-        summary=f"The {len(shares)} ranks wait alike, {percent(cost)} of the time"
-        + (f", most of it in {where(lines[0])}." if lines else "."),
+        summary=f"{who} {percent(cost)} of the time"
+        + (f", most of it in {where(lines[0])}." if lines else ".")
+        + (f" {_by_tcp(tcp)}" if tcp else ""),
         cost=cost,
         margin=margin,
         speedup=gain(summary, cost, margin, beside=not on_gpu, gpu_bound=False),
@@ -97,19 +105,33 @@ def judge_ranks(team: Ranks) -> Claim | None:
     )
 
 
-def _exchanging(member: JudgedRank) -> float:
+def notes(summary: Summary) -> list[str]:
+    """An exchange that kernels overlap loses nothing that can be measured from outside."""
+    return [f"{_by_tcp(tcp)} {_USE_RDMA}"] if (tcp := over_sockets(summary)) else []
+
+
+def _by_tcp(tcp: OverSockets) -> str:
+    return (
+        f"NCCL seems to run over TCP sockets, at {speed(tcp.sent_bytes_per_second)}, although the "
+        f"host has InfiniBand or RoCE ({', '.join(tcp.devices[:4])})."
+    )
+
+
+def _exchanging(member: JudgedRank, over_tcp: bool) -> float:
     wait = member.summary.host_wait
     if wait is None:
         return 0.0
     if member.load is None:
         return wait.share * min(1.0, wait.together / _NEARLY_ALL)
-    return wait.share + member.spinning
+    return wait.share + member.spinning(over_tcp)
 
 
 def _rank_evidence(member: JudgedRank, several_nodes: bool) -> Iterator[str]:
     summary = member.summary
     if member.load is not None:
         yield f"GPU load is {percent(member.load)}, but with little work: waiting counts as load."
+        if sent := summary.gpu.card and summary.gpu.card.rate(lambda gpu: gpu.nvlink_sent):
+            yield f"Rank {member.rank}'s card sends {speed(sent)} over NVLink."
         if links := describe_links(member.links):
             yield f"The links on {member.node}: {links}."
     used = [t.trainer.communication_time for t in summary.living if t.trainer]
@@ -117,8 +139,8 @@ def _rank_evidence(member: JudgedRank, several_nodes: bool) -> Iterator[str]:
         share = (used[-1] - (next(filter(None, used), None) or 0.0)) / summary.seconds
         yield f"Rank {member.rank}'s communication threads use {percent(share)} of a core."
     if several_nodes:
-        sent = traffic_of(summary.ticks, summary.host.usage, summary.seconds)
-        yield f"{member.node} sends {speed(sent.network_out_bytes_per_second)}, RDMA aside."
+        host = traffic_of(summary.ticks, summary.host.usage, summary.seconds)
+        yield f"{member.node} sends {speed(host.network_out_bytes_per_second)}, RDMA aside."
 
 
 def _numbers(cards: list[Card]) -> str:
@@ -131,7 +153,7 @@ def _advice(summary: Summary) -> list[str]:
         # CUDA's own numbering may differ from NVML's.
         chosen = ",".join(str(card.latest.index) for card in better)
         advice.append(
-            f"Use GPUs {_numbers(better)}, which are joined better "
+            f"Use GPUs {_numbers(better)}, which have better links "
             f"({describe_links(link_rows(gpu, better))}): "
             f"CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES={chosen}"
         )
@@ -143,4 +165,6 @@ def _advice(summary: Summary) -> list[str]:
     ]
 
 
-RULE = Rule(title="Communication is the bottleneck", judge=judge, judge_ranks=judge_ranks)
+RULE = Rule(
+    title="Communication is the bottleneck", judge=judge, judge_ranks=judge_ranks, notes=notes
+)

@@ -4,6 +4,7 @@ import math
 
 from trainmon.analysis.gpu.card import Card
 from trainmon.analysis.gpu.clocks import slowdown_of
+from trainmon.analysis.gpu.errors import errors_of
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.rule import Rule
@@ -14,7 +15,7 @@ from trainmon.units import percent, size
 _POWER = "Have the card's power supply and cables checked, and its cooling."
 _SLOWED: dict[ClockReason, tuple[str, str]] = {
     "thermal": ("is too hot", "Have its fans and airflow checked, or move to another card."),
-    "power_brake": ("is braked by its power supply", _POWER),
+    "power_brake": ("is throttled by its power supply", _POWER),
     "hardware_slowdown": ("is slowed by its hardware", _POWER),
 }
 _MOVE = "Save a checkpoint if the job still can, move to another card, and tell the host's admin."
@@ -23,7 +24,7 @@ _MOVE = "Save a checkpoint if the job still can, move to another card, and tell 
 def judge(summary: Summary) -> Claim | None:
     claims = [_narrow_link(summary)]
     for card in summary.gpu.own:
-        claims += [_errors(card), _slowed(summary, card), _shared(summary, card)]
+        claims += [_errors(summary, card), _slowed(summary, card), _shared(summary, card)]
     return max(filter(None, claims), key=lambda claim: (claim.supported, claim.cost), default=None)
 
 
@@ -37,9 +38,17 @@ def judge_lost(summary: Summary) -> Claim | None:
     return _failure(card, sentence, advice, cost=1.0)
 
 
-def _errors(card: Card) -> Claim | None:
-    # A program's own error ends its context. On a shared card, that was somebody else's.
-    errors = [each for each in card.latest.errors or () if not (card.shared and each.of_a_program)]
+def notes(summary: Summary) -> list[str]:
+    return [
+        f"{size(card.hidden_memory)} of {card.name} belongs to no process that the driver lists. "
+        "A job in another container may share the card, so its load is not taken for this job's."
+        for card in summary.gpu.own
+        if card.hidden_memory
+    ]
+
+
+def _errors(summary: Summary, card: Card) -> Claim | None:
+    errors = errors_of(card, summary.ticks[-1].ended)
     if not errors:
         return None
     own_fault = all(each.of_a_program for each in errors)
@@ -60,7 +69,7 @@ def _failure(card: Card, sentence: str, advice: str, cost: float) -> Claim:
         speedup=None,
         location=None,
         evidence=[*errors, f"The card is the {gpu.name} with UUID {gpu.uuid}."],
-        advice=[advice, "`dmesg | grep Xid` shows the driver's own account."],
+        advice=[advice, "`dmesg | grep Xid` shows the driver's message."],
         fails_in=math.inf,
     )
 
@@ -113,7 +122,7 @@ def _shared(summary: Summary, card: Card) -> Claim | None:
         f"Another job takes {percent(taken)} of {card.name}'s time, and leaves this one "
         f"{percent(card.job_load)}.",
         _on_the_critical_path(summary, overlap),
-        max(card.load_margin, 0.03),
+        max(card.load_margin, card.margin_of_part(min(1.0, taken)), 0.03),
         [
             f"PID {each.pid} has {percent(loads[each])} of its time and {size(each.memory)}."
             for each in rivals[:3]
@@ -152,4 +161,4 @@ def _on_the_critical_path(summary: Summary, share: float) -> float:
     return 0.0 if starved else share
 
 
-RULE = Rule(title="The GPU underperforms", judge=judge, judge_hang=judge_lost)
+RULE = Rule(title="The GPU underperforms", judge=judge, judge_hang=judge_lost, notes=notes)

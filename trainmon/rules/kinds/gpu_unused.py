@@ -14,6 +14,9 @@ def judge(summary: Summary) -> Claim | None:
     trainer, gpu, cpu = summary.trainer, summary.gpu, summary.host.cpu
     if trainer is None or cpu is None or gpu.computing or gpu.hidden:
         return None
+    device = summary.model.reading.device if summary.model else None
+    if device not in ("cpu", None):
+        return None
     idle = (c for c in gpu.cards if c.latest.allowed and c.load is not None and c.load <= NO_LOAD)
     card = gpu.card or min(idle, key=lambda each: len(each.latest.processes or ()), default=None)
     in_model, interpreted = trainer.share(*MODEL_PHASES), trainer.gil_share(*MODEL_PHASES)
@@ -37,6 +40,7 @@ def judge(summary: Summary) -> Claim | None:
         speedup=None,
         location=lines[0].location if lines else None,
         evidence=[
+            *["The model's parameters are on the CPU."] * (device == "cpu"),
             f"{name} ({card.latest.name}) shows {percent(card.load)} load.",
             f"The job uses {cores(cpu.used)}, and its model runs native code "
             f"{percent(in_model - interpreted)} of the time.",

@@ -9,7 +9,8 @@ from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim, capped_by_gpu, margin_of_share
 from trainmon.units import counted, percent, size, speed, timespan
 
-_NEARLY_FULL: dict[PoolName, float] = {"cgroup": 0.9, "shm": 0.9, "host": 0.97, "gpu": 0.97}
+_NEARLY_FULL: dict[PoolName, float] = {"cgroup": 0.9, "shm": 0.9, "host": 0.97}
+"""A GPU has no such level: torch's cache holds nearly all of the card in most large jobs."""
 _TIGHT = 0.8
 _FORESIGHT, _FORESIGHT_IF_YOUNG, _FORESIGHT_IF_UNEVEN, _FURTHEST = 180, 60, 30, 86400.0
 """Growth is projected this many times as far as it was watched, and a day at most."""
@@ -39,7 +40,9 @@ def judge(summary: Summary) -> Claim | None:
     if swapping := _swapping(summary, pools):
         return swapping
     pressed = [
-        each for each in pools if _leaks(summary, each) or _full(each) >= _NEARLY_FULL[each.name]
+        each
+        for each in pools
+        if _leaks(summary, each) or _full(each) >= _NEARLY_FULL.get(each.name, math.inf)
     ]
     if not pressed:
         return None

@@ -3,28 +3,43 @@
 from trainmon.analysis.pauses.stalls import Stall
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
+from trainmon.rules.kernel_builds import builds_kernels, builds_late
 from trainmon.rules.recurring import stall_claim
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
 
 _STEPS_BETWEEN = 2
 """A first compilation comes in pieces: each graph, the backward pass, perhaps the optimizer."""
+_FOR_GRAPHS = (
+    "Run with TORCH_LOGS=recompiles to see which guard fails.",
+    "For changing shapes, pad or bucket them, or pass dynamic=True. Pass a changing Python number "
+    "as a tensor.",
+)
+_FOR_KERNELS = (
+    "Keep what the kernel is specialised on the same from step to step: pad or bucket lengths, "
+    "and pass a length as an int, not as a tensor.",
+    "For Triton, TRITON_PRINT_AUTOTUNING=1 shows which kernel is tuned, and for which key.",
+)
 
 
 def judge(summary: Summary) -> Claim | None:
-    stall, trainer = summary.stalls.get("recompile"), summary.trainer
-    if stall is None or trainer is None or not _after_steps(stall, trainer, summary.pace.seen):
+    stall, trainer, steps = summary.stalls.get("recompile"), summary.trainer, summary.pace.seen
+    if stall is None or trainer is None:
+        return None
+    kernels = builds_kernels(trainer)
+    # A first backward pass builds one kernel after another.
+    among_steps = steps >= (_STEPS_BETWEEN if kernels else 1) and _after_steps(
+        stall, trainer, steps
+    )
+    if not (among_steps or (len(stall.episodes) > 1 and builds_late(summary))):
         return None
     return stall_claim(
         summary,
         "recompile",
         stall,
-        subject="Compiling again",
-        advice=[
-            "Run with TORCH_LOGS=recompiles to see which guard fails.",
-            "For changing shapes, pad or bucket them, or pass dynamic=True. Pass a changing "
-            "Python number as a tensor.",
-        ],
+        subject="Compiling or tuning kernels again" if kernels else "Compiling again",
+        advice=_FOR_KERNELS if kernels else _FOR_GRAPHS,
+        uses_gpu=kernels,
     )
 
 
@@ -48,4 +63,10 @@ def _after_steps(stall: Stall, trainer: TrainerTime, steps: float) -> bool:
     return resumed > _STEPS_BETWEEN or (throughout and steps > _STEPS_BETWEEN)
 
 
-RULE = Rule(title="Repeated compilation", judge=judge, phases=("compile",), pause="compiling")
+RULE = Rule(
+    title="Repeated compilation",
+    judge=judge,
+    phases=("compile",),
+    pause="compiling",
+    needs_steps=False,
+)

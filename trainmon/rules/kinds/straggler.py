@@ -99,7 +99,8 @@ def _in_step(split: Split) -> bool:
     if split.slowest.load is None or not all(steps):
         return True
     own, *others = (each.per_second for each in steps if each)
-    return abs(own - median(others)) <= _SAME_PACE * own
+    one_step = 1 / max(1.0, split.slowest.summary.seconds)
+    return abs(own - median(others)) <= max(_SAME_PACE * own, one_step)
 
 
 def _happened_once(slowest: JudgedRank, line: Hot | None, cost: float) -> bool:
@@ -121,11 +122,12 @@ def _other_differences(team: Ranks, split: Split) -> list[str]:
             f"Its GPU's load is {percent(slowest.load)} against {percent(other.load)}. NCCL spins "
             "while it waits, which counts as load, so the waits are an estimate."
         )
-    if slowest.work is not None and other.work is not None:
-        found.append(
-            f"By power or SM activity, it works {percent(slowest.work)} of the time against "
-            f"{percent(other.work)}."
-        )
+    if (card := slowest.summary.gpu.card) and (like := other.summary.gpu.card):
+        if card.sm_activity is not None and like.sm_activity is not None:
+            activities = percent(card.sm_activity), percent(like.sm_activity)
+            found.append("Its SM activity is {} against {}.".format(*activities))
+        elif card.power and like.power:
+            found.append(f"It draws {card.power:.0f} W against {like.power:.0f} W.")
     own, usual = (each.summary.pace.loader for each in (slowest, other))
     if own and usual and own.batch_size != usual.batch_size:
         found.append(f"Its batch size is {own.batch_size} against {usual.batch_size}.")

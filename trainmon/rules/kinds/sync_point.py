@@ -2,19 +2,25 @@
 
 from trainmon.analysis.stacks.profile import Hot
 from trainmon.analysis.summary import Summary
+from trainmon.frameworks.catalogue import COPIES
+from trainmon.frameworks.pattern import any_found
 from trainmon.rules.gain import gain, speedup
 from trainmon.rules.rule import HOST_LIMITS, Rule
 from trainmon.rules.support import Claim, gpu_evidence, workers_set_the_pace
 from trainmon.units import percent, place
 
 _READ_LATER = (
-    "Keep the value on the GPU and read it once a logging interval, never in an inner loop."
+    "Keep the value on the GPU and read it once per logging interval, never in an inner loop."
+)
+_ACCELERATE = (
+    "Set pin_memory=True, and non_blocking=True in Accelerate's DataLoaderConfiguration or the "
+    "Trainer's accelerator_config."
 )
 _FIXES = {
     "on a tensor": "Combine the checks into one tensor and test it once, or use torch.where.",
     "mask": "Multiply by the mask, or use torch.where: selecting must first count the elements.",
     "tensor()": "Create the tensor once, outside the loop.",
-    ".synchronize": "Remove the call. To time the GPU, record CUDA events and read them later.",
+    "synchronize": "Remove the call. To time the GPU, record CUDA events and read them later.",
 }
 
 
@@ -41,6 +47,9 @@ def judge(summary: Summary) -> Claim | None:
     # Overlap makes no code faster, so it gains no more than the idle time that it fills.
     most = 1 / max(gpu.load or 0.0, 1 - cost - margin)
     copies = trainer.share("transfer") > trainer.share("sync")
+    copy_advice = "Copy from pinned memory with non_blocking=True."
+    if any(any_found(COPIES, stack) for stack in trainer.within("transfer")):
+        copy_advice = _ACCELERATE
     return Claim(
         kind="sync_point",
         summary=f"{first.sync} at {first.location} makes the host and the GPU take turns, which "
@@ -51,7 +60,7 @@ def judge(summary: Summary) -> Claim | None:
         location=first.location,
         evidence=evidence + gpu_evidence(summary),
         advice=[
-            "Copy from pinned memory with non_blocking=True." if copies else _fix(first),
+            copy_advice if copies else _fix(first),
             "If the host needs the result, queue the next GPU work before reading it.",
             "The wait moves to the step's next sync, if it has one: remove that too.",
         ],

@@ -1,0 +1,1 @@
+"""Measurements of trainmon. None of this is installed."""
