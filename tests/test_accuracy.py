@@ -9,11 +9,16 @@ import pytest
 
 from benchmarks.accuracy import storage, without_stacks
 from benchmarks.accuracy.cases import CASES
+from benchmarks.accuracy.packages import score as package_score
+from benchmarks.accuracy.packages import storage as package_storage
+from benchmarks.accuracy.packages.cases import PACKAGE_CASES
+from benchmarks.accuracy.packages.tables import results as package_results
 from benchmarks.accuracy.score import Score
 from benchmarks.accuracy.tables import tables
 from trainmon.origin import origin_of
 from trainmon.render.formats import render
 from trainmon.rules.catalogue import RULES
+from trainmon.schema.redaction import without_source
 from trainmon.session.watch import LIVE_WINDOW, Watch
 
 # The CUDA cases are replayed once `make test-gpu` has captured them.
@@ -43,6 +48,26 @@ def test_the_live_view_never_alarms_on_a_healthy_job(name):
     for tick in storage.load(storage.capture_path(storage.DEFAULT_FOLDER, name)).readings:
         watch.add(tick)
         assert watch.report().findings == []
+
+
+@cache
+def package_capture(name):
+    return package_storage.load(storage.capture_path(storage.DEFAULT_FOLDER, name))
+
+
+@pytest.mark.parametrize("case", PACKAGE_CASES, ids=lambda case: case.name)
+def test_installed_packages_raise_no_false_alarm_and_leave_no_source(case):
+    """Other misses are reported in the docs' table."""
+    capture = package_capture(case.name)
+    score = package_score.score(case, capture)
+    assert not score.false_alarm
+    assert all(render(score.report, format) for format in ("text", "html", "json"))
+    assert list(map(without_source, capture.ticks)) == capture.ticks
+
+
+def test_the_docs_hold_the_results_on_installed_packages():
+    scores = [package_score.score(case, package_capture(case.name)) for case in PACKAGE_CASES]
+    assert package_results(scores) in (Path(__file__).parents[1] / "docs/accuracy.md").read_text()
 
 
 def test_the_docs_hold_the_results_of_todays_rules():

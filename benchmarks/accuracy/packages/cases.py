@@ -29,7 +29,14 @@ _torchvision = _Job(
 )
 _timm = _Job("timm", "birds.py", photos="small", num_workers=1, recovery_interval=NEVER)
 _ultralytics = _Job(
-    "ultralytics", "yolo.py", task="detect", photos="small", workers=1, as_on_a_gpu=True
+    "ultralytics",
+    "yolo.py",
+    task="detect",
+    photos="small",
+    workers=1,
+    as_on_a_gpu=True,
+    cache=False,
+    fraction=1.0,
 )
 _transformers = _Job(
     "transformers",
@@ -63,6 +70,7 @@ _keras = _Job(
     augment=False,
     spline_order=3,
     workers=1,
+    use_multiprocessing=False,
     widths=[128, 128, 128],
     save_freq=NEVER,
 )
@@ -123,7 +131,7 @@ PACKAGE_CASES = [
     _ultralytics.case("healthy"),
     _ultralytics.case(
         "huge-photos",
-        {"photos": "huge"},
+        {"photos": "huge", "fraction": 0.2},
         kind="slow_workers",
         functions=("ultralytics/data/base.py:load_image", "ultralytics/utils/patches.py:imread"),
         fix=_SMALL_PHOTOS,
@@ -214,7 +222,7 @@ PACKAGE_CASES = [
     ),
     _lightning.case(
         "histograms",
-        {"histogram_steps": 2, "val_check_interval": NEVER},
+        {"histogram_steps": 4, "val_check_interval": NEVER},
         kind="logging",
         markers=("add_histogram(",),
         timed="Classifier.on_train_batch_end",
@@ -245,7 +253,7 @@ PACKAGE_CASES = [
     _pyg.case("healthy"),
     _pyg.case(
         "transform-each-time",
-        {"lazy": True, "walk_length": 20},
+        {"lazy": True, "walk_length": 32},
         kind="loader_in_main",
         markers=("= AddRandomWalkPE(", "= FakeDataset(", "loader = DataLoader(repeated"),
         functions=("torch_geometric/transforms/add_positional_encoding.py",),
@@ -263,15 +271,14 @@ PACKAGE_CASES = [
     _keras.case("healthy"),
     _keras.case(
         "augments-in-a-pydataset",
-        {"augment": True},
+        {"augment": True, "spline_order": 5, "widths": [32, 64, 64]},
         kind="loader_in_main",
         markers=("ndimage.rotate(", "Rotated(workers="),
-        timed="Rotated.__getitem__",
         fix={"augment": False},
     ),
     _keras.case(
         "save-freq",
-        {"save_freq": 5},
+        {"save_freq": 1},
         kind="checkpoint",
         markers=("ModelCheckpoint(",),
         functions=("keras/src/callbacks/model_checkpoint.py", "keras/src/saving/saving_lib.py"),

@@ -6,6 +6,7 @@ from benchmarks.accuracy.packages.case import Options, PackageCase
 from trainmon.schema.report import Action, Report
 
 _THREAD_CAP = re.compile(r"(?:set_num_threads\(|OMP_NUM_THREADS=)(\d+)")
+_SWITCH = re.compile(r"(\w+)=True")
 _EVERY = re.compile(r"every ([\d,]+) steps")
 _HALF = re.compile(r"\bhalf as\b|\btwice as fast\b|\bhalv(?:e|ing)\b")
 
@@ -20,8 +21,10 @@ def changes_for(case: PackageCase, report: Report) -> Options | None:
         return None
     cap: Options = {"threads": int(found[1])} if (found := _THREAD_CAP.search(action.text)) else {}
     if action.setting and action.value is not None:
-        known = action.setting in case.options
-        return cap | {action.setting: action.value} if known else cap or None
+        if action.setting not in case.options:
+            return cap or None
+        switches = {name: True for name in _SWITCH.findall(action.text) if name in case.options}
+        return cap | switches | {action.setting: action.value}
     if cap:
         return cap
     # The case's own fix is an answer only to a sentence about its own fault.
@@ -29,6 +32,8 @@ def changes_for(case: PackageCase, report: Report) -> Options | None:
         return None
     if case.interval and (every := _EVERY.search(action.text)):
         return {case.interval: int(every[1].replace(",", ""))}
+    if "twice as many environments" in action.text and "n_envs" in case.options:
+        return {"n_envs": 2 * case.options["n_envs"]}
     if _HALF.search(action.text):
         return {case.interval: 2 * case.options[case.interval]} if case.interval else case.half_fix
     return case.fix

@@ -31,7 +31,7 @@ model = keras.Sequential([keras.Input(images.shape[1:]), *layers, *head])
 model.compile("adam", "sparse_categorical_crossentropy")
 saver = keras.callbacks.ModelCheckpoint("model.keras", save_freq=options.save_freq)
 if options.augment:
-    data = {"x": Rotated(workers=options.workers)}
+    data = {"x": Rotated(workers=options.workers, use_multiprocessing=options.use_multiprocessing)}
 else:
     data = {"x": images, "y": labels, "batch_size": 32}
 model.fit(**data, epochs=100, callbacks=[saver])

@@ -35,6 +35,8 @@ model.train(
     imgsz=96,
     batch=8,
     workers=options.workers,
+    cache=options.cache,
+    fraction=options.fraction,
     device="cpu",
     optimizer="SGD",
     pretrained=False,
