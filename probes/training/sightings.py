@@ -5,32 +5,35 @@ from collections.abc import Iterable, Sequence
 
 from trainmon.probes.training.construction import Construction
 from trainmon.probes.training.stages import Sighting
+from trainmon.schema.pace import Loader
 from trainmon.schema.pipeline import PipelineReading, Size, StageCount
-from trainmon.schema.progress import CounterReading
+from trainmon.schema.progress import CounterReading, LoopCounter
 
 _KEPT, _REPLACE_AN_OLD_LOOK = 1500, 150
 _MOST_STAGES, _MOST_READINGS = 24, 256
+_Feed = tuple[Loader | None, int | None] | None
+"""A loader's arguments and length. Wrappers add loops of their own over the same one."""
 
 
 class Sightings:
     def __init__(self) -> None:
-        self._seen: deque[tuple[int, int, Sighting]] = deque(maxlen=_KEPT)
-        """Each with its look, and the data that the trainer's loop was then running over."""
-        self._looped_over: deque[tuple[float, int]] = deque(maxlen=_MOST_READINGS)
-        self._trained_on: deque[int] = deque(maxlen=_MOST_READINGS)
+        self._seen: deque[tuple[int, _Feed, Sighting]] = deque(maxlen=_KEPT)
+        """Each with its look, and the loader that the trainer's loop was then running over."""
+        self._looped_over: deque[tuple[float, _Feed]] = deque(maxlen=_MOST_READINGS)
+        self._trained_on: deque[_Feed] = deque(maxlen=_MOST_READINGS)
 
     def follow(self, readings: Iterable[CounterReading]) -> None:
         for reading in readings:
             loaders = [each for each in reading.counters if each.loader]
-            self._looped_over.append((reading.time, loaders[-1].data if loaders else 0))
-            self._trained_on += {e.data for e in loaders if e.learns} - set(self._trained_on)
+            self._looped_over.append((reading.time, _feed(loaders[-1]) if loaders else None))
+            self._trained_on += {_feed(e) for e in loaders if e.learns} - set(self._trained_on)
 
     def add(self, time: float, look: int, sighting: Sighting) -> None:
-        data = next((data for at, data in reversed(self._looped_over) if at <= time), 0)
+        data = next((data for at, data in reversed(self._looped_over) if at <= time), None)
         self._seen.append((look, data, sighting))
 
     def of_training(self) -> list[Sighting]:
-        wanted = {0, *self._trained_on}
+        wanted = {None, *self._trained_on}
         seen = [each for each in self._seen if each[1] in wanted or not self._trained_on]
         latest = [each for each in seen if each[0] == seen[-1][0]]
         return [each[2] for each in (latest if len(latest) >= _REPLACE_AN_OLD_LOOK else seen)]
@@ -63,6 +66,10 @@ def reading_of(seen: Sequence[Sighting], construction: Construction | None) -> P
         builds="data set" if built(data_set) else "loader",
         workers_flag=construction.workers_flag if construction else None,
     )
+
+
+def _feed(counter: LoopCounter) -> _Feed:
+    return counter.loader, counter.length
 
 
 def _only_one(formats: Iterable[str | None]) -> str | None:

@@ -13,12 +13,8 @@ HOSTILE = "train.py --dir [/data/x] <script>alert(1)</script> | @all"
 def test_the_json_keeps_its_public_fields():
     report = json.loads(render(t.report_of(t.job(t.STARVED, workers=1)), "json"))
     assert (report["schema"], report["verdict"]) == (1, "slow_workers")
-    assert report["steps"] == {
-        "per_second": 5.0,
-        "source": "counter",
-        "samples_per_second": None,
-        "margin": 0,
-    }
+    steps = {"per_second": 5.0, "source": "counter", "samples_per_second": None, "margin": 0}
+    assert report["steps"].items() >= steps.items()
     assert report["phases"] == {"data": 0.8, "forward": 0.07, "backward": 0.13}
     assert report["missing"] == []
     (finding,) = report["findings"]

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from tests.probes.cpython.test_objects import python_of
 from tests.support.processes import line_of, script_path
@@ -83,12 +84,13 @@ def test_sizes_are_width_by_height_going_in_and_coming_out(launch, what, stage):
 
 
 def test_what_loads_during_validation_is_left_out():
-    def looping(time, data, learns):
-        counter = LoopCounter("a.py", "f", "i", 0, loader=Loader(), data=data, learns=learns)
-        return CounterReading(time, (counter,))
-
+    held_out = LoopCounter("a.py", "f", "i", 0, length=9, loader=Loader(8), data=1)
+    training = replace(held_out, length=90, data=2, learns=True)
+    in_a_wrapper = replace(training, function="__iter__", data=3, learns=False)
     sightings = Sightings()
-    sightings.follow([looping(0, 1, False), looping(2, 2, True)])
+    sightings.follow(
+        [CounterReading(0, (training, held_out)), CounterReading(2, (training, in_a_wrapper))]
+    )
     sightings.add(1, 0, Sighting("CenterCrop"))
     sightings.add(3, 0, Sighting("RandomCrop"))
     assert sightings.of_training() == [Sighting("RandomCrop")]
