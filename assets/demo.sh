@@ -20,7 +20,7 @@ theirs=$("$python" -c 'import importlib.util as u, os, site
 if u.find_spec("torch"):
     folders = [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages()
     folders.append(os.path.dirname(os.path.dirname(u.find_spec("torch").origin)))
-    print(f"import site; [site.addsitedir(each) for each in {folders!r}]")')
+    print(f"import site; list(map(site.addsitedir, {folders!r}))")')
 version='import sys; print(sys.version, sys.base_prefix)'
 if [ "$("$python" -c "$version")" != "$($own/bin/python -c "$version" 2>/dev/null)" ] ||
     ! has $own/bin/python pip; then
