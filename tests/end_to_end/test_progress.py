@@ -140,7 +140,7 @@ def test_the_run_is_counted_as_its_progress_bar_would(fork):
 @pytest.mark.parametrize(("style", "environment_steps"), [("uncounted", None), ("acting", 30)])
 def test_the_optimizer_counts_where_no_loop_does(fork, style, environment_steps):
     pid, log = fork(style)
-    summary = watched(pid, lambda summary: steps_logged(summary, log) >= 80 and summary.pace.steps)
+    summary = watched(pid, lambda summary: steps_logged(summary, log) > 200 and summary.pace.steps)
     steps, rate = summary.pace.steps, steps_logged(summary, log) / summary.seconds
     assert (steps.source, steps.per_second) == ("optimizer", pytest.approx(rate, rel=0.15))
     acted = environment_steps and pytest.approx(environment_steps * rate, rel=0.15)
