@@ -36,7 +36,7 @@ class _Layout(NamedTuple):
 
 _LAYOUTS = {
     "2.1": _Layout(5, 10, False),
-    "2.7": _Layout(6, 33, False),
+    "2.7": _Layout(6, 37, False),
     "2.10": _Layout(6, 37, True),
     "2.13": _Layout(9, 41, True),
     "2.14": _Layout(9, 41, True),
