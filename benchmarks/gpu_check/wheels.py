@@ -28,11 +28,11 @@ def download(machine: str) -> None:
 
 def environment(target: Path) -> dict[str, str]:
     """Installs any wheels into `target`, so that Python's own packages stay as they are."""
-    variables = dict(os.environ)
+    variables = dict(os.environ, PIP_ROOT_USER_ACTION="ignore")
     if _REQUIREMENTS.exists():
         source = ["--no-index", f"--find-links={FOLDER}", f"--requirement={_REQUIREMENTS}"]
         options = [f"--target={target}", "--no-compile", "--no-cache-dir", "--no-warn-conflicts"]
-        if subprocess.run([*_PIP, "install", *source, *options]).returncode:
+        if subprocess.run([*_PIP, "install", *source, *options], env=variables).returncode:
             sys.exit(f"{FOLDER.name}/ does not fit this host. Run `make gpu-wheels` again.")
         for name, folder in (("PYTHONPATH", target), ("PATH", target / "bin")):
             variables[name] = os.pathsep.join(filter(None, (str(folder), variables.get(name))))

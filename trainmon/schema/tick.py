@@ -11,8 +11,8 @@ from typing import Literal
 from msgspec import Struct
 
 from trainmon.schema.gpu import Fabric, Gpu, GpuLink
-from trainmon.schema.pipeline import PipelineReading
 from trainmon.schema.model_reading import ModelReading
+from trainmon.schema.pipeline import PipelineReading
 from trainmon.schema.progress import Loop, Progress
 from trainmon.schema.samples import GilProfile, Stack, Track
 

@@ -55,6 +55,7 @@ def agreed(name, measure):
         file.seek(0)
         if not (size := file.read()):
             file.write(size := str(measure()))
+            torch.cuda.empty_cache()  # The two share the card for a while.
         return int(size)
 
 

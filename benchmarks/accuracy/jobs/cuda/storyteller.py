@@ -9,7 +9,7 @@ from torch.nn import functional
 
 HABITS = set() if "--fixed" in sys.argv else set(sys.argv[1:])
 VOCABULARY, LENGTH = large(4096), large(512)
-STEP_SECONDS, SECONDS_TO_FILL = 0.08, 120
+STEP_SECONDS, SECONDS_TO_FILL = 0.05, 120
 
 
 def loss_of(model, tokens):
