@@ -71,17 +71,17 @@ def _rate(*arguments: str) -> float:
 
 def huge_model() -> Iterator[Row]:
     with running("huge") as job:
-        truth, reader, seconds = job.latest(), job.reader(), 0.0
+        truth, reader, seconds, cpu = job.latest(), job.reader(), 0.0, 0.0
         while not reader.has_a_model:
-            began = time.monotonic()
+            began, cpu_before = time.monotonic(), time.thread_time()
             with suppress(Unreadable):
                 reader.look()
-            seconds = time.monotonic() - began
+            seconds, cpu = time.monotonic() - began, time.thread_time() - cpu_before
         reading = reader.reading()
         report, _ = job.snapshot(seconds=3)
     exact = "exactly" if reading and reading.parameters == truth["parameters"] else "wrongly"
     what = f"A model of {truth['modules']:,} modules"
-    yield what, f"Read {exact} in {seconds:.2f} s", "Within 2 s"
+    yield what, f"Read {exact} in {seconds:.2f} s, with {cpu:.2f} s of CPU", "Within 2 s"
     window = report["window"]
     result = f"`{report['verdict']}`, from {window['samples']} samples in {window['seconds']} s"
     yield "Its verdict after 3 s", result, "Not delayed"
