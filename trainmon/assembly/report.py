@@ -44,7 +44,7 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
         summary=diagnosis.summary,
         steps=_steps(summary, diagnosis),
         loader=summary.pace.loader,
-        epoch=_epoch(summary),
+        epoch=_epoch(summary, diagnosis),
         run=_run(summary, diagnosis),
         validation=summary.pace.validation,
         phases=rounded_to_one(trainer.phases) if trainer and not summary.other_framework else None,
@@ -103,14 +103,16 @@ def _steps(summary: Summary, diagnosis: Diagnosis) -> Steps | None:
     return steps if steps and (steps.per_second or stands) else None
 
 
-def _epoch(summary: Summary) -> Epoch | None:
+def _epoch(summary: Summary, diagnosis: Diagnosis) -> Epoch | None:
     epoch = summary.pace.epoch
     if epoch is None:
         return None
     seconds, left = (
         _in_the_long_run(summary, each) for each in (epoch.seconds, epoch.seconds_left)
     )
-    return replace(epoch, seconds=seconds, seconds_left=left)
+    return replace(
+        epoch, seconds=seconds, seconds_left=None if diagnosis.verdict in HANGS else left
+    )
 
 
 def _run(summary: Summary, diagnosis: Diagnosis) -> Run | None:
