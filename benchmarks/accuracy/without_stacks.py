@@ -26,6 +26,7 @@ from benchmarks.accuracy.running import settle, started
 from benchmarks.accuracy.tables import bold, table
 from trainmon.probes.linux import procfs
 from trainmon.probes.stacks.pyspy import Run
+from trainmon.rules.catalogue import RULES
 from trainmon.schema.report import HANGS, Report
 from trainmon.schema.tick import Tick
 from trainmon.session.watch import Watch
@@ -82,8 +83,10 @@ def reports_of(folder: Path, case: Case) -> list[Report]:
 
 def mark(case: Case, report: Report) -> str:
     """Either kind of hang counts for the other, since only stacks tell them apart for sure."""
+    if all(RULES[each.kind].is_symptom for each in report.findings) and case.faults:
+        return "null"
     if not report.findings:
-        return "null" if case.faults else "right"
+        return "right"
     planted = next(iter(case.faults), None)
     return (
         "right"
