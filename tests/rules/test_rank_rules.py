@@ -70,7 +70,7 @@ def test_of_two_ranks_in_collectives_the_odd_one_is_on_a_line_not_seen_before(wa
     (finding,) = t.report_of(rounds([stuck_in(buffers), stuck_in(BARRIER)])).findings
     assert (finding.kind, finding.ranks) == ("rank_desync", odd)
     assert str(finding.location) == "run.py:15"
-    assert ("Nothing shows which side is the odd one." in finding.evidence) == (not odd)
+    assert ("Nothing shows which of them went wrong." in finding.evidence) == (not odd)
 
 
 C10D = "torch/distributed/distributed_c10d.py:1:all_reduce"

@@ -36,7 +36,7 @@ def judge(team: Ranks) -> Claim | None:
         groups,
         describe(groups),
         (own and own.location) or odd.location,
-        stack_evidence(groups) + ["Nothing shows which side is the odd one."] * tied,
+        stack_evidence(groups) + ["Nothing shows which of them went wrong."] * tied,
         [*(own.advice[:1] if own else [_EVERY_RANK]), _NO_TIMEOUT],
         ranks=() if tied else tuple(each.rank for each in odd.members),
     )
