@@ -21,9 +21,30 @@ def flows_in(tree: ast.Module, functions: list[_Function], may_train: bool) -> d
     flows: dict[int, Flow] = {}
     for body in (tree.body, *(each.body for each in functions)):
         flows.update(dict.fromkeys(_slice(body, _returns), "result"))
-        if may_train:
-            flows.update(dict.fromkeys(_slice(body, calls_backward), "backward"))
+        learning = _slice(body, calls_backward) if may_train else set()
+        # What a function without backward returns may still feed its caller's loss.
+        checks = (line for line in _evaluating(body, set()) if learning or line not in flows)
+        flows.update(dict.fromkeys(checks, "evaluation"))
+        flows.update(dict.fromkeys(learning, "backward"))
     return flows
+
+
+def _evaluating(block: list[ast.stmt], switched: set[str]) -> Iterator[int]:
+    """The lines that use a model after its `eval()`, and before its `train()`."""
+    switched = set(switched)
+    for statement in block:
+        match statement:
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                pass
+            case ast.Expr(ast.Call(ast.Attribute(model, "eval"), [])):
+                switched.add(dotted(model))
+            case ast.Expr(ast.Call(ast.Attribute(model, "train"))):
+                switched.discard(dotted(model))
+            case _ if blocks := list(_blocks(statement)):
+                for inner in blocks:
+                    yield from _evaluating(inner, switched)
+            case _ if switched and not switched.isdisjoint(_names(statement)):
+                yield from range(statement.lineno, (statement.end_lineno or statement.lineno) + 1)
 
 
 def _steps(function: _Function) -> bool:

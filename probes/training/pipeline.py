@@ -70,7 +70,8 @@ class PipelineProbe:
         """The lines whose text the latest reading needs."""
         if (reading := self._reading) is None:
             return []
-        return [(each,) for each in (reading.built_at, reading.stages[0].built_at) if each]
+        lines = reading.built_at, reading.loader_built_at, reading.stages[0].built_at
+        return [(each,) for each in lines if each]
 
     def _step(self) -> float:
         looking = self._budget.stage is not CALM or now() < self._own_look + _LOOK

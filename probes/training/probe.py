@@ -43,7 +43,7 @@ class ProgressProbe:
         self._target, self._source, self._budget = target, source, budget
         self._began = now()
         self._poller: _Poller | None = None
-        self._costs: deque[float] = deque([0.0], maxlen=8)
+        self._costs: deque[float] = deque([0.0] * 3, maxlen=8)  # The first few parse files.
         self._readings: queue.SimpleQueue[CounterReading] = queue.SimpleQueue()
         self._collector: queue.SimpleQueue[tuple[float, bool]] = queue.SimpleQueue()
         self._warm = threading.Event()

@@ -64,6 +64,7 @@ def reading_of(seen: Sequence[Sighting], construction: Construction | None) -> P
         data_set=data_set,
         built_at=built(data_set) or built("DataLoader"),
         builds="data set" if built(data_set) else "loader",
+        loader_built_at=built("DataLoader"),
         workers_flag=construction.workers_flag if construction else None,
     )
 

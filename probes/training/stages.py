@@ -6,6 +6,7 @@ A stack alone cannot tell. Transforms inherit their methods, so it takes each fr
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from trainmon.frameworks.pattern import Pattern, any_found
@@ -32,6 +33,7 @@ Stack = Sequence[tuple[int, CodeObject]]
 _CALLS = ("__call__", "forward", "_wrapped_call_impl", "_call_impl")
 _ITEM_ACCESS = ("__getitem__", "__getitems__", "__iter__", "__next__")
 _EXPRESSIONS = ("<listcomp>", "<genexpr>", "<dictcomp>")
+_GATHERING = (*_EXPRESSIONS, "__getitems__")
 _LISTS = frozenset({"Compose", "BaseCompose", "Sequential", "RandomTransforms", "Lambda"})
 _DECORATOR = re.compile(r"_?(wrap(per|ped)\w*|inner|decorate\w*)(?<!_impl)")
 _TYPE_CALL, _LONGEST_LIST = 128, 16
@@ -75,7 +77,7 @@ class Stages:
         if self._is_collating(first, data):
             found = Sighting(COLLATE, made := self._images.first_among([data]))
         elif beneath:
-            found, made = self._within(beneath), self._made(data, first, beneath[0])
+            found, made = self._within(beneath), self._made(data, first, beneath)
         else:
             return None
         data_set = self._class_of(first.variable("self.dataset"))
@@ -90,9 +92,10 @@ class Stages:
         have, wanted = (self._objects.memory.word(each + 16) for each in lists)
         return have >= wanted or bool(fetch.number("self.ended"))
 
-    def _made(self, data: int, fetch: Scope, callee: Scope) -> Size | None:
+    def _made(self, data: int, fetch: Scope, beneath: list[Scope]) -> Size | None:
         """The batch's finished samples. A comprehension keeps them on its frame's stack."""
-        held = (callee if callee.code.name in _EXPRESSIONS else fetch).stacked[:_MOST_LOOPS]
+        gathering = takewhile(lambda each: each.code.name in _GATHERING, beneath)
+        held = [fetch, *gathering][-1].stacked[:_MOST_LOOPS]
         lists = (each for each in (data, *held) if self._objects.kind(each).name == "list")
         return self._images.first_among(lists)
 
@@ -140,6 +143,8 @@ class Stages:
             if code.name not in _CALLS or not owner:
                 name = f"{self._class_of(owner)}.{code.name}" if owner else code.name
                 calls.append(_Call(name, [scope]))
+            elif not self._objects.memory.word(self._objects.kind(owner).address + _TYPE_CALL):
+                raise Unreadable  # The frame has ended, and its memory holds something else.
             elif calls and calls[-1].owner == owner:
                 calls[-1].scopes.append(scope)
             else:

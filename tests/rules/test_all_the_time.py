@@ -77,3 +77,23 @@ def test_inside_an_installed_trainer_the_line_is_where_the_time_fans_out():
     shares[fit + t.stack("torch/_tensor.py:1:backward")] = 0.3
     location = report_of(job(shares)).findings[0].location
     assert (location.function, str(location)) == ("warp", "data.py:20")
+
+
+def test_a_forward_pass_in_eval_mode_is_validation_wherever_it_stands():
+    checking = in_loop(15, t.CALL, "/work/net.py:5:forward")
+    lines = (*t.LINES, SourceLine("/work/run.py", 15, "", flow="evaluation"))
+    report = report_of(job({t.FORWARD: 0.3, t.BACKWARD: 0.35, checking: 0.35}, lines=lines))
+    assert (report.verdict, str(report.findings[0].location)) == ("validation", "run.py:15")
+
+
+def test_validation_is_not_placed_in_a_helper_that_training_shares():
+    helper = "/work/run.py:40:run_model", t.CALL, "/work/net.py:5:forward"
+    validating = in_loop(14, "/work/run.py:70:validate", *helper)
+    report = report_of(job({in_loop(11, *helper): 0.3, t.BACKWARD: 0.35, validating: 0.35}))
+    assert (report.verdict, str(report.findings[0].location)) == ("validation", "run.py:70")
+
+
+def test_a_healthy_report_names_a_loss_at_the_threshold():
+    report = report_of(job({t.FORWARD: 0.3, t.BACKWARD: 0.6, t.SAVING: 0.1}))
+    assert report.verdict == "healthy"
+    assert "Close to a finding: Saving checkpoints takes 10%" in report.summary

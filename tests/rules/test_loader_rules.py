@@ -74,3 +74,13 @@ def test_a_tiny_dev_shm_is_mentioned_before_workers():
     limits = Limits(None, None, 64 << 20, "container")
     report = report_of(job({t.LOADING: 0.6, t.BACKWARD: 0.4}, limits=limits))
     assert "/dev/shm" in report.findings[0].advice[0]
+
+
+def test_batches_that_cost_more_to_hand_over_than_to_make_need_no_workers():
+    receiving = t.in_loop(10, t.NEXT, "torch/multiprocessing/reductions.py:1:rebuild_storage_fd")
+    shares = {receiving: 0.4, t.FORWARD: 0.2, t.BACKWARD: 0.4}
+    idle = {t.WORKING: 0.02, t.stack(t.WORKER_LOOP, "/usr/lib/queue.py:1:get"): 0.98}
+    (finding,) = report_of(job(shares, workers=4, running=0.02, worker_shares=idle)).findings
+    first = finding.actions[0]
+    assert (finding.kind, first.setting, first.value) == ("batch_transfer", "num_workers", 0)
+    assert first.speedup.low < 1 / 0.68 < first.speedup.high

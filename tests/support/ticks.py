@@ -114,6 +114,7 @@ def job(
     throttled=0.0,
     scheduler=None,
     waits=None,
+    worker_shares=None,
     **fields,
 ):
     """`running` and `queued` describe each worker or, if there are none, the trainer."""
@@ -125,7 +126,7 @@ def job(
     ticks = []
     for time in range(seconds + 1):
         tracks = track(TRAINER, time - 1, shares, samples, failed)
-        tracks += track(pids[0], time - 1, {WORKING: 1.0}) if workers else ()
+        tracks += track(pids[0], time - 1, worker_shares or {WORKING: 1.0}) if workers else ()
         tick = t.Tick(
             time=float(time),
             wall_time=1.8e9 + time,

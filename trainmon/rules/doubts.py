@@ -13,7 +13,7 @@ from trainmon.units import percent, timespan
 
 _FEWEST_SAMPLES = 60
 SUSPICIOUS = 0.15
-_GPU_BUSY = 0.9
+_GPU_BUSY, _MOSTLY = 0.9, 0.5
 _OTHERS_LOAD = 0.5
 _ASLEEP_IN_THE_MODEL = 0.3
 
@@ -35,6 +35,8 @@ def doubt_of(
 def _too_thin(summary: Summary, trainer: TrainerTime, claims: list[Claim]) -> str | None:
     if once := _seen_once(summary):
         return once
+    if summary.pace.seen < 1 and trainer.share("rollout", "generation") > _MOSTLY:
+        return f"No update came in {summary.seconds:.0f} s of rollouts: watch for longer."
     if summary.pace.seen < 1:
         return (
             f"No step finished in {summary.seconds:.0f} s, so a step takes longer than that: watch "

@@ -60,6 +60,14 @@ def narrowed(summary: Summary, wide: Speedup) -> Speedup:
     return speedup(high / wanted, high)
 
 
+def for_a_model(summary: Summary, low: float, high: float) -> Speedup:
+    """The pipeline's model knows nothing of caches or of our own load, so its range is widened."""
+    missing = math.sqrt(max(1.0, _WIDEST_FOR_AN_ACTION * low / high))
+    low = max(low / missing, (1 + low) / 2)
+    high = min(high * missing, 1 / max(summary.gpu.own_load or 0.0, _LEAST_LEFT))
+    return narrowed(summary, speedup(low, high))
+
+
 def speedup(low: float, high: float) -> Speedup:
     """Rounded inwards, so that a limit still holds."""
     low = math.ceil(100 * low) / 100

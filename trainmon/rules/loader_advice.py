@@ -8,7 +8,7 @@ from trainmon.analysis.loader.pipeline import Pipeline
 from trainmon.analysis.summary import Summary
 from trainmon.frameworks.pattern import Pattern
 from trainmon.frameworks.stages import ARRAY_ADAPTER, PY_DATASET
-from trainmon.rules.gain import narrowed, speedup
+from trainmon.rules.gain import for_a_model, narrowed
 from trainmon.rules.settings import framework_of, name_of
 from trainmon.rules.stage_advice import cheaper_stages
 from trainmon.schema.report import Action, Location, Speedup
@@ -33,6 +33,10 @@ _MOST_WORKERS_A_CORE, _SETS_THE_PACE = 4, 0.8
 _ROWS_AT_ONCE = (
     "Index whole batches at once, as in features[rows], in place of a DataLoader over single rows."
 )
+_NOTHING_TO_SHRINK = (
+    "Do the fixed transforms once ahead of training, and run the random ones on whole batches."
+)
+_HARDLY_WAITING = 0.15
 
 
 def remedy(
@@ -43,6 +47,9 @@ def remedy(
     if location is None:
         return []
     text = _ROWS_AT_ONCE if loading.row_by_row else _REMEDIES[loading.activity]
+    stages = summary.loader.stages
+    if loading.activity == "a transform" and stages and (end := stages.reading.sample_size):
+        text = text if stages.larger_than(end) else _NOTHING_TO_SHRINK
     return [Action(f"Start at {location}. {text}", speedup=narrowed(summary, gain))]
 
 
@@ -74,9 +81,26 @@ def more_workers(summary: Summary) -> Action | None:
             f". First enlarge /dev/shm (docker run --shm-size), which holds only "
             f"{size(shared_memory)}: workers pass batches through it"
         )
-    high = 1 / max(1 / high, today.gpu, cpu.used / cpu.capacity)
-    gain = narrowed(summary, speedup(low, high))
+    high = 1 / max(1 / high, cpu.used / cpu.capacity)
+    gain = for_a_model(summary, low, high)
     return Action(f"{text}.", setting, chosen.workers, gain)
+
+
+def no_workers(summary: Summary) -> Action | None:
+    """Cheap batches can cost more to hand over than to make."""
+    today, loading = summary.loader.pipeline, summary.loader.loading
+    if not (today and loading and today.workers and loading.by_dataloader):
+        return None
+    if loading.storage_share + loading.sleeping > _HARDLY_WAITING:
+        return None
+    own = max(today.trainer - loading.handover, today.gpu, _HARDLY_WAITING)
+    # Up to half of a worker's time goes to sending, which would end too.
+    low, high = 1 / (own + today.loading), _MEASURING / (own + today.loading / 2)
+    if low < _SURE_GAIN * _MEASURING:
+        return None
+    setting, text = _what_to_type(summary, 0)
+    text += ": these batches take less to make than to hand over."
+    return Action(text, setting, 0, for_a_model(summary, low / _MEASURING, high))
 
 
 def _possible_counts(summary: Summary, today: Pipeline) -> range:
@@ -120,6 +144,8 @@ def worker_count(summary: Summary) -> list[Action]:
     today, cpu = summary.loader.pipeline, summary.host.cpu
     if not (today and cpu):
         return []
+    if none := no_workers(summary):
+        return [none]
     actions = list(filter(None, [more_workers(summary)]))
     allowed = min(cpu.capacity, len(cpu.worker_cores or cpu.allowed))
     if today.cores_to_feed > allowed:

@@ -4,10 +4,11 @@ from trainmon.analysis.loader.loading import Loading
 from trainmon.analysis.loader.stages import Stages
 from trainmon.analysis.summary import Summary
 from trainmon.origin import package_of
-from trainmon.rules.gain import narrowed, speedup
+from trainmon.rules.gain import for_a_model
 from trainmon.rules.settings import name_of
 from trainmon.schema.pipeline import COLLATE, DECODE, READ, StageCount
 from trainmon.schema.report import Action, Location, Speedup
+from trainmon.schema.samples import Frame
 from trainmon.units import milliseconds, percent, pixels
 
 _LEADS, _WORTH_NAMING, _WORTH_SAVING, _SURE_GAIN = 0.3, 0.05, 0.15, 1.03
@@ -49,10 +50,11 @@ def stage_evidence(summary: Summary, loading: Loading) -> list[str]:
     if stages.ms_per_sample:
         lead += f" takes {milliseconds(stages.ms_per_sample)} a sample"
     evidence = [f"{lead}: {', '.join(named)}."]
+    hottest = loading.hot[0].location if loading.hot else None
     if stages.costliest.built_at:
         place = summary.code.location(stages.costliest.built_at)
         evidence.append(f"{stages.costliest.name} is built at {place}.")
-    elif reading.built_at and _is_stock(loading, loading.hot[0].location if loading.hot else None):
+    elif reading.built_at and _is_stock(summary, loading, hottest):
         evidence.append(
             f"The {reading.builds} is built at {summary.code.location(reading.built_at)}."
         )
@@ -62,14 +64,25 @@ def stage_evidence(summary: Summary, loading: Loading) -> list[str]:
 def line_to_change(summary: Summary, loading: Loading, hottest: Location | None) -> Location | None:
     """The costliest line or, where that is a stock library's, the one that chose to use it."""
     stages = summary.loader.stages
-    if stages is None or not _is_stock(loading, hottest) or loading.row_by_row:
+    if stages is None or not _is_stock(summary, loading, hottest) or loading.row_by_row:
         return hottest
     built_at = stages.costliest.built_at or stages.reading.built_at
     return summary.code.location(built_at) if built_at else hottest
 
 
-def _is_stock(loading: Loading, hottest: Location | None) -> bool:
-    return hottest is None or package_of(hottest.file) in _STOCK or loading.in_dataset_code < 0.5
+def line_of_the_loader(summary: Summary) -> Location | None:
+    """Where its settings are typed."""
+    stages = summary.loader.stages
+    built_at = stages.reading.loader_built_at if stages else None
+    return summary.code.location(built_at) if built_at else None
+
+
+def _is_stock(summary: Summary, loading: Loading, hottest: Location | None) -> bool:
+    """With no code of the user's beneath it, the costliest line is the loop over the loader."""
+    if hottest is None or package_of(hottest.file) in _STOCK or loading.in_dataset_code < 0.5:
+        return True
+    at = summary.code.loop_headed_by(Frame(hottest.file, hottest.line, hottest.function))
+    return bool(at and at.loop.trains)
 
 
 def cheaper_stages(summary: Summary, removed: Speedup) -> list[Action]:
@@ -113,7 +126,7 @@ def _gain(summary: Summary, stages: Stages, saved: float, removed: Speedup) -> S
     unexplained = max(0.0, 1 - today.seconds)
     low = 1 + ((today.seconds + unexplained) / (worst + unexplained) - 1) / _MEASURING
     low = min(low, high / _MEASURING)
-    return narrowed(summary, speedup(low, high)) if low >= _SURE_GAIN else None
+    return for_a_model(summary, low, high) if low >= _SURE_GAIN else None
 
 
 def _subject(stage: StageCount) -> str:

@@ -41,7 +41,9 @@ class Claim:
 
     @property
     def supported(self) -> bool:
-        return self.fails_in is not None or self.cost - self.margin >= WORTH_ACTING
+        # A pause shows in its own frames, so only its size is in doubt.
+        margin = self.margin / 2 if self.kind in get_args(EventKind) else self.margin
+        return self.fails_in is not None or self.cost - margin >= WORTH_ACTING
 
 
 def adding_up(costs: Mapping[Kind, float], enough: float = WORTH_ACTING) -> list[Kind]:

@@ -8,8 +8,9 @@ from trainmon.analysis.stacks.evidence import is_importing
 from trainmon.analysis.stacks.profile import only
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
+from trainmon.rules.catalogue import RULES
 from trainmon.rules.doubts import doubt_of
-from trainmon.rules.findings import claims_of, findings_of, hang_of, minor_losses
+from trainmon.rules.findings import WORTH_KEEPING, claims_of, findings_of, hang_of, minor_losses
 from trainmon.rules.kernel_builds import builds_late
 from trainmon.rules.opportunities import not_checked
 from trainmon.rules.starting import starting
@@ -55,7 +56,15 @@ def _without_findings(summary: Summary, claims: list[Claim], before: Diagnosis |
     doubt = doubt_of(summary, summary.trainer, claims, bool(before and before.verdict == "healthy"))
     if doubt:
         return _unknown(doubt.sentence, doubt.needs_longer)
-    return Diagnosis("healthy", f"{_bound(summary, summary.trainer)} {not_checked(summary)}", [])
+    sentences = [_bound(summary, summary.trainer), *_nearly(claims), not_checked(summary)]
+    return Diagnosis("healthy", " ".join(sentences), [])
+
+
+def _nearly(claims: list[Claim]) -> list[str]:
+    """A loss whose margin straddles the threshold is no finding, but must not be hidden."""
+    near = [c for c in claims if c.cost >= WORTH_KEEPING and not RULES[c.kind].is_symptom]
+    largest = sorted(near, key=lambda claim: -claim.cost)[:1]
+    return [f"Close to a finding: {claim.summary}" for claim in largest]
 
 
 def led_by(findings: list[Finding]) -> Diagnosis:

@@ -46,6 +46,7 @@ class PipelineReading(Struct, frozen=True, omit_defaults=True):
     """The user's line that builds the data set or, failing that, the loader."""
     builds: Literal["data set", "loader"] = "data set"
     workers_flag: WorkersFlag | None = None
+    loader_built_at: Frame | None = None
 
 
 class Stage(Struct, frozen=True):

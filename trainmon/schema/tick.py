@@ -33,8 +33,11 @@ Tag = Literal[
     "update",
 ]
 """`await` with no frame beneath it is a wait in C, as for an asynchronous collective."""
-Flow = Literal["backward", "result", "aside"]
-"""Where a line's values go: into a backward call of its function, into its result, or neither."""
+Flow = Literal["backward", "result", "aside", "evaluation"]
+"""Where a line's values go: into a backward call of its function, into its result, or neither.
+
+`evaluation` is a line that feeds no backward and uses a model after its `eval()`.
+"""
 NON_BLOCKING = "non_blocking=True"
 """In the operation of a copy that does not wait for earlier kernels."""
 AROUND = 6

@@ -32,6 +32,21 @@ def training_step(self, batch):
     self.log_images(batch)  # aside
     return {"loss": loss}  # result
 """,
+    "in eval mode": """
+def train():
+    teacher.eval()
+    target = teacher(x)  # backward
+    criterion(model(x), target).backward()  # backward
+    if not quick:
+        model.eval()
+        output = model(x)  # evaluation
+    model.train()
+    warm = model(x)  # aside
+    return output  # result
+def features(self, x):
+    self.encoder.eval()
+    return self.encoder(x)  # result
+""",
     "with a scaler of its own": """
 loss = model(samples)  # backward
 loss_scaler(loss, optimizer)  # backward

@@ -22,6 +22,8 @@ _REAL_STORAGE_WAIT = 0.15
 _SATURATED, _NEVER_RESTING = 0.7, 0.85
 _MUCH_SENDING = 0.1
 _CROWDED = 0.15
+_A_LITTLE = 0.1
+"""A trainer with workers still runs some of the loader's code, such as its sampler."""
 _ROWS = (
     Pattern("torch/utils/data/dataset.py", "__getitem__|<genexpr>"),
     Pattern("torch/utils/data/_utils/collate.py"),
@@ -87,7 +89,8 @@ def loading_of(
     # A prefetch thread may only pass the workers' batches on.
     relayed = share["awaiting another loader"] * any(map(patterns.LOADER.found_in, side_threads))
     awaited = share["awaiting workers"] + relayed
-    if share["loading"] > awaited + share["receiving"] * bool(workers.group):
+    by_workers = max(_A_LITTLE, awaited + share["receiving"]) if workers.group else awaited
+    if share["loading"] > by_workers:
         return _in_trainer(data["loading"], trainer, own, mounts, seconds) if own else None
     if not workers.group or not own:
         return None

@@ -182,10 +182,13 @@ def _episodes(
 
 
 def _outside(shares: Shares, trainer: TrainerTime) -> Shares:
-    """A validation pass is changed in its own code, not in the model or the data set."""
+    """A validation pass is changed in its own code, not in what training runs too."""
     cut: Shares = {}
+    shared = {frame for stack in trainer.within("forward") for frame in stack}
     for stack, share in shares.items():
         if trainer.phase_of[stack] == "validation":
             stack = patterns.above_model(stack) or stack
+            own = [depth for depth, frame in enumerate(stack, 1) if frame not in shared]
+            stack = stack[: max(own, default=len(stack))]
         cut[stack] = cut.get(stack, 0.0) + share
     return cut

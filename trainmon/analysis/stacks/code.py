@@ -107,7 +107,9 @@ class Code:
             if origin_of(frame.file) not in ("library", "user"):
                 continue
             trains = any(at.loop.trains for at in self.loops_at(frame))
-            called_by = (_FETCHING, *([patterns.MODULE_CALL] if hosts else []))
+            # A transform is a module too, but it is the data set that chooses it.
+            in_the_model = hosts and not _FETCHING.found_in(frames)
+            called_by = (_FETCHING, *([patterns.MODULE_CALL] if in_the_model else []))
             is_called = caller is not None and any_found(called_by, (caller,))
             if trains or is_called or any_found(TRAINERS, (frame,)):
                 hosts.add(package_of(frame.file))

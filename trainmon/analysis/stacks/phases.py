@@ -96,6 +96,8 @@ class PhaseReader:
             return "validation"
         if phase in ("other", "forward") and (acting := self._acting(stack)):
             return acting
+        if phase == "forward" and self._in_eval_mode(stack):
+            return "validation"
         if phase in OWNING or named:
             return phase if phase in OWNING else named[0]
         if phase in ("other", "forward") and self._fetch_depth(stack):
@@ -164,7 +166,7 @@ class PhaseReader:
             flow = self._code.flow(frame)
             if flow == "backward" or any_found((*COMPUTES_LOSS, patterns.MODULE_CALL), (frame,)):
                 return True
-            if flow == "aside" or self.roles.trains(frame):
+            if flow in ("aside", "evaluation") or self.roles.trains(frame):
                 return False if flow else None
         return None
 
@@ -191,6 +193,14 @@ class PhaseReader:
             aside = roles.runs_the_model(frame) and not roles.trains(frame)
             named = aside and names.EVALUATION.found_in((frame,))
             if named and not self._feeds_backward(stack, depth):
+                return True
+        return False
+
+    def _in_eval_mode(self, stack: Stack) -> bool:
+        """The source switches the model to eval(), and what it then gives feeds no backward."""
+        callers = patterns.above_model(stack)
+        for frame, callee in zip(callers, stack[1:], strict=False):
+            if self._code.flow(frame) == "evaluation" and not self.roles.trains(callee):
                 return True
         return False
 

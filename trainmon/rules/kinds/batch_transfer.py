@@ -4,6 +4,7 @@ from trainmon.analysis.gpu.waiting import counts_as_load
 from trainmon.analysis.stacks.profile import hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
+from trainmon.rules.loader_advice import no_workers
 from trainmon.rules.rule import HOST_LIMITS, Rule
 from trainmon.rules.support import (
     Claim,
@@ -16,6 +17,7 @@ from trainmon.units import percent, size
 
 _MUCH_THROUGH_THE_PIPE = 1 << 20
 _FILLS_THE_LINK = 0.7
+_IMAGE_AXES = 4
 
 
 def judge(summary: Summary) -> Claim | None:
@@ -84,8 +86,14 @@ def _handover(summary: Summary) -> Claim | None:
         speedup=gain(summary, cost, margin, beside=True),
         location=location,
         evidence=evidence + gpu_evidence(summary),
-        advice=[advice, "Keep images as uint8 until they are on the device."],
+        advice=[*filter(None, [no_workers(summary)]), advice, *_for_images(summary)],
     )
+
+
+def _for_images(summary: Summary) -> list[str]:
+    batch = summary.model.batch if summary.model else None
+    images = batch is None or any(len(each.shape) >= _IMAGE_AXES for each in batch.tensors)
+    return ["Keep images as uint8 until they are on the device."] if images else []
 
 
 RULE = Rule(

@@ -33,6 +33,8 @@ def judge(summary: Summary) -> Claim | None:
     in_pools = 1 - sum(each.running for each in usage) / summary.seconds / cpu.used
     if in_pools < _IN_POOLS or summary.loader.workers.sending >= _SENDING_BATCHES:
         return None
+    if _only_the_trainer_has_a_pool(summary, math.ceil(round(capacity, 1))):
+        return None
     switches = sum(each.all_wakes or 0 for each in usage) / summary.seconds
     in_kernel = sum(each.system for each in usage) / summary.seconds
     # Threads that sleep at a barrier leave cores idle. Those that spin there look like work.
@@ -61,6 +63,15 @@ def judge(summary: Summary) -> Claim | None:
             "uses OpenCV, cv2.setNumThreads(0).",
         ],
     )
+
+
+def _only_the_trainer_has_a_pool(summary: Summary, cores: int) -> bool:
+    """And that fits the cores. It is then the workers that are too many, not the threads."""
+    workers = summary.loader.workers.group
+    used = sum(each.cpu for each in workers)
+    in_pools = used - sum(each.running for each in workers)
+    own = [t.trainer.active_threads or 0 for t in summary.living[1:] if t.trainer]
+    return bool(own and used) and median(own) <= cores and in_pools < _IN_POOLS * used
 
 
 RULE = Rule(title="Too many threads", judge=judge)

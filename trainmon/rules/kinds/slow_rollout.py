@@ -12,12 +12,15 @@ from trainmon.units import counted, percent
 
 _MOST_OF_THE_TIME = 0.5
 _ROOM_FOR_A_PROCESS = 0.6
+_LONG_WITHOUT_AN_UPDATE = 60.0
 
 
 def judge(summary: Summary) -> Claim | None:
     trainer = summary.trainer
     if trainer is None or trainer.share("rollout", "generation") < _MOST_OF_THE_TIME:
         return None
+    if summary.pace.seen < 1 and summary.seconds < _LONG_WITHOUT_AN_UPDATE:
+        return None  # The updates that follow may take as long.
     if trainer.share("generation") > trainer.share("rollout"):
         return _generating(summary, trainer)
     stacks = trainer.within("rollout")
@@ -97,6 +100,7 @@ def _claim(
 RULE = Rule(
     title="Slow rollouts",
     judge=judge,
+    needs_steps=False,
     phases=("rollout", "generation"),
     follows=HOST_LIMITS,
 )

@@ -75,7 +75,11 @@ def _workers(summary: Summary, loading: Loading) -> Claim | None:
         )
     removed = gain(summary, cost, margin, beside=True)
     line = line_to_change(summary, loading, line)
+    if line is None and summary.trainer:
+        line = next((hot.location for hot in summary.trainer.hot("data")), None)
     workers, cheaper = worker_count(summary), remedy(summary, loading, removed, line)
+    if workers and workers[0].value == 0:
+        cheaper = []  # The workers cost more than their work does.
     by_workers = workers[0].speedup if workers else None
     # Where there are cores to spare, a larger number is the least work.
     easiest = by_workers is not None and by_workers.high >= _NEARLY_AS_MUCH * removed.low

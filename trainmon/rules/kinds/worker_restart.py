@@ -1,11 +1,14 @@
 """The loader ends its workers after each epoch, and training waits for new ones."""
 
+from dataclasses import replace
+
 from trainmon.analysis.stacks.profile import hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain, narrowed
 from trainmon.rules.recurring import recurring, stall_claim
 from trainmon.rules.rule import Rule
 from trainmon.rules.settings import name_of
+from trainmon.rules.stage_advice import line_of_the_loader
 from trainmon.rules.support import Claim, line_shares
 from trainmon.schema.report import Action
 
@@ -24,7 +27,7 @@ def judge(summary: Summary) -> Claim | None:
         "data set, so they will not see changes made to it between epochs."
     )
     expected = narrowed(summary, gain(summary, cost, stall.margin))
-    return stall_claim(
+    claim = stall_claim(
         summary,
         "worker_restart",
         stall,
@@ -36,6 +39,7 @@ def judge(summary: Summary) -> Claim | None:
         ),
         advice=[Action(text, setting, True, expected)],
     )
+    return replace(claim, location=line_of_the_loader(summary) or claim.location)
 
 
 RULE = Rule(
