@@ -23,6 +23,8 @@ VIEWS = {
     "attach": [("1", "Data pipeline")],
     "findings": [("2", "What to do")],
     "timeline": [("3", "Stalls")],
+    "data": [("0", "A sample")],
+    "model": [("9", "parameters")],
     "stacks": [("4", "A worker"), ("w", "The trainer"), ("Down", "▶<module>"), ("Down", "▶train ")],
 }
 

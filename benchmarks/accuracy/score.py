@@ -96,6 +96,8 @@ class Score:
         """In points. Hung jobs, and phases that neither side saw, would flatter the mean."""
         if self.truth.hangs or not self.report.phases:
             return None
+        if "slow_rollout" in self.planted_kinds:
+            return None  # The timers have no phase for a rollout.
         row = next((r for r in self.report.ranks if r.rank == (self.truth.odd_rank or 0)), None)
         seen, timed = _as_timed((row or self.report).phases or {}), _as_timed(self.truth.phases)
         pairs = ((seen.get(p, 0.0), timed.get(p, 0.0)) for p in seen | timed)

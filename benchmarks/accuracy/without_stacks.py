@@ -121,12 +121,12 @@ def _as_nobody(pid: int) -> list[Tick]:
 
 
 def _refused(pid: int) -> list[Tick]:
-    read, refusal = procfs.read, Run(b"", "Permission Denied", 0.0, 0.0, 0.0, None, False)
+    read, refusal = procfs.read, Run(pid, b"", "Permission Denied", *[0.0] * 5, None, False)
     with (
         mock.patch.object(
             procfs, "read", lambda path: None if path.endswith("/syscall") else read(path)
         ),
-        mock.patch("trainmon.probes.training.probe.find_interpreter", return_value=None),
+        mock.patch("trainmon.probes.cpython.interpreter.Memory", side_effect=PermissionError),
         mock.patch("trainmon.probes.stacks.pyspy.PySpy.record", return_value=refusal),
     ):
         return _watch(pid)

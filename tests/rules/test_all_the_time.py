@@ -97,3 +97,12 @@ def test_a_healthy_report_names_a_loss_at_the_threshold():
     report = report_of(job({t.FORWARD: 0.3, t.BACKWARD: 0.6, t.SAVING: 0.1}))
     assert report.verdict == "healthy"
     assert "Close to a finding: Saving checkpoints takes 10%" in report.summary
+
+
+def test_sampling_an_action_is_the_policys_time_and_not_the_environments():
+    choosing = in_loop(18, "/work/agent.py:4:act", "torch/distributions/categorical.py:1:sample")
+    rollout = (Loop(17, does="rollout"),)
+    lines = (*t.LINES, SourceLine("/work/run.py", 18, "", loops=rollout))
+    (finding,) = report_of(job({choosing: 0.8, t.BACKWARD: 0.2}, lines=lines)).findings
+    assert (finding.kind, str(finding.location)) == ("slow_rollout", "agent.py:4")
+    assert finding.advice[0].startswith("Step twice as many environments")

@@ -5,6 +5,7 @@ from tests.support import ticks as t
 from tests.support.ticks import job, kinds, report_of
 from trainmon.schema.model import BatchTensor, Settings
 from trainmon.schema.model_reading import ModelReading, Padding, PartLooks, Tokens
+from trainmon.schema.progress import LoopCounter
 from trainmon.schema.tick import Runtime
 
 UPDATE = t.in_loop(14, "torch/optim/optimizer.py:1:wrapper", "torch/optim/adam.py:1:step")
@@ -203,8 +204,20 @@ def test_one_thread_beside_idle_cores():
 
 
 def test_healthy_says_what_it_did_not_check():
-    assert report_of(job(t.COMPUTING)).summary.endswith("padding and the model's settings.")
-    assert on_cpu().summary.endswith("Not checked: kernel efficiency and batch size.")
+    assert report_of(job(t.COMPUTING)).summary.count("padding, the model's settings, and") == 1
+    assert on_cpu().summary.endswith("batch size, and rarer pauses such as validation.")
+
+
+@pytest.mark.parametrize(("updates", "said"), [(2500, True), (5000, False), (90_000, False)])
+def test_a_healthy_job_that_is_behind_for_its_age_says_so(updates, said):
+    def with_an_optimizer(tick):
+        (reading,) = tick.progress.counters
+        count = LoopCounter("", "", "state", updates + 5 * int(tick.time), kind="optimizer")
+        reading = replace(reading, counters=(*reading.counters, count))
+        return replace(tick, progress=replace(tick.progress, counters=(reading,)))
+
+    summary = report_of(list(map(with_an_optimizer, job(t.COMPUTING)))).summary
+    assert ("2,550 updates leave 50% of its" in summary, "unexplained" in summary) == (said, said)
 
 
 def test_a_layout_that_did_not_check_out_gives_a_note():

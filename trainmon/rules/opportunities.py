@@ -59,16 +59,6 @@ def _promise(opportunity: Opportunity) -> float:
     return 1.5 if opportunity.kind in ("mixed_precision", "tf32") else 1.0
 
 
-def not_checked(summary: Summary) -> str:
-    """The sentence that ends a healthy verdict."""
-    unchecked = ["kernel efficiency", "batch size"]
-    if (model := summary.model) is None:
-        unchecked += ["padding", "the model's settings"]
-    elif model.padding is None and model.reading.tokens:
-        unchecked.append("padding")
-    return f"Not checked: {', '.join(unchecked[:-1])} and {unchecked[-1]}."
-
-
 def _offer(kind: OpportunityKind, action: Action, evidence: list[str], price: str) -> Opportunity:
     return Opportunity(
         kind=kind,

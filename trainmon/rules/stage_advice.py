@@ -72,8 +72,8 @@ def line_to_change(summary: Summary, loading: Loading, hottest: Location | None)
 
 def line_of_the_loader(summary: Summary) -> Location | None:
     """Where its settings are typed."""
-    stages = summary.loader.stages
-    built_at = stages.reading.loader_built_at if stages else None
+    reading = next((tick.pipeline for tick in reversed(summary.ticks) if tick.pipeline), None)
+    built_at = reading.loader_built_at if reading else None
     return summary.code.location(built_at) if built_at else None
 
 
@@ -122,7 +122,7 @@ def _gain(summary: Summary, stages: Stages, saved: float, removed: Speedup) -> S
     doubt = stages.margin(saved) / 2
     worst = today.with_loading(1 - _SURELY_SAVED * (saved - doubt)).seconds
     best = today.with_loading(max(0.0, 1 - saved - doubt)).seconds
-    high = min(removed.high, _MEASURING * today.seconds / best)
+    high = min(removed.high, _MEASURING * max(1.0, today.seconds) / best)
     unexplained = max(0.0, 1 - today.seconds)
     low = 1 + ((today.seconds + unexplained) / (worst + unexplained) - 1) / _MEASURING
     low = min(low, high / _MEASURING)

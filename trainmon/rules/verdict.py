@@ -12,9 +12,9 @@ from trainmon.rules.catalogue import RULES
 from trainmon.rules.doubts import doubt_of
 from trainmon.rules.findings import WORTH_KEEPING, claims_of, findings_of, hang_of, minor_losses
 from trainmon.rules.kernel_builds import builds_late
-from trainmon.rules.opportunities import not_checked
 from trainmon.rules.starting import starting
 from trainmon.rules.support import WORTH_ACTING, Claim, cores, time_goes, where
+from trainmon.rules.unchecked import not_checked
 from trainmon.schema.report import HANGS, EventKind, Finding, Verdict
 from trainmon.units import percent
 

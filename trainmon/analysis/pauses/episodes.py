@@ -117,10 +117,13 @@ def _first_batches(
         )
         if longest := max(near, key=partial(_length, samples), default=None):
             found[longest[0]] = longest
-    others = sum(_length(samples, wait) for wait in waits if wait[0] not in found)
+    # At the window's edges, a wait may be for an epoch whose start the counter did not show.
+    since, until = count.course[1][0] + _NEAR, count.course[-2][0] - _NEAR
+    inside = (w for w in waits if since < samples[w[0]].start and samples[w[-1]].end < until)
+    others = [_length(samples, wait) for wait in inside if wait[0] not in found]
     # Where loading takes most of each step, the steps between two waits go unseen.
-    longest_other = max((_length(samples, w) for w in waits if w[0] not in found), default=0.0)
-    least = max(_NEAR, _MANY_BATCHES * others / max(1.0, count.steps), 2 * longest_other)
+    usual, longest_other = sum(others) / max(1.0, count.steps), max(others, default=0.0)
+    least = max(_NEAR, _MANY_BATCHES * usual, 2 * longest_other)
     return [wait for wait in found.values() if _length(samples, wait) >= least]
 
 

@@ -138,10 +138,12 @@ def _hot(
         callees[callee(stack, site)] += shares[stack]
     outer_site = min(members, key=lambda member: member[0].name.startswith("<"))[0]
     line = code.line(outer_site)
+    share, main = sum(callees.values()), max(callees, key=callees.__getitem__)
     return Hot(
         location=code.location(outer_site),
-        share=sum(callees.values()),
-        callee=max(callees, key=callees.__getitem__),
+        share=share,
+        # One line may call many things in turn, as the loop of a Compose does.
+        callee=main if callees[main] > share / 2 else None,
         operation=line.operation if line else None,
         function_share=by_function[outer_site.file, function_name(outer_site)],
     )

@@ -17,7 +17,7 @@ _STRAY = 10
 """Times the usual rise, beyond which a number was misread or the job skipped ahead."""
 _LENGTH_TOLERANCE = 0.1
 _MOST_IN_DOUBT = 0.35
-_SHORTEST = 0.3
+_SHORTEST, _OFTEN_LEFT = 0.3, 8
 
 
 class Reading(NamedTuple):
@@ -77,6 +77,7 @@ def count_of(readings: Sequence[Reading], from_zero: bool = False) -> Count | No
 
     A value is the number of turns begun or, with `from_zero`, perhaps the number done.
     """
+    readings = _without_ragged_edges(readings)
     pairs = _pairs(readings)
     if not pairs or (seconds := readings[-1].time - readings[0].time) <= 0:
         return None
@@ -109,6 +110,18 @@ def could_end_at(length: int, last_seen: int, steps_between_readings: float) -> 
     """False for a loop that breaks off well before its iterator's end."""
     reach = _BURST * steps_between_readings + _SLACK
     return length - last_seen <= reach + _LENGTH_TOLERANCE * length
+
+
+def _without_ragged_edges(readings: Sequence[Reading]) -> Sequence[Reading]:
+    """A loop that is left in every step may be missed at an edge by chance, and not for a pause."""
+    inside = [index for index, each in enumerate(readings) if each.value is not None]
+    gaps = [readings[j].time - readings[i].time for i, j in pairwise(inside) if j > i + 1]
+    if len(gaps) < _OFTEN_LEFT:
+        return readings
+    first, last = inside[0], inside[-1]
+    first *= readings[first].time - readings[0].time <= max(gaps)
+    ragged = readings[-1].time - readings[last].time <= max(gaps)
+    return readings[first : last + 1 if ragged else None]
 
 
 def _pairs(readings: Sequence[Reading]) -> list[_Pair]:

@@ -4,10 +4,12 @@ from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.profile import Hot, Shares, hot_lines, only
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
+from trainmon.origin import package_of
 from trainmon.rules.gain import gain, narrowed
 from trainmon.rules.rule import HOST_LIMITS, Rule
 from trainmon.rules.support import Claim, gpu_evidence, line_shares, where
 from trainmon.schema.report import Action
+from trainmon.schema.samples import Stack
 from trainmon.units import counted, percent
 
 _MOST_OF_THE_TIME = 0.5
@@ -24,10 +26,10 @@ def judge(summary: Summary) -> Claim | None:
     if trainer.share("generation") > trainer.share("rollout"):
         return _generating(summary, trainer)
     stacks = trainer.within("rollout")
-    acting = only(stacks, patterns.MODULE_CALL.found_in)
+    acting = only(stacks, lambda stack: _in_the_policy(stack, trainer))
     simulating = only(stacks, lambda stack: stack not in acting)
     share, in_policy = sum(stacks.values()), sum(acting.values())
-    evidence = [f"The policy's forward pass takes {percent(in_policy)} of the time."]
+    evidence = [f"Choosing actions takes {percent(in_policy)} of the time."]
     if processes := summary.loader.environments:
         simulating, who = summary.loader.helpers or simulating, "an environment process's time"
         evidence.append(
@@ -43,13 +45,25 @@ def judge(summary: Summary) -> Claim | None:
             0, f"Make the environment's step twice as fast, starting at {lines[0].location}."
         )
     else:
-        removable = in_policy
+        removable, who = in_policy, "the trainer's time"
+        lines = _by_function(hot_lines(acting, trainer.code))
     cpu = summary.host.cpu
     if not processes and cpu and cpu.idle >= _ROOM_FOR_A_PROCESS and advice[1:]:
         advice.append("Or run the environments in processes of their own: cores are idle.")
     sentence = f"Collecting experience takes {percent(share)} of the time"
     evidence += line_shares(lines, who)
     return _claim(summary, trainer, sentence, share, removable, lines, evidence, advice)
+
+
+def _in_the_policy(stack: Stack, trainer: TrainerTime) -> bool:
+    """That includes making its input and sampling from its output."""
+    if patterns.MODULE_CALL.found_in(stack):
+        return True
+    code, leaf = trainer.code, stack[-1]
+    if any(code.tag(frame) == "act" for frame in stack):
+        return False
+    prepares = trainer.reader.roles.runs_the_model(leaf) and not code.loops_at(leaf)
+    return prepares or any(package_of(frame.file) == "torch" for frame in stack)
 
 
 def _generating(summary: Summary, trainer: TrainerTime) -> Claim:
