@@ -41,7 +41,8 @@ def test_a_transform_on_large_images_gets_its_time_and_the_gain_of_cropping_firs
         in finding.summary
     )
     gain = action(finding, "Crop first: run ColorJitter after").speedup
-    assert 3 < gain.low <= 5 <= gain.high < 6  # The trainer's own work is a fifth of the time.
+    # The trainer's own work is a fifth of the time.
+    assert 3 < gain.low <= 5 <= gain.high <= 1.5 * gain.low
 
 
 def test_a_stage_that_is_half_of_loading_cannot_gain_more_than_twice():

@@ -24,11 +24,21 @@ def hang_of(summary: Summary) -> Finding | None:
 
 def claims_of(summary: Summary) -> list[Claim]:
     claims = [claim for rule in RULES.values() if rule.judge and (claim := rule.judge(summary))]
-    if summary.trainer and summary.pace.seen < 1:
-        # Without a step, there is no rate to gain on.
-        kept = (c for c in claims if c.fails_in is not None or not RULES[c.kind].needs_steps)
-        return [replace(c, speedup=None, advice=list(map(_plain, c.advice))) for c in kept]
+    if _has_no_step(summary):
+        # There is no rate to gain on.
+        return [replace(c, speedup=None, advice=list(map(_plain, c.advice))) for c in claims]
     return [claim for claim in claims if not any(_refines(other, claim) for other in claims)]
+
+
+def judged_now(claims: list[Claim], summary: Summary) -> list[Claim]:
+    """A window without a step may be the start of a hang, which most kinds must not explain."""
+    if not _has_no_step(summary):
+        return claims
+    return [c for c in claims if c.fails_in is not None or not RULES[c.kind].needs_steps]
+
+
+def _has_no_step(summary: Summary) -> bool:
+    return summary.trainer is not None and summary.pace.seen < 1
 
 
 def _plain(advice: str | Action) -> str | Action:
@@ -69,7 +79,7 @@ def findings_of(claims: list[Claim], summary: Summary, shown: Sequence[Kind]) ->
 
 
 def minor_losses(claims: list[Claim], summary: Summary, findings: list[Finding]) -> list[Finding]:
-    """Those that are surely there, but too small to report. Over a long run they may add up."""
+    """Those that are surely there, but are no findings yet. Over a long run they may add up."""
     found = {each.kind for each in findings}
     sure = (c for c in claims if c.cost >= max(WORTH_ADDING, c.margin) and c.kind not in found)
     return [_as_sure_as(summary, claim) for claim in sure]

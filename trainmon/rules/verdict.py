@@ -10,7 +10,14 @@ from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
 from trainmon.rules.catalogue import RULES
 from trainmon.rules.doubts import doubt_of
-from trainmon.rules.findings import WORTH_KEEPING, claims_of, findings_of, hang_of, minor_losses
+from trainmon.rules.findings import (
+    WORTH_KEEPING,
+    claims_of,
+    findings_of,
+    hang_of,
+    judged_now,
+    minor_losses,
+)
 from trainmon.rules.kernel_builds import builds_late
 from trainmon.rules.starting import starting
 from trainmon.rules.support import WORTH_ACTING, Claim, cores, time_goes, where
@@ -43,11 +50,12 @@ def diagnose(summary: Summary, before: Diagnosis | None = None) -> Diagnosis:
         return _during_a_pause(summary, before)
     if early := _before_any_rule(summary):
         return early
-    claims = claims_of(summary)
+    losses = claims_of(summary)
+    claims = judged_now(losses, summary)
     shown = [finding.kind for finding in before.findings] if before else []
     findings = findings_of(claims, summary, shown)
     diagnosis = led_by(findings) if findings else _without_findings(summary, claims, before)
-    return diagnosis._replace(minor=minor_losses(claims, summary, findings))
+    return diagnosis._replace(minor=minor_losses(losses, summary, findings))
 
 
 def _without_findings(summary: Summary, claims: list[Claim], before: Diagnosis | None) -> Diagnosis:
@@ -78,7 +86,7 @@ def _pause_fills_window(summary: Summary) -> bool:
 
 
 def _during_a_pause(summary: Summary, before: Diagnosis) -> Diagnosis:
-    claims = [claim for claim in claims_of(summary) if claim.kind in _PAUSES]
+    claims = [c for c in judged_now(claims_of(summary), summary) if c.kind in _PAUSES]
     shown = [finding.kind for finding in before.findings]
     renewed = {each.kind: each for each in findings_of(claims, summary, shown)}
     findings = [renewed.pop(each.kind, each) for each in before.findings] + list(renewed.values())

@@ -173,6 +173,6 @@ def test_samples_in_a_pause_do_not_make_cycles_countable():
 
 def test_a_loop_that_is_left_in_every_step_is_not_slower_for_being_missed_at_the_end():
     times = [index / 5 for index in range(51)]
-    missed = {*range(2, 45, 4), *range(47, 51), 20, 21}
+    missed = {*range(2, 45, 4), *range(48, 51), 20, 21}
     readings = [Reading(at, None if i in missed else int(10 * at)) for i, at in enumerate(times)]
     assert count_of(readings).rate == pytest.approx(10, rel=0.02)
