@@ -92,12 +92,15 @@ class Score:
         return "null" if self.rate_error is None else _mark(abs(self.rate_error) <= RATE_TOLERANCE)
 
     @property
+    def has_timed_phases(self) -> bool:
+        """The timers have no phase for a rollout."""
+        return not self.truth.hangs and "slow_rollout" not in self.planted_kinds
+
+    @property
     def phase_errors(self) -> list[float] | None:
         """In points. Hung jobs, and phases that neither side saw, would flatter the mean."""
-        if self.truth.hangs or not self.report.phases:
+        if not (self.has_timed_phases and self.report.phases):
             return None
-        if "slow_rollout" in self.planted_kinds:
-            return None  # The timers have no phase for a rollout.
         row = next((r for r in self.report.ranks if r.rank == (self.truth.odd_rank or 0)), None)
         seen, timed = _as_timed((row or self.report).phases or {}), _as_timed(self.truth.phases)
         pairs = ((seen.get(p, 0.0), timed.get(p, 0.0)) for p in seen | timed)

@@ -87,7 +87,7 @@ def _rate_cell(score: Score) -> str:
 
 def _phase_cell(score: Score) -> str:
     if not score.phase_errors:
-        return _word(None if score.truth.hangs else "null")
+        return _word("null" if score.has_timed_phases else None)
     error = rms(score.phase_errors)
     return bold(f"{error:.1f}", error > _MOST_PHASE_ERROR)
 
@@ -103,7 +103,7 @@ def _gain_cell(score: Score) -> str:
 
 
 def _phase_error(scores: list[Score]) -> str:
-    running = [score.phase_errors for score in scores if not score.truth.hangs]
+    running = [score.phase_errors for score in scores if score.has_timed_phases]
     read = [errors for errors in running if errors]
     if not read:
         return "-"
