@@ -107,3 +107,15 @@ def test_a_loop_of_tiny_operations_is_known_by_its_turns(turns, verdict):
         for each in tick.progress.counters
     ]
     assert report_of(ticks).verdict == verdict
+
+
+@pytest.mark.parametrize(("furthest", "verdict"), [(2000, "host_bound"), (9, "healthy")])
+def test_a_loop_breaks_off_only_if_it_is_never_seen_far_in(furthest, verdict):
+    lines = (*t.LINES, SourceLine("/work/net.py", 5, "total += x[i]", loops=(Loop(4),)))
+    inner = LoopCounter("/work/net.py", "forward", "", 2, line=4, kind="iterator", length=3000)
+    ticks = []
+    for tick in job({t.FORWARD: 0.9, t.BACKWARD: 0.1}, gil={t.FORWARD: 0.1}, lines=lines):
+        read = replace(inner, value=furthest if len(ticks) == 3 else 2, ended_at=furthest)
+        readings = (replace(r, counters=(*r.counters, read)) for r in tick.progress.counters)
+        ticks.append(replace(tick, progress=Progress(tuple(readings))))
+    assert report_of(ticks).verdict == verdict

@@ -261,11 +261,13 @@ def _turns_of(series: Series) -> float | None:
     # A counter that never restarts tells nothing of one pass.
     if len(readings) < _FEWEST_FOR_TURNS or not series.latest.ended_at:
         return length
-    # Readings fall evenly over a pass. Far short of the length, they show that it breaks off.
-    seen = 2 * median_low(each.value for each in readings)
-    if length and _BREAKS_OFF * seen >= length:
+    # Readings far short of the length show that it breaks off. On a busy core they may also
+    # bunch at its start, where the job first lets us run. So one far into it outweighs them.
+    values = [each.value for each in readings]
+    seen = 2 * median_low(values)
+    if length and (_BREAKS_OFF * seen >= length or any(length / 4 <= v <= length for v in values)):
         return length
-    return min(seen, max(each.value for each in readings))
+    return min(seen, max(values))
 
 
 _BETWEEN_READINGS = 0.2
