@@ -20,7 +20,7 @@ _MOST_GROUPS = 50
 class Threads(Page):
     BINDINGS: ClassVar[list[BindingType]] = [("l", "fold")]
     HINTS: ClassVar[tuple[Hint, ...]] = (*Page.HINTS, ("l", "libraries"))
-    TITLE = "Each thread's latest stack, innermost last"
+    TITLE = "Each sampled thread's latest stack, innermost last"
     _folded = True
 
     def action_fold(self) -> None:

@@ -20,7 +20,7 @@ FRAMEWORK = Framework(
         "data": (Pattern("acme/engine.py", "pull"),),
         "optimizer": (Pattern("acme/engine.py", "push"),),
     },
-    loops={"acme/engine.py": LoopObject("fit", "self.seen", "self.position", "self.limit")},
+    loops={"acme/engine.py": LoopObject("fit", "self.seen", "self.position", ("self.limit",))},
     launchers=("acme-run",),
 )
 """

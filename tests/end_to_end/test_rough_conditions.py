@@ -80,9 +80,10 @@ def test_workers_that_respawn_several_times_a_second(start, watch):
     assert set(kinds(report)) - {"cpu_limited"} == {"worker_restart"}
 
 
-def test_500_threads(run, watch):
-    threads = "from threading import *\nfor _ in range(500): Thread(target=Event().wait).start()"
-    assert "and 499 alike" in screen_of(watch(run(before=threads), sees_the_work), keys="5")
+@pytest.mark.parametrize(("count", "shown"), [(40, "and 39 alike"), (500, "sum(range(1000))")])
+def test_idle_threads_are_grouped_and_a_crowd_hides_no_work(run, watch, count, shown):
+    idle = f"from threading import *\nfor _ in range({count}): Thread(target=Event().wait).start()"
+    assert shown in screen_of(watch(run(before=idle), sees_the_work), keys="5")
 
 
 def test_a_stack_1000_deep(run, watch):
