@@ -40,14 +40,14 @@ def test_a_transform_on_large_images_gets_its_time_and_the_gain_of_cropping_firs
         "ColorJitter takes 22 ms a sample on 1920x1080 images that end as 224x224"
         in finding.summary
     )
-    gain = action(finding, "Crop first: run ColorJitter after").speedup
+    gain = action(finding, "Shrink first: run ColorJitter after").speedup
     # The trainer's own work is a fifth of the time.
     assert 3 < gain.low <= 5 <= gain.high <= 1.5 * gain.low
 
 
 def test_a_stage_that_is_half_of_loading_cannot_gain_more_than_twice():
     finding = loading(reading(JITTER, DECODING)).findings[0]
-    gain = action(finding, "Crop first").speedup
+    gain = action(finding, "Shrink first").speedup
     assert 1.4 < gain.low < 1.95 < gain.high < 2.4
     assert action(finding, "Store smaller files").speedup.low > gain.high
 
@@ -62,7 +62,7 @@ def test_a_stage_that_is_half_of_loading_cannot_gain_more_than_twice():
     ],
 )
 def test_cropping_first_needs_a_later_step_that_shrinks(stages, advised):
-    assert bool(action(loading(reading(*stages)).findings[0], "Crop first")) == advised
+    assert bool(action(loading(reading(*stages)).findings[0], "Shrink first")) == advised
 
 
 def test_a_stock_data_set_is_traced_to_the_line_that_builds_it():
@@ -98,3 +98,11 @@ def test_each_framework_is_advised_in_its_own_words_and_never_in_vain():
         frames = (Frame(f"{t.PYTHON}/site-packages/{adapters}/{adapter}_adapter.py", 1, "f"),)
         stack = (*t.LOADING[:-1], *frames * bool(adapter), t.LOADING[-1])
         assert list(settings(in_the_trainer(pipeline, keras, stack=stack))) == names
+
+
+@pytest.mark.parametrize(("function", "lines"), [("ColorJitter.__call__", 0), ("augment", 1)])
+def test_a_stage_is_given_one_share(function, lines):
+    stack = (*t.LOADING, Frame("/work/augment.py", 7, function))
+    evidence = in_the_trainer(reading(), stack=stack).evidence
+    assert sum("ColorJitter" in each for each in evidence) == 1
+    assert sum("of loading time goes to" in each for each in evidence) == lines

@@ -6,6 +6,7 @@ from trainmon.analysis.summary import Summary
 from trainmon.origin import package_of
 from trainmon.rules.gain import for_a_model
 from trainmon.rules.settings import name_of
+from trainmon.rules.support import line_shares
 from trainmon.schema.pipeline import COLLATE, DECODE, READ, StageCount
 from trainmon.schema.report import Action, Location, Speedup
 from trainmon.schema.samples import Frame
@@ -38,8 +39,9 @@ def costliest_stage(summary: Summary, location: Location | None) -> str | None:
 
 
 def stage_evidence(summary: Summary, loading: Loading) -> list[str]:
+    """The stages, and then the lines."""
     if (stages := summary.loader.stages) is None:
-        return []
+        return line_shares(loading.hot, "loading time")
     reading = stages.reading
     named = (
         f"{each.name} {percent(stages.share(each))}"
@@ -58,7 +60,14 @@ def stage_evidence(summary: Summary, loading: Loading) -> list[str]:
         evidence.append(
             f"The {reading.builds} is built at {summary.code.location(reading.built_at)}."
         )
-    return evidence
+    # Lines are sampled apart from stages, and would give the same thing a second share.
+    names = {each.name for each in reading.stages}
+    others = [
+        hot
+        for hot in loading.hot[:3]
+        if names.isdisjoint((hot.callee, hot.location.function.removesuffix(".__call__")))
+    ]
+    return evidence + line_shares(others, "loading time")
 
 
 def line_to_change(summary: Summary, loading: Loading, hottest: Location | None) -> Location | None:
@@ -106,7 +115,7 @@ def _options(summary: Summary, stages: Stages) -> list[tuple[float, Action]]:
         options.append((stages.share(*stages.from_files), Action(text, setting, "ram")))
     elif end and (early := stages.before_the_crop):
         names = " and ".join(each.name for each in early[:2])
-        text = f"Crop first: run {names} after the step down to {pixels(end)}."
+        text = f"Shrink first: run {names} after the step down to {pixels(end)}."
         options.append((stages.saved_at(end, early), Action(text)))
     if size := stages.size_to_store:
         large = stages.larger_than(size)

@@ -5,7 +5,7 @@ from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import remedy, worker_count
 from trainmon.rules.rule import HOST_LIMITS, Rule
 from trainmon.rules.stage_advice import costliest_stage, line_to_change, stage_evidence
-from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares, mostly
+from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, mostly
 from trainmon.units import percent
 
 _LARGE_SHARE = 0.2
@@ -30,7 +30,6 @@ def judge(summary: Summary) -> Claim | None:
     evidence = [
         "The training thread runs the data set's code itself, as with num_workers=0.",
         *stage_evidence(summary, loading),
-        *line_shares(loading.hot, "loading time"),
     ]
     if rate:
         evidence.append(f"Loading one batch takes about {1000 * share / rate:.0f} ms.")

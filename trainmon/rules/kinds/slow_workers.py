@@ -62,7 +62,6 @@ def _workers(summary: Summary, loading: Loading) -> Claim | None:
         f"{percent(min(1.0, loading.busy / loading.workers))} of the time, and on a CPU for "
         f"{percent(loading.on_cpu)} of that.",
         *stage_evidence(summary, loading),
-        *line_shares(loading.hot, "loading time"),
     ]
     if loading.activity and not summary.loader.stages:
         evidence.append(f"The largest part is {loading.activity}.")
