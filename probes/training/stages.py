@@ -3,6 +3,7 @@
 A stack alone cannot tell. Transforms inherit their methods, so it takes each frame's `self`.
 """
 
+import builtins
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -140,16 +141,23 @@ class Stages:
             if _DECORATOR.fullmatch(code.name) and scope is not scopes[-1]:
                 continue
             owner = scope.variable("self") if code.slots[:1] == ["self"] else 0
+            if owner and self._is_stale(owner, code):
+                raise Unreadable
             if code.name not in _CALLS or not owner:
                 name = f"{self._class_of(owner)}.{code.name}" if owner else code.name
                 calls.append(_Call(name, [scope]))
-            elif not self._objects.memory.word(self._objects.kind(owner).address + _TYPE_CALL):
-                raise Unreadable  # The frame has ended, and its memory holds something else.
             elif calls and calls[-1].owner == owner:
                 calls[-1].scopes.append(scope)
             else:
                 calls.append(_Call(self._class_of(owner), [scope], owner))
         return calls
+
+    def _is_stale(self, owner: int, code: CodeObject) -> bool:
+        """The frame has ended, and its `self` is now something that cannot have this method."""
+        kind = self._objects.kind(owner)
+        if code.name in _CALLS:
+            return not self._objects.memory.word(kind.address + _TYPE_CALL)
+        return isinstance(getattr(builtins, kind.name, None), type)
 
     def _transform(self, calls: list[_Call]) -> Sighting:
         """What the innermost list of transforms is calling or, with no list, the data set is."""

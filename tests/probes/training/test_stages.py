@@ -12,6 +12,7 @@ from tests.support.processes import line_of, script_path
 from trainmon.probes.cpython.frames import Frames
 from trainmon.probes.cpython.interpreter import find_interpreter
 from trainmon.probes.cpython.layouts import LAYOUTS
+from trainmon.probes.cpython.memory import Unreadable
 from trainmon.probes.linux.target import find_target
 from trainmon.probes.source.builders import read_builders
 from trainmon.probes.source.reader import SourceReader
@@ -81,6 +82,14 @@ def test_sizes_are_width_by_height_going_in_and_coming_out(launch, what, stage):
     seen = look_at(launch(sys.executable, "-c", PHOTO, FETCH, what))[2]
     assert (seen.stage, seen.input_size, seen.sample_size) == (stage, (300, 200), (32, 24))
     assert seen.format == ("JPEG" if what == "decode" else None)
+
+
+def test_a_frame_whose_memory_was_reused_names_no_stage(launch):
+    script = PHOTO.replace(
+        "        photo = Image.open", "        self = ()\n        photo = Image.open"
+    )
+    with pytest.raises(Unreadable):
+        look_at(launch(sys.executable, "-c", script, FETCH, "photo"))
 
 
 def test_what_loads_during_validation_is_left_out():
