@@ -36,6 +36,7 @@ _USUAL_START_COST = 0.025
 """CPU seconds that py-spy needs to find the interpreter, before its first sample."""
 _MOST_FOR_STARTING, _LONGEST_AT_FIRST, _LONGEST_CHUNK = 0.5, 10, 30
 _SLOWEST, _FASTEST = 2, 100
+_MOST_CARRIED = 0.4
 
 
 def first_guess(threads: int) -> float:
@@ -185,9 +186,10 @@ class Allowance:
             measured = max(0.0, cpu_time - self._start_cost) / samples
             self._sample_cost = (self._sample_cost + 3 * measured) / 4
         # A run that spans a change of stage is no reason to rest.
-        stage, income = self._budget.stage, max(self._income, self.part * self._budget.for_samples)
+        income = max(self._income, self.part * self._budget.for_samples)
         self._debt = max(0.0, self._debt + cpu_time - income * seconds)
-        # A small excess comes off the next chunk's rate, which leaves no gap in the samples.
-        carried = min(self._debt, 0.2 * income * stage.chunk_seconds) if samples else 0.0
+        # A pause could hide in a gap, so the next chunk's rate pays for as much as it can.
+        most = _MOST_CARRIED * income * self._budget.shortest_chunk
+        carried = min(self._debt, most) if samples else 0.0
         rest, self._debt = (self._debt - carried) / income, carried
         return rest

@@ -85,3 +85,11 @@ def test_a_change_is_noticed_and_a_steady_job_is_not():
     changes = Changes()
     noticed = [tick.time for tick in (*ticks[:21], *stuck) if changes.seen_in([tick])]
     assert noticed[0] == 21
+
+
+def test_a_run_that_ends_early_leaves_no_gap_for_a_pause_to_hide_in(budget, clock):
+    clock.time = 13
+    allowance = Allowance(0.7, 0.0008, budget)
+    rate, _ = allowance.plan()
+    assert allowance.settle(0.02 + 0.0008 * rate / 2, 0.5, rate // 2, 0.02) == 0
+    assert allowance.plan()[0] < rate
