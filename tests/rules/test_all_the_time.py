@@ -106,3 +106,11 @@ def test_sampling_an_action_is_the_policys_time_and_not_the_environments():
     (finding,) = report_of(job({choosing: 0.8, t.BACKWARD: 0.2}, lines=lines)).findings
     assert (finding.kind, str(finding.location)) == ("slow_rollout", "agent.py:4")
     assert finding.advice[0].startswith("Step twice as many environments")
+
+
+def test_an_update_in_another_file_is_no_part_of_the_rollout_around_it():
+    forward = in_loop(18, "/work/agent.py:7:learn", t.CALL, "/work/net.py:5:forward")
+    backward = in_loop(18, "/work/agent.py:8:learn", "torch/_tensor.py:1:backward")
+    lines = (*t.LINES, SourceLine("/work/run.py", 18, "", loops=(Loop(17, does="rollout"),)))
+    report = report_of(job({forward: 0.6, backward: 0.4}, lines=lines))
+    assert (report.verdict, report.phases["forward"]) == ("healthy", 0.6)

@@ -112,10 +112,14 @@ class PhaseReader:
     def _acting(self, stack: Stack) -> Phase | None:
         """The training loop itself may step an environment, between its updates."""
         for depth, frame in enumerate(patterns.above_model(stack), 1):
+            callee = stack[depth : depth + 1]
+            # The source does not show a backward in another file, as in `agent.update()`.
+            if any(map(self.roles.trains, callee)):
+                continue
             for at in self._code.loops_at(frame):
                 if at.loop.does in ("rollout", "generation") and not at.loop.trains:
                     return "rollout" if at.loop.does == "rollout" else "generation"
-            is_a_model = any(map(self.roles.runs_the_model, stack[depth : depth + 1]))
+            is_a_model = any(map(self.roles.runs_the_model, callee))
             if self._code.tag(frame) == "act" and not is_a_model:
                 return "rollout"
         return None
