@@ -140,8 +140,9 @@ class Stages:
                 continue
             if _DECORATOR.fullmatch(code.name) and scope is not scopes[-1]:
                 continue
-            owner = scope.variable("self") if code.slots[:1] == ["self"] else 0
-            if owner and self._is_stale(owner, code):
+            is_a_method = code.slots[:1] == ["self"]
+            owner = scope.variable("self") if is_a_method else 0
+            if is_a_method and self._is_stale(owner, code):
                 raise Unreadable
             if code.name not in _CALLS or not owner:
                 name = f"{self._class_of(owner)}.{code.name}" if owner else code.name
@@ -156,7 +157,7 @@ class Stages:
         """The frame has ended, and its `self` is now something that cannot have this method."""
         kind = self._objects.kind(owner)
         if code.name in _CALLS:
-            return not self._objects.memory.word(kind.address + _TYPE_CALL)
+            return not (owner and self._objects.memory.word(kind.address + _TYPE_CALL))
         return isinstance(getattr(builtins, kind.name, None), type)
 
     def _transform(self, calls: list[_Call]) -> Sighting:
