@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from trainmon.sources.source import Source
 
 _AT_FIRST, _AT_MOST = 10.0, 120.0
-_NEARLY, _FOR_THE_LATEST_SAMPLES = 0.3, 2.5
+_A_TICK_EARLY = 1.3
 
 
 def _kinds(text: str) -> frozenset[str]:
@@ -127,17 +127,18 @@ def _until_it_can_judge(source: "Source", watch: "Watch") -> Iterator["TickOrRou
     """The watch must have each tick before the next is asked for."""
     from trainmon.cli.output import say
 
-    began, due, told = None, _AT_FIRST, False
+    began, due, refreshed, told = None, _AT_FIRST, False, False
     for tick in source:
         began = tick.time if began is None else began
         yield tick
-        if tick.time - began >= due - _FOR_THE_LATEST_SAMPLES:
-            source.refresh()
-        if tick.time - began >= due - _NEARLY:
-            due = tick.time - began + max(_AT_FIRST, due) / 3
+        if refreshed:
+            due, refreshed = tick.time - began + max(_AT_FIRST, due) / 3, False
             if not (why := watch.lacks_evidence()):
                 source.stop()
                 due = math.inf
             elif not told:
                 told = True
                 say(f"\r{why} Watching on, for {_AT_MOST / 60:g} min at most.")
+        # Only once for each verdict: starting the samplers anew uses up their budget.
+        elif refreshed := tick.time - began >= due - _A_TICK_EARLY:
+            source.refresh()

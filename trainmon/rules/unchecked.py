@@ -4,6 +4,7 @@ from trainmon.analysis.summary import Summary
 from trainmon.units import percent, timespan
 
 _START_IS_PAST, _WORTH_SAYING = 600.0, 0.2
+_TWO_ENDS_WITHIN = 80.0
 
 
 def not_checked(summary: Summary) -> str:
@@ -14,6 +15,17 @@ def not_checked(summary: Summary) -> str:
         unchecked.append("padding")
     sentence = f"Not checked: {', '.join(unchecked)}, and rarer pauses such as validation."
     return sentence + _before_we_came(summary)
+
+
+def awaited_epoch_end(summary: Summary) -> str | None:
+    """Worth waiting for only if the next one comes soon too, to show that a pause recurs."""
+    epoch, count = summary.pace.epoch, summary.pace.count
+    if not (epoch and epoch.seconds and count):
+        return None
+    has_ended = count.restarts or count.steps > (epoch.step or epoch.steps) + 1
+    if has_ended or (epoch.seconds_left or 0.0) + epoch.seconds > _TWO_ENDS_WITHIN:
+        return None
+    return "No stall so far, but the epoch ends soon, and many jobs validate or save then."
 
 
 def _before_we_came(summary: Summary) -> str:

@@ -11,6 +11,7 @@ from trainmon.analysis.summary import Summary
 from trainmon.assembly.details import stacks_of, with_source
 from trainmon.assembly.report import assemble
 from trainmon.rules.team_verdict import diagnose_team
+from trainmon.rules.unchecked import awaited_epoch_end
 from trainmon.rules.verdict import Diagnosis
 from trainmon.schema.report import Finding, Report
 from trainmon.schema.round import Round, TickOrRound
@@ -74,7 +75,9 @@ class Watch:
 
     def lacks_evidence(self) -> str | None:
         """Why it cannot be judged yet, if more time would help."""
-        diagnosis = self._diagnose()[1]
+        summary, diagnosis = self._diagnose()
+        if diagnosis.verdict == "healthy":
+            return awaited_epoch_end(summary)
         return diagnosis.summary if diagnosis.needs_longer else None
 
     @property

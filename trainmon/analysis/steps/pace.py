@@ -311,5 +311,7 @@ def _pass_over_data(levels: list[StepLoop], counted: Counted) -> Series | None:
         return None  # Its data comes from a loader that we could not match to it.
     own = next((each for each in level.counters if each.latest.kind != "variable"), None)
     # Alone, a loop's length is that of the whole run. Without the optimizer, of an accumulation.
+    if own and own.latest.kind == "iterator" and not counted.level:
+        return None
     repeated = any(outer.is_own for outer in levels[: counted.level])
     return own if level.takes_batches or (repeated and level.updates) else None
