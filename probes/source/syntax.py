@@ -178,7 +178,9 @@ class _Reader:
 
 
 def _held_out(source: ast.expr) -> bool:
-    return HELD_OUT.search(ast.unparse(source)) is not None
+    """A cheap loader may never be sampled, so its name has to tell."""
+    text = ast.unparse(source).lower()
+    return HELD_OUT.search(text) is not None or ("loader" in text and "train" not in text)
 
 
 def _lines(node: ast.stmt | ast.expr) -> range:

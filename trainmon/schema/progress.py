@@ -27,7 +27,7 @@ class Loop(Struct, frozen=True):
     conditional: bool = False
     """It is a `while`."""
     held_out: bool = False
-    """It runs over something named like validation or test data."""
+    """It runs over something named like test data, or like any loader but training's."""
     endless: bool = False
     """Only a `break` or a `return` ends it."""
     sequential: bool = False

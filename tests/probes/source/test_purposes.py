@@ -43,3 +43,11 @@ def test_a_loop_over_time_is_told_from_one_over_rows(body, sequential):
 )
 def test_endless_loops(header, endless):
     assert loop_of(f"{header}:\n pass").endless == endless
+
+
+@pytest.mark.parametrize(
+    ("source", "held_out"),
+    [("enumerate(self.holdoutLoader)", True), ("dev_set", True), ("train_loader", False)],
+)
+def test_a_loop_over_any_other_loader_may_validate(source, held_out):
+    assert loop_of(f"for batch in {source}:\n net(batch)").held_out == held_out
