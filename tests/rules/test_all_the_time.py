@@ -79,10 +79,14 @@ def test_inside_an_installed_trainer_the_line_is_where_the_time_fans_out():
     assert (location.function, str(location)) == ("warp", "data.py:20")
 
 
-def test_a_forward_pass_in_eval_mode_is_validation_wherever_it_stands():
+@pytest.mark.parametrize("torn", [0.0, 0.01])
+def test_a_forward_pass_in_eval_mode_is_validation_wherever_it_stands(torn):
     checking = in_loop(15, t.CALL, "/work/net.py:5:forward")
     lines = (*t.LINES, SourceLine("/work/run.py", 15, "", flow="evaluation"))
-    report = report_of(job({t.FORWARD: 0.3, t.BACKWARD: 0.35, checking: 0.35}, lines=lines))
+    shares = {t.FORWARD: 0.3 - torn, t.BACKWARD: 0.35, checking: 0.35}
+    if torn:
+        shares[in_loop(11, t.CALL, "torch/optim/optimizer.py:1:zero_grad")] = torn
+    report = report_of(job(shares, lines=lines))
     assert (report.verdict, str(report.findings[0].location)) == ("validation", "run.py:15")
 
 

@@ -42,6 +42,7 @@ def evidence_of(stack: Stack, code: Code) -> Evidence:
     shown = [depth for depth, frame in enumerate(stack, 1) if _trains(frame, code)]
     loops = [at for at in code.loops(stack) if at.loop.trains]
     loops += code.loops(patterns.callers_of("backward", stack)) if steps else []
+    training = stack if steps else stack[: max(shown, default=0)]
     in_model = patterns.MODULE_CALL.found_in(patterns.callers_of("data", stack))
     model_callers = patterns.above_model(stack) if in_model else ()
     loading = patterns.callers_of("data", stack) if phase == "data" else ()
@@ -49,8 +50,9 @@ def evidence_of(stack: Stack, code: Code) -> Evidence:
         phase=phase,
         places=frozenset((frame.file, frame.line) for frame in stack),
         functions=frozenset(function_of(f) for f in stack if origin_of(f.file) == "user"),
+        # Every module is called through the same frames of torch, so those tell nothing.
         training_functions=frozenset(
-            map(function_of, stack if steps else stack[: max(shown, default=0)])
+            function_of(f) for f in training if origin_of(f.file) != "torch"
         ),
         training_loops=frozenset(loops),
         model_callers=model_callers,
