@@ -8,7 +8,7 @@ from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence
 from trainmon.schema.report import Action
 from trainmon.units import number, percent
 
-_LARGE = 0.45
+_LARGE = 0.35
 """A small model with small batches ordinarily spends a third there. That is an opportunity."""
 _HOW = {"loop": "one tensor and one operation at a time", "foreach": "one operation at a time"}
 
