@@ -17,7 +17,7 @@ def test_native_compute_is_healthy():
 
 @pytest.mark.parametrize(
     ("shares", "samples", "verdict"),
-    [(t.STARVED, 5, "unknown"), (t.STARVED, 15, "slow_workers"), (t.COMPUTING, 15, "unknown")],
+    [(t.STARVED, 5, "unknown"), (t.STARVED, 12, "slow_workers"), (t.COMPUTING, 12, "unknown")],
 )
 def test_health_takes_more_samples_than_a_gross_stall(shares, samples, verdict):
     assert report_of(job(shares, workers=1, samples=samples, seconds=3)).verdict == verdict

@@ -11,7 +11,8 @@ from trainmon.rules.catalogue import RULES
 from trainmon.rules.support import WORTH_ACTING, Claim, cores, time_goes
 from trainmon.units import percent, timespan
 
-_FEWEST_SAMPLES = 60
+_FEWEST_SAMPLES = 40
+"""Independent ones. With as many, a stall of 30% looks suspicious 99 times in 100."""
 SUSPICIOUS = 0.15
 _GPU_BUSY, _MOSTLY = 0.9, 0.5
 _OTHERS_LOAD = 0.5
@@ -27,12 +28,14 @@ def doubt_of(
     summary: Summary, trainer: TrainerTime, claims: list[Claim], was_healthy: bool
 ) -> Doubt | None:
     """It takes more to unsettle a job that `was_healthy`, so that the verdict does not flicker."""
-    if thin := _too_thin(summary, trainer, [] if was_healthy else claims):
+    if thin := _too_thin(summary, trainer, claims, was_healthy):
         return Doubt(thin, needs_longer=True)
     return Doubt(lack, needs_longer=False) if (lack := _lacking(summary, trainer)) else None
 
 
-def _too_thin(summary: Summary, trainer: TrainerTime, claims: list[Claim]) -> str | None:
+def _too_thin(
+    summary: Summary, trainer: TrainerTime, claims: list[Claim], was_healthy: bool
+) -> str | None:
     if once := _seen_once(summary):
         return once
     if summary.pace.seen < 1 and trainer.share("rollout", "generation") > _MOSTLY:
@@ -42,9 +45,9 @@ def _too_thin(summary: Summary, trainer: TrainerTime, claims: list[Claim]) -> st
             f"No step finished in {summary.seconds:.0f} s, so a step takes longer than that: watch "
             f"for longer.{time_goes(trainer)}"
         )
-    if trainer.samples < _FEWEST_SAMPLES:
+    if trainer.samples < _FEWEST_SAMPLES and not was_healthy:
         return "Too few samples so far to rule out a stall."
-    if suspects := [claim for claim in claims if claim.cost >= SUSPICIOUS]:
+    if not was_healthy and (suspects := [claim for claim in claims if claim.cost >= SUSPICIOUS]):
         return f"Too few samples to be sure of {max(suspects, key=lambda c: c.cost).kind}."
     aside = only(trainer.within("other"), lambda stack: not trainer.reader.feeds_backward(stack))
     if (share := sum(aside.values())) > 2 * SUSPICIOUS and not summary.gpu.computing:
