@@ -1,8 +1,9 @@
 import pytest
+from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import job, kinds, report_of
-from trainmon.schema.tick import Limits, Mount, Neighbour
+from trainmon.schema.tick import Limits, Mount, Neighbour, Peers
 
 
 def advice(report):
@@ -44,6 +45,13 @@ def test_a_limit_explains_slow_workers(limit, remedy):
     assert kinds(report) == ["cpu_limited", "slow_workers"]
     assert remedy in advice(report)
     assert "num_workers=" not in advice(report)
+
+
+def test_ranks_on_the_same_cores_share_what_a_neighbour_takes():
+    busy = {"busy": dict.fromkeys(range(2), 1.0), "neighbours": (Neighbour(7, "make", 0.4, 1.0),)}
+    ticks = job(t.COMPUTING, cores=range(2), running=0.2, queued=0.8, **busy)
+    report = report_of([replace(each, peers=Peers((5,), 1.4 * each.time)) for each in ticks])
+    assert report.findings[0].cost == pytest.approx(0.2)
 
 
 def test_narrow_affinity_alone_is_no_fault():

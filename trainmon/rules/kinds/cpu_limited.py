@@ -32,7 +32,7 @@ class _Limit(NamedTuple):
     evidence: str
     advice: str
     freed: float
-    """The cores that lifting this limit would add."""
+    """The cores that lifting this limit would add. Ranks on the same cores share a rival's."""
 
 
 def judge(summary: Summary) -> Claim | None:
@@ -111,7 +111,7 @@ def _rivals(cpu: CpuUse) -> _Limit | None:
         f"most of all {cpu.rivals[0].name} (PID {cpu.rivals[0].pid}).",
         f"On the job's cores: {named}.",
         "Move the job or those processes to cores of their own, or to another host.",
-        freed=taken,
+        freed=taken * cpu.part,
     )
 
 
