@@ -69,7 +69,7 @@ _LOADING = [
     Case(
         "worker_restart-init",
         JOBS / "few_shot.py",
-        {"worker_restart": ("in enumerate(episodes)",)},
+        {"worker_restart": ("in enumerate(episodes)", "episodes = DataLoader(")},
         batch_size=8,
         num_workers=2,
         epoch_steps=20,
@@ -77,7 +77,7 @@ _LOADING = [
     Case(
         "worker_restart-spawn",
         JOBS / "scans.py",
-        {"worker_restart": ("for sample in scans",)},
+        {"worker_restart": ("for sample in scans", "scans = DataLoader(")},
         environment="new-python",
         batch_size=3,
         num_workers=1,

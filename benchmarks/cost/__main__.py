@@ -23,7 +23,8 @@ def main(names, traceml, jobs):
     """Print the tables with these names, or all."""
     tables = {
         "cpu": (cpu.HEADER, cpu.rows(USUAL, 54, traceml)),
-        "large": (cpu.HEADER, (row for shape in LARGE for row in cpu.rows(shape, 18, traceml))),
+        # On two cores, a large job delays the first look.
+        "large": (cpu.HEADER, (r for s in LARGE for r in cpu.rows(s, 36, traceml, since=34))),
         "threads": (threads.HEADER, threads.rows()),
         "pauses": (pauses.HEADER, pauses.rows()),
         "slowdown": (slowdown.HEADER, (r for s in (FREE, FULL) for r in slowdown.rows(s, traceml))),

@@ -20,14 +20,14 @@ def spread(values, digits=1):
     return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
 
 
-def rows(shape, seconds, traceml):
+def rows(shape, seconds, traceml, since=CALM_FROM):
     """trainmon's work comes in bursts 18 s apart, so `seconds` is a multiple of that."""
     with started(shape) as job:
         job.resume()
         with watchers.both_versions(job.pid) as both:
-            used = usage({name: each.process for name, each in both.items()}, CALM_FROM, seconds)
+            used = usage({name: each.process for name, each in both.items()}, since, seconds)
             for name, recorded in {name: Recorded(each) for name, each in both.items()}.items():
-                verdicts = listed(recorded.verdicts(CALM_FROM))
+                verdicts = listed(recorded.verdicts(since))
                 yield shape.name, name, *used[name], recorded.rates(CALM_FROM), verdicts
         with watchers.py_spy(job.pid) as sampler:
             used = usage({"py-spy": sampler.process}, *_OTHERS_SECONDS)

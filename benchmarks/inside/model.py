@@ -46,7 +46,9 @@ def opportunities() -> Iterator[Row]:
         with running(*before) as job:
             report, _ = job.snapshot()
         offers = [*report["opportunities"], *report["findings"]]
-        offer = next((each for each in offers if each["kind"] == kind), None)
+        # Where the update costs enough, the same advice comes as a finding.
+        kinds = (kind, "slow_optimizer") if kind == "fused_optimizer" else (kind,)
+        offer = next((each for each in offers if each["kind"] in kinds), None)
         if offer is None:
             yield f"Opportunity `{kind}`", f"Not offered: the verdict is {report['verdict']}", ""
             continue
