@@ -48,10 +48,10 @@ def test_a_limit_explains_slow_workers(limit, remedy):
 
 
 def test_ranks_on_the_same_cores_share_what_a_neighbour_takes():
-    busy = {"busy": dict.fromkeys(range(2), 1.0), "neighbours": (Neighbour(7, "make", 0.4, 1.0),)}
-    ticks = job(t.COMPUTING, cores=range(2), running=0.2, queued=0.8, **busy)
-    report = report_of([replace(each, peers=Peers((5,), 1.4 * each.time)) for each in ticks])
-    assert report.findings[0].cost == pytest.approx(0.2)
+    busy = {"busy": dict.fromkeys(range(8), 1.0), "neighbours": (Neighbour(7, "make", 1.6, 1.0),)}
+    ticks = job(t.COMPUTING, running=0.2, queued=0.8, **busy)
+    report = report_of([replace(each, peers=Peers((5,), 6.2 * each.time)) for each in ticks])
+    assert report.findings[0].cost == pytest.approx(1.6 / 8)
 
 
 def test_narrow_affinity_alone_is_no_fault():
