@@ -139,9 +139,11 @@ class _Process:
         return bool(self._loading)
 
     def construction(self) -> Construction:
-        if not self._threads:
+        """It is kept for good, so it must not come from a stack that lost its outer frames."""
+        stack = self._frames.of_thread(self._threads[0]) if self._threads else []
+        if not stack or stack[0][1] is not self._roots.get(self._threads[0]):
             raise Unreadable
-        return Construction(self._frames, self._frames.of_thread(self._threads[0]), self._source)
+        return Construction(self._frames, stack, self._source)
 
     def sample(self) -> list[Sighting]:
         if now() >= self._next_list:
