@@ -83,7 +83,7 @@ class PackageScore:
         if not (self.followed and (promised := self.promised)):
             return "null"
         inside = promised.low <= self.truth.twin.gain <= promised.high
-        return _mark(inside and promised.high <= WIDEST_RANGE * promised.low)
+        return _mark(inside and promised.high <= round(WIDEST_RANGE * promised.low, 6))
 
 
 def score(case: PackageCase, capture: storage.Capture) -> PackageScore:
