@@ -5,7 +5,7 @@ import threading
 import time
 from typing import Any
 
-from trainmon.probes.budget import Budget
+from trainmon.probes.budget import CALM, Budget
 from trainmon.probes.changes import Changes
 from trainmon.probes.clock import now
 from trainmon.probes.gpu.probe import GpuProbe, Gpus
@@ -196,8 +196,9 @@ class Collector:
             each.guards.missing.append(Missing("stacks", each.stacks.problem))
         lines: tuple[SourceLine, ...] = ()
         if stacks:
+            calm = self._budget.stage is CALM
             lines = each.guards.ask(
-                "source files", "stacks", lambda: each.source.describe(stacks), ()
+                "source files", "stacks", lambda: each.source.describe(stacks, calm), ()
             )()
         if stuck := each.source.stuck:
             each.guards.missing.append(Missing("stacks", f"Reading {stuck} does not answer."))

@@ -27,7 +27,7 @@ from trainmon.schema.tick import AROUND, PARSED_MIB, READ_MIB, SourceGap, Source
 
 _log = logging.getLogger(__name__)
 _LONGEST_LINE = 200
-_PARSE_TIME = 0.03
+_PARSE_TIME, _CALM_PARSE_CORES = 0.03, 0.005
 _START_TIME_ERROR = 0.05
 _PATIENCE, _MOST_STUCK = 0.4, 4
 
@@ -61,7 +61,7 @@ class SourceReader:
         self._started = time.time() - (now() - target.started) + _START_TIME_ERROR
         self._files: dict[str, _File | None] = {}
         self._lines: dict[tuple[str, int], SourceLine | None] = {}
-        self._loading = threading.Lock()
+        self._loading, self._parsing_paid_at = threading.Lock(), 0.0
         self._awaited: dict[str, Future[str | None]] = {}
         self.edited: tuple[str, ...] = ()
         self.unreadable: tuple[str, ...] = ()
@@ -72,9 +72,13 @@ class SourceReader:
         """A file whose mount hangs."""
         return next((path for path, text in self._awaited.copy().items() if not text.done()), None)
 
-    def describe(self, stacks: Iterable[Stack]) -> tuple[SourceLine, ...]:
-        """Libraries can be huge. Those that do not fit this tick's time wait for a later one."""
-        enough = time.thread_time() + _PARSE_TIME
+    def describe(self, stacks: Iterable[Stack], calm: bool = False) -> tuple[SourceLine, ...]:
+        """Libraries can be huge. Those that do not fit this tick's time wait for a later one.
+
+        One file may take many ticks' time, so in `calm` a rest pays for it before the next.
+        """
+        began, known = time.thread_time(), len(self._files)
+        enough = began if calm and now() < self._parsing_paid_at else began + _PARSE_TIME
         read = [[(f.file, f.line) for f in _worth_reading(stack)] for stack in stacks]
         places = dict.fromkeys(place for stack in read for place in stack)
         for path, line in places:
@@ -83,6 +87,8 @@ class SourceReader:
                 found = self._describe(path, line)
                 if path in self._files:
                     self._lines[path, line] = found
+        if calm and len(self._files) > known:
+            self._parsing_paid_at = now() + (time.thread_time() - began) / _CALM_PARSE_CORES
         # A finding may name any line of the user's, but of a library only the innermost.
         shown = {next(filter(self._lines.get, reversed(stack)), None) for stack in read}
         for place in places:
