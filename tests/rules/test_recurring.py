@@ -3,10 +3,12 @@
 from itertools import groupby
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import kinds, live_reports, report_of, scripted
 from trainmon.render.text import render_text
+from trainmon.schema.progress import CounterReading, LoopCounter, Progress
 from trainmon.schema.tick import SourceLine
 
 SAVING = t.in_loop(14, "torch/serialization.py:1:save")
@@ -112,3 +114,23 @@ def test_a_restart_is_not_blamed_for_the_time_that_any_batch_takes(first_wait, f
         return t.WAITING if time * 5 % 1 < 0.7 else t.BACKWARD
 
     assert kinds(report_of(scripted(epochs, 10, rate=100, workers=1))) == found
+
+
+def test_restarts_that_fall_between_readings_are_not_slow_workers():
+    forking = t.in_loop(10, "torch/utils/data/dataloader.py:1:_shutdown_workers")
+
+    def epochs(time):
+        if time % 2 < 0.8:
+            return forking if time % 4 < 0.03 else t.WAITING
+        return t.training(time)
+
+    def counted(tick):
+        readings = []
+        for time in (tick.time - 0.75 + quarter / 4 for quarter in range(4)):
+            counter = LoopCounter("/work/run.py", "fit", "step", int(max(0, time % 2 - 0.8) * 20))
+            readings.append(CounterReading(time, (counter,)))
+        return replace(tick, progress=Progress(tuple(readings)))
+
+    report = report_of(map(counted, scripted(epochs, 16, rate=100, workers=1)))
+    assert kinds(report) == ["worker_restart"]
+    assert report.findings[0].cost == pytest.approx(0.4, abs=0.03)

@@ -30,6 +30,7 @@ _TURNOVER = (
 _EMPTY_CACHE = Pattern("torch/", "empty_cache")
 _NEAR = 0.3
 _MANY_BATCHES = 10
+_OFTEN = 1 / 3
 
 
 class Episode(NamedTuple):
@@ -56,8 +57,9 @@ def pauses_of(
     kinds = [kind_of[sample.stack] for sample in samples]
     groups = groupby(range(len(samples)), key=lambda index: samples[index].phase == "data")
     waits = [list(indexes) for in_data, indexes in groups if in_data]
-    first_batches = _first_batches(samples, waits, count) if count else []
-    restarts = _restarting(samples, waits, _births(ticks))
+    openings = _epoch_openings(samples, waits, count) if count else {}
+    first_batches = _first_batches(samples, waits, openings, count) if count else []
+    restarts = _restarting(samples, waits, _births(ticks), openings)
     if restarts and first_batches and _workers_iterate(ticks, samples, restarts):
         first_batches, restarts = first_batches + restarts, []
     for index in chain(*first_batches):
@@ -104,10 +106,10 @@ def _length(samples: Sequence[PhaseSample], wait: list[int]) -> float:
     return samples[wait[-1]].end - samples[wait[0]].start
 
 
-def _first_batches(
+def _epoch_openings(
     samples: Sequence[PhaseSample], waits: list[list[int]], count: Count
-) -> list[list[int]]:
-    """The waits at each epoch's start, if they are far longer than those for other batches."""
+) -> dict[int, list[int]]:
+    """The wait at each epoch's start, by its first sample."""
     found = {}
     for since, until in count.pass_ends:
         near = (
@@ -117,14 +119,24 @@ def _first_batches(
         )
         if longest := max(near, key=partial(_length, samples), default=None):
             found[longest[0]] = longest
+    return found
+
+
+def _first_batches(
+    samples: Sequence[PhaseSample],
+    waits: list[list[int]],
+    openings: dict[int, list[int]],
+    count: Count,
+) -> list[list[int]]:
+    """The openings, if they are far longer than the waits for other batches."""
     # At the window's edges, a wait may be for an epoch whose start the counter did not show.
     since, until = count.course[1][0] + _NEAR, count.course[-2][0] - _NEAR
     inside = (w for w in waits if since < samples[w[0]].start and samples[w[-1]].end < until)
-    others = [_length(samples, wait) for wait in inside if wait[0] not in found]
+    others = [_length(samples, wait) for wait in inside if wait[0] not in openings]
     # Where loading takes most of each step, the steps between two waits go unseen.
     usual, longest_other = sum(others) / max(1.0, count.steps), max(others, default=0.0)
     least = max(_NEAR, _MANY_BATCHES * usual, 2 * longest_other)
-    return [wait for wait in found.values() if _length(samples, wait) >= least]
+    return [wait for wait in openings.values() if _length(samples, wait) >= least]
 
 
 def _workers_iterate(
@@ -150,7 +162,10 @@ def _is_iterating(frames: tuple[Frame, Frame]) -> bool:
 
 
 def _restarting(
-    samples: Sequence[PhaseSample], waits: list[list[int]], births: set[float]
+    samples: Sequence[PhaseSample],
+    waits: list[list[int]],
+    births: set[float],
+    openings: dict[int, list[int]],
 ) -> list[list[int]]:
     """The waits for data in which workers end or begin, up to their first batch."""
     chosen = {w[0]: w for w in waits if any(turns_workers_over(samples[i].stack) for i in w)}
@@ -163,6 +178,9 @@ def _restarting(
         )
         if longest := max(near, key=partial(_length, samples), default=None):
             chosen[longest[0]] = longest
+    # In short epochs, workers come and go between two ticks. A loader restarts in all or in none.
+    if len(chosen.keys() & openings.keys()) >= max(2, _OFTEN * len(openings)):
+        chosen |= openings
     return list(chosen.values())
 
 
