@@ -53,6 +53,14 @@ def test_the_outer_counter_tells_of_passes_that_fell_between_readings(rate, leng
     assert count_of(readings).rate == pytest.approx(rate, rel=0.05)
 
 
+@pytest.mark.parametrize("late", [0.5, 0.95, 1.05, 1.4])
+@pytest.mark.parametrize("since", [51.0, 51.3, 51.6])
+def test_a_reading_that_comes_an_epoch_late_loses_no_steps(since, late):
+    times = (time for time in poll_times(1, 10) if not since < time < since + late)
+    readings = [Reading(time, int(time * 32) % 30 + 1, 30) for time in times]
+    assert count_of(readings).rate == pytest.approx(32, rel=0.05)
+
+
 @pytest.mark.parametrize("length", [1, 7, 50])
 def test_without_it_such_passes_give_no_rate(length):
     readings = [Reading(time, int(time * 900) % length + 1, length) for time in poll_times(0)]

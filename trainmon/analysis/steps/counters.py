@@ -145,6 +145,8 @@ def _steps(pair: _Pair, pace: float | None, highest: int) -> float | None:
     passes = max(pair.outer_rise or 0, pair.rise < 0)
     if (pair.outer_rise or 0) < 0 and (pair.length or highest) < limit:
         return None
+    if _may_hide_a_pass(pair, expected):
+        return None
     if not passes:
         return pair.rise if pair.rise <= limit else None
     length = pair.length
@@ -154,6 +156,13 @@ def _steps(pair: _Pair, pace: float | None, highest: int) -> float | None:
     if pace and max(rest, pair.after) > limit:
         return None
     return rest + (passes - 1) * length + pair.after
+
+
+def _may_hide_a_pass(pair: _Pair, expected: float) -> bool:
+    """A reading came late, and no outer loop tells how often this one started again."""
+    if not (pair.rise and pair.length and pair.length > _STRAY) or pair.outer_rise is not None:
+        return False
+    return expected > pair.rise % pair.length + pair.length / 2
 
 
 def _part_steps(total: float, moves: list[tuple[float, float]], start: float, end: float) -> float:
