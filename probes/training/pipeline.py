@@ -13,9 +13,10 @@ from contextlib import suppress
 
 from trainmon.probes.budget import CALM, Budget
 from trainmon.probes.clock import now
-from trainmon.probes.cpython.frames import CodeObject, Frames
+from trainmon.probes.cpython.frames import Frames
 from trainmon.probes.cpython.interpreter import Interpreter, find_interpreter
 from trainmon.probes.cpython.memory import Unreadable
+from trainmon.probes.cpython.whole_stacks import WholeStacks
 from trainmon.probes.guard import Repeated, drain
 from trainmon.probes.linux.processes import Family
 from trainmon.probes.linux.target import Target
@@ -131,7 +132,7 @@ class _Process:
         self._stages = Stages(self._frames, self._tag_of)
         self._threads: list[int] = []
         self._loading: set[int] = set()
-        self._roots: dict[int, CodeObject | None] = {}
+        self._whole = WholeStacks(self._frames)
         self._next_survey = self._next_list = 0.0
 
     @property
@@ -140,8 +141,8 @@ class _Process:
 
     def construction(self) -> Construction:
         """It is kept for good, so it must not come from a stack that lost its outer frames."""
-        stack = self._frames.of_thread(self._threads[0]) if self._threads else []
-        if not stack or stack[0][1] is not self._roots.get(self._threads[0]):
+        stack = self._whole.of_thread(self._threads[0]) if self._threads else []
+        if not stack:
             raise Unreadable
         return Construction(self._frames, stack, self._source)
 
@@ -163,16 +164,13 @@ class _Process:
             threads, half = self._interpreter.threads(), self._most // 2
             self._threads = threads[: self._most - half] + threads[self._most - half :][::-1][:half]
         self._loading &= set(self._threads)
-        self._roots = {each: self._roots.get(each) for each in self._threads}
+        self._whole.keep_only(self._threads)
 
     def _sample(self, thread: int) -> Sighting | None:
         """Reads tear while Python code runs. Giving up at once would count against such stages."""
         for _ in range(_TRIES):
             with suppress(Unreadable):
-                stack = self._frames.of_thread(thread)
-                root, self._roots[thread] = self._roots.get(thread), stack[0][1] if stack else None
-                if root is self._roots[thread]:
-                    return self._stages.of_stack(stack)
+                return self._stages.of_stack(self._whole.of_thread(thread))
         return None
 
     def _tag_of(self, frame: Frame) -> Tag | None:

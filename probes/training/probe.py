@@ -14,6 +14,7 @@ from trainmon.probes.cpython.census import Census
 from trainmon.probes.cpython.frames import CodeObject, Frames
 from trainmon.probes.cpython.interpreter import Interpreter, find_interpreter
 from trainmon.probes.cpython.memory import Unreadable
+from trainmon.probes.cpython.whole_stacks import WholeStacks
 from trainmon.probes.guard import Repeated, drain
 from trainmon.probes.linux.target import Target
 from trainmon.probes.source.reader import SourceReader
@@ -120,7 +121,7 @@ class _Poller:
         self._steps: list[LoopCounter] = []
         self._next_look_for_a_peer = 0.0
         self._followed: list[int] = []
-        self._roots: dict[int, CodeObject | None] = {}
+        self._whole = WholeStacks(self._frames)
         self._next_survey = 0.0
         self._next_check = self._steady_from = 0.0
         self._histories = Histories()
@@ -186,7 +187,7 @@ class _Poller:
         cpu_time = time.thread_time()
         threads = self._census.notable(living := self.interpreter.threads())
         self.training.keep_if_among(living)
-        self._roots = {each: self._roots[each] for each in threads if each in self._roots}
+        self._whole.keep_only(threads)
         ranks = {}
         for thread in threads[1:]:
             with suppress(Unreadable):
@@ -202,13 +203,10 @@ class _Poller:
         self._next_survey = now() + max(_SURVEY_EVERY, affordable)
 
     def _stack(self, thread: int) -> list[tuple[int, CodeObject]]:
-        """A stack that changes as it is read may lose its outer frames, where the loops are."""
+        """The loops are in the outer frames, which a torn read loses."""
         for _ in range(_TRIES):
             with suppress(Unreadable):
-                stack = self._frames.of_thread(thread)
-                root, self._roots[thread] = self._roots.get(thread), stack[0][1] if stack else None
-                if root is self._roots[thread]:
-                    return stack
+                return self._whole.of_thread(thread)
         raise Unreadable
 
 
