@@ -57,7 +57,7 @@ def pauses_of(
     kinds = [kind_of[sample.stack] for sample in samples]
     groups = groupby(range(len(samples)), key=lambda index: samples[index].phase == "data")
     waits = [list(indexes) for in_data, indexes in groups if in_data]
-    openings = _epoch_openings(samples, waits, count) if count else {}
+    openings = _longest_near(samples, waits, count.pass_ends if count else ())
     first_batches = _first_batches(samples, waits, openings, count) if count else []
     restarts = _restarting(samples, waits, _births(ticks), openings)
     if restarts and first_batches and _workers_iterate(ticks, samples, restarts):
@@ -106,12 +106,12 @@ def _length(samples: Sequence[PhaseSample], wait: list[int]) -> float:
     return samples[wait[-1]].end - samples[wait[0]].start
 
 
-def _epoch_openings(
-    samples: Sequence[PhaseSample], waits: list[list[int]], count: Count
+def _longest_near(
+    samples: Sequence[PhaseSample], waits: list[list[int]], spans: Iterable[tuple[float, float]]
 ) -> dict[int, list[int]]:
-    """The wait at each epoch's start, by its first sample."""
+    """The longest wait near each span of time, by its first sample."""
     found = {}
-    for since, until in count.pass_ends:
+    for since, until in spans:
         near = (
             wait
             for wait in waits
@@ -128,7 +128,7 @@ def _first_batches(
     openings: dict[int, list[int]],
     count: Count,
 ) -> list[list[int]]:
-    """The openings, if they are far longer than the waits for other batches."""
+    """Of the waits that open an epoch, those far longer than the waits for other batches."""
     # At the window's edges, a wait may be for an epoch whose start the counter did not show.
     since, until = count.course[1][0] + _NEAR, count.course[-2][0] - _NEAR
     inside = (w for w in waits if since < samples[w[0]].start and samples[w[-1]].end < until)
@@ -170,14 +170,7 @@ def _restarting(
     """The waits for data in which workers end or begin, up to their first batch."""
     chosen = {w[0]: w for w in waits if any(turns_workers_over(samples[i].stack) for i in w)}
     # A fork can be over between two samples.
-    for birth in births:
-        near = (
-            wait
-            for wait in waits
-            if samples[wait[0]].start - _NEAR < birth < samples[wait[-1]].end + _NEAR
-        )
-        if longest := max(near, key=partial(_length, samples), default=None):
-            chosen[longest[0]] = longest
+    chosen |= _longest_near(samples, waits, ((birth, birth) for birth in births))
     # In short epochs, workers come and go between two ticks. A loader restarts in all or in none.
     if len(chosen.keys() & openings.keys()) >= max(2, _OFTEN * len(openings)):
         chosen |= openings
