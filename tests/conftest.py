@@ -9,6 +9,8 @@ from hypothesis import settings
 from tests.nvml.build import build
 from tests.support.processes import Job, script_path
 
+pytest_plugins = ["tests.support.limits"]
+
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 
