@@ -92,10 +92,39 @@ def test_the_end_is_the_first_such_time_after_the_start():
     assert part("03:00", "09:00", hours=4) == (3 * HOUR, 4 * HOUR)
 
 
-@pytest.mark.parametrize(("start", "end"), [("05:00", None), (None, "9:30"), ("03:00", "02:00")])
+@pytest.mark.parametrize(("start", "end"), [("05:00", None), ("03:00", "02:00")])
 def test_a_time_outside_is_refused_with_the_recordings_own(start, end):
     with pytest.raises(Refused, match="00:00:00 CET to 2027-01-15 04:00:00 CET"):
         part(start, end, hours=4)
+
+
+@pytest.mark.parametrize("start", [None, "0", "00:00"])
+@pytest.mark.parametrize("end", ["04:30", "9:30", "22:59"])
+def test_any_time_past_the_end_means_the_end(start, end):
+    assert part(start, end, hours=4) == (0, 4 * HOUR)
+
+
+@pytest.mark.parametrize(
+    ("minutes", "offsets"),
+    [
+        (60, "+1|+01|+100|+0100|+1:00|+01:00|+01:00:00| +1| UTC+1| GMT+01:00"),
+        (600, "+10|+1000|+10:00"),
+        (330, "+530|+0530|+5:30"),
+        (-210, "-330|-3:30|-03:30"),
+        (-30, "-0:30"),
+        (-480, "-8|\N{MINUS SIGN}8"),
+    ],
+)
+@pytest.mark.parametrize("clock", ["16:10", "4:10pm", "2027-01-15T16:10:00"])
+def test_an_offset_in_any_form(clock, minutes, offsets):
+    found = {moment(clock + each).utcoffset().total_seconds() for each in offsets.split("|")}
+    assert found == {60 * minutes}
+
+
+@pytest.mark.parametrize("offset", ["+", "+1:", "+1:3", "+30", "+160", "+01000", "+1:00:07"])
+def test_an_unclear_offset_is_refused(offset):
+    with pytest.raises(click.BadParameter):
+        moment(f"16:10{offset}")
 
 
 def test_daylight_saving():

@@ -28,9 +28,11 @@ _WITH_COLONS = re.compile(r"(?:([0-9]+)-)?([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.
 _CLOCK = re.compile(
     r"(?:(?P<date>\d{4}-\d\d?-\d\d?)(?:t|_|,? ))?"
     r"(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?)?"
-    r"(?: ?(?P<half>[ap])\.?m\.?)?(?: ?(?P<zone>z|[+-][\d:]+)| (?P<name>[a-z]+))?",
+    r"(?: ?(?P<half>[ap])\.?m\.?)?"
+    r"(?: ?(?:utc|gmt)?(?P<offset>[+-][\d:]+)| ?(?P<utc>z)| (?P<name>[a-z]+))?",
     re.ASCII,
 )
+_OFFSET = re.compile(r"([+-])(\d\d??)(?::?([0-5]\d)(?::00)?)?", re.ASCII)
 _LIKE_A_CLOCK = re.compile(r"([01]\d|2[0-3])[0-5]\d|(1?\d|2[0-3])[.,][0-5]\d|0\dh\d\d|\d{8,}")
 
 
@@ -104,18 +106,27 @@ def _on_the_clock(found: re.Match[str]) -> time | datetime:
             raise ValueError
         hour = hour % 12 + 12 * (found["half"] == "p")
     second, micro = divmod(int(_number(found["second"] or "0") * 1e6), 10**6)
-    zone = _zone(name.upper()) if (name := found["zone"] or found["name"]) else None
+    name = found["offset"] or found["utc"] or found["name"]
+    zone = _zone(name.upper()) if name else None
     clock = time(hour, int(found["minute"] or 0), second, micro, zone)
     if not found["date"]:
         return clock
     return datetime.combine(date(*map(int, found["date"].split("-"))), clock)
 
 
+def _fixed_zone(offset: str) -> timezone:
+    """From +1, +01, +530, +0530 or +5:30."""
+    if not (found := _OFFSET.fullmatch(offset)):
+        raise ValueError
+    sign, hours, minutes = found.groups("0")
+    return timezone(timedelta(hours=int(sign + hours), minutes=int(sign + minutes)))
+
+
 def _zone(name: str) -> tzinfo | None:
     if name in ("Z", "UTC", "GMT"):
         return timezone.utc
     if name[0] in "+-":
-        return datetime.strptime(name.ljust(5, "0"), "%z").tzinfo
+        return _fixed_zone(name)
     # Names such as CST and IST stand for several zones, so only this host's own are known.
     for month in (1, 7):
         local = datetime(date.today().year, month, 15).astimezone()

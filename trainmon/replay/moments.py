@@ -30,12 +30,12 @@ def part_of(
     # 03:00 is meant for a recording that began at 03:00:20, not for the next day.
     since = first if start is None else max(first, time_of(start, header.began - _MINUTE))
     until = last if end is None else time_of(end, since)
-    # Long after the end, a time of day was rather meant as a length, or as one before --from.
-    leeway = _DAY / 2 if isinstance(start, time | datetime) else _HOUR
-    astray = isinstance(end, time) and until > last + leeway
-    if astray or min(last, until) - since < 1:
+    # A time of day just before --from is taken for the next day's only if the recording has that.
+    is_next_day = isinstance(end, time) and until - since >= _DAY - _HOUR
+    swapped = isinstance(start, time | datetime) and is_next_day and until > last + _HOUR
+    if swapped or min(last, until) - since < 1:
         began, ended = (local_time(timestamp(t + header.wall_offset)) for t in (header.began, last))
-        lack = f"does not reach {end}" if astray else "has nothing in that part"
+        lack = "--to is before --from" if swapped else "has nothing in that part"
         raise Refused(
             f"runs from 0s to {offset(last - header.began)} ({began} to {ended}), and {lack}"
         )
