@@ -10,7 +10,6 @@ from tests.support.insides import JITTER, RESIZE, loading, reading
 from tests.support.screen import screen_of
 from trainmon.render.comparison import render_comparison
 from trainmon.render.formats import render
-from trainmon.render.recognise import is_report
 from trainmon.replay.compare import compare
 from trainmon.schema.model import Model, ModelPart, Settings
 from trainmon.schema.report import Opportunity, Speedup
@@ -35,7 +34,7 @@ ON_A_GPU = replace(REPORT.model, device="cuda", time_is="launching or waiting")
 
 
 @pytest.mark.parametrize("format", ["text", "md", "html"])
-def test_every_format_has_them_and_may_be_replaced(format, tmp_path):
+def test_every_format_has_them_and_may_be_replaced(format):
     text = render(REPORT, format)
     for words in ("Data pipeline", "1,000,000 parameters (500 train)", "Gains 1.2-1.5x", "Bits."):
         assert words in text
@@ -43,8 +42,6 @@ def test_every_format_has_them_and_may_be_replaced(format, tmp_path):
     assert "kernel time" not in text
     assert format != "html" or HOSTILE not in text
     assert "not kernel time" in " ".join(render(replace(REPORT, model=ON_A_GPU), format).split())
-    (tmp_path / "report").write_text(text)
-    assert is_report(tmp_path / "report")
 
 
 def test_the_views_are_trees_with_bars_at_80_by_24():
@@ -64,7 +61,7 @@ def test_every_tab_fits_and_tab_skips_absent_gpus():
 
 
 @pytest.mark.parametrize("format", ["text", "md"])
-def test_a_comparison_names_what_changed_and_nothing_else(format, tmp_path):
+def test_a_comparison_names_what_changed_and_nothing_else(format):
     faster = {"encoder": 40.0, "encoder.1": 9.0, "encoder.0": 31.0, "head": 11.0}
     parts = [replace(each, ms_per_step=faster[each.name]) for each in PARTS]
     after = replace(
@@ -80,7 +77,6 @@ def test_a_comparison_names_what_changed_and_nothing_else(format, tmp_path):
         ["encoder.1"],
         ["compiled"],
     ]
-    (tmp_path / "report").write_text(text := render_comparison(result, format))
+    text = render_comparison(result, format)
     assert re.search(r"Stage ColorJitter, ms a sample\W+22.5\W+not seen", text)
-    assert is_report(tmp_path / "report")
     assert compare(REPORT, replace(REPORT, pipeline=None), ("a", "b")).stages == []

@@ -29,26 +29,35 @@ def deliver(content: str, format: str, output: Path | None, signalled: bool = Fa
     """The signal that ended the watching may also have ended the reader of a pipe."""
     if output is None:
         try:
-            if sys.stdout is None:
-                raise OSError(errno.EBADF, "it is closed")
-            sys.stdout.buffer.write(content.encode())
-            sys.stdout.buffer.flush()
+            _print(content)
             return
         except OSError as error:
-            sys.stdout = None  # Python would fail again on flushing it at exit.
             if isinstance(error, BrokenPipeError) and not signalled:
                 return  # The reader has what it wanted.
             saved = rescue(format, content, "to standard output", error)
     else:
         try:
             saved = save_as(output, content, format)
-        except UserError:
-            sys.stdout.buffer.write(content.encode())
+        except UserError as error:
+            with contextlib.suppress(OSError):
+                _print(content)
+                raise UserError(f"{error} It is on standard output instead.") from error
             raise
     if saved.problem:
         say(f"trainmon: {saved.problem}, so the report is in {saved.path}.")
         sys.exit(_NOT_WHERE_ASKED)
     say(f"Saved {saved.path}")
+
+
+def _print(content: str) -> None:
+    if sys.stdout is None:
+        raise OSError(errno.EBADF, "it is closed")
+    try:
+        sys.stdout.buffer.write(content.encode())
+        sys.stdout.buffer.flush()
+    except OSError:
+        sys.stdout = None  # Python would fail again on flushing it at exit.
+        raise
 
 
 def refuse_to_replace(output: Path | None, *inputs: Path) -> None:

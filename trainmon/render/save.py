@@ -12,9 +12,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trainmon.errors import UserError, cannot_write
-from trainmon.render.recognise import is_report
+from trainmon.render.checksum import is_unchanged, with_checksum
 
 _PRIVATE = 0o600
+
+
+class _NotOurs(FileExistsError):
+    """The file may hold someone's work."""
 
 
 class Saved(NamedTuple):
@@ -33,6 +37,11 @@ def check_writable(path: Path) -> None:
         if not _is_stream(path):
             _check_replaceable(_resolved(path))
             _write_beside(_resolved(path), "").unlink()
+    except _NotOurs as error:
+        raise UserError(
+            f"{cannot_write(path, error)}. Choose another name, or delete the file. "
+            "A report saved by 0.3.0 or earlier has no checksum, so delete it once."
+        ) from error
     except OSError as error:
         raise UserError(f"{cannot_write(path, error)}.") from error
 
@@ -44,7 +53,7 @@ def save_as(path: Path, content: str, format: str) -> Saved:
             with path.open("a", encoding="utf-8") as stream:
                 stream.write(content)
         else:
-            _replace(_resolved(path), content)
+            _replace(_resolved(path), with_checksum(content, format))
     except OSError as error:
         return rescue(format, content, path, error)
     return Saved(path, None)
@@ -54,7 +63,7 @@ def save_here(pid: int, content: str) -> Saved:
     """Saves an HTML report in the current folder, under a name that is not taken."""
     name = f"trainmon-{pid}-{_timestamp()}.html"
     try:
-        return Saved(_create(Path.cwd() / name, content), None)
+        return Saved(_create(Path.cwd() / name, with_checksum(content, "html")), None)
     except OSError as error:
         return rescue("html", content, "in the current folder", error)
 
@@ -65,7 +74,7 @@ def rescue(format: str, content: str, wanted: Path | str, error: OSError) -> Sav
     name, problem = f"trainmon-{_timestamp()}.{extension}", cannot_write(wanted, error)
     for folder in (Path.home, lambda: Path(tempfile.gettempdir())):
         with contextlib.suppress(OSError, RuntimeError):
-            return Saved(_create(folder() / name, content), problem)
+            return Saved(_create(folder() / name, with_checksum(content, format)), problem)
     raise UserError(f"{problem}, and neither the home nor the temporary folder takes the report.")
 
 
@@ -76,8 +85,8 @@ def _timestamp() -> str:
 def _check_replaceable(path: Path) -> None:
     if not path.exists():
         return
-    if not path.is_file() or (path.stat().st_size and not is_report(path)):
-        raise FileExistsError(errno.EEXIST, "it exists, and is not just a report of trainmon's")
+    if not path.is_file() or (path.stat().st_size and not is_unchanged(path)):
+        raise _NotOurs(errno.EEXIST, "it exists, and is not an unchanged report of trainmon's")
     if writer := _writer_of(path):
         raise FileExistsError(errno.EEXIST, f"process {writer} has it open for writing")
 
