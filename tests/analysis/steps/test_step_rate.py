@@ -1,5 +1,6 @@
 import functools
 import random
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -51,6 +52,18 @@ def test_the_outer_counter_tells_of_passes_that_fell_between_readings(rate, leng
     steps = ((time, int(time * rate)) for time in poll_times(seed))
     readings = [Reading(time, n % length + 1, length, n // length) for time, n in steps]
     assert count_of(readings).rate == pytest.approx(rate, rel=0.05)
+
+
+@pytest.mark.parametrize("knows_the_epoch", [True, False])
+def test_an_epoch_that_opens_with_one_zero_one_is_one_epoch(knows_the_epoch):
+    readings = []
+    for time in poll_times(3, 20):
+        epoch, done = divmod(time * 2.7, 24)
+        value = 0 if 0.4 < done < 0.8 else int(done) + 1
+        readings.append(Reading(time, value, 24, int(epoch) if knows_the_epoch else None))
+    assert any((a.value, b.value) == (1, 0) for a, b in pairwise(readings))
+    count = count_of(readings)
+    assert (count.rate, count.restarts) == (pytest.approx(2.7, rel=0.03), 2)
 
 
 @pytest.mark.parametrize("late", [0.5, 0.95, 1.05, 1.4])

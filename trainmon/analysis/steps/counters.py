@@ -77,7 +77,7 @@ def count_of(readings: Sequence[Reading], from_zero: bool = False) -> Count | No
 
     A value is the number of turns begun or, with `from_zero`, perhaps the number done.
     """
-    readings = _without_ragged_edges(readings)
+    readings = _without_ragged_edges(_without_false_starts(readings))
     pairs = _pairs(readings)
     if not pairs or (seconds := readings[-1].time - readings[0].time) <= 0:
         return None
@@ -110,6 +110,25 @@ def could_end_at(length: int, last_seen: int, steps_between_readings: float) -> 
     """False for a loop that breaks off well before its iterator's end."""
     reach = _BURST * steps_between_readings + _SLACK
     return length - last_seen <= reach + _LENGTH_TOLERANCE * length
+
+
+def _without_false_starts(readings: Sequence[Reading]) -> list[Reading]:
+    """A wrapper counts its first turn as begun while the loader within it still counts none.
+
+    So a pass may open with 1, 0, 1. That fall is no new pass unless one could have gone by.
+    """
+    mended = list(readings)
+    for index in reversed(range(len(mended) - 1)):
+        each, later = mended[index], mended[index + 1]
+        if (each.value, later.value) == (1, 0) and _in_one_pass(each, later):
+            mended[index] = each._replace(value=0)
+    return mended
+
+
+def _in_one_pass(one: Reading, later: Reading) -> bool:
+    if one.outer is not None and later.outer is not None:
+        return one.outer == later.outer
+    return not could_end_at(one.length or later.length or 0, 1, 0.0)
 
 
 def _without_ragged_edges(readings: Sequence[Reading]) -> Sequence[Reading]:
