@@ -1,5 +1,6 @@
 """Everything that the rules may know of a window of ticks."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,6 +26,7 @@ from trainmon.analysis.stacks.trainer import TrainerTime, trainer_time
 from trainmon.analysis.steps.decline import Period, period_of, periods_of
 from trainmon.analysis.steps.pace import Pace, pace_of
 from trainmon.analysis.steps.start_up import end_of_start_up
+from trainmon.analysis.steps.teardown import end_of_training
 from trainmon.frameworks.pattern import any_found
 from trainmon.schema.report import EventKind
 from trainmon.schema.samples import GilProfile, Track
@@ -40,10 +42,22 @@ class Summary:
     ticks: Sequence[Tick]
     classifier: Classifier
     past: Past
+    until: float = math.inf
+    """When training ended. Later ticks count only for the samples that they bring."""
+    with_teardown: "Summary | None" = None
+
+    @property
+    def whole(self) -> "Summary":
+        """Of all the ticks, since a job may hang or fail after its last step too."""
+        return self.with_teardown or self
 
     @cached_property
     def living(self) -> list[Tick]:
-        return [tick for tick in self.ticks if tick.processes] or list(self.ticks)
+        return [tick for tick in self._in_training if tick.processes] or self._in_training
+
+    @cached_property
+    def _in_training(self) -> list[Tick]:
+        return [tick for tick in self.ticks if tick.time <= self.until]
 
     @property
     def seconds(self) -> float:
@@ -106,12 +120,14 @@ class Summary:
 
     @cached_property
     def hangs(self) -> HangSummary:
+        if self.with_teardown:
+            return self.with_teardown.hangs
         known = self.code, self.trainer, self.pace, self.past, self.stacks_problem is not None
         return HangSummary(self.ticks, self.living, *known)
 
     @cached_property
     def pace(self) -> Pace:
-        pace = pace_of(self.ticks, self.trainer, self.seconds) if self.trainer else Pace()
+        pace = pace_of(self._in_training, self.trainer, self.seconds) if self.trainer else Pace()
         return replace(pace, has_stepped=pace.has_stepped or self.past.has_stepped)
 
     @cached_property
@@ -166,13 +182,14 @@ class Summary:
 
     def _tracks(self, of_trainer: bool) -> list[Track]:
         first = self.ticks[0]
-        return [
-            each
+        tracks = (
+            each.until(self.until)
             for tick in self.ticks[1:]
             for each in tick.tracks
             if (each.pid == first.job.pid) == of_trainer
             and (each.start + each.end) / 2 >= first.time
-        ]
+        )
+        return list(filter(None, tracks))
 
     @cached_property
     def _trainer_samples(self) -> tuple[Sequence[Track], Sequence[GilProfile]]:
@@ -181,7 +198,8 @@ class Summary:
     @cached_property
     def _gil(self) -> list[GilProfile]:
         profiles = (each for tick in self.ticks[1:] for each in tick.gil)
-        return [each for each in profiles if (each.start + each.end) / 2 >= self.ticks[0].time]
+        since = self.ticks[0].time
+        return [each for each in profiles if since <= (each.start + each.end) / 2 <= self.until]
 
     @cached_property
     def _pauses(self) -> dict[EventKind, Pause]:
@@ -189,13 +207,15 @@ class Summary:
 
 
 def summarise(ticks: Sequence[Tick], classifier: Classifier, past: Past | None = None) -> Summary:
-    """The classifier must have the ticks' lines. A start-up that ended within them is left out."""
+    """Leaves out a start-up and a teardown. The classifier must have the ticks' lines."""
     summary = Summary(ticks, classifier, past or Past())
-    start = end_of_start_up(ticks, summary.trainer) if summary.trainer else None
-    if start is None:
-        return summary
-    later = [tick for tick in ticks if tick.time >= start]
-    return replace(summary, ticks=later or ticks[-1:])
+    if summary.trainer and (start := end_of_start_up(ticks, summary.trainer)) is not None:
+        later = [tick for tick in ticks if tick.time >= start]
+        summary = replace(summary, ticks=later or ticks[-1:])
+    end = end_of_training(summary.ticks, summary.trainer) if summary.trainer else None
+    if end is not None and end > summary.ticks[0].time:
+        summary = replace(summary, until=end, with_teardown=summary)
+    return summary
 
 
 def worth_remembering(summary: Summary) -> Past:

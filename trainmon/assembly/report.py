@@ -1,5 +1,6 @@
 """Puts a summary and its diagnosis together as a Report."""
 
+from itertools import pairwise
 from typing import Literal, get_args
 
 from msgspec.structs import replace
@@ -33,11 +34,13 @@ from trainmon.units import rounded, timespan, timestamp
 _FEW_STEPS = 0.05
 _HOT_LINES, _FILES_NAMED = 12, 3
 _THOUSANDTHS = 1000
+_WORTH_A_NOTE = 3.0
+"""Seconds of teardown. Any Python with torch takes a second or two to exit."""
 
 
 def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Report:
     trainer, last = summary.trainer, summary.ticks[-1]
-    own_cpu = ratio(last.own_cpu_time - summary.ticks[0].own_cpu_time, summary.seconds)
+    own_cpu = _own_cpu(summary)
     samples = trainer.reads if trainer else None
     return Report(
         verdict=diagnosis.verdict,
@@ -84,6 +87,12 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
         pipeline=stages.rows if (stages := summary.loader.stages) else None,
         sample_size=stages.reading.sample_size if stages else None,
     )
+
+
+def _own_cpu(summary: Summary) -> float | None:
+    """A collector that has reconnected counts from zero again."""
+    used = (b.own_cpu_time - a.own_cpu_time for a, b in pairwise(summary.living))
+    return ratio(sum(max(0.0, each) for each in used), summary.seconds)
 
 
 def rounded_to_one(phases: dict[Phase, float]) -> dict[Phase, float]:
@@ -162,6 +171,8 @@ def _notes(summary: Summary) -> list[str]:
     if (exec_time := summary.living[-1].exec_time) is not None:
         when = timespan(max(0.0, summary.ticks[-1].time - exec_time))
         notes.append(f"The job became another program {when} ago, and only that one is judged.")
+    if (after := summary.whole.living[-1].time - summary.until) >= _WORTH_A_NOTE:
+        notes.append(f"Training ended, and the {timespan(after)} since are left out.")
     notes += [
         f"{file} changed after the job started, so its text is not used."
         for file in summary.ticks[-1].edited_files

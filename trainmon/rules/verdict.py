@@ -44,7 +44,7 @@ class Diagnosis(NamedTuple):
 
 def diagnose(summary: Summary, before: Diagnosis | None = None) -> Diagnosis:
     """`before` is what the live view showed a tick ago."""
-    if hang := hang_of(summary):
+    if hang := hang_of(summary.whole):
         return led_by([hang])
     if before and before.verdict not in _PASSING and _pause_fills_window(summary):
         return _during_a_pause(summary, before)

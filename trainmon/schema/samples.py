@@ -82,6 +82,17 @@ class Track(Struct, frozen=True, dict=True):
         times = [self.start + each / 1000 for each in accumulate(self.milliseconds, initial=0)]
         return list(map(Sample, times, times[1:], map(self.stacks.__getitem__, self.order)))
 
+    def until(self, time: float) -> "Track | None":
+        """Its part before that time, if it has one."""
+        if time >= self.end:
+            return self
+        part = (time - self.start) / self.seconds
+        if (reads := round(part * self.reads)) < 1:
+            return None
+        samples = (Sample(a, min(b, time), stack) for a, b, stack in self.samples if a < time)
+        worth = max(1.0, part * self.worth)
+        return Track.of(self.pid, self.thread, self.name, samples, reads, worth)
+
     @cached_property
     def totals(self) -> list[tuple[Stack, float]]:
         """Each stack with its seconds."""
