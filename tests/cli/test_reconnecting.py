@@ -63,15 +63,42 @@ def test_only_the_first_connection_may_ask_for_a_password():
     assert again.attempts[0][-1].endswith("--duration 20.000000 --resume 42,43@5.000")
 
 
-def with_a_gap():
-    """The link is down from 60 to 100 s."""
-    for each in rounds([rank(stepping((t.FORWARD, 0.4), (t.BACKWARD, 0.6)), seconds=130)]):
+def with_a_gap(ticks=None, since=60, until=100):
+    """The link is down between these times."""
+    for each in rounds([ticks or rank(stepping((t.FORWARD, 0.4), (t.BACKWARD, 0.6)), seconds=130)]):
         (node,), began = each.nodes, each.wall_time - each.time
-        if 60 < each.time < 100:
-            node = replace(node, ticks=(), state="silent", unheard_since=began + 60)
-        elif each.time >= 100:
-            node = replace(node, reconnections=1, outages=(Outage(began + 60, began + 100),))
+        if since < each.time < until:
+            node = replace(node, ticks=(), state="silent", unheard_since=began + since)
+        elif each.time >= until:
+            node = replace(node, reconnections=1, outages=(Outage(began + since, began + until),))
         yield replace(each, nodes=(node,))
+
+
+def test_a_snapshot_keeps_what_it_read_before_a_gap():
+    ticks = t.job(t.STARVED, workers=1, seconds=17) + t.job(t.COMPUTING, workers=1, seconds=26)[18:]
+    report = t.report_of(with_a_gap(ticks, 17, 21))
+    assert (report.verdict, report.window.seconds) == ("slow_workers", 26)
+    assert report.phases["data"] == pytest.approx(0.8 * 17 / 23, abs=0.02)
+
+
+@pytest.mark.parametrize("seconds", [120, 900])
+def test_time_with_the_link_down_is_not_time_without_loss(tmp_path, seconds):
+    ticks = t.job(t.STARVED, workers=1, seconds=seconds, samples=20)
+    report = load_report(
+        saved(with_a_gap(ticks, seconds / 4, 3 * seconds / 4), tmp_path / "a.tmon")
+    )
+    assert report.findings[0].cost == pytest.approx(0.8, abs=0.02)
+    assert not report.summary.startswith("For ")
+
+
+def test_a_snapshot_whose_node_is_lost_reports_and_fails(busy, tmp_path):
+    prefix = tmp_path / "enter"
+    prefix.write_text('#!/bin/sh\nmkdir "$0.once" 2>/dev/null && exec timeout -s KILL 5 "$@"\n')
+    prefix.chmod(0o755)
+    found = os.environ | {"PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"}
+    done = trainmon("snapshot", str(busy.pid), f"--via={prefix}", "--duration=7", env=found)
+    assert (done.returncode, "stop early" in done.stderr) == (2, True)
+    assert "No readings since" in done.stdout
 
 
 def test_a_report_covers_both_sides_of_a_gap_and_marks_it(tmp_path):

@@ -74,19 +74,28 @@ def snapshot(
     native: bool,
 ) -> None:
     """Watch a running job for a while, then write one report."""
-    report = take_snapshot(place, duration, format, output, code_root, native)
+    from trainmon.session.outages import cut_short
+
+    report, last = take_snapshot(place, duration, format, output, code_root, native)
     if fail_on:
-        sys.exit(gate_status(report, fail_on))
+        sys.exit(gate_status(report, fail_on, last))
+    if reason := cut_short(last):
+        raise UserError(reason)
 
 
-def gate_status(report: "Report", kinds: Collection[str]) -> int:
+def gate_status(report: "Report", kinds: Collection[str], last: "TickOrRound | None") -> int:
+    """`last` is the watch's final reading."""
+    from trainmon.session.outages import not_seen
+
     if any(finding.kind in kinds for finding in report.findings):
         return MATCHED
-    reasons = [report.summary] * (report.verdict in ("unknown", "starting"))
+    reason = not_seen(last, report.window.seconds)
+    if report.verdict in ("unknown", "starting"):
+        reason = reason or report.summary
     if report.phases is None:  # Counters alone can show a few kinds, but rule none out.
-        reasons += [each.reason for each in report.missing if each.source == "stacks"]
-    if reasons:
-        raise UserError(f"--fail-on could not judge the job. {reasons[0]}")
+        reason = reason or report.stacks_problem
+    if reason:
+        raise UserError(f"--fail-on could not judge the job. {reason}")
     return 0
 
 
@@ -97,7 +106,8 @@ def take_snapshot(
     output: Path | None,
     code_root: str | None,
     native: bool = False,
-) -> "Report":
+) -> "tuple[Report, TickOrRound | None]":
+    """Watches, and delivers the report. Returns that, and the last reading."""
     from trainmon.cli.output import deliver, say
     from trainmon.cli.progress import with_progress
     from trainmon.cli.signals import StopSignals
@@ -116,11 +126,12 @@ def take_snapshot(
         say(f"{NATIVE_WARNING} It is taken at the end.")
     watch = Watch(code_root=code_root)
     ticks = source if duration else _until_it_can_judge(source, watch)
-    for tick in with_progress(ticks, duration or _AT_FIRST):
-        watch.add(tick)
+    last = None
+    for last in with_progress(ticks, duration or _AT_FIRST):
+        watch.add(last)
     report = watch.report()
     deliver(render(report, format), format, output, signals.came)
-    return report
+    return report, last
 
 
 def _until_it_can_judge(source: "Source", watch: "Watch") -> Iterator["TickOrRound"]:

@@ -82,9 +82,7 @@ def report_from(
     )
     final = [each for each in recording.ticks(until - _QUICKLY, until) if isinstance(each, Round)]
     outages = gap_notes(final[-1], since + recording.header.wall_offset) if final else []
-    # A window of ticks begins anew after a lost connection, and would leave out all before it.
-    was_cut = bool(outages) and any(node.reconnections for node in final[-1].nodes)
-    if (until - since <= anew and not was_cut) or not log.seconds:
+    if until - since <= anew or not log.seconds:
         report = judged(until - anew, until, every=0.0)
     else:
         last = judged(until - LIVE_WINDOW, until)

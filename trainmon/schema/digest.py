@@ -19,6 +19,13 @@ class Digest(Struct, frozen=True):
     events: list[Event] | None = None
     minor: list[Finding] | None = None
     """Losses too small to be findings. Release 0.2.0 kept neither these nor the events."""
+    blind: bool | None = None
+    """There is no verdict because readings are lacking. Releases up to 0.3.0 did not say."""
+
+    @property
+    def saw_the_job(self) -> bool:
+        """Only such time can count as time with or without a loss."""
+        return self.summary != "No rank is reporting." if self.blind is None else not self.blind
 
 
 class Gap(Struct, frozen=True):

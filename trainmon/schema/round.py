@@ -34,7 +34,6 @@ class Node(Struct, frozen=True):
     outages: tuple[Outage, ...] = ()
     """The longest few so far."""
     reconnections: int = 0
-    """Each brings a new collector, whose counters do not go on from the last one's."""
     unheard_since: float | None = None
     """When it last reported, in our Unix time, if it is now silent or has failed."""
     job_gone: bool = False

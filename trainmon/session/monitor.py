@@ -10,7 +10,7 @@ from trainmon.recording.writer import Writer
 from trainmon.schema.digest import Digest
 from trainmon.schema.report import Report
 from trainmon.schema.round import TickOrRound, ticks_in
-from trainmon.session.verdict_log import DIGEST_EVERY, VerdictLog
+from trainmon.session.verdict_log import DIGEST_EVERY, FIRST_SAMPLES, VerdictLog
 from trainmon.session.watch import LIVE_WINDOW, Watch
 
 _log = logging.getLogger(__name__)
@@ -25,6 +25,12 @@ def _between_verdicts(reading: TickOrRound) -> float:
         return _EVERY_WITHOUT_STACKS
     has_samples = any(track.pid == first.job.pid for track in first.tracks)
     return _EVERY_WITH_SAMPLES if has_samples else _EVERY
+
+
+def _is_blind(report: Report) -> bool:
+    """A node is not heard, or a window has only just begun."""
+    unheard = any(node.state not in ("live", "ended") for node in report.nodes)
+    return report.verdict == "unknown" and (unheard or report.window.seconds < FIRST_SAMPLES)
 
 
 class Monitor:
@@ -64,14 +70,15 @@ class Monitor:
             writer.finish()
 
     def _digest(self, report: Report, tick: TickOrRound) -> Digest | None:
-        before = self.log.latest
-        if before and before.verdict == report.verdict and tick.time - before.time < DIGEST_EVERY:
+        before, blind = self.log.latest, _is_blind(report)
+        same = before and (before.verdict, before.blind) == (report.verdict, blind)
+        if before and same and tick.time - before.time < DIGEST_EVERY:
             return None
         point = report.history[-1] if report.history else None
         parts = report.verdict, report.summary, report.findings, report.steps, report.phases
         # The excerpts of source would double a recording's size.
         minor = [replace(each, source=None) for each in self._watch.minor_losses]
-        self.log.add(digest := Digest(tick.time, *parts, point, report.events, minor))
+        self.log.add(digest := Digest(tick.time, *parts, point, report.events, minor, blind))
         return digest
 
 

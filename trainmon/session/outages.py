@@ -33,6 +33,19 @@ def cut_short(last: TickOrRound | None) -> str | None:
     return f"The readings of {_named(list(lost))} stop early, at {when}. {problem}"
 
 
+def not_seen(last: TickOrRound | None, seconds: float) -> str | None:
+    """Why a watch of that length, which ended with this reading, cannot vouch for the whole job."""
+    if reason := cut_short(last):
+        return reason
+    for node in last.nodes if isinstance(last, Round) else ():
+        if node.state in ("connecting", "failed"):
+            return f"{node.name} sent no readings. {node.problem}"
+        # What was seen may stand for a gap only if it is the larger part.
+        if (down := sum(each.until - each.since for each in node.outages)) > seconds / 2:
+            return f"{node.name} sent no readings for {timespan(down)} of {timespan(seconds)}."
+    return None
+
+
 def _gaps(node: Node, since: float) -> Iterator[str]:
     for each in node.outages:
         if each.until > since:

@@ -33,7 +33,7 @@ class WatchedRank:
 
 
 class Roster:
-    def __init__(self, new_window: Callable[[], TickWindow]) -> None:
+    def __init__(self, new_window: Callable[[], TickWindow], is_live: bool) -> None:
         self.nodes: tuple[Node, ...] = ()
         self.ranks: list[WatchedRank] = []
         """In order of rank."""
@@ -41,7 +41,7 @@ class Roster:
         """Nodes whose ranks repeat those of another, and so are some other job's."""
         self.restarts: int = 0
         self.restarted = -math.inf
-        self._new_window = new_window
+        self._new_window, self._is_live = new_window, is_live
         self._by_process: dict[tuple[str, int], WatchedRank] = {}
         self._time = -math.inf
 
@@ -50,8 +50,8 @@ class Roster:
         self.nodes, self._time = round.nodes, round.time
         changed = False
         for node in round.nodes:
-            if node.reconnections != before.get(node.name, node.reconnections):
-                # No rate may be taken across the gap.
+            if self._is_live and node.reconnections != before.get(node.name, node.reconnections):
+                # A live view is about now, and what came before the gap may be hours old.
                 self._by_process = {k: w for k, w in self._by_process.items() if k[0] != node.name}
                 changed = True
             for tick in node.ticks:

@@ -13,7 +13,7 @@ from trainmon.session.rate_log import RateLog
 
 DIGEST_EVERY = 30.0
 _MOST_SPANS, _MOST_POINTS = 200, 600
-_FIRST_SAMPLES = 10.0
+FIRST_SAMPLES = 10.0
 
 
 @dataclass
@@ -47,7 +47,7 @@ class Tally:
 
 def _is_first_sampling(stretch: VerdictSpan) -> bool:
     """The first verdict needs a few seconds of samples, and is about those seconds."""
-    return stretch.latest.verdict == "unknown" and stretch.until - stretch.since < _FIRST_SAMPLES
+    return stretch.latest.verdict == "unknown" and stretch.until - stretch.since < FIRST_SAMPLES
 
 
 class VerdictLog:
@@ -56,6 +56,7 @@ class VerdictLog:
         self.omitted = 0
         """The briefest stretches, beyond what a report can list."""
         self.seconds = 0.0
+        """Those in which the job was seen."""
         self.verdicts: dict[Verdict, float] = defaultdict(float)
         self.tallies: dict[Kind, Tally] = {}
         self.minor: dict[Kind, Tally] = {}
@@ -93,7 +94,7 @@ class VerdictLog:
 
     @property
     def costs(self) -> dict[Kind, float]:
-        """Each kind's share of all the time."""
+        """Each kind's share of the time in which the job was seen."""
         lost: dict[Kind, float] = defaultdict(float)
         for kind, tally in (*self.tallies.items(), *self.minor.items()):
             lost[kind] += tally.lost
@@ -105,6 +106,10 @@ class VerdictLog:
         return max(filter(None, both), key=lambda each: each.lost)
 
     def _book(self, digest: Digest, since: float, until: float) -> None:
+        self._book_stretch(digest, since, until)
+        self._book_point(digest)
+        if not digest.saw_the_job:
+            return
         seconds = until - since
         self.seconds += seconds
         self.verdicts[digest.verdict] += seconds
@@ -113,8 +118,6 @@ class VerdictLog:
             for phase, share in (digest.phases or {}).items():
                 self._phases[phase] += share * seconds
             self._rates.add(digest, seconds)
-        self._book_stretch(digest, since, until)
-        self._book_point(digest)
 
     def _book_losses(self, digest: Digest, seconds: float) -> None:
         events: dict[Kind, Event] = {each.kind: each for each in digest.events or ()}

@@ -31,7 +31,7 @@ class Watch:
     ) -> None:
         self._is_live, self._began = window < math.inf, began
         self._alone = TickWindow(window, code_root)
-        self._roster = Roster(partial(TickWindow, window, code_root))
+        self._roster = Roster(partial(TickWindow, window, code_root), self._is_live)
         self._round: Round | None = None
         self._focus: WatchedRank | None = None
         self._team = Ranks([])

@@ -22,6 +22,8 @@ from trainmon.schema.report import Phase
 from trainmon.schema.samples import TORN, Frame, GilProfile, Stack, Track
 
 _MOSTLY_GIL = 0.6
+_BETWEEN_RUNS = 1.0
+"""Starting py-spy anew takes less. In a longer gap, nothing is known."""
 
 
 class PhaseSample(NamedTuple):
@@ -83,6 +85,7 @@ class TrainerTime:
     @cached_property
     def timeline(self) -> list[PhaseSample]:
         starts: list[float] = []
+        limits: list[float] = []
         rest: list[tuple[Stack, Phase, float]] = []
         for track in self.tracks:
             phases = [self.phase_of.get(stack) for stack in track.stacks]
@@ -90,9 +93,10 @@ class TrainerTime:
             for index, length in zip(track.order, track.milliseconds, strict=True):
                 if phase := phases[index]:
                     starts.append(track.start + booked / 1000)
+                    limits.append(track.end + _BETWEEN_RUNS)
                     rest.append((track.stacks[index], phase, length * reads_a_millisecond))
                 booked += length
-        ends = [*starts[1:], self.tracks[-1].end]
+        ends = map(min, [*starts[1:], self.tracks[-1].end], limits)
         return [PhaseSample(a, b, *c) for a, b, c in zip(starts, ends, rest, strict=True)]
 
     @cached_property
