@@ -164,6 +164,28 @@ class Event(Struct, frozen=True):
     location: Location | None
 
 
+Resource = Literal["cpu", "python", "gpu", "workers", "storage", "ranks", "waiting"]
+"""`cpu` is native code and `python` the interpreter. `waiting` is for anything else: a sleep, a
+lock, a server or a child process."""
+
+
+class Row(Struct, frozen=True, kw_only=True):
+    """One line of the job, with its part of the wall time."""
+
+    phase: Phase | None
+    """None for the time that was not sampled."""
+    location: Location | None
+    """None where a phase's small rows are joined."""
+    share: float
+    ms_per_step: float | None = None
+    period_seconds: float | None = None
+    """None if it comes in every step, or if no period is known."""
+    resource: Resource | None = None
+    trains: bool | None = None
+    kind: Kind | None = None
+    """That of the finding which it is part of."""
+
+
 class Window(Struct, frozen=True):
     end: str
     seconds: float
@@ -358,6 +380,8 @@ class Report(Struct, frozen=True, kw_only=True):
     settings: Settings | None = None
     opportunities: list[Opportunity] = field(default_factory=list)
     """The most promising first. They never change the verdict."""
+    breakdown: list[Row] | None = None
+    """Costliest first. The shares add up to 1."""
     damage: list[str] | UnsetType = UNSET
     """Those of the notes that say what a recording lacks. Not in the JSON report."""
     stacks: Stacks | UnsetType = UNSET
