@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from trainmon.probes.linux import procfs
-from trainmon.probes.masking.patterns import HIDDEN, mask_text, printable
+from trainmon.probes.masking.patterns import printable, shown_device
 from trainmon.schema.tick import Mount
 
 _ESCAPE = re.compile(r"\\([0-7]{3})")
-_PLAIN_DEVICE = re.compile(r"(?!.*://)([\w.-]+@)?[\w./:\[\]-]+")
 
 
 class MountEntry(NamedTuple):
@@ -40,14 +39,9 @@ def mounts_holding(pid: int, folders: Iterable[str]) -> tuple[Mount, ...]:
         printable(entry.path): entry
         for entry in parse_mounts(procfs.read(f"/proc/{pid}/mountinfo") or "")
     }
-    mounts = [Mount(path, printable(e.type), _device(e.device)) for path, e in by_path.items()]
+    mounts = [Mount(path, printable(e.type), shown_device(e.device)) for path, e in by_path.items()]
     holders = (Mount.holding(folder, mounts) for folder in sorted(wanted))
     return tuple(dict.fromkeys(mount for mount in holders if mount))
-
-
-def _device(name: str) -> str:
-    """A FUSE or network mount may be named by a URL or by options, with credentials in them."""
-    return mask_text(name) if _PLAIN_DEVICE.fullmatch(name) else HIDDEN
 
 
 def _unescaped(field: str) -> str:

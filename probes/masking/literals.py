@@ -6,14 +6,19 @@
 import keyword
 import re
 
+from trainmon.probes.masking.numbers import mentions_a_secret, shown_numbers
 from trainmon.probes.masking.patterns import HIDDEN, is_wordlike
+from trainmon.probes.masking.vocabulary import is_vocabulary
 
 _HARMLESS = re.compile(
     r"[rwxa][bt+]{0,2}|(cpu|cuda|mps|xpu|xla|meta)(:\d{0,2})?|([ ,./:_-]|\\[nt]){0,2}"
-    r"|__main__|utf-?8|RGBA?|L|pt|np|nccl|gloo|spawn|fork|forkserver|mean|sum|none|max_length"
-    r"|longest|train|val|eval|test|loss|lr|step|epoch|nvidia-smi|ffmpeg|git"
+    r"|__main__|utf-?8|RGBA?|L|np|spawn|fork|forkserver|none|max_length"
+    r"|longest|lr|nvidia-smi|ffmpeg|git"
 )
 _LONGEST_KEY = 24
+_LONGEST_NAME = 64
+"""A longer string is prose or data, and is not searched for words."""
+_ITS_NUMBER = re.compile(r"[ \t]*[:,][ \t]*(?:default[ \t]*=[ \t]*)?(\d+)\b")
 _SUBSCRIPTED = re.compile(r"(\w+|[)\]])\[\Z")
 _PREFIX = re.compile(r"(?i)(?<!\w)(r?[ft]|[ft]r)\Z")
 _FORMAT = re.compile(r"[<>^=]?[-+ ]?#?\d{0,3}[,_]?(\.\d{0,2})?[a-gnosxEFGX%]?")
@@ -110,11 +115,21 @@ class _Scanner:
         self._keep(opening.end())
         if prefix := _PREFIX.search(self._source, max(0, start - 2), start):
             self._template(_TEMPLATE_TEXT[quote, "r" in prefix[0].lower()])
-        else:
-            end = self._end_of(_TEXT[quote])
-            harmless = _HARMLESS.fullmatch(self._source, self._at, end)
-            (self._keep if harmless or self._is_key(start, end, quote) else self.hide)(end)
+            self._expect(quote)
+            return
+        end = self._end_of(_TEXT[quote])
+        name = self._source[self._at : end] if end - self._at <= _LONGEST_NAME else ""
+        harmless = _HARMLESS.fullmatch(self._source, self._at, end) or is_vocabulary(name)
+        (self._keep if harmless or self._is_key(start, end, quote) else self.hide)(end)
         self._expect(quote)
+        self._number_of(name)
+
+    def _number_of(self, name: str) -> None:
+        """As in `{"pin": 8462}`. With the string hidden, nothing else will tell what it is."""
+        if (found := _ITS_NUMBER.match(self._source, self._at)) and mentions_a_secret(name):
+            self._keep(found.start(1))
+            self.kept.append(shown_numbers(found[1], name))
+            self._at = found.end()
 
     def _is_key(self, start: int, end: int, quote: str) -> bool:
         if end - self._at > _LONGEST_KEY or not self._source.startswith(f"{quote}]", end):

@@ -14,7 +14,9 @@ _NAME = (
     r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|authorization"
     r"|(?:api|access|secret|private|wandb|license)[-_]?key)"
 )
-_SECRET_SETTING = re.compile(rf"(?i)(?:{_NAME}|(?<![a-z])(?:pass|pwd?|pin|key|auth|otp))$")
+_SECRET_SETTING = re.compile(
+    rf"(?i)(?:{_NAME}|passcode|(?<![a-z])(?:pass|pwd?|pin|key|auth|otp))[-_]?\d*$"
+)
 _WORD = re.compile(r"([A-Z]?[a-z]+([A-Z][a-z]{2,})*|[A-Z]+|[a-z]\d[a-z]{1,3})?(\d{1,3}[a-z]?)?")
 _LONGEST_WORD = 20
 _PATTERNS = (
@@ -42,7 +44,7 @@ _IN_A_COMMENT = re.compile(rf"(?i)(#.*{_NAME}\s*[=:]\s*)[^\s'\"]+")
 _IN_CAPITALS = re.compile(r"""(['"][^'"]*\b[A-Z_]*(?:TOKEN|SECRET|PASSWORD|_KEY)=)[^\s'"{]+""")
 _RANDOM = re.compile(r"(?<![\w/.-])(?=[A-Za-z+]*\d)(?=[\d+]*[A-Za-z])[A-Za-z0-9+]{32,}(?![\w/.-])")
 _KEY_MATERIAL = re.compile(r"^(\s*)(?=.*\d)[A-Za-z0-9+/]{60,}={0,2}$")
-_NUMERIC = re.compile(r"""(?i)((?:passw(?:or)?d|secret|api_?key)['"]?\]?\s*[=:]\s*)\d{4,}""")
+_PLAIN_DEVICE = re.compile(r"(?!.*://)([\w.-]+@)?[\w./:\[\]-]+")
 
 
 def printable(text: str) -> str:
@@ -65,16 +67,25 @@ def mask_source(line: str, before: str = "") -> str:
     """`before` is the line above, which may name the secret that this one holds."""
     for pattern in (*_IN_SOURCE, *([_BARE_STRING] if _VALUE_FOLLOWS.search(before) else [])):
         line = pattern.sub(rf"\g<lead>\g<quote>{MASK}\g<quote>", line)
-    for pattern in (_IN_A_COMMENT, _IN_CAPITALS, _KEY_MATERIAL, _NUMERIC):
+    for pattern in (_IN_A_COMMENT, _IN_CAPITALS, _KEY_MATERIAL):
         line = pattern.sub(rf"\1{MASK}", line)
     return mask_text(_RANDOM.sub(MASK, line))
 
 
 def mask_argument(argument: str, previous: str) -> str:
     is_a_value = previous.startswith("-") and "=" not in previous and not argument.startswith("--")
-    if is_a_value and names_a_secret(previous):
+    if is_a_value and names_a_secret(previous) and not is_a_switch(argument):
         return MASK
     return mask_text(_RANDOM.sub(MASK, argument))
+
+
+def shown_device(name: str) -> str:
+    """A FUSE or network mount may be named by a URL or by options, with credentials in them."""
+    return mask_text(name) if _PLAIN_DEVICE.fullmatch(name) else HIDDEN
+
+
+def is_a_switch(value: str) -> bool:
+    return value.lower() in ("true", "false", "none", "null")
 
 
 def names_a_secret(setting: str) -> bool:

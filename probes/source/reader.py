@@ -18,6 +18,7 @@ from trainmon.probes.clock import now
 from trainmon.probes.linux.paths import seen_by
 from trainmon.probes.linux.target import Target
 from trainmon.probes.masking.literals import without_literals
+from trainmon.probes.masking.numbers import without_codes
 from trainmon.probes.masking.patterns import mask_source
 from trainmon.probes.source.builders import Builders, read_builders
 from trainmon.probes.source.cells import cell_source, is_cell
@@ -182,7 +183,8 @@ class SourceReader:
 def _shown(lines: list[str], number: int) -> str:
     before = lines[number - 2][-_LONGEST_LINE:] if number > 1 else ""
     text = lines[number - 1][: 10 * _LONGEST_LINE].expandtabs(4).rstrip()
-    return mask_source(text, before)[:_LONGEST_LINE]
+    masked = mask_source(text, before)[: 2 * _LONGEST_LINE]
+    return without_codes(masked, before)[:_LONGEST_LINE]
 
 
 def _worth_reading(stack: Stack) -> Iterable[Frame]:

@@ -16,6 +16,7 @@ from trainmon.recording.unwrap import unwrapped
 from trainmon.replay.moments import Moment, part_of
 from trainmon.replay.whole import report_of
 from trainmon.schema.report import SCHEMA, Report
+from trainmon.sources.earlier import Masking, filtered_report, masking_of
 
 _DAMAGE_IN_SCHEMA_1 = "The recording"
 """That schema has no field for it, so a saved report tells it only by how a note begins."""
@@ -23,6 +24,12 @@ _DAMAGE_IN_SCHEMA_1 = "The recording"
 
 class _Versioned(msgspec.Struct):
     schema: int
+    opportunities: object = None
+
+    @property
+    def masking(self) -> Masking:
+        """A report does not name its writer, but this field came with 0.3.0."""
+        return "0.2" if self.opportunities is None else "0.3"
 
 
 @contextlib.contextmanager
@@ -51,17 +58,19 @@ def load_report(
         since, until = recording.bounds()
         if in_part:
             since, until = part_of(recording.header, since, until, start, end)
-        return report_of(recording, since, until, code_root)
+        report = report_of(recording, since, until, code_root)
+        return filtered_report(report, masking_of(recording.header.writer))
 
 
 def _saved_report(data: bytes) -> Report:
     try:
         text = checked(msgspec.json.encode(json.loads(data)))
-        if (schema := msgspec.json.decode(text, type=_Versioned).schema) > SCHEMA:
+        version = msgspec.json.decode(text, type=_Versioned)
+        if (schema := version.schema) > SCHEMA:
             raise Refused(
                 f"has schema {schema}, and this trainmon reads up to {SCHEMA}: upgrade it"
             )
-        report = msgspec.json.decode(text, type=Report)
+        report = filtered_report(msgspec.json.decode(text, type=Report), version.masking)
         damage = [note for note in report.notes if note.startswith(_DAMAGE_IN_SCHEMA_1)]
         return replace(report, stacks=msgspec.UNSET, damage=damage or msgspec.UNSET)
     except RecursionError as error:

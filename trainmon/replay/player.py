@@ -13,6 +13,7 @@ from trainmon.schema.redaction import without_source
 from trainmon.schema.report import Report
 from trainmon.schema.round import TickOrRound
 from trainmon.session.watch import LIVE_WINDOW, Watch
+from trainmon.sources.earlier import filtered_report, masking_of
 
 _JUMPS: dict[Move, float] = {
     "back": -10,
@@ -63,7 +64,8 @@ class Player:
         )
 
     def report(self) -> Report:
-        report = without_source(self._watch.report()) if self._no_source else self._watch.report()
+        report = filtered_report(self._watch.report(), masking_of(self.recording.header.writer))
+        report = without_source(report) if self._no_source else report
         return replace(report, notes=report.notes + self._gaps[-1:]) if self._gaps else report
 
     def play(self, seconds: float) -> None:

@@ -1,4 +1,4 @@
-"""Takes source text out of ticks and reports, for --no-source."""
+"""Rewrites the text in ticks and reports, and takes their source out for --no-source."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -6,25 +6,46 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from trainmon.schema.detail import Excerpt
-from trainmon.schema.report import Location, Report
+from trainmon.schema.detail import Excerpt, Stacks
+from trainmon.schema.report import Location, Point, Report
 from trainmon.schema.round import TickOrRound
 from trainmon.schema.samples import Frame, GilProfile, Track
-from trainmon.schema.tick import Job, SourceLine
+from trainmon.schema.tick import SourceLine
 
 R = TypeVar("R", bound=TickOrRound | Report)
 
 
-def without_source(record: R, command: Callable[[str], str] = str) -> R:
-    """It searches every field, so that one added later cannot leak.
+def without_source(record: R) -> R:
+    return rewritten(record, _without_text)
 
-    `command` rewrites the job's command line.
+
+def rewritten(record: R, rewrite: Callable[[Any], Any]) -> R:
+    """Passes each value through `rewrite`, innermost first.
+
+    It searches every field, so that one added later cannot leak.
     """
-    cleaned: R = _cleaned(record, command)
-    return cleaned
+
+    def visit(value: Any) -> Any:
+        match value:
+            # Samples and charts are most of a record, and hold no source or arguments.
+            case Track() | GilProfile() | Frame() | Point():
+                return value
+            case Stacks():
+                return replace(value, lines=visit(value.lines))
+            case SourceLine():
+                return rewrite(value)
+            case Struct():
+                fields = {name: visit(each) for name, each in asdict(value).items()}
+                return rewrite(replace(value, **fields))
+            case list() | tuple():
+                return type(value)(map(visit, value))
+        return rewrite(value)
+
+    result: R = visit(record)
+    return result
 
 
-def _cleaned(value: Any, command: Callable[[str], str]) -> Any:
+def _without_text(value: Any) -> Any:
     match value:
         case SourceLine():
             return replace(value, text="", around=())
@@ -32,13 +53,4 @@ def _cleaned(value: Any, command: Callable[[str], str]) -> Any:
             return replace(value, text=None)
         case Excerpt():
             return None
-        case Job():
-            return replace(value, command=command(value.command))
-        case Track() | GilProfile() | Frame():
-            return value
-        case Struct():
-            fields = asdict(value).items()
-            return replace(value, **{name: _cleaned(each, command) for name, each in fields})
-        case list() | tuple():
-            return type(value)(_cleaned(each, command) for each in value)
     return value

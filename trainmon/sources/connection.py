@@ -7,12 +7,11 @@ from collections import deque
 
 from trainmon import __version__
 from trainmon.probes.clock import now
-from trainmon.probes.masking.arguments import shown_command
 from trainmon.recording.format import Header
-from trainmon.schema.redaction import without_source
 from trainmon.schema.round import Node, NodeState, Outage, Round, TickOrRound, ticks_in
 from trainmon.schema.tick import Tick
 from trainmon.sources import failures
+from trainmon.sources.earlier import Masking, filtered_reading, masking_of
 from trainmon.sources.link import Link
 from trainmon.sources.routes import Route, Sighting
 
@@ -64,7 +63,7 @@ class NodeConnection:
         notes = [f"It runs trainmon {version}, and this is {__version__}."] * (
             version not in (None, __version__)
         )
-        if self._masks_by_pattern:
+        if self._masking == "0.2":
             notes.append("Its source text is left out, since that version may send secrets.")
         if self._link.delivered and self._link.stream.preamble.strip():
             notes.append("It printed a login banner, which was skipped.")
@@ -109,9 +108,8 @@ class NodeConnection:
         self._link.close(deadline)
 
     @property
-    def _masks_by_pattern(self) -> bool:
-        """Such a collector sends strings and comments, and lines alone cannot be filtered."""
-        return bool(self._header and self._header.writer.startswith("0.2."))
+    def _masking(self) -> Masking:
+        return masking_of(self._header.writer) if self._header else "today"
 
     def _state(self) -> tuple[NodeState, str | None]:
         if self.failure:
@@ -141,7 +139,7 @@ class NodeConnection:
             self._loss, self._connected = None, now()
             self._reconnections += 1
         self._header = self._link.stream.header
-        self.latest = without_source(sent, _filtered) if self._masks_by_pattern else sent
+        self.latest = filtered_reading(sent, self._masking)
         self._ticks += ticks_in(self.latest)
         self._offsets.append(sent.wall_time - time.time())
         # It may have waited in a pipe while we were suspended.
@@ -195,7 +193,3 @@ def _sighting(latest: TickOrRound) -> Sighting:
     launchers = latest.launchers if isinstance(latest, Round) else ()
     pids = latest.job.pid, *launchers, *(tick.job.pid for tick in ticks_in(latest))
     return Sighting(pids, latest.wall_time)
-
-
-def _filtered(command: str) -> str:
-    return shown_command([command], lambda _: ())

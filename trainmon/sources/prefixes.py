@@ -8,7 +8,7 @@ from posixpath import basename
 from typing import NamedTuple
 
 from trainmon.probes.linux.paths import existing_for
-from trainmon.probes.masking.arguments import NUMBERS, joined, shown_words
+from trainmon.probes.masking.arguments import NUMBERS, PathCheck, joined, shown_words
 from trainmon.probes.masking.patterns import HIDDEN, MASK, mask_text
 
 
@@ -41,10 +41,12 @@ _ASSIGNED = re.compile(r"""(?<=\w=)("[^"]*"?|'[^']*'?|\S+)""")
 _TELLING = 4
 
 
-def name_and_secrets(words: Sequence[str]) -> tuple[str, tuple[str, ...]]:
+def name_and_secrets(
+    words: Sequence[str], existing: PathCheck | None = None
+) -> tuple[str, tuple[str, ...]]:
     """The secrets are the pieces of the prefix that the name leaves out."""
     words = words[:-1] if words and words[-1] == "--" else words
-    shown = shown_words(words, partial(existing_for, os.getpid()))
+    shown = shown_words(words, existing or partial(existing_for, os.getpid()))
     for index in range(1, len(words)):
         if words[index - 1] == "-p" and NUMBERS.fullmatch(words[index]):
             shown[index] = HIDDEN  # As for sshpass.

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from trainmon.probes.linux.paths import existing_for
 from trainmon.probes.linux.target import find_target
-from trainmon.probes.masking.arguments import shown_command
+from trainmon.probes.masking.arguments import all_but_numbers, shown_command, words_of
 
 
 def shown(*arguments):
@@ -27,12 +27,17 @@ def shown(*arguments):
         "python -m ipykernel_launcher -f conf.yaml",
         "accelerate launch train.py --tokenizer gpt2",
         "python run.py --amp trainer.val_check_interval=0.5 --report-to wandb",
+        "python /env/bin/litgpt finetune_lora --data JSON --train.max_tokens 12345678",
+        "python /env/bin/lab calibrate --mode cosine_with_restarts stage=sft",
+        "python main.py pretrain --seed 1234567 --warm 250000 --buffer 1048576 --vocab 50257",
+        "python a.py --use-auth-token True --pin-memory 1 --num-passes 3 --mean 0.48145466",
         "ray::Trainer.train",
         "python3.11 -i",
     ],
 )
 def test_what_is_harmless_is_kept(command):
     assert shown(*shlex.split(command)) == command
+    assert shown_command(words_of(command), all_but_numbers) == command
 
 
 @pytest.mark.parametrize(
@@ -43,6 +48,13 @@ def test_what_is_harmless_is_kept(command):
             "a.py wandb.id=… +logger=… --db … -p… …",
         ),
         ("a.py --password 84629175 --db-pass=8462", "a.py --password *** --db-pass=***"),
+        ("a.py --passcode 8462 --db-pass2 8462", "a.py --passcode *** --db-pass2 ***"),
+        ("a.py --api-keys 8462,9175 8462 --n 8462", "a.py --api-keys *** *** --n 8462"),
+        ("a.py db.pins=[8462] --secret-seed=8462", "a.py db.pins=*** --secret-seed=***"),
+        ("a.py 84629175 --db 846291 a.b=84_629_175", "a.py … --db … a.b=…"),
+        ("a.py --id=84629175 +a.b=1,84629175", "a.py --id=… +a.b=…"),
+        ("a.py swordfish --db swordfish --api-keys train", "a.py … --db … --api-keys …"),
+        ("/env/bin/lab login swordfish", "/env/bin/lab login …"),
         ("a.py --data https://me:X@host/x /no/such", "a.py --data https://… …"),
         ("a.py --db abc=def YWJj== --model https://X", "a.py --db … … --model https://…"),
         ("a.py --workers X eval_steps=X", "a.py --workers … eval_steps=…"),
@@ -55,6 +67,24 @@ def test_what_is_harmless_is_kept(command):
 )
 def test_the_rest_is_left_out(given, left):
     assert shown("python", *shlex.split(given)) == f"python {left}"
+
+
+def test_a_glob_is_cut_short_before_its_files_are_looked_for():
+    asked = []
+    words = ["python", "a.py", "--files", *(f"/d/{n}" for n in range(20_000)), "--lr", "0.1"]
+    command = shown_command(words, lambda paths: asked.extend(paths) or paths)
+    assert command == "python a.py --files /d/0 /d/1 /d/2 /d/3 …[+19996] --lr 0.1"
+    assert len(asked) < 20
+    assert shown_command(words_of(command), all_but_numbers) == command
+
+
+@pytest.mark.parametrize("word", ["--file=/d/x", "-v", f"--file=/{'d' * 4000}"], ids=range(3))
+def test_any_long_command_is_bounded_and_says_how_much_is_left_out(word):
+    command = shown_command(["python", *[word] * 20_000], lambda paths: paths)
+    *kept, more = command.split()
+    assert len(command) <= 3000
+    assert more == f"…[+{20_001 - len(kept)}]"
+    assert shown_command(words_of(command), all_but_numbers) == command
 
 
 def test_a_title_is_split_into_words():

@@ -40,9 +40,3 @@ def test_a_secret_on_a_line_of_its_own_is_masked():
 )
 def test_ordinary_source_is_kept(line):
     assert mask_source(line) == line
-
-
-def test_a_number_that_is_named_as_a_password_is_masked():
-    assert (
-        mask_source("connect(password=84629175, port=5432)") == "connect(password=***, port=5432)"
-    )
