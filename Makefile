@@ -66,6 +66,11 @@ accuracy: $(INSTALLED)
 	$(BIN)/python -m benchmarks.accuracy capture
 	$(BIN)/python -m benchmarks.accuracy capture-without-stacks
 	$(BIN)/python -m benchmarks.accuracy score
+ifdef TRAINMON_PUBLIC
+	$(BIN)/python -m benchmarks.accuracy.public measure --missing
+	$(BIN)/python -m benchmarks.accuracy.public capture
+endif
+	$(BIN)/python -m benchmarks.accuracy.public score
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

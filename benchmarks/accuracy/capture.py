@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from benchmarks.accuracy import cgroups
 from benchmarks.accuracy.case import REPOSITORY, Case
-from benchmarks.accuracy.environments import FOLDER, prefixes
+from benchmarks.accuracy.environments import FOLDER, interpreter, prefixes
 from benchmarks.accuracy.gpu_hosts import host_for
 from benchmarks.accuracy.neutral import neutral
 from benchmarks.accuracy.outside_load import OutsideLoad
@@ -120,7 +120,7 @@ def _timing(job: Job, start: float, end: float, load: OutsideLoad) -> Timing:
 
 
 def stand_ins(case: Case, job: Job) -> dict[str, str]:
-    packages, library = prefixes(case.environment)
+    packages, library = prefixes(interpreter(case.environment))
     return {
         str(Path.home()): "/home/user",
         str(REPOSITORY): "/repo",

@@ -48,13 +48,9 @@ def interpreter(environment: Environment) -> Path:
     return python
 
 
-def prefixes(environment: Environment) -> tuple[str, str]:
-    """The folders of the environment's packages and of its standard library."""
-    command = [
-        interpreter(environment),
-        "-c",
-        "import sys; print(sys.prefix, sys.base_prefix, sep='\\n')",
-    ]
+def prefixes(python: Path) -> tuple[str, str]:
+    """The folders of an interpreter's packages and of its standard library."""
+    command = [python, "-c", "import sys; print(sys.prefix, sys.base_prefix, sep='\\n')"]
     packages, library = subprocess.check_output(command, text=True).splitlines()
     return packages, library
 

@@ -44,12 +44,17 @@ class Job:
         """`condition` is given the times of the steps so far."""
         deadline = now() + _PATIENCE
         while not condition(self.timeline.steps()):
-            # Not reaped here, so that the process group's id stays the job's own.
-            ended = os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-            if ended or now() > deadline:
-                output = (self.folder / "output").read_text(errors="replace")
-                raise JobFailed(f"The job did not {what}. It printed:\n{output[-1500:]}")
+            if self.has_ended() or now() > deadline:
+                raise self.failure(what)
             time.sleep(0.1)
+
+    def has_ended(self) -> bool:
+        # Not reaped here, so that the process group's id stays the job's own.
+        return bool(os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT))
+
+    def failure(self, what: str) -> JobFailed:
+        output = (self.folder / "output").read_text(errors="replace")
+        return JobFailed(f"The job did not {what}. It printed:\n{output[-1500:]}")
 
     def wait_for_step_after(self, moment: float) -> None:
         self.wait_until(lambda steps: steps[-1] > moment, "go on stepping")
@@ -87,11 +92,28 @@ def started(case: Case, twin: bool = False) -> Iterator[Job]:
             for name, limit in limits.items()
             if limit
         }
-        yield stack.enter_context(_process(case, twin, groups))
+        command = [*_starter(case), case.script, *case.arguments, *["--fixed"] * twin]
+        has_own_variables = twin and case.twin_variables is not None
+        variables = case.twin_variables if has_own_variables else case.variables
+        timers = {"phases": case.phases, "compiles": case.compiles}
+        timers["rank"] = None if case.ranks == 1 else case.odd_rank or 0
+        gpus = case.device != "cpu"
+        yield stack.enter_context(launched(command, variables, timers, gpus=gpus, groups=groups))
 
 
 @contextlib.contextmanager
-def _process(case: Case, twin: bool, groups: dict[str, Path]) -> Iterator[Job]:
+def launched(
+    command: list[str | Path],
+    variables: dict[str, str],
+    timers: dict[str, object],
+    *,
+    cwd: Path | None = None,
+    gpus: bool = False,
+    groups: dict[str, Path] | None = None,
+) -> Iterator[Job]:
+    """`timers` are arguments of `phase_timers.start`. Without `cwd` it runs in its own folder."""
+    groups = groups or {}
+
     def before_exec() -> None:
         die_with_parent()
         for group in groups.values():
@@ -100,12 +122,12 @@ def _process(case: Case, twin: bool, groups: dict[str, Path]) -> Iterator[Job]:
     parent = _ON_DISK if os.access(_ON_DISK, os.W_OK) else None
     with (
         tempfile.TemporaryDirectory(prefix="trainmon-accuracy-", dir=parent) as folder,
-        contextlib.closing(Timeline()) as timeline,
+        contextlib.closing(Timeline(Path(folder, "call-sites"))) as timeline,
         open(f"{folder}/output", "w") as output,
         subprocess.Popen(
-            [*_starter(case), case.script, *case.arguments, *["--fixed"] * twin],
-            cwd=folder,
-            env=_variables(case, twin, folder, timeline),
+            command,
+            cwd=cwd or folder,
+            env=job_environment(gpus) | _variables(variables, timers, folder, timeline),
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
@@ -124,17 +146,16 @@ def _starter(case: Case) -> list[str]:
     return [interpreter(case.environment), *(torchrun_arguments(case.ranks) if by_torchrun else ())]
 
 
-def _variables(case: Case, twin: bool, folder: str, timeline: Timeline) -> dict[str, str]:
-    demo = job_environment(gpus=case.device != "cpu")
-    timers = {"log": timeline.path, "phases": case.phases, "compiles": case.compiles}
-    timers["rank"] = None if case.ranks == 1 else case.odd_rank or 0
+def _variables(
+    own: dict[str, str], timers: dict[str, object], folder: str, timeline: Timeline
+) -> dict[str, str]:
+    logs = {"log": timeline.path, "sites": str(timeline.sites)}
     return {
-        **demo,
-        **(case.twin_variables if twin and case.twin_variables is not None else case.variables),
+        **own,
         "TMPDIR": folder,
         "HF_HUB_OFFLINE": "1",
         **LOOPBACK,
-        "PYTHONPATH": str(_TIMERS),
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(_TIMERS), own.get("PYTHONPATH")])),
         "ACCURACY_ADMIT": str(HOOK_FOLDER / "sitecustomize.py"),
-        "ACCURACY_TIMERS": json.dumps(timers),
+        "ACCURACY_TIMERS": json.dumps(logs | timers),
     }

@@ -14,7 +14,7 @@ RATE_TOLERANCE = 0.05
 WIDEST_RANGE = 2.0
 _TWIN_NOISE = 0.05
 """A gain often lies at the very top of its range, which the GPU's load caps."""
-_SMALLEST_PHASE = 0.01
+SMALLEST_PHASE = 0.01
 _TIMED_AS = {"transfer": "other", "sync": "other", "communication": "other"}
 """The timers do not tell these phases apart."""
 
@@ -42,7 +42,7 @@ class Score:
         faults, found = self.planted_kinds, self.found_kinds
         right = found[: len(faults)] == faults if faults else self.report.verdict == "healthy"
         marks = {
-            "verdict": _mark(right),
+            "verdict": mark(right),
             "line": self.line,
             "rank": self.rank,
             "gain": self._gain(_TWIN_NOISE),
@@ -57,7 +57,7 @@ class Score:
     def cause(self) -> Mark | None:
         if not self.truth.faults:
             return None
-        return _mark(self.first.kind == self.planted_kinds[0]) if self.first else "null"
+        return mark(self.first.kind == self.planted_kinds[0]) if self.first else "null"
 
     @property
     def line(self) -> Mark | None:
@@ -65,19 +65,19 @@ class Score:
             return None
         if not (self.first and (place := self.first.location)):
             return "null"
-        return _mark(place.file == self.truth.script and place.line in self.truth.faults[0].lines)
+        return mark(place.file == self.truth.script and place.line in self.truth.faults[0].lines)
 
     @property
     def rank(self) -> Mark | None:
         if self.truth.ranks == 1 or not self.truth.faults:
             return None
-        return _mark(self.first.rank == self.truth.odd_rank) if self.first else "null"
+        return mark(self.first.rank == self.truth.odd_rank) if self.first else "null"
 
     @property
     def both_faults(self) -> Mark | None:
         if len(self.truth.faults) < 2:
             return None
-        return _mark(self.found_kinds[: len(self.planted_kinds)] == self.planted_kinds)
+        return mark(self.found_kinds[: len(self.planted_kinds)] == self.planted_kinds)
 
     @property
     def rate_error(self) -> float | None:
@@ -89,7 +89,7 @@ class Score:
     def rate(self) -> Mark | None:
         if self.truth.hangs:
             return None
-        return "null" if self.rate_error is None else _mark(abs(self.rate_error) <= RATE_TOLERANCE)
+        return "null" if self.rate_error is None else mark(abs(self.rate_error) <= RATE_TOLERANCE)
 
     @property
     def has_timed_phases(self) -> bool:
@@ -104,7 +104,7 @@ class Score:
         row = next((r for r in self.report.ranks if r.rank == (self.truth.odd_rank or 0)), None)
         seen, timed = _as_timed((row or self.report).phases or {}), _as_timed(self.truth.phases)
         pairs = ((seen.get(p, 0.0), timed.get(p, 0.0)) for p in seen | timed)
-        return [100 * (read - true) for read, true in pairs if max(read, true) >= _SMALLEST_PHASE]
+        return [100 * (read - true) for read, true in pairs if max(read, true) >= SMALLEST_PHASE]
 
     @property
     def gain(self) -> Mark | None:
@@ -118,7 +118,7 @@ class Score:
             return "null"
         inside = (1 - tolerance) * speedup.low <= self.truth.gain <= (1 + tolerance) * speedup.high
         narrow = speedup.high <= WIDEST_RANGE * speedup.low
-        return _mark(self.cause == "right" and inside and narrow)
+        return mark(self.cause == "right" and inside and narrow)
 
     @property
     def settings(self) -> dict[str, Mark | None]:
@@ -142,7 +142,7 @@ def rms(errors: list[float]) -> float:
     return math.sqrt(sum(error**2 for error in errors) / len(errors))
 
 
-def _mark(right: bool) -> Mark:
+def mark(right: bool) -> Mark:
     return "right" if right else "wrong"
 
 
@@ -150,4 +150,4 @@ def _reading(read: int | None, true: int | None) -> Mark | None:
     """A value for a job that has none is made up, and so wrong."""
     if read is None:
         return None if true is None else "null"
-    return _mark(read == true)
+    return mark(read == true)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from benchmarks.accuracy.score import Mark, Score, rms
 
-_MOST_PHASE_ERROR = 3.0
+MOST_PHASE_ERROR = 3.0
 _TITLES = {
     ("cpu", False): "On the CPU",
     ("cpu", True): "Several ranks, on the CPU",
@@ -89,7 +89,7 @@ def _phase_cell(score: Score) -> str:
     if not score.phase_errors:
         return _word("null" if score.has_timed_phases else None)
     error = rms(score.phase_errors)
-    return bold(f"{error:.1f}", error > _MOST_PHASE_ERROR)
+    return bold(f"{error:.1f}", error > MOST_PHASE_ERROR)
 
 
 def _gain_cell(score: Score) -> str:
@@ -109,7 +109,7 @@ def _phase_error(scores: list[Score]) -> str:
         return "-"
     overall, null = rms([error for errors in read for error in errors]), len(running) - len(read)
     text = f"{overall:.1f} over {len(read)} jobs; worst {max(map(rms, read)):.1f}, {null} null"
-    return bold(text, overall > _MOST_PHASE_ERROR or null > 0)
+    return bold(text, overall > MOST_PHASE_ERROR or null > 0)
 
 
 def tally(marks: Iterable[Mark | None], target: float = 0.0) -> str:

@@ -7,7 +7,7 @@ from benchmarks.accuracy.packages import storage
 from benchmarks.accuracy.packages.case import PackageCase
 from benchmarks.accuracy.packages.cases import PACKAGE_CASES
 from benchmarks.accuracy.packages.following import changes_for, first_action
-from benchmarks.accuracy.score import RATE_TOLERANCE, Mark
+from benchmarks.accuracy.score import RATE_TOLERANCE, Mark, mark
 from benchmarks.accuracy.storage import capture_path
 from trainmon.schema.report import Location, Report, Speedup
 
@@ -37,7 +37,7 @@ class PackageScore:
 
     @property
     def cause(self) -> Mark:
-        return _mark(self.report.verdict == (self.case.kind or "healthy"))
+        return mark(self.report.verdict == (self.case.kind or "healthy"))
 
     @property
     def location(self) -> Location | None:
@@ -50,8 +50,8 @@ class PackageScore:
         if not (place := self.location):
             return "null"
         if place.file == self.truth.script:
-            return _mark(place.line in self.truth.lines)
-        return _mark(any(_is_in(place, function) for function in self.case.functions))
+            return mark(place.line in self.truth.lines)
+        return mark(any(_is_in(place, function) for function in self.case.functions))
 
     @property
     def rate_error(self) -> float | None:
@@ -60,7 +60,7 @@ class PackageScore:
 
     @property
     def rate(self) -> Mark:
-        return "null" if self.rate_error is None else _mark(abs(self.rate_error) <= RATE_TOLERANCE)
+        return "null" if self.rate_error is None else mark(abs(self.rate_error) <= RATE_TOLERANCE)
 
     @property
     def followed(self) -> bool:
@@ -83,7 +83,7 @@ class PackageScore:
         if not (self.followed and (promised := self.promised)):
             return "null"
         inside = promised.low <= self.truth.twin.gain <= promised.high
-        return _mark(inside and promised.high <= round(WIDEST_RANGE * promised.low, 6))
+        return mark(inside and promised.high <= round(WIDEST_RANGE * promised.low, 6))
 
 
 def score(case: PackageCase, capture: storage.Capture) -> PackageScore:
@@ -101,7 +101,3 @@ def _is_in(place: Location, function: str) -> bool:
     # Comprehensions and inner functions count as the function that holds them.
     outer = place.function.partition(".<locals>")[0]
     return place.file.endswith(f"/{file}") and (not name or f".{outer}".endswith(f".{name}"))
-
-
-def _mark(right: bool) -> Mark:
-    return "right" if right else "wrong"

@@ -6,6 +6,7 @@ the log is shared memory, which takes no system call to write.
 
 import functools
 import importlib.util
+import json
 import mmap
 import os
 import struct
@@ -13,8 +14,9 @@ import sys
 import time
 from threading import get_ident
 
-EVENT = struct.Struct("d12s")
-"""A time on the boot clock, and "step" or the phase that begins."""
+EVENT = struct.Struct("d12sI")
+"""A time on the boot clock, "step" or the phase that begins, and the number of its call site."""
+NO_SITE = 0
 
 OWN_ALL_BENEATH = {"data", "logging", "checkpoint", "validation", "compile"}
 LIBRARY_PHASES = {
@@ -44,28 +46,61 @@ MODEL_PHASES = {
 """Left alone in a job that compiles: the compiler would trace the wrappers."""
 
 
+class CallSites:
+    """Numbers the stacks of the program's own lines from 1, and lists each new one in a file."""
+
+    def __init__(self, program, path):
+        self.program, self.path = os.path.join(program, ""), path
+        self.numbers, self.own_files = {(): NO_SITE}, {}
+
+    def number(self, frame):
+        lines = []
+        while frame:
+            if file := self.own_file(frame.f_code.co_filename):
+                lines.append((file, frame.f_lineno))
+            frame = frame.f_back
+        stack = tuple(reversed(lines))
+        if stack not in self.numbers:
+            self.numbers[stack] = len(self.numbers)
+            with open(self.path, "a") as listing:
+                print(json.dumps([f"{file}:{line}" for file, line in stack]), file=listing)
+        return self.numbers[stack]
+
+    def own_file(self, name):
+        """Its path within the program, or None for a file of a library."""
+        if name not in self.own_files:
+            path = os.path.abspath(name)
+            is_own = path.startswith(self.program) and os.path.exists(path)
+            self.own_files[name] = path[len(self.program) :] if is_own else None
+        return self.own_files[name]
+
+
 class Timers:
-    def __init__(self, path):
+    def __init__(self, path, sites):
         with open(path, "r+b") as file:
             self.log = mmap.mmap(file.fileno(), 0)
         self.thread, self.phase = None, "other"
+        self.sites, self.site = sites, NO_SITE
         os.register_at_fork(after_in_child=lambda: setattr(self, "thread", None))
 
     def note(self, name):
-        self.log.write(EVENT.pack(time.clock_gettime(time.CLOCK_BOOTTIME), name.encode()))
+        moment = time.clock_gettime(time.CLOCK_BOOTTIME)
+        self.log.write(EVENT.pack(moment, name.encode(), self.site))
 
     def timed(self, function, phase):
         @functools.wraps(function)
         def wrapper(*args, **kwargs):
-            outer = self.phase
+            outer, outer_site = self.phase, self.site
             if outer == phase or outer in OWN_ALL_BENEATH or get_ident() != self.thread:
                 return function(*args, **kwargs)
             self.phase = phase
+            if self.sites:
+                self.site = self.sites.number(sys._getframe(1))
             self.note(phase)
             try:
                 return function(*args, **kwargs)
             finally:
-                self.phase = outer
+                self.phase, self.site = outer, outer_site
                 self.note(outer)
                 if phase == "backward":
                     self.note("step")
@@ -100,16 +135,20 @@ class AfterImport:
         return spec
 
 
-def start(log, phases, compiles, rank):
-    timers = Timers(log)
+def start(log, sites, phases=(), compiles=False, rank=None, program=None, steps_only=False):
+    """With `program`, a folder, it notes from which of that folder's lines each phase was begun."""
+    timers = Timers(log, CallSites(program, sites) if program else None)
+    known = {**LIBRARY_PHASES, **({} if compiles else MODEL_PHASES)}
+    if steps_only:
+        known = {target: phase for target, phase in known.items() if phase == "backward"}
 
     def wrap_all():
         if rank is None or sys.modules["torch.distributed"].get_rank() == rank:
             timers.thread = get_ident()
-        for target, phase in {**LIBRARY_PHASES, **({} if compiles else MODEL_PHASES)}.items():
+        for target, phase in known.items():
             if target.partition(":")[0] in sys.modules:
                 timers.wrap(target, phase)
-        for target, phase in phases.items():
+        for target, phase in dict(phases).items():
             timers.wrap(target, phase)
 
     def prepare(module):

@@ -16,7 +16,7 @@ _run(os.environ["ACCURACY_ADMIT"], "<admit>")
 
 if _settings := os.environ.get("ACCURACY_TIMERS"):
     # Of a job with one rank, the children are not timed.
-    if json.loads(_settings)["rank"] is None:
+    if json.loads(_settings).get("rank") is None:
         del os.environ["ACCURACY_TIMERS"]
     _timers = _run(os.path.join(os.path.dirname(__file__), "phase_timers.py"), "<timers>")
     _timers["start"](**json.loads(_settings))

@@ -1,0 +1,130 @@
+"""`python -m benchmarks.accuracy.public`: measure the gains, capture the runs, score them."""
+
+import signal
+import sys
+from collections.abc import Callable
+from fnmatch import fnmatch
+from pathlib import Path
+
+import click
+
+import trainmon
+from benchmarks.accuracy.outside_load import DISTURBING_CORES
+from benchmarks.accuracy.public import storage
+from benchmarks.accuracy.public.capture import capture
+from benchmarks.accuracy.public.measure import measure
+from benchmarks.accuracy.public.programs import Programs
+from benchmarks.accuracy.public.run import Run, all_runs
+from benchmarks.accuracy.public.score import is_captured, score
+from benchmarks.accuracy.public.tables import results
+from benchmarks.accuracy.running import JobFailed
+from benchmarks.accuracy.storage import capture_path
+
+_names = click.argument("names", nargs=-1)
+_programs = click.option(
+    "--programs",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    envvar="TRAINMON_PUBLIC",
+    show_envvar=True,
+    required=True,
+    help="The folder with env/, and NAME/as-is/ and NAME/fixed/ for each run.",
+)
+_missing = click.option(
+    "--missing", is_flag=True, help="Only the runs that have none, or one from a busy machine."
+)
+
+
+@click.group()
+def main() -> None:
+    """The benchmark's public programs. NAMES choose runs, and may hold wildcards."""
+
+
+@main.command("measure")
+@_names
+@_programs
+@_missing
+def measure_runs(names: tuple[str, ...], programs: Path, missing: bool) -> None:
+    """Time each job against its twin, and save the gain."""
+
+    def measure_one(run: Run) -> str:
+        measured = measure(run, Programs(programs))
+        storage.save_gain(run.name, measured)
+        text = f"{measured.health}, gain {measured.gain:.2f}, cycle {measured.cycle_seconds:.3g} s"
+        if measured.health == ("healthy" if run.kinds else "faulty"):
+            text += ". That is not what its label says"
+        return text + _load_warning(measured.outside_cores)
+
+    gains = storage.load_gains()
+    done = {name for name, each in gains.items() if each.outside_cores <= DISTURBING_CORES}
+    _for_each([run for run in _chosen(names) if not (missing and run.name in done)], measure_one)
+
+
+@main.command("capture")
+@_names
+@_programs
+@_missing
+def capture_runs(names: tuple[str, ...], programs: Path, missing: bool) -> None:
+    """Watch each job, and save its ticks with what the timers found."""
+    gains = storage.load_gains()
+
+    def capture_one(run: Run) -> str:
+        if run.name not in gains:
+            raise JobFailed("Measure it first: the length of its cycle sets that of the watch.")
+        captured = capture(run, Programs(programs), gains[run.name])
+        storage.save(captured, capture_path(storage.CAPTURES, run.name))
+        truth = captured.truth
+        text = f"{truth.seconds:.0f} s at {truth.backwards_per_second:.3g} backwards/s"
+        return text + _load_warning(truth.outside_cores)
+
+    _for_each([run for run in _chosen(names) if not (missing and _is_calm(run))], capture_one)
+
+
+@main.command("score")
+@_names
+def score_runs(names: tuple[str, ...]) -> None:
+    """Replay the captures, and print the results as Markdown."""
+    runs = _chosen(names)
+    scores = [score(run) for run in runs if is_captured(run)]
+    package = Path(trainmon.__file__).parent
+    click.echo(f"{len(scores)} of {len(runs)} runs scored, by the rules in {package}.\n", err=True)
+    click.echo(results(scores))
+    for each in scores:
+        if max(each.truth.outside_cores, each.measured.outside_cores) > DISTURBING_CORES:
+            click.echo(f"{each.run.name} ran while other programs used the CPU.", err=True)
+
+
+def _chosen(names: tuple[str, ...]) -> list[Run]:
+    runs = all_runs()
+    for name in names:
+        if not any(fnmatch(run.name, name) for run in runs):
+            raise click.UsageError(f"No run is named {name}.")
+    return [run for run in runs if any(fnmatch(run.name, name) for name in names or ["*"])]
+
+
+def _is_calm(run: Run) -> bool:
+    """Whether it has a capture that other programs did not disturb."""
+    path = capture_path(storage.CAPTURES, run.name)
+    return path.exists() and storage.load(path).truth.outside_cores <= DISTURBING_CORES
+
+
+def _for_each(runs: list[Run], action: Callable[[Run], str]) -> None:
+    """Prints what `action` says of each run, and goes on past a job that fails."""
+    # An exit unwinds, and so ends the jobs.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    failed = []
+    for run in runs:
+        try:
+            click.echo(f"{run.name}: {action(run)}", err=True)
+        except JobFailed as error:
+            failed.append(run.name)
+            click.echo(f"{run.name}: {error}", err=True)
+    if failed:
+        raise click.ClickException(f"These runs failed: {', '.join(failed)}")
+
+
+def _load_warning(cores: float) -> str:
+    return f". Other programs used {cores} cores: run it again." if cores > DISTURBING_CORES else ""
+
+
+if __name__ == "__main__":
+    main()

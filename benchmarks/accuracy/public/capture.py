@@ -1,0 +1,92 @@
+"""Watches a run as `trainmon snapshot --no-source --duration N` does, with timers inside it."""
+
+import time
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from benchmarks.accuracy.case import REPOSITORY
+from benchmarks.accuracy.environments import prefixes
+from benchmarks.accuracy.neutral import neutral
+from benchmarks.accuracy.outside_load import OutsideLoad
+from benchmarks.accuracy.public.programs import Programs
+from benchmarks.accuracy.public.run import Run
+from benchmarks.accuracy.public.storage import PROGRAM, Capture, Measurement, Truth
+from benchmarks.accuracy.running import WARM_SECONDS, Job, JobFailed
+from trainmon.schema.tick import Tick
+from trainmon.sources.live import LiveSource
+from trainmon.sources.redacted import Redacted
+
+_WATCHED_CYCLES = 2.2
+"""So that a pause comes twice, wherever the watch begins."""
+_SHORTEST_WATCH, _LONGEST_WATCH = 12.0, 30.0
+"""In seconds: about a plain snapshot, and the window of the live screen."""
+_SMALLEST_CALL = 0.001
+"""Smaller shares are far below what samples can resolve."""
+_TELLING_LENGTH = 30
+"""A shorter line of source, such as a lone name, may be in a capture for another reason."""
+
+
+def watch_seconds(cycle_seconds: float) -> float:
+    return min(max(_SHORTEST_WATCH, _WATCHED_CYCLES * cycle_seconds), _LONGEST_WATCH)
+
+
+def capture(run: Run, programs: Programs, measured: Measurement) -> Capture:
+    with programs.started(run) as job:
+        job.wait_for_training()
+        time.sleep(WARM_SECONDS)
+        load = OutsideLoad(job.process.pid)
+        ticks = list(Redacted(LiveSource(job.process.pid, watch_seconds(measured.cycle_seconds))))
+        if ticks[-1].ended:
+            raise job.failure("last as long as the watch")
+        start, end, outside_cores = ticks[0].time, ticks[-1].time, load.cores()
+        job.wait_for_step_after(end)
+        job.end()
+        calls = job.timeline.timed_calls(start, end)
+        truth = Truth(
+            seconds=round(end - start, 3),
+            backwards_per_second=round(job.timeline.step_rate(start, end), 4),
+            phases=job.timeline.phase_shares(start, end),
+            calls=[call for call in calls if call.share >= _SMALLEST_CALL],
+            outside_cores=outside_cores,
+        )
+    ticks = neutral(list(map(_without_neighbours_names, ticks)), _stand_ins(run, programs, job))
+    private = [str(programs.folder), str(REPOSITORY), str(job.folder)]
+    _refuse_leaks(ticks, private + _source_lines(ticks, programs.checkout(run)))
+    return Capture(truth, ticks)
+
+
+def _stand_ins(run: Run, programs: Programs, job: Job) -> dict[str, str]:
+    packages, library = prefixes(programs.python)
+    return {
+        str(Path.home()): "/home/user",
+        str(REPOSITORY): "/repo",
+        str(job.folder): "/scratch",
+        str(programs.folder): "/public",
+        str(programs.checkout(run)): PROGRAM,
+        library: "/python",
+        packages: "/env",
+    }
+
+
+def _without_neighbours_names(tick: Tick) -> Tick:
+    return replace(tick, neighbours=tuple(replace(each, name="other") for each in tick.neighbours))
+
+
+def _source_lines(ticks: list[Tick], checkout: Path) -> list[str]:
+    """Those of the program's files that the ticks refer to."""
+    files = {Path(line.file) for tick in ticks for line in tick.lines}
+    own = (checkout / file.relative_to(PROGRAM) for file in files if file.is_relative_to(PROGRAM))
+    texts = (path.read_text(errors="replace") for path in own if path.is_file())
+    lines = (line.strip() for text in texts for line in text.splitlines())
+    # A program may quote the command that starts it.
+    command = ticks[0].job.command
+    return [line for line in lines if len(line) >= _TELLING_LENGTH and line not in command]
+
+
+def _refuse_leaks(ticks: list[Tick], private: list[str]) -> None:
+    saved = msgspec.json.encode(ticks)
+    for text in private:
+        if msgspec.json.encode(text)[1:-1] in saved:
+            raise JobFailed(f"The capture would reveal {text!r}.")

@@ -1,0 +1,66 @@
+"""What is kept of each run: its measured gain, and a capture that can be retaken without it."""
+
+import lzma
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from benchmarks.accuracy.timeline import TimedCall
+from trainmon.schema.tick import Tick
+
+CAPTURES = Path(__file__).resolve().parent / "captures"
+GAINS = Path(__file__).resolve().parent / "gains.json"
+PROGRAM = "/program"
+"""Stands for the program's checkout in a capture."""
+FAULTY_FROM, HEALTHY_BELOW = 1.2, 1.1
+"""Gains. The gap keeps the noise of a measurement from turning one class into the other."""
+
+Health = Literal["faulty", "between", "healthy"]
+
+
+class Measurement(Struct, frozen=True):
+    gain: float
+    """The twin's step rate over the job's, both unwatched."""
+    cycle_seconds: float
+    outside_cores: float
+
+    @property
+    def health(self) -> Health:
+        if self.gain >= FAULTY_FROM:
+            return "faulty"
+        return "healthy" if self.gain < HEALTHY_BELOW else "between"
+
+
+class Truth(Struct, frozen=True, kw_only=True):
+    """What the timers found over the window that was watched."""
+
+    seconds: float
+    backwards_per_second: float
+    phases: dict[str, float]
+    calls: list[TimedCall]
+    outside_cores: float
+
+
+class Capture(Struct, frozen=True):
+    truth: Truth
+    ticks: list[Tick]
+
+
+def save(capture: Capture, path: Path) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(lzma.compress(msgspec.json.encode(capture)))
+
+
+def load(path: Path) -> Capture:
+    return msgspec.json.decode(lzma.decompress(path.read_bytes()), type=Capture)
+
+
+def load_gains() -> dict[str, Measurement]:
+    return msgspec.json.decode(GAINS.read_bytes(), type=dict[str, Measurement])
+
+
+def save_gain(name: str, measurement: Measurement) -> None:
+    gains = msgspec.json.encode(load_gains() | {name: measurement}, order="sorted")
+    GAINS.write_bytes(msgspec.json.format(gains) + b"\n")
