@@ -49,9 +49,7 @@ def operations_in(node: ast.AST) -> Iterator[tuple[int, Operation]]:
         # Python versions differ in which line of a long call they report.
         for line in {node.lineno, node.func.end_lineno or node.lineno}:
             yield line, operation
-    if isinstance(node, ast.Assign) and steps_an_environment(node):
-        yield node.value.lineno, Operation("act", ".step()")
-    elif isinstance(node, ast.AugAssign | ast.Expr) and _applies_gradients(node):
+    if isinstance(node, ast.AugAssign | ast.Expr) and _applies_gradients(node):
         yield node.lineno, Operation("update", "an update by hand")
     for line, name in implicit_syncs(node):
         yield line, Operation("sync", name)
@@ -63,6 +61,13 @@ def steps_an_environment(node: ast.AST) -> bool:
         case ast.Assign(value=ast.Call(ast.Attribute(owner, "step"), [_, *_])):
             return dotted(owner) != "self"
     return False
+
+
+def returns_a_transition(assignment: ast.Assign) -> bool:
+    """An observation, a reward and more, none of which it was given."""
+    target, given = assignment.targets[0], set(map(dotted, getattr(assignment.value, "args", ())))
+    names = [dotted(each) for each in target.elts] if isinstance(target, ast.Tuple) else []
+    return len(names) > 2 and given.isdisjoint(filter(None, names))
 
 
 def _applies_gradients(statement: ast.AugAssign | ast.Expr) -> bool:

@@ -1,32 +1,47 @@
 """Which lines of a function compute what it calls backward on, or what it returns."""
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from trainmon.probes.source.syncs import dotted
 from trainmon.schema.tick import Flow
 
+Flows = dict[int, Flow | None]
+"""For the lines that are not aside. None for one that may feed backward, or may not."""
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _GATHERING = ("append", "extend", "update", "add", "insert")
 
 
-def flows_in(tree: ast.Module, functions: list[_Function], may_train: bool) -> dict[int, Flow]:
-    """For the lines that are not aside."""
+def flows_in(tree: ast.Module, may_train: bool, seen: Collection[int] = ()) -> Flows:
+    """`seen` are lines that were caught calling backward, perhaps through other files."""
+    functions = list(_functions_in(tree.body))
     stepping = {each.name for each in functions if may_train and _steps(each)}
 
-    def calls_backward(statement: ast.AST) -> bool:
+    def calls_backward(statement: ast.stmt) -> bool:
+        if any(line in seen for line in _lines(statement)):
+            return True
         calls = (each for each in ast.walk(statement) if isinstance(each, ast.Call))
         return any(_is_backward(c) or dotted(c.func).rpartition(".")[2] in stepping for c in calls)
 
-    flows: dict[int, Flow] = {}
+    flows: Flows = {}
     for body in (tree.body, *(each.body for each in functions)):
-        flows.update(dict.fromkeys(_slice(body, _returns), "result"))
-        learning = _slice(body, calls_backward) if may_train else set()
+        flows.update(dict.fromkeys(_Slice(_returns).of(body), "result"))
+        learning = _Slice(calls_backward).of(body) if may_train or seen else set()
         # What a function without backward returns may still feed its caller's loss.
-        checks = (line for line in _evaluating(body, set()) if learning or line not in flows)
+        checks = [line for line in _evaluating(body, set()) if learning or line not in flows]
+        if learning:
+            flows.update(dict.fromkeys(_Slice(calls_backward, possibly=True).of(body), None))
         flows.update(dict.fromkeys(checks, "evaluation"))
         flows.update(dict.fromkeys(learning, "backward"))
     return flows
+
+
+def _functions_in(block: list[ast.stmt]) -> Iterator[_Function]:
+    for statement in block:
+        if isinstance(statement, _Function):
+            yield statement
+        for inner in _blocks(statement):
+            yield from _functions_in(inner)
 
 
 def _evaluating(block: list[ast.stmt], switched: set[str]) -> Iterator[int]:
@@ -44,7 +59,7 @@ def _evaluating(block: list[ast.stmt], switched: set[str]) -> Iterator[int]:
                 for inner in blocks:
                     yield from _evaluating(inner, switched)
             case _ if switched and not switched.isdisjoint(_names(statement)):
-                yield from range(statement.lineno, (statement.end_lineno or statement.lineno) + 1)
+                yield from _lines(statement)
 
 
 def _steps(function: _Function) -> bool:
@@ -62,41 +77,68 @@ def _is_backward(call: ast.Call) -> bool:
     return getattr(call.func, "attr", None) == "backward" or by_autograd or hands_over
 
 
-def _returns(statement: ast.AST) -> bool:
+def _returns(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Return) or isinstance(
         getattr(statement, "value", None), ast.Yield | ast.YieldFrom
     )
 
 
-def _slice(body: list[ast.stmt], is_goal: Callable[[ast.AST], bool]) -> set[int]:
-    """The lines that a goal depends on, within one pass through the code before it."""
-    needed: set[str] = set()
-    lines: set[int] = set()
+class _Slice:
+    """The lines that a goal depends on, found by reading a function backwards.
 
-    def keep(node: ast.stmt | ast.expr) -> None:
-        needed.update(_names(node))
-        lines.update(range(node.lineno, (node.end_lineno or node.lineno) + 1))
+    With `possibly`, also those that it may depend on: through an object that they change, or
+    through what they leave for a loop's next turn.
+    """
 
-    def follow(statements: list[ast.stmt]) -> bool:
-        found = False
-        for statement in reversed(statements):
+    def __init__(self, is_goal: Callable[[ast.stmt], bool], possibly: bool = False) -> None:
+        self._is_goal, self._possibly = is_goal, possibly
+        self._lines: set[int] = set()
+        self._goals = 0
+
+    def of(self, body: list[ast.stmt]) -> set[int]:
+        self._before(body, set())
+        return self._lines
+
+    def _before(self, block: list[ast.stmt], needed: set[str]) -> set[str]:
+        """The names that are needed before a block, given those that are needed after it."""
+        for statement in reversed(block):
             if isinstance(statement, _Function | ast.ClassDef):
                 continue
-            if not (blocks := list(_blocks(statement))):
-                found |= (goal := is_goal(statement))
-                if goal or not needed.isdisjoint(_changed(statement)):
-                    keep(statement)
-                continue
-            inside = [follow(block) for block in reversed(blocks)]
-            if isinstance(statement, ast.For | ast.While) and not any(inside):
-                follow(statement.body)  # Each turn builds on the one before.
-            if isinstance(statement, ast.For) and not needed.isdisjoint(_names(statement.target)):
-                keep(statement.iter)
-            found |= any(inside)
-        return found
+            if isinstance(statement, ast.For | ast.While):
+                needed = needed | self._before_loop(statement, needed)
+            elif isinstance(statement, ast.With):
+                needed = self._before(statement.body, needed)
+            elif blocks := list(_blocks(statement)):
+                needed = needed.union(*(self._before(each, needed) for each in blocks))
+            else:
+                needed = self._before_statement(statement, needed)
+        return needed
 
-    follow(body)
-    return lines
+    def _before_loop(self, loop: ast.For | ast.While, after: set[str]) -> set[str]:
+        goals = self._goals
+        targets = _assigned(loop.target) if isinstance(loop, ast.For) else set()
+        needed = self._before(loop.body, after | self._before(loop.orelse, after))
+        carried = needed - targets - after
+        # Each turn builds on the one before. Past a goal, that is a new step's business.
+        if carried and (self._possibly or self._goals == goals):
+            needed |= self._before(loop.body, after | carried)
+        if isinstance(loop, ast.For) and not needed.isdisjoint(targets):
+            self._lines.update(_lines(loop.iter))
+            return (needed - targets) | _names(loop.iter)
+        return needed
+
+    def _before_statement(self, statement: ast.stmt, needed: set[str]) -> set[str]:
+        changed = _changed(statement) | (_touched(statement) if self._possibly else set())
+        is_goal = self._is_goal(statement)
+        if not is_goal and needed.isdisjoint(changed):
+            return needed
+        self._goals += is_goal
+        self._lines.update(_lines(statement))
+        return (needed - _replaced(statement)) | _names(statement)
+
+
+def _lines(node: ast.stmt | ast.expr) -> range:
+    return range(node.lineno, (node.end_lineno or node.lineno) + 1)
 
 
 def _blocks(statement: ast.stmt) -> Iterator[list[ast.stmt]]:
@@ -118,6 +160,21 @@ def _changed(statement: ast.stmt) -> set[str]:
     return set()
 
 
+def _touched(statement: ast.stmt) -> set[str]:
+    """The objects that it may change within: by a method, or in an attribute."""
+    match statement:
+        case ast.Expr(ast.Call(ast.Attribute(owner))):
+            return _assigned(owner)
+    return {name.rpartition(".")[0] for name in _changed(statement)} - {""}
+
+
+def _replaced(statement: ast.stmt) -> set[str]:
+    """The variables whose earlier values are of no more use."""
+    targets = statement.targets if isinstance(statement, ast.Assign) else []
+    names = (node for target in targets for node in ast.walk(target) if isinstance(node, ast.Name))
+    return {each.id for each in names if isinstance(each.ctx, ast.Store)}
+
+
 def _assigned(target: ast.expr) -> set[str]:
     match target:
         case ast.Tuple(parts) | ast.List(parts):
@@ -128,4 +185,7 @@ def _assigned(target: ast.expr) -> set[str]:
 
 
 def _names(node: ast.AST) -> set[str]:
-    return {dotted(n) for n in ast.walk(node) if isinstance(n, ast.Name | ast.Attribute)} - {""}
+    """Those that it reads."""
+    found = (each for each in ast.walk(node) if isinstance(each, ast.Name | ast.Attribute))
+    names = {dotted(each) for each in found if not isinstance(each.ctx, ast.Store)}
+    return (names | _changed(node) if isinstance(node, ast.AugAssign) else names) - {""}

@@ -1,10 +1,9 @@
 """What a loop's body shows of its purpose."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
-from trainmon.probes.source.calls import steps_an_environment
 from trainmon.probes.source.syncs import dotted
 
 _CHOOSING = {"multinomial", "argmax", "topk", "sample"}
@@ -36,11 +35,14 @@ def is_sequential(loop: ast.For | ast.While) -> bool:
 
 
 def purpose_of(
-    loop: ast.For | ast.While, calls: Iterable[ast.Call], gradients: bool
+    loop: ast.For | ast.While,
+    calls: Iterable[ast.Call],
+    gradients: bool,
+    acts: Callable[[ast.AST], bool],
 ) -> Literal["rollout", "generation", "requests"] | None:
     """`calls` are all that the loop reaches within its file."""
     names = {_name(call.func) for call in calls}
-    if any(map(steps_an_environment, ast.walk(loop))) or names >= {"send", "recv"}:
+    if any(map(acts, ast.walk(loop))) or names >= {"send", "recv"}:
         return "rollout"
     gradients = gradients and names.isdisjoint(_WITHOUT_GRADIENTS)
     if not gradients and names & _CHOOSING and _feeds_its_choice_back(loop):

@@ -6,13 +6,16 @@ import platform
 import stat
 import threading
 import time
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from functools import cached_property
 from importlib.util import decode_source
 
 from msgspec.structs import replace
 
+from trainmon.frameworks.catalogue import INNERMOST
+from trainmon.frameworks.pattern import first_match
 from trainmon.origin import origin_of
 from trainmon.probes.clock import now
 from trainmon.probes.linux.paths import seen_by
@@ -37,6 +40,16 @@ class _File:
     def __init__(self, source: str) -> None:
         self._source, self._large = source, len(source) > PARSED_MIB << 20
         self.syntax = Syntax() if self._large else read_syntax(source)
+        self._training_lines: set[int] = set()
+
+    def learn_that_it_trains(self, lines: set[int]) -> bool:
+        """Whether that changes what is known of the file."""
+        lines = lines - self._training_lines
+        self._training_lines |= lines
+        news = any(self.syntax.covers(n) and self.syntax.flow_at(n) != "backward" for n in lines)
+        if news:
+            self.syntax = read_syntax(self._source, self._training_lines)
+        return news
 
     def gap(self, path: str) -> SourceGap:
         if self._large:
@@ -73,13 +86,14 @@ class SourceReader:
         """A file whose mount hangs."""
         return next((path for path, text in self._awaited.copy().items() if not text.done()), None)
 
-    def describe(self, stacks: Iterable[Stack], calm: bool = False) -> tuple[SourceLine, ...]:
+    def describe(self, stacks: Sequence[Stack], calm: bool = False) -> tuple[SourceLine, ...]:
         """Libraries can be huge. Those that do not fit this tick's time wait for a later one.
 
         One file may take many ticks' time, so in `calm` a rest pays for it before the next.
         """
         began, known = time.thread_time(), len(self._files)
         enough = began if calm and now() < self._parsing_paid_at else began + _PARSE_TIME
+        self._learn_what_trains(stacks)
         read = [[(f.file, f.line) for f in _worth_reading(stack)] for stack in stacks]
         places = dict.fromkeys(place for stack in read for place in stack)
         for path, line in places:
@@ -114,6 +128,17 @@ class SourceReader:
 
     def builders(self, path: str) -> Builders:
         return file.builders if (file := self._file(path)) else Builders()
+
+    def _learn_what_trains(self, stacks: Sequence[Stack]) -> None:
+        """The user's lines above a call of backward, in whatever file that call is."""
+        lines: dict[str, set[int]] = defaultdict(set)
+        for stack in stacks:
+            for frame in stack[: first_match(INNERMOST["backward"], stack) or 0]:
+                if origin_of(frame.file) == "user":
+                    lines[frame.file].add(frame.line)
+        for path, numbers in lines.items():
+            if (file := self._file(path)) and file.learn_that_it_trains(numbers):
+                self._lines = {at: each for at, each in self._lines.items() if at[0] != path}
 
     def _describe(self, path: str, line: int) -> SourceLine | None:
         file = self._file(path)

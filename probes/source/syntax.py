@@ -3,13 +3,19 @@
 import ast
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from trainmon.probes.source import purposes
-from trainmon.probes.source.calls import Operation, operations_in, precedence
-from trainmon.probes.source.flow import flows_in
+from trainmon.probes.source.calls import (
+    Operation,
+    operations_in,
+    precedence,
+    returns_a_transition,
+    steps_an_environment,
+)
+from trainmon.probes.source.flow import Flows, flows_in
 from trainmon.probes.source.rollouts import Rollout, rollout_of
 from trainmon.probes.source.salvage import parse_what_can_be
 from trainmon.probes.source.syncs import captures_a_step, dotted
@@ -49,7 +55,7 @@ class Syntax:
     skipped: tuple[range, ...] = ()
     """The lines that had to be left out for the rest to parse."""
     operations: dict[int, Operation] = field(default_factory=dict)
-    flows: dict[int, Flow] = field(default_factory=dict)
+    flows: Flows = field(default_factory=dict)
     headers: dict[int, tuple[LoopHeader, ...]] = field(default_factory=dict)
 
     def covers(self, line: int) -> bool:
@@ -63,14 +69,16 @@ class Syntax:
         return tuple(each.loop for each in self.headers.get(line, ()))
 
 
-def read_syntax(source: str) -> Syntax:
-    """Leaves out what this Python cannot parse, such as a newer version's syntax."""
+def read_syntax(source: str, training_lines: Collection[int] = ()) -> Syntax:
+    """Leaves out what this Python cannot parse, such as a newer version's syntax.
+
+    `training_lines` were seen to reach backward, which the file alone may not show.
+    """
     try:
         tree, skipped = parse_what_can_be(source)
-        reader = _Reader(tree)
-        reader.syntax.parsed, reader.syntax.skipped = not skipped, skipped
+        flows = flows_in(tree, bool(_MAY_TRAIN.search(source)), training_lines)
+        reader = _Reader(tree, Syntax(not skipped, skipped, flows=flows))
         reader.visit(tree, ())
-        reader.syntax.flows = flows_in(tree, reader.definitions, bool(_MAY_TRAIN.search(source)))
     except (SyntaxError, ValueError, RecursionError):
         _log.debug("A source file did not parse", exc_info=True)
         return Syntax()
@@ -78,30 +86,30 @@ def read_syntax(source: str) -> Syntax:
 
 
 class _Reader:
-    def __init__(self, tree: ast.Module) -> None:
-        self.syntax = Syntax()
+    def __init__(self, tree: ast.Module, syntax: Syntax) -> None:
+        self.syntax = syntax
         self._functions: dict[str, ast.FunctionDef | ast.AsyncFunctionDef] = {}
         for node in tree.body:
             members, prefix = (
                 (node.body, "self.") if isinstance(node, ast.ClassDef) else ([node], "")
             )
             self._functions |= {prefix + f.name: f for f in members if isinstance(f, _FUNCTIONS)}
-        self.definitions: list[ast.FunctionDef | ast.AsyncFunctionDef] = []
         self._gradients = True
         self._steps = ("backward", "replay") if captures_a_step(tree) else ("backward",)
         self._calls: dict[ast.AST, list[ast.Call]] = {}
 
     def visit(self, node: ast.AST, around: tuple[LoopHeader, ...]) -> None:
         syntax = self.syntax
-        if isinstance(node, _FUNCTIONS):
-            self.definitions.append(node)
         if isinstance(node, (*_FUNCTIONS, ast.ClassDef)) and around:
             around = ()
             syntax.headers.update(dict.fromkeys(_lines(node), around))
         elif isinstance(node, (ast.For, ast.While, *_COMPREHENSIONS)):
             around = (*around, self._header(node))
             syntax.headers.update(dict.fromkeys(_lines(node), around))
-        for line, operation in operations_in(node):
+        operations = list(operations_in(node))
+        if isinstance(node, ast.Assign) and self._acts(node):
+            operations.append((node.value.lineno, Operation("act", ".step()")))
+        for line, operation in operations:
             rivals = (syntax.operations.get(line, operation), operation)
             syntax.operations[line] = min(rivals, key=precedence)
         gradients = self._gradients
@@ -110,6 +118,13 @@ class _Reader:
         for child in ast.iter_child_nodes(node):
             self.visit(child, around)
         self._gradients = gradients
+
+    def _acts(self, node: ast.AST) -> bool:
+        """A recurrent cell has a `step` too, but the gradients flow through what it returns."""
+        if not (isinstance(node, ast.Assign) and steps_an_environment(node)):
+            return False
+        differentiated = self.syntax.flows.get(node.lineno) in ("backward", "result")
+        return returns_a_transition(node) or not (self._gradients and differentiated)
 
     def _header(self, node: ast.For | ast.While | _Comprehension) -> LoopHeader:
         if isinstance(node, _COMPREHENSIONS):
@@ -130,7 +145,7 @@ class _Reader:
             *(node.lineno, tallies, trains, nests, isinstance(node, ast.While), held_out),
             endless=purposes.is_endless(node),
             sequential=purposes.is_sequential(node),
-            does=purposes.purpose_of(node, self._reached(node, 1), self._gradients),
+            does=purposes.purpose_of(node, self._reached(node, 1), self._gradients, self._acts),
         )
         drawn = (c.args[0] for c in self._reached(node) if c.args and dotted(c.func) == "next")
         feeds = tuple(dict.fromkeys(filter(None, map(dotted, drawn))))[:4]

@@ -23,7 +23,8 @@ def update(self, loss):
     loss.backward()  # backward
 def fit(self):
     self.value = self.policy.evaluate_actions(obs)  # backward
-    self.score = self.policy.evaluate(obs)  # aside
+    score = self.policy.evaluate(obs)  # aside
+    self.score = self.policy.evaluate(obs)  # None
     self.update(-self.value)  # backward
 """,
     "by a framework": """
@@ -47,6 +48,22 @@ def features(self, x):
     self.encoder.eval()
     return self.encoder(x)  # result
 """,
+    "with names that are used again": """
+for epoch in range(9):
+    for x in held_out:  # aside
+        out = model(x)  # aside
+    for x in loader:  # backward
+        out = model(x, hidden)  # backward
+        out.sum().backward()  # backward
+        hidden = model.advance(x)  # None
+        out = model(x)  # aside
+""",
+    "by side effects": """
+def optimise(self):
+    self.forward()  # None
+    draw(self.generator(noise))  # aside
+    self.total_loss().backward()  # backward
+""",
     "with a scaler of its own": """
 loss = model(samples)  # backward
 loss_scaler(loss, optimizer)  # backward
@@ -58,4 +75,10 @@ loss_scaler(loss, optimizer)  # backward
 def test_each_line_knows_where_its_values_go(name):
     syntax, lines = read_syntax(PROGRAMS[name]), enumerate(PROGRAMS[name].split("\n"), 1)
     expected = {number: text.partition("# ")[2] for number, text in lines if "#" in text}
-    assert {number: syntax.flow_at(number) for number in expected} == expected
+    assert {number: str(syntax.flow_at(number)) for number in expected} == expected
+
+
+def test_a_line_that_was_seen_to_train_is_fed_like_backward():
+    source = "for _ in range(9):\n games = play(net)\n score = match(net)\n coach.fit(games)"
+    assert [read_syntax(source).flow_at(line) for line in (2, 3)] == ["aside", "aside"]
+    assert [read_syntax(source, {4}).flow_at(line) for line in (2, 3)] == ["backward", "aside"]

@@ -51,3 +51,16 @@ def test_endless_loops(header, endless):
 )
 def test_a_loop_over_any_other_loader_may_validate(source, held_out):
     assert loop_of(f"for batch in {source}:\n net(batch)").held_out == held_out
+
+
+@pytest.mark.parametrize(
+    ("line", "does"),
+    [
+        ("h = cell.step(h)", None),
+        ("out, h, c = cell.step(x, h, c)", None),
+        ("state, h, done, _ = env.step(action)", "rollout"),
+    ],
+)
+def test_a_step_that_the_gradients_flow_through_is_no_environments(line, does):
+    syntax = read_syntax(f"for t in range(9):\n {line}\nhead(h).backward()")
+    assert (syntax.loops_at(2)[-1].does, 2 in syntax.operations) == (does, bool(does))
