@@ -21,6 +21,7 @@ from trainmon.recording.format import (
 from trainmon.recording.scanner import Scanner
 from trainmon.recording.stores import FileBytes
 from trainmon.recording.unwrap import unwrapped
+from trainmon.schema.digest import Gap
 from trainmon.schema.round import TickOrRound
 
 
@@ -38,6 +39,8 @@ class Recording:
     def __init__(self, source: members.Bytes) -> None:
         self.source = source
         self.header = self._first_header()
+        self.gaps: set[Gap] = set()
+        """The damage that was met so far."""
 
     @classmethod
     def open(cls, path: Path) -> "Recording":
@@ -71,10 +74,14 @@ class Recording:
         for entry in scanner:
             if scanner.expanded > limit:
                 raise Refused(f"has over {MOST_HELD_BYTES >> 20} MiB of ticks there: ask for less")
-            if isinstance(entry, TickOrRound) and entry.time >= since:
+            if isinstance(entry, Gap):
+                self.gaps.add(entry)
+            elif isinstance(entry, TickOrRound) and entry.time >= since:
                 if entry.time > until:
                     return
                 yield entry
+        if scanner.open_gap:
+            self.gaps.add(scanner.open_gap)
 
     def ranks_at(self, time: float) -> int:
         """How many trainers report in the segment that holds `time`."""

@@ -1,5 +1,6 @@
 """Reads a recording forwards from one offset, past damage, and on as it grows."""
 
+import math
 from collections.abc import Iterator
 
 from trainmon.recording import members
@@ -24,17 +25,29 @@ class Scanner:
         self._decoder: Decoder | None = None
         self.segment: Record | None = None
         self._next_number = 0
-        self.in_a_gap = False
+        self._in_a_gap = False
+        self._first_lost: float | None = None
+        """Where a gap begins that comes before any whole record, if that is known."""
         self._unread: list[bytes] = []
+        self._ready: list[TickOrRound | Digest | Gap] = []
+
+    @property
+    def open_gap(self) -> Gap | None:
+        """The damage that nothing readable has followed yet."""
+        return self._gap_until(math.inf)
 
     @property
     def unfinished_bytes(self) -> int:
         return max(0, self._source.span[1] - self._offset)
 
     def __iter__(self) -> Iterator[TickOrRound | Digest | Gap]:
-        while self._unread or self._read_member():
+        read = parse if self._wants_ticks else skim
+        while self._ready or self._unread or self._read_member():
+            if self._ready:
+                yield self._ready.pop(0)
+                continue
             try:
-                yield from self._entries((parse if self._wants_ticks else skim)(self._unread.pop()))
+                self._ready = self._entries(read(self._unread.pop()))
             except Damaged:
                 self._lose_thread()
 
@@ -49,15 +62,14 @@ class Scanner:
             self.parts = set()
         if record.digest:
             return [record.digest]
-        if record.n is None:
+        if record.n is None and not record.patch:
             return []
         in_order = self.time is None or record.at > self.time
         if self._decoder is None or record.n != self._next_number or not in_order:
             raise Damaged
         entries: list[TickOrRound | Digest | Gap] = []
-        if self.in_a_gap and self.header and not record.part:
-            since = self.header.began if self.time is None else self.time
-            entries.append(Gap(since, record.at))
+        if not record.part and (gap := self._gap_until(record.at)):
+            entries.append(gap)
         if self._wants_ticks:
             before = self._decoder.expanded
             entries += filter(None, [self._decoder.decode(record)])
@@ -66,11 +78,19 @@ class Scanner:
         if record.part:
             self.parts.add(record.part)
         else:
-            self.time, self.in_a_gap = record.at, False
+            self.time, self._in_a_gap = record.at, False
         return entries
 
+    def _gap_until(self, time: float) -> Gap | None:
+        if not (self._in_a_gap and self.header):
+            return None
+        known = (self.time, self._first_lost, self.header.began)
+        return Gap(next(each for each in known if each is not None), time)
+
     def _lose_thread(self) -> None:
-        self._decoder, self.in_a_gap = None, True
+        if not self._in_a_gap and self.segment:
+            self._first_lost = self.segment.at
+        self._decoder, self._in_a_gap = None, True
 
     def _read_member(self) -> bool:
         while not self._unread:

@@ -17,6 +17,12 @@ class Stream:
         self._bytes = bytearray()
         self._first = 0
         self._scanner: Scanner | None = None
+        self._had_a_gap = False
+
+    @property
+    def damaged(self) -> bool:
+        """Some readings could not be decoded."""
+        return self._had_a_gap or bool(self._scanner and self._scanner.open_gap)
 
     @property
     def header(self) -> Header | None:
@@ -47,7 +53,11 @@ class Stream:
             if found is None:
                 return
             self._scanner = Scanner(self, found.start(), ticks=True)
-        yield from (each for each in self._scanner if not isinstance(each, Digest | Gap))
+        for entry in self._scanner:
+            if isinstance(entry, Gap):
+                self._had_a_gap = True
+            elif not isinstance(entry, Digest):
+                yield entry
         unread = self._scanner.unfinished_bytes
         if unread > 2 * MOST_MEMBER_BYTES:
             raise Refused("is not a trainmon recording")

@@ -66,7 +66,10 @@ class Player:
     def report(self) -> Report:
         report = filtered_report(self._watch.report(), masking_of(self.recording.header.writer))
         report = without_source(report) if self._no_source else report
-        return replace(report, notes=report.notes + self._gaps[-1:]) if self._gaps else report
+        if gap := self._scanner.open_gap or self._gap:
+            note = gap_note(gap, self.recording.header.began)
+            return replace(report, notes=[*report.notes, note])
+        return report
 
     def play(self, seconds: float) -> None:
         """Lets that much real time pass."""
@@ -108,7 +111,7 @@ class Player:
         self._watch = Watch(LIVE_WINDOW, self._code_root, self.recording.header.began)
         self._scanner = self.recording.scan(time, ticks=True)
         self._upcoming: TickOrRound | None = None
-        self._gaps: list[str] = []
+        self._gap: Gap | None = None
         while (tick := self._peek()) and tick.time < time:
             self._upcoming = None
         if not self.step():
@@ -120,7 +123,7 @@ class Player:
             if isinstance(entry, TickOrRound):
                 self._upcoming = entry
             elif isinstance(entry, Gap):
-                self._gaps = [gap_note(entry, self.recording.header.began)]
+                self._gap = entry
         return self._upcoming
 
     def _advance(self, time: float, every: float) -> bool:

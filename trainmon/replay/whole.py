@@ -1,6 +1,7 @@
 """One report for a recording, or for a part of it."""
 
 import math
+from collections.abc import Iterable
 from itertools import islice
 
 from msgspec import UNSET
@@ -9,10 +10,10 @@ from msgspec.structs import replace
 from trainmon.recording.reader import Recording
 from trainmon.recording.scanner import Scanner
 from trainmon.replay.overall import overall
+from trainmon.replay.small_losses import add_small_losses
 from trainmon.schema.digest import Digest, Gap
 from trainmon.schema.report import Report, Span
 from trainmon.schema.round import Round
-from trainmon.session.monitor import verdicts_of
 from trainmon.session.outages import gap_notes
 from trainmon.session.verdict_log import VerdictLog
 from trainmon.session.watch import LIVE_WINDOW, Watch
@@ -23,39 +24,55 @@ JUDGED_ANEW = 600.0
 _MOST_TICKS = 1000
 _SAMPLE, _QUICKLY = 120.0, 5.0
 _MOST_RANK_SECONDS = 2400.0
-_MOST_RANK_SECONDS_TO_ADD_UP = 4 * 3600.0
+_RANK_SECONDS_FOR_SMALL_LOSSES = 600.0
+"""They take about as long to judge as the rest of a report, and hold a few of most pauses."""
 _MOST_GAPS = 10
 
 
 def report_of(recording: Recording, since: float, until: float, code_root: str | None) -> Report:
-    log, scanner, gaps, more = VerdictLog(since), recording.scan(since - 60, ticks=False), [], 0
+    log, scanner = VerdictLog(since), recording.scan(since - 60, ticks=False)
     for entry in scanner:
         if isinstance(entry, Digest) and entry.time <= until:
             log.add(entry)
-        elif isinstance(entry, Gap) and entry.until >= since:
-            gaps.append(entry)
-            more += len(gaps[_MOST_GAPS:])
-            del gaps[_MOST_GAPS:]
+        elif isinstance(entry, Gap):
+            recording.gaps.add(entry)
         if (scanner.time or -math.inf) > until:
             break
     log.advance(until)
+    if scanner.open_gap:
+        recording.gaps.add(scanner.open_gap)
+    # The scan did not decode the ticks, so judging them may find further gaps.
     report = report_from(recording, log, since, until, code_root)
-    notes = [gap_note(gap, recording.header.began) for gap in gaps]
-    notes += [f"{counted(more, 'more damaged part')} had to be skipped."] * bool(more)
-    if (scanner.time or -math.inf) <= until:
+    gaps = _joined(each for each in recording.gaps if each.until >= since and each.since <= until)
+    notes = [gap_note(gap, recording.header.began) for gap in gaps[:_MOST_GAPS]]
+    if more := len(gaps[_MOST_GAPS:]):
+        notes.append(f"{counted(more, 'more damaged part')} had to be skipped.")
+    if (scanner.time or -math.inf) <= until and not scanner.open_gap:
         notes += _end_notes(scanner, recording.header.began)
     return replace(report, notes=report.notes + notes, damage=notes or UNSET)
 
 
 def gap_note(gap: Gap, began: float) -> str:
-    since, until = offset(gap.since - began), offset(gap.until - began)
+    since = offset(gap.since - began)
+    if gap.until == math.inf:
+        return f"The recording is damaged: the readings after {since} were skipped."
+    until = offset(gap.until - began)
     return f"The recording is damaged: the readings from {since} to {until} were skipped."
+
+
+def _joined(gaps: Iterable[Gap]) -> list[Gap]:
+    """In order. Two scans may have found the same damage, from different starts."""
+    joined: list[Gap] = []
+    for gap in sorted(gaps, key=lambda each: each.since):
+        if joined and gap.since < joined[-1].until:
+            joined[-1] = Gap(joined[-1].since, max(gap.until, joined[-1].until))
+        else:
+            joined.append(gap)
+    return joined
 
 
 def _end_notes(scanner: Scanner, began: float) -> list[str]:
     last, rest = offset((scanner.time or began) - began), scanner.unfinished_bytes
-    if scanner.in_a_gap:
-        return [f"The recording is damaged: the readings after {last} were skipped."]
     skipped = f" Its last {counted(rest, 'byte')} could not be read and were skipped." * bool(rest)
     if scanner.finished:
         return [skipped.strip()] * bool(rest)
@@ -86,17 +103,16 @@ def report_from(
         report = judged(until - anew, until, every=0.0)
     else:
         last = judged(until - LIVE_WINDOW, until)
-        lacks_small_losses = log.latest is not None and log.latest.minor is None
-        affordable = (until - since) * ranks <= _MOST_RANK_SECONDS_TO_ADD_UP
-        whole = log
-        if lacks_small_losses and affordable:
-            ticks = recording.each_tick(since, until)
-            whole = verdicts_of(ticks, code_root or recording.header.code_root)
-        report = overall(whole, lambda end: judged(end - sample, end), last)
+        estimated = []
+        if log.latest and log.latest.minor is None:
+            seconds = max(sample, _RANK_SECONDS_FOR_SMALL_LOSSES / ranks)
+            root = code_root or recording.header.code_root
+            estimated = add_small_losses(log, recording, seconds, root)
+        report = overall(log, lambda end: judged(end - sample, end), last)
         if report:
             end = timestamp(until + recording.header.wall_offset)
             window = replace(report.window, end=end, seconds=round(until - since, 1), samples=None)
-            report = replace(report, window=window)
+            report = replace(report, window=window, notes=report.notes + estimated)
     if report is None:
         raise LookupError
     report = replace(report, notes=list(dict.fromkeys([*report.notes, *outages])))

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -80,12 +80,3 @@ class Monitor:
         minor = [replace(each, source=None) for each in self._watch.minor_losses]
         self.log.add(digest := Digest(tick.time, *parts, point, report.events, minor, blind))
         return digest
-
-
-def verdicts_of(ticks: Iterable[TickOrRound], code_root: str | None) -> VerdictLog:
-    """The verdicts that recording these ticks today would reach."""
-    monitor = Monitor([], code_root, every_tick=False)
-    for tick in ticks:
-        monitor.add(tick)
-    monitor.finish()
-    return monitor.log

@@ -36,7 +36,7 @@ class NodeConnection:
         self._offsets: deque[float] = deque(maxlen=30)
         self._first_time = self._deadline = self._ahead = math.inf
         self._heard, self._heard_at = now(), time.time()
-        self._asked_to_end = self._complete = self._gone = False
+        self._asked_to_end = self._complete = self._gone = self._damaged = False
         self._loss: str | None = None
         self._pause, self._connected, self._next_try = _FIRST_PAUSE, now(), math.inf
         self._outages: list[Outage] = []
@@ -65,6 +65,8 @@ class NodeConnection:
         )
         if self._masking == "0.2":
             notes.append("Its source text is left out, since that version may send secrets.")
+        if self._damaged or self._link.stream.damaged:
+            notes.append("Some of its readings could not be decoded, and were skipped.")
         if self._link.delivered and self._link.stream.preamble.strip():
             notes.append("It printed a login banner, which was skipped.")
         unheard = self.latest is not None and state in ("silent", "failed")
@@ -149,6 +151,7 @@ class NodeConnection:
 
     def _link_ended(self) -> None:
         link = self._link
+        self._damaged |= link.stream.damaged
         if self.latest is None:
             self._never_answered()
             return
