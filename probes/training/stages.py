@@ -40,6 +40,7 @@ _DECORATOR = re.compile(r"_?(wrap(per|ped)\w*|inner|decorate\w*)(?<!_impl)")
 _TYPE_CALL, _LONGEST_LIST = 128, 16
 _ARGUMENTS, _MOST_LOOPS = 4, 3
 _IMAGE_FILE = "ImageFile"
+_FUNCTION_FIELDS = 5  # In every version of Python, a function's code is among its first five.
 
 
 class Sighting(NamedTuple):
@@ -115,7 +116,7 @@ class Stages:
             tag = self._tag_of(Frame(last.code.file, last.line, last.code.qualified_name))
             if tag in ("read", "decode"):
                 return Sighting(READ if tag == "read" else DECODE)
-        return self._transform(calls)
+        return self._transform(self._without_helpers(calls))
 
     def _decoding(self, scope: Scope) -> Sighting:
         """Any other image among the locals may have been resized already."""
@@ -159,6 +160,31 @@ class Stages:
         if code.name in _CALLS:
             return not (owner and self._objects.memory.word(kind.address + _TYPE_CALL))
         return isinstance(getattr(builtins, kind.name, None), type)
+
+    def _without_helpers(self, calls: list[_Call]) -> list[_Call]:
+        """Leaves out the functions that only run a transform, or a list of them, for another."""
+        kept: list[_Call] = []
+        for index, call in enumerate(calls[:-1]):
+            if call.owner or call.name.endswith(_ITEM_ACCESS):
+                helps = False
+            elif self._is_a_list(call):
+                helps = bool(kept and kept[-1].owner and self._is_a_list(kept[-1]))
+            else:
+                helps = self._was_handed(call, calls[index + 1 :])
+            if not helps:
+                kept.append(call)
+        return [*kept, calls[-1]]
+
+    def _was_handed(self, function: _Call, later: list[_Call]) -> bool:
+        """Whether one of its arguments is the object or the function that now runs beneath it."""
+        objects = self._objects
+        arguments = set(filter(None, function.scopes[0].locals[:_ARGUMENTS]))
+        if any(call.owner in arguments for call in later):
+            return True
+        codes = {call.scopes[0].code.address for call in later}
+        functions = (each for each in arguments if objects.kind(each).name == "function")
+        fields = (objects.memory.words(each + 16, _FUNCTION_FIELDS) for each in functions)
+        return any(not codes.isdisjoint(each) for each in fields)
 
     def _transform(self, calls: list[_Call]) -> Sighting:
         """What the innermost list of transforms is calling or, with no list, the data set is."""

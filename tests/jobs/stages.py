@@ -43,6 +43,25 @@ class Chain:
         return sample
 
 
+def apply_one(transform, sample):
+    return transform(sample)
+
+
+def apply_safely(transform, sample):
+    return apply_one(transform, sample)
+
+
+def apply_all(sample, transforms):
+    for each in transforms:
+        sample = apply_safely(each, sample)
+    return sample
+
+
+class Helped(Chain):
+    def __call__(self, sample):
+        return apply_all(sample, self.transforms)
+
+
 def denoise(sample):
     stand_still()
 
@@ -74,6 +93,8 @@ args = parser.parse_args()
 steps = {
     "nested": [Flip(), Chain(Flip(), Warp(), CenterCrop())],
     "function": [Flip(), denoise],
+    "helped class": [Helped(Flip(), Warp(), CenterCrop())],
+    "helped function": [Helped(denoise)],
     "stream": [denoise],
 }.get(args.how, [Flip()])
 val_data = Items([])

@@ -75,6 +75,17 @@ def test_functions_and_collation_are_stages(launch, how, stage):
     assert look_at(launch(sys.executable, script_path("stages.py"), FETCH, how))[2].stage == stage
 
 
+@pytest.mark.parametrize("minor", LAYOUTS)
+@pytest.mark.parametrize(
+    ("how", "stage", "later"),
+    [("helped class", "Warp", ("CenterCrop",)), ("helped function", "denoise", ())],
+)
+def test_helper_functions_do_not_hide_a_transform(launch, minor, how, stage, later):
+    seen = look_at(launch(python_of(minor), script_path("stages.py"), FETCH, how))[2]
+    assert (seen.stage, seen.followed_by) == (stage, later)
+    assert seen.within == ("Items.__getitem__", "Helped")
+
+
 @pytest.mark.parametrize(
     ("what", "stage"), [("photo", "warp"), ("array", "warp"), ("decode", "decode")]
 )
