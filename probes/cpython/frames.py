@@ -122,6 +122,11 @@ class Frames:
         """Each frame's address and code, outermost first."""
         return [(address, code) for address, code, _ in self._walk(thread)]
 
+    def with_instructions(self, thread: int) -> tuple[list[tuple[int, CodeObject]], list[int]]:
+        """As `of_thread`, and where each frame stands, which tells apart two calls on one line."""
+        frames, at = self._walk(thread), self.objects.layout.frame_instruction
+        return [each[:2] for each in frames], [field(data, at, 4) for _, _, data in frames]
+
     def lines_of_thread(self, thread: int) -> list[tuple[CodeObject, int]]:
         """Each frame's code and line, outermost first."""
         return [(code, _line(self.objects, code, data)) for _, code, data in self._walk(thread)]

@@ -1,10 +1,10 @@
 """Describes what a model is called with. Values are read only to count the padding among them."""
 
 import re
-import statistics
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from trainmon.probes.cpython.frames import Frames
@@ -13,20 +13,21 @@ from trainmon.probes.cpython.objects import Objects
 from trainmon.probes.masking.patterns import HIDDEN, is_wordlike
 from trainmon.probes.training.roots import CallStack, variables
 from trainmon.probes.training.tensors import Tensor, Tensors
-from trainmon.schema.model_reading import Padding, Tokens
 
 Inputs = dict[str, Tensor]
-_MOST_TENSORS, _DEEPEST = 12, 3
+_MOST_TENSORS = 36  # Six columns of text, each with its ids, its mask and what the model adds.
+_MOST_ITEMS, _DEEPEST = 12, 3  # A batch is a few small containers. Larger ones hold samples.
 _SHORTEST_ROW = 8
-_MASK = re.compile(r"(^|\.)attention_mask$|(?P<marks_padding>pad(ding)?_mask)$")
+_MASK = re.compile(r"(?<!global_)attention_mask$|(?P<marks_padding>pad(ding)?_mask)$")
+"""A global attention mask marks a few special tokens, and not the padding."""
+_NOT_BATCHES = frozenset({"Module", "module", "type", "function"})
 _NAMED_AS_TOKENS = re.compile(r"(input_ids|token_ids|tokens)$")
-_STRAYS = 0.1
+STRAYS = 0.1
 """The pad value may also end a sentence."""
-_FEWEST_LOOKS = 5
 
 
 class Rows(NamedTuple):
-    """A batch of sequences, at one look."""
+    """Sequences that are padded to one width."""
 
     size: int
     width: int
@@ -34,7 +35,32 @@ class Rows(NamedTuple):
     """Their sum and their greatest, where the values could be read."""
     source: Literal["mask", "pad value"]
     named_as_tokens: bool
+    storage: int = 0
+    """Tells them from others of the same lengths."""
+
+
+class Batch(NamedTuple):
+    """The sequences that a model is called with, such as questions and their answers."""
+
+    rows: tuple[Rows, ...]
     computed: bool = False
+    """The look found a layer that works on every position."""
+
+    @property
+    def is_read(self) -> bool:
+        return all(each.lengths for each in self.rows)
+
+    @property
+    def positions(self) -> int:
+        return sum(each.size * each.width for each in self.rows)
+
+    @property
+    def tokens(self) -> int:
+        return sum(each.lengths[0] for each in self.rows if each.lengths)
+
+    @property
+    def beyond_longest(self) -> int:
+        return sum(each.size * (each.width - each.lengths[1]) for each in self.rows if each.lengths)
 
 
 def tensors_in(objects: Objects, tensors: Tensors, values: dict[str, int]) -> Inputs:
@@ -45,6 +71,19 @@ def tensors_in(objects: Objects, tensors: Tensors, values: dict[str, int]) -> In
                 return found
             if tensor := tensors.read(address):
                 found[path] = tensor
+    return found
+
+
+def fields_of(objects: Objects, values: dict[str, int]) -> dict[str, int]:
+    """The attributes of arguments that are objects, as a batch of graphs or point clouds is."""
+    found = {}
+    for name, address in values.items():
+        if _NOT_BATCHES.isdisjoint(objects.kind(address).bases):
+            # PyG keeps them one object further in.
+            stored = objects.attribute(address, "_store._mapping")
+            fields = objects.entries(stored, {}) if stored else objects.members(address, {})
+            for key, value in islice(fields.items(), _MOST_TENSORS):
+                found[f"{name}.{key_shown(key)}"] = value
     return found
 
 
@@ -59,10 +98,10 @@ def _flattened(
         table = address if "dict" in bases else objects.attribute(address, "data")
         inner = {
             f"{name}.{key_shown(key)}": value
-            for key, value in objects.entries(table, {}, 4 * _MOST_TENSORS).items()
+            for key, value in objects.entries(table, {}, 4 * _MOST_ITEMS).items()
         }
     elif "tuple" in bases or "list" in bases:
-        items = objects.items(address, _MOST_TENSORS)
+        items = objects.items(address, _MOST_ITEMS)
         inner = {f"{name}[{index}]": value for index, value in enumerate(items)}
     for path, value in inner.items() if depth else ():
         yield from _flattened(objects, tensors, path.lstrip("."), value, depth - 1)
@@ -73,24 +112,27 @@ def key_shown(key: str) -> str:
     return key if key.isidentifier() and is_wordlike(key) else HIDDEN
 
 
-def rows_of(tensors: Tensors, inputs: Inputs) -> Rows | None:
+def batch_of(tensors: Tensors, inputs: Inputs) -> Batch | None:
+    """By every mask or, with none, by every tensor of token ids."""
     flat = {n: t for n, t in inputs.items() if len(t.shape) == 2 and t.shape[1] >= _SHORTEST_ROW}
-    named = any(map(_NAMED_AS_TOKENS.search, flat))
+    ids = [name for name in flat if _NAMED_AS_TOKENS.search(name)]
+    found = []
     for name, mask in flat.items():
         fits = any(each is not mask and each.shape[:2] == mask.shape for each in inputs.values())
         if fits and (match := _MASK.search(name)):
-            values, (count, width) = tensors.values(mask), mask.shape
+            values, (size, width) = tensors.values(mask), mask.shape
             pad = 1 if match["marks_padding"] else 0
-            lengths = values and _lengths(_split(values, width), pad)
-            return Rows(count, width, lengths or None, "mask", named)
-    # Labels are padded too, and a prompt is masked out of them, so only the first input counts.
-    first = next((n for n in flat if _NAMED_AS_TOKENS.search(n)), next(iter(inputs), ""))
-    if first not in flat or flat[first].dtype not in ("int64", "int32"):
-        return None
-    values, (count, width) = tensors.values(flat[first]), flat[first].shape
-    return Rows(
-        count, width, lengths_by_value(values, width) if values else None, "pad value", named
-    )
+            lengths = _lengths(_split(values, width), pad) if values else None
+            found.append(Rows(size, width, lengths, "mask", bool(ids), mask.storage))
+    if found:
+        return Batch(tuple(dict.fromkeys(found)))  # One mask may be passed under two names.
+    # Labels are padded too, and a prompt is masked out of them. So without names, the first counts.
+    for name in ids or list(inputs)[:1]:
+        if name in flat and (tensor := flat[name]).dtype in ("int64", "int32"):
+            values, (size, width) = tensors.values(tensor), tensor.shape
+            lengths = lengths_by_value(values, width) if values else None
+            found.append(Rows(size, width, lengths, "pad value", bool(ids), tensor.storage))
+    return Batch(tuple(found)) if found else None
 
 
 def lengths_by_value(values: list[float], width: int) -> tuple[int, int]:
@@ -111,12 +153,14 @@ def _lengths(rows: list[list[float]], pad: float) -> tuple[int, int] | None:
     at_the_end = sum(row[width - n :].count(pad) for row, n in zip(rows, counts, strict=True))
     at_the_start = sum(row[:n].count(pad) for row, n in zip(rows, counts, strict=True))
     padded, real = sum(counts), width * len(rows) - sum(counts)
-    if width in counts or padded - max(at_the_end, at_the_start) > _STRAYS * min(padded, real):
+    if width in counts or padded - max(at_the_end, at_the_start) > STRAYS * min(padded, real):
         return None
     return real, width - min(counts)
 
 
-def rows_on_the_host(frames: Frames, tensors: Tensors, stack: CallStack) -> Rows | None:
+def batch_on_the_host(
+    frames: Frames, tensors: Tensors, stack: CallStack, masks: int
+) -> Batch | None:
     """The loop, or a generator that feeds it, may still hold a batch that was not yet moved."""
     objects = frames.objects
     for _, address in variables(objects, stack):
@@ -126,9 +170,10 @@ def rows_on_the_host(frames: Frames, tensors: Tensors, stack: CallStack) -> Rows
                 held = at.locals
             for each in held:
                 if not {"dict", "UserDict"}.isdisjoint(objects.kind(each).bases):
-                    rows = rows_of(tensors, tensors_in(objects, tensors, {"": each}))
-                    if rows and rows.lengths and rows.source == "mask":
-                        return rows
+                    batch = batch_of(tensors, tensors_in(objects, tensors, {"": each}))
+                    is_masked = batch and batch.is_read and batch.rows[0].source == "mask"
+                    if batch and is_masked and len(batch.rows) >= masks:
+                        return batch
     return None
 
 
@@ -139,40 +184,3 @@ def spans_the_rows(tensor: Tensor, rows: Rows) -> bool:
         is_ids = shape == (rows.size, rows.width) and "int" in (tensor.dtype or "")
         return is_ids or shape[0] == rows.size * rows.width
     return rows.width in shape and (rows.size in shape or rows.size == 1)
-
-
-def tokens_of(looks: Sequence[Rows], reads_sequences: bool, embeds: bool) -> Tokens | None:
-    if len(looks) < _FEWEST_LOOKS:
-        return None
-    padding = _padding_of(looks)
-    if looks[-1].source == "pad value" and not embeds:
-        return None
-    # A row of ids may as well be a table's categories.
-    is_padded = padding is not None and padding.share > _STRAYS
-    if not (looks[-1].named_as_tokens or reads_sequences or is_padded):
-        return None
-    # A look finds a batch by its size, which the harmonic mean undoes.
-    positions = statistics.harmonic_mean([each.size * each.width for each in looks])
-    unknown = padding is None and looks[-1].source == "mask"
-    widths = [each.width for each in looks]
-    return Tokens(
-        None if unknown else round(positions * (1 - (padding.share if padding else 0)), 1),
-        (min(widths), max(widths)),
-        padding,
-    )
-
-
-def _padding_of(looks: Sequence[Rows]) -> Padding | None:
-    read = [(each, *each.lengths) for each in looks if each.lengths]
-    if len(read) < max(_FEWEST_LOOKS, len(looks) / 2):
-        return None
-    shares = [1 - real / (each.size * each.width) for each, real, _ in read]
-    mean = statistics.fmean(shares)
-    return Padding(
-        share=round(mean, 3),
-        deviation=round(statistics.fmean((each - mean) ** 2 for each in shares) ** 0.5, 3),
-        batches=len({each[:3] for each, _, _ in read}),
-        beyond_longest=round(statistics.fmean(1 - n / each.width for each, _, n in read), 3),
-        computed=round(statistics.fmean(each.computed for each in looks), 3),
-        source=looks[-1].source,
-    )

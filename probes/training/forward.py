@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 from trainmon.probes.clock import now
@@ -10,13 +11,15 @@ from trainmon.probes.cpython.frames import CodeObject, Frames, Scope
 from trainmon.probes.cpython.memory import Unreadable
 from trainmon.probes.cpython.objects import Objects
 from trainmon.probes.training import batches, setup
-from trainmon.probes.training.batches import Inputs, Rows
+from trainmon.probes.training.batches import Batch, Inputs
 from trainmon.probes.training.modules import Tree, shown
 from trainmon.probes.training.roots import CallStack, Roots
 from trainmon.probes.training.tensors import Tensor, Tensors
+from trainmon.probes.training.tokens import Calls
 from trainmon.schema.model_reading import PartLooks
 
 _KEPT, _MOST_PARTS = 600, 80
+_MOST_SHOWN = 12  # Of a batch's tensors. More would not fit a screen.
 _CLOSE_LOOKS, _THEN_ONE_IN = 6, 40
 _BACKWARDS_WITHOUT_A_MODEL = 15
 _TURNS_OF_A_TEACHER, _LONGEST_TURN = 3, 3.0
@@ -52,7 +55,8 @@ class Forward:
         self._tensors = Tensors(frames.objects)
         self.roots = Roots(frames.objects, self._tensors)
         self.looks: deque[Look] = deque(maxlen=_KEPT)
-        self.rows: deque[tuple[Tree, Rows]] = deque(maxlen=_KEPT // 2)
+        self.rows: deque[tuple[Tree, Batch]] = deque(maxlen=_KEPT // 2)
+        self.calls = Calls(frames.objects)
         self.inputs: deque[tuple[tuple[Tree, str], Inputs]] = deque(maxlen=_KEPT // 6)
         """With the module that got them."""
         self.optimizers: deque[setup.Optimizer] = deque(maxlen=15)
@@ -63,16 +67,17 @@ class Forward:
         self._turns: dict[Tree, _Turns] = {}
         self._forwards = self._backwards = self._updates = 0
 
-    def look(self, stack: CallStack) -> None:
+    def look(self, stack: CallStack, instructions: list[int]) -> None:
         codes = [code for _, code in stack]
         if any(map(is_backward, codes)):  # A module that runs in it is being recomputed.
             self._backwards += 1
+            self.calls.saw_backward(stack, instructions)
             if self._backwards == _BACKWARDS_WITHOUT_A_MODEL and not self.roots.trees:
                 self.roots.search(None, stack)  # A compiled step calls no module.
         elif any(code.file.endswith("torch/utils/data/dataloader.py") for code in codes):
             return
         elif calls := self._calls(stack):
-            self._look_at_forward(stack, calls)
+            self._look_at_forward(stack, instructions, calls)
         else:
             self._look_at_update(stack)
 
@@ -102,7 +107,9 @@ class Forward:
             if code.name == "_call_impl" and code.file.endswith("torch/nn/modules/module.py")
         ]
 
-    def _look_at_forward(self, stack: CallStack, calls: list[Call]) -> None:
+    def _look_at_forward(
+        self, stack: CallStack, instructions: list[int], calls: list[Call]
+    ) -> None:
         trees = (self.roots.tree_of(call.module, stack) for call in calls)
         tree = next(filter(None, trees), None)
         if tree is None or self._is_evaluating(tree):
@@ -122,7 +129,7 @@ class Forward:
         )
         self._forwards += 1
         if self._forwards % 2 or self._forwards < _THEN_ONE_IN:
-            self._look_at_batch(stack, tree, own, innermost)
+            self._look_at_batch(stack, instructions, tree, own, innermost)
         if len(self.autocast) < _CLOSE_LOOKS or self._forwards % _THEN_ONE_IN == 0:
             self.autocast.append(setup.is_autocast(self._objects, stack))
             self.options = setup.options_of(self._objects, stack) or self.options
@@ -141,25 +148,38 @@ class Forward:
         return (training is False and tree in self._training) or not self._takes_part(tree)
 
     def _look_at_batch(
-        self, stack: CallStack, tree: Tree, calls: list[Call], innermost: Tensor | None
+        self,
+        stack: CallStack,
+        instructions: list[int],
+        tree: Tree,
+        calls: list[Call],
+        innermost: Tensor | None,
     ) -> None:
         whole = [call for call in calls if not tree.names[call.module]]
         call = whole[-1] if whole else calls[0]
         receiver, values = tree.names[call.module], self._arguments(call, stack)
-        for address, code in stack[: call.depth]:
+        callers = stack[: call.depth]
+        for depth, (address, code) in enumerate(stack[: call.depth]):
             # Lightning gives the whole batch to this, which may call only parts of the model.
             if code.name == "training_step" and "batch" in _slots(self._objects, address, code):
                 batch = Scope(self._objects, address, code).variable("batch")
-                receiver, values = "", {"batch": batch}
+                receiver, values, callers = "", {"batch": batch}, stack[:depth]
         inputs = batches.tensors_in(self._objects, self._tensors, values)
         if not inputs:
+            fields = batches.fields_of(self._objects, values)
+            inputs = batches.tensors_in(self._objects, self._tensors, fields)
+        # That the model's own are unknown is kept too, lest those of its loss pass for them.
+        if inputs or not receiver:
+            self.inputs.append(((tree, receiver), dict(islice(inputs.items(), _MOST_SHOWN))))
+        if not (found := batches.batch_of(self._tensors, inputs)):
             return
-        self.inputs.append(((tree, receiver), inputs))
-        if rows := batches.rows_of(self._tensors, inputs):
-            computed = innermost is not None and batches.spans_the_rows(innermost, rows)
-            if rows.lengths is None and rows.source == "mask":
-                rows = batches.rows_on_the_host(self._frames, self._tensors, stack) or rows
-            self.rows.append((tree, rows._replace(computed=computed)))
+        rows = found.rows
+        computed = any(innermost and batches.spans_the_rows(innermost, each) for each in rows)
+        if not found.is_read and rows[0].source == "mask":
+            on_host = batches.batch_on_the_host(self._frames, self._tensors, stack, len(rows))
+            found = on_host or found
+        self.rows.append((tree, found._replace(computed=computed)))
+        self.calls.saw_call(callers, instructions, found)
 
     def _arguments(self, call: Call, stack: CallStack) -> dict[str, int]:
         """Those that are given by position get their names from `forward`."""

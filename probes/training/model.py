@@ -15,10 +15,10 @@ from trainmon.probes.cpython.interpreter import Interpreter, find_interpreter
 from trainmon.probes.cpython.memory import Unreadable
 from trainmon.probes.guard import Repeated
 from trainmon.probes.linux.target import Target
-from trainmon.probes.training.batches import tokens_of
 from trainmon.probes.training.flags import Flags, Switches
 from trainmon.probes.training.forward import Forward, is_backward, parts_of
 from trainmon.probes.training.modules import Totals, Tree, totals_of
+from trainmon.probes.training.tokens import tokens_of
 from trainmon.schema.model import BatchTensor, Precision, Settings
 from trainmon.schema.model_reading import ModelReading
 
@@ -93,10 +93,10 @@ class ModelReader:
         lost = self._since_backward > _LOST_AFTER and self._since_backward % _SURVEY_ONE_IN == 0
         if lost or not self._thread:
             self._thread = self._training_thread()
-        stack = self._frames.of_thread(self._thread)
+        stack, instructions = self._frames.with_instructions(self._thread)
         if any(is_backward(code) for _, code in stack):
             self._since_backward = 0
-        self._forward.look(stack)
+        self._forward.look(stack, instructions)
 
     def _training_thread(self) -> int:
         threads = self._interpreter.threads()
@@ -147,7 +147,10 @@ class ModelReader:
             inputs=inputs,
             fixed_shapes=fixed_shapes,
             tokens=tokens_of(
-                [rows for _, rows in forward.rows], "sequences" in traits, "embeddings" in traits
+                [batch for _, batch in forward.rows],
+                forward.calls,
+                "sequences" in traits,
+                "embeddings" in traits,
             ),
             settings=Settings(
                 precision=self._precision(totals),
@@ -188,7 +191,7 @@ class ModelReader:
         fixed = count >= 0.9 * len(seen) and len(set(shapes)) <= 3
         latest = seen[shapes.index(usual)] if fixed else seen[-1]
         described = tuple(BatchTensor(n, t.shape, t.dtype, t.device) for n, t in latest.items())
-        return described, fixed if len(seen) >= _ENOUGH_TO_DENY else None
+        return described, fixed if described and len(seen) >= _ENOUGH_TO_DENY else None
 
     def _precision(self, totals: Totals) -> Precision | None:
         forward = self._forward

@@ -3,6 +3,8 @@
 import copy
 import select
 import sys
+import time
+import types
 
 import torch
 from torch import nn
@@ -43,6 +45,81 @@ def tied():
     extra = {"a private sentence": mask}
     for _ in steps():
         model(mask * 77, attention_mask=mask, **extra).mean().backward()
+
+
+def text(width, length):
+    mask = (torch.arange(width) < torch.full((4, 1), length)).long()
+    return {"input_ids": mask * 77, "attention_mask": mask}
+
+
+QUESTION, ANSWER = text(16, 16), text(64, 8)
+
+
+class Slow(torch.autograd.Function):
+    """Takes time by the width of the rows, and leaves the cores to the tests."""
+
+    @staticmethod
+    def forward(context, rows):
+        time.sleep(0.002 * rows.shape[1])
+        return rows.clone()
+
+    @staticmethod
+    def backward(context, gradient):
+        time.sleep(0.05)
+        return gradient
+
+
+class Encoder(nn.Embedding):
+    def forward(self, input_ids, attention_mask):
+        return Slow.apply(super().forward(input_ids)).mean()
+
+
+class Ranking(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.encoder = Encoder(100, 8)
+
+    def forward(self, columns):
+        return sum(self.encoder(**each) for each in columns)
+
+
+def two_masks():
+    loss = Ranking()
+    for _ in steps():
+        loss([QUESTION, ANSWER]).backward()
+
+
+def two_calls():
+    model = Encoder(100, 8)
+    for _ in steps():
+        (model(**QUESTION) * model(**ANSWER)).backward()
+
+
+def calls_in_a_loop():
+    model = Encoder(100, 8)
+    for _ in steps():
+        sum([model(**each) for each in (QUESTION, ANSWER)]).backward()
+
+
+def distilled():
+    student, teacher = Encoder(100, 8), Encoder(100, 8)
+    for _ in steps():
+        (student(**ANSWER) - teacher(**ANSWER).detach()).backward()
+
+
+class Clouds(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body, self.criterion = layers(), nn.MSELoss()
+
+    def forward(self, batch):
+        return self.body(batch.points)
+
+
+def batch_object():
+    model, batch = Clouds(), types.SimpleNamespace(points=ROWS)
+    for _ in steps():
+        model.criterion(model(batch), ROWS).backward()
 
 
 def adversaries():

@@ -1,6 +1,7 @@
 import pytest
 
-from trainmon.probes.training.batches import Rows, lengths_by_value, tokens_of
+from trainmon.probes.training.batches import Batch, Rows, lengths_by_value
+from trainmon.probes.training.tokens import Calls, tokens_of
 
 
 @pytest.mark.parametrize(
@@ -20,9 +21,10 @@ def test_padding_by_its_value(rows, real):
 
 
 def test_a_mask_that_cannot_be_read_gives_neither_tokens_nor_padding():
-    tokens = tokens_of([Rows(8, 64, None, "mask", True)] * 9, True, True)
+    tokens = tokens_of([Batch((Rows(8, 64, None, "mask", True),))] * 9, Calls(None), True, True)
     assert (tokens.per_batch, tokens.padding) == (None, None)
 
 
 def test_a_tables_categories_are_no_tokens():
-    assert tokens_of([Rows(8, 26, (208, 26), "pad value", False)] * 9, False, True) is None
+    batch = Batch((Rows(8, 26, (208, 26), "pad value", False),))
+    assert tokens_of([batch] * 9, Calls(None), False, True) is None

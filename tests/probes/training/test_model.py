@@ -38,7 +38,7 @@ def read(tmp_path_factory):
 
 
 def test_a_wrapped_model_with_tied_and_frozen_weights(read):
-    reading = read("tied")
+    reading = read("tied", lambda each: {"body", "head"} <= {part.name for part in each.parts})
     assert (reading.name, reading.wrappers) == ("Tied", ("DistributedDataParallel",))
     assert reading.parameters == 100 * 128 + LAYERS
     assert reading.trainable_parameters == 100 * 128 + LAYERS // 2
@@ -51,6 +51,23 @@ def test_a_wrapped_model_with_tied_and_frozen_weights(read):
     padding = reading.tokens.padding
     assert (padding.share, padding.beyond_longest, reading.tokens.per_batch) == (0.75, 0.625, 64)
     assert b"private" not in msgspec.json.encode(reading)
+
+
+@pytest.mark.parametrize("name", ["two_masks", "two_calls", "calls_in_a_loop"])
+def test_tokens_and_padding_are_those_of_the_whole_step(read, name):
+    tokens = read(name, lambda each: each.looks >= 150 and each.tokens.per_batch).tokens
+    assert tokens.widths == (16, 64)
+    assert tokens.padding.share == pytest.approx(1 - (16 + 8) / (16 + 64), abs=0.08)
+    assert tokens.per_batch == 4 * (16 + 8)
+
+
+def test_rows_that_two_models_get_count_once(read):
+    assert read("distilled", lambda each: each.tokens.per_batch).tokens.per_batch == 4 * 8
+
+
+def test_a_batch_that_is_an_object_shows_its_tensors_and_not_those_of_the_loss(read):
+    inputs = read("batch_object").inputs
+    assert [(each.name, each.shape) for each in inputs] == [("batch.points", (256, 128))]
 
 
 def test_models_that_train_in_turns_are_each_a_part(read):
