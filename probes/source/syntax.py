@@ -37,14 +37,14 @@ class LoopHeader(NamedTuple):
     iterators: int
     """How many it keeps on the frame's stack: none for a `while`."""
     start: int | str | None = None
-    """Where its `range`, `count` or `enumerate` starts: a number, or the variable that has it."""
+    """Where its `range`, `count` or `enumerate` starts: a number, a variable, or `variable + 1`."""
     feeds: tuple[str, ...] = ()
     """The variables that its body calls `next` on."""
     yields: bool = False
     """Exactly once a turn."""
     is_expression: bool = False
     counts_from: int = 0
-    """The number of a first turn: 1 for `range(1, n)` and `range(start, n + 1)`."""
+    """The number of a first turn: 1 for `range(start, n + 1)`."""
     rollout: Rollout | None = None
 
 
@@ -204,13 +204,20 @@ def _lines(node: ast.stmt | ast.expr) -> range:
 
 def _counts_from(source: ast.expr) -> int:
     match source:
-        case ast.Call(args=[ast.Constant(value=1), _]):
-            return 1
         case ast.Call(args=[_, ast.BinOp(_, ast.Add(), ast.Constant(value=1))]):
             return 1
         case ast.Call(args=[ast.Call() as wrapped, *_]):
             return _counts_from(wrapped)
     return 0
+
+
+def _number(source: ast.expr) -> int | str | None:
+    match source:
+        case ast.Constant(value=int(value)):
+            return value
+        case ast.BinOp(variable, ast.Add(), ast.Constant(value=1)) if dotted(variable):
+            return f"{dotted(variable)} + 1"
+    return dotted(source) or None
 
 
 def _start(source: ast.expr) -> int | str | None:
@@ -221,8 +228,7 @@ def _start(source: ast.expr) -> int | str | None:
         case ("range" | "trange", [_]) | ("count", []):
             return 0
         case ("range" | "trange" | "count", [first, *_]) | ("enumerate", [_, first]):
-            literal = isinstance(first, ast.Constant) and isinstance(first.value, int)
-            return getattr(first, "value", None) if literal else dotted(first) or None
+            return _number(first)
         case "enumerate" | "tqdm" | "zip", [wrapped, *_]:
             return _start(wrapped)
     return None

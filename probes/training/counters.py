@@ -37,7 +37,7 @@ class ThreadLoops:
     """What the loops of one thread show."""
 
     counters: list[LoopCounter] = field(default_factory=list)
-    """Outermost first. `data` is still an address here."""
+    """Outermost first. `data` is still an address here, and `caller` a hash."""
     of_the_run: list[LoopCounter] = field(default_factory=list)
     trains: bool = False
     requesting: list[Scope] = field(default_factory=list)
@@ -58,7 +58,7 @@ class Counters:
         """
         self._parse_until = time.thread_time() + _PARSE_TIME if thorough else 0.0
         found: dict[tuple[object, ...], LoopCounter] = {}
-        loops, importing = ThreadLoops(), False
+        loops, importing, caller = ThreadLoops(), False, 0
         for address, code in stack:
             # An import passes through hundreds of libraries, but a script may train in one.
             importing |= "importlib._bootstrap" in code.file
@@ -66,10 +66,12 @@ class Counters:
                 origin_of(code.file) == "library" and not importing
             ):
                 with suppress(Unreadable):
-                    for each in self._of_frame(Scope(self._objects, address, code), loops):
+                    scope = Scope(self._objects, address, code)
+                    for each in self._of_frame(scope, loops):
                         if abs(each.value) < _LARGEST:
                             key = each.file, each.line, each.name, each.data, each.loader
-                            found.setdefault(key, each)
+                            found.setdefault(key, replace(each, caller=caller))
+                    caller = hash((caller, code.file, scope.line))
         loops.counters = list(found.values())
         return loops
 
@@ -120,7 +122,8 @@ class Counters:
             if first.loader:
                 yield self._with_loader(own, first.loader)
             else:
-                yield replace(own, skipped=max(0, (start or 0) - header.counts_from))
+                began = start if first.start is None else first.start
+                yield replace(own, skipped=_skipped(began or 0, header))
         for name in header.loop.tallies:
             if (value := scope.number(name)) is not None:
                 yield counter(name, value)
@@ -177,3 +180,8 @@ class Counters:
         if repeats and length and counter.value:
             counter = replace(counter, value=(counter.value - 1) % length + 1)
         return replace(counter, loader=arguments, length=length or counter.length, data=data_set)
+
+
+def _skipped(start: int, header: LoopHeader) -> int:
+    """Far more runs count from 1 than are resumed after exactly one epoch."""
+    return 0 if start == 1 else max(0, start - header.counts_from)

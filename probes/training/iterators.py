@@ -83,8 +83,8 @@ class Iterators:
 
     def _in_range(self, address: int, start: int | None) -> Position | None:
         if self._objects.layout.range_keeps_start:
-            taken, _, _, length = self._objects.memory.words(address + 16, 4)
-            return Position(taken, length)
+            taken, first, _, length = self._objects.memory.words(address + 16, 4)
+            return Position(taken, length, start=first)
         following, stride, left = self._objects.memory.words(address + 16, 3)
         if not stride:
             return None
@@ -155,4 +155,8 @@ class Iterators:
 
 
 def start_of(header: LoopHeader, scope: Scope) -> int | None:
-    return scope.number(header.start) if isinstance(header.start, str) else header.start
+    if not isinstance(header.start, str):
+        return header.start
+    name, _, added = header.start.partition(" + ")
+    value = scope.number(name)
+    return None if value is None else value + int(added or 0)

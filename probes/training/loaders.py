@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from trainmon.frameworks.catalogue import BATCH_SIZES, SAMPLERS, declared_for
 from trainmon.probes.clock import now
 from trainmon.probes.cpython.frames import Frames, Scope
@@ -11,6 +13,7 @@ from trainmon.schema.pace import Loader
 _ITERABLE_DATA_SET = 1
 _MOST_KEPT, _MOST_WRAPPERS = 64, 3
 _DESCRIPTION_LASTS = 2.0
+_GROUPS = frozenset({"list", "tuple", "range", "numpy.ndarray", "Tensor"})
 
 
 class Described(NamedTuple):
@@ -25,6 +28,8 @@ class Loaders:
     def __init__(self, frames: Frames, iterators: Iterators) -> None:
         self._frames, self._objects, self._iterators = frames, frames.objects, iterators
         self._known: dict[tuple[int, int], tuple[float, Described]] = {}
+        self._grouping: dict[int, bool] = {}
+        """By batch sampler, which can be read only while it runs."""
 
     def describe(self, iterator: int) -> Described:
         # Another loader's iterator may get this one's address, but not its sampler.
@@ -34,10 +39,14 @@ class Loaders:
             return known
         if len(self._known) > _MOST_KEPT:
             self._known.clear()
+        if len(self._grouping) > _MOST_KEPT:
+            self._grouping.clear()
         iterable = self._objects.number_at(iterator, "_dataset_kind") == _ITERABLE_DATA_SET
         length = None if iterable else self._length(iterator) or (known and known.length) or None
         sampler, repeats = self._unwrapped(self._objects.attribute(iterator, "_sampler_iter"))
         arguments = self._arguments(iterator, sampler, known and known.arguments.batch_size)
+        if arguments.batch_size == 1 and self._draws_groups(key[1], sampler):
+            arguments = replace(arguments, batch_size=None)
         data_set = self._objects.attribute(iterator, "_dataset")
         found = Described(arguments, length, data_set, repeats or bool(known and known.repeats))
         # A sampler that has not begun does not know its length yet.
@@ -66,6 +75,14 @@ class Loaders:
             pin_memory=flag("_pin_memory"),
             prefetch_factor=number("_prefetch_factor") if workers else None,
         )
+
+    def _draws_groups(self, batch_sampler: int, running: Scope | None) -> bool:
+        """Whether each index is a whole batch of them, which the data set then puts together."""
+        objects = self._objects
+        drawn = running.variable("batch") if running and "batch" in running.code.slots else 0
+        if objects.kind(drawn).name == "list" and (indices := objects.items(drawn, 1)):
+            self._grouping[batch_sampler] = objects.kind(indices[0]).name in _GROUPS
+        return self._grouping.get(batch_sampler, False)
 
     def _length(self, iterator: int) -> int | None:
         """We cannot call `len`, but the running sampler has done so."""

@@ -137,6 +137,14 @@ def test_the_run_is_counted_as_its_progress_bar_would(fork):
     assert run.seconds_left == pytest.approx((2700 - done) / steps.per_second, rel=0.05)
 
 
+def test_epochs_from_one_over_batches_that_the_sampler_forms(fork):
+    pid, log = fork("grouped")
+    pace = watched(pid, lambda summary: summary.pace.run and summary.pace.run.epoch).pace
+    assert (pace.run.epochs, pace.epoch.steps) == (149, 30)
+    assert pace.run.epoch <= len(log.read_text().split()) // 30 + 1
+    assert (pace.loader.batch_size, pace.steps.samples_per_second) == (None, None)
+
+
 @pytest.mark.parametrize(("style", "environment_steps"), [("uncounted", None), ("acting", 30)])
 def test_the_optimizer_counts_where_no_loop_does(fork, style, environment_steps):
     pid, log = fork(style)

@@ -142,6 +142,50 @@ def shared():
                     model(batch)
 
 
+class Engine:
+    def __init__(self, process):
+        self.process, self.iteration = process, 0
+
+    def run(self, loader):
+        batches, done = iter(loader), 0
+        while done < len(loader):
+            batch = next(batches)
+            done += 1
+            self.iteration += 1
+            self.process(batch)
+
+
+def engines():
+    """One loop trains and evaluates, on the same loader."""
+
+    def step(batch):
+        learn(batch)
+        update()
+
+    loader, trainer, evaluator = DataLoader(Items(), BATCH), Engine(step), Engine(model)
+    for _epoch in range(1000):
+        trainer.run(loader)
+        evaluator.run(loader)
+
+
+def fit(loader, first, end):
+    for _epoch in range(first, end):
+        for batch in loader:
+            learn(batch)
+            update()
+
+
+def federated():
+    while True:
+        fit(DataLoader(Items(), BATCH), 0, 50)
+
+
+def grouped():
+    """The sampler forms the batches, and epochs count from 1."""
+    groups = [list(range(BATCH))] * BATCHES
+    fit(DataLoader(Items(), 1, sampler=groups), 1, 150)
+
+
 def prefetching():
     ready = queue.Queue(2)
 

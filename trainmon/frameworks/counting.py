@@ -18,6 +18,8 @@ class Position(NamedTuple):
     length: int | None = None
     loader: int = 0
     """The DataLoader iterator whose batches these are."""
+    start: int | None = None
+    """Of a `range` that remembers it. The variable that it came from may have changed since."""
 
 
 class LoopObject(NamedTuple):

@@ -58,6 +58,10 @@ class LoopCounter(Struct, frozen=True, omit_defaults=True):
     """The turns before its `range` starts, as in a run that was resumed."""
     environments: int | None = None
     """Of a rollout: how many environments each turn steps."""
+    caller: int = 0
+    """Tells apart the chains of calls that lead to one loop: one may train, and one evaluate."""
+    aside: bool = False
+    """The loop is known to learn, but only for other callers."""
 
 
 class CounterReading(Struct, frozen=True):

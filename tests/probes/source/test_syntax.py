@@ -67,7 +67,8 @@ def test_a_condition_over_several_lines_is_tagged_where_python_reports_it():
         ("for at in range(total)", 0),
         ("for at in tqdm.tqdm(range(1, total, size))", 1),
         ("for i, batch in enumerate(loader, start=args.done)", "args.done"),
-        ("for at in range(done + 1, total)", None),
+        ("for at in range(done + 1, total)", "done + 1"),
+        ("for at in range(2 * done, total)", None),
         ("for x, y in loader", None),
     ],
 )
