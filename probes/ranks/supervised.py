@@ -14,10 +14,11 @@ def recorder_of(pid: int) -> int | None:
 
 def job_of_run(pid: int, lineage: Lineage) -> Target | None:
     """If `pid` is `run` or one of its helpers. The job is the child that admits a sibling."""
-    parent = lineage.parents.get(pid, 0)
-    is_a_fork = procfs.arguments(pid) == procfs.arguments(parent)
-    children = lineage.children(parent if is_a_fork else pid)
-    for child in children:
-        if recorder_of(child) in children and (stat := procfs.stat(child)) and not stat.dead:
-            return Target(child, stat.started)
+    arguments = procfs.arguments(pid)
+    near = (lineage.parents.get(pid, 0), pid, *lineage.children(pid))
+    for fork in (each for each in near if procfs.arguments(each) == arguments):
+        children = lineage.children(fork)
+        for child in children:
+            if recorder_of(child) in children and (stat := procfs.stat(child)) and not stat.dead:
+                return Target(child, stat.started)
     return None

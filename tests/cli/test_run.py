@@ -104,7 +104,7 @@ def test_every_process_admits_the_recorder_alone_and_an_own_sitecustomize_runs(l
     job = ["env", f"LD_PRELOAD={shim}", sys.executable, "-c", STARTS_CHILDREN]
     run = launch(*TRAINMON, "run", *job, env={"PYTHONPATH": str(tmp_path)})
     wait_until(lambda: "customised" in run.output(), "the job")
-    trainmons = psutil.Process(run.pid).children()
+    trainmons = psutil.Process(run.pid).children(recursive=True)
     (recorder,) = (each.pid for each in trainmons if os.getsid(each.pid) == each.pid)
     assert run.output() == [*[f"admits {recorder}"] * 3, "customised"]
 
@@ -137,3 +137,39 @@ def test_a_kill_for_lack_of_memory_is_named(tmp_path):
         pytest.skip(str(reason))
     ending = load_report(*tmp_path.glob("*.tmon")).ending
     assert (ending.signal, ending.out_of_memory) == ("SIGKILL", True)
+
+
+SIGNALS_UPWARDS = """
+import os, psutil, signal, subprocess, sys
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM, signal.SIGRTMAX])
+parent, run = os.getppid(), psutil.Process().parent().ppid()
+{}
+print("sent", flush=True)
+signal.sigwait([signal.SIGRTMAX])
+print("echoed" if signal.sigpending() else "quiet", flush=True)
+signal.sigwait([signal.SIGTERM])
+sys.exit(7)
+"""
+
+
+@pytest.mark.parametrize(
+    "sending",
+    [
+        "os.kill(parent, signal.SIGTERM); os.kill(parent, signal.SIGUSR1)",
+        "os.kill(parent, signal.SIGSTOP)",
+        "os.kill(run, signal.SIGTERM)",
+        "for _ in range(20): os.system(f'kill {parent}')",
+        "subprocess.run(f'(kill {parent} &) | cat', shell=True, start_new_session=True)",
+        "os.killpg(0, signal.SIGTERM); signal.sigwait([signal.SIGTERM])",
+        "os.setsid(); os.killpg(run, signal.SIGTERM)",
+    ],
+)
+def test_the_jobs_own_signals_do_not_come_back_but_those_of_others_do(launch, tmp_path, sending):
+    path, script = tmp_path / "run.tmon", SIGNALS_UPWARDS.format(sending)
+    run = launch(*TRAINMON, "run", "-o", path, sys.executable, "-c", script).ready()
+    report_once(path, bool)
+    os.kill(run.pid, signal.SIGRTMAX)  # It is passed on after all that came before.
+    wait_until(lambda: run.output()[1:] or run.process.poll(), "the job's answer")
+    assert run.output() == ["sent", "quiet"]
+    run.process.terminate()
+    assert run.process.wait() == load_report(path).ending.exit_status == 7

@@ -1,7 +1,8 @@
 """Runs a command as if we were not there, with a recorder beside it.
 
-This process only passes on signals and the exit status, so no fault of the recorder reaches the
-job. The recorder is the job's sibling: admitting it admits none of the job's own processes.
+`run` starts the job's parent, and that starts the recorder and the job. The first two only pass on
+signals and the exit status, so no fault of the recorder reaches the job. The recorder is the job's
+sibling: admitting it admits none of the job's own processes.
 """
 
 import contextlib
@@ -20,21 +21,25 @@ from trainmon.launch.admission import RECORDING, admitting
 from trainmon.launch.bare import NOT_EXECUTABLE, become, original_environment
 from trainmon.launch.descriptors import release_inherited
 from trainmon.launch.files import File
+from trainmon.launch.relay import AWAITED, Relay, report_signals
+from trainmon.lifetime import die_with_parent
 
 RecordJob = Callable[[int, threading.Event], None]
-"""It gets the job's PID, and an event that is set if the supervisor dies."""
+"""It gets the job's PID, and an event that is set once `run` is dead or in a hurry to end."""
 
-_JOB_CONTROL = {signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU, signal.SIGCONT}
 _FAULTS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE}
-_AWAITED = signal.valid_signals() - _JOB_CONTROL - {signal.SIGKILL}
-_SAME_MOMENT, _SUMMARY_PATIENCE = 0.05, 30.0
+_SUMMARY_PATIENCE = 30.0
+"""A long recording takes some seconds to sum up, and more on a busy host."""
+_AN_HOUR = 3600.0
+"""A wait for signals needs some limit, and nothing is due."""
+_STARTED = b"\0"
+_LONGEST_FAILURE = 4096
 
 
 def supervise(command: list[str], file: File, record: RecordJob) -> NoReturn:
     """Ends as the job does. It raises only if the job has not started, with all as it was."""
     on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
-    helpers: list[int] = []
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, AWAITED)
 
     def restore_signals() -> None:
         signal.signal(signal.SIGCHLD, on_child)
@@ -42,24 +47,51 @@ def supervise(command: list[str], file: File, record: RecordJob) -> NoReturn:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
+    def become_the_job(environment: dict[str, str]) -> None:
+        restore_signals()
+        become(command, environment)
+
     try:
-        recorder, to_recorder = _fork(lambda line: _record(line, record))
-        helpers.append(recorder)
+        parent, line = _fork(lambda line: _be_the_parent(line, file, record, become_the_job))
         os.close(file.descriptor)
-        witness, to_witness = _fork(_witness, to_recorder)
-        helpers.append(witness)
+        if (failure := line.recv(_LONGEST_FAILURE)) not in (_STARTED, b""):
+            os.waitpid(parent, 0)
+            raise ChildProcessError(failure.decode(errors="replace"))
+    except Exception:
+        restore_signals()
+        raise
+    with contextlib.suppress(OSError):
+        release_inherited()
+    _end_as(report_signals(parent, line))
+
+
+def _be_the_parent(
+    to_run: socket.socket,
+    file: File,
+    record: RecordJob,
+    become_the_job: Callable[[dict[str, str]], None],
+) -> None:
+    die_with_parent()
+    recorder = None
+    try:
+        recorder, to_recorder = _fork(lambda line: _record(line, record), to_run)
+        os.close(file.descriptor)
         environment = admitting(recorder, original_environment())
         environment[RECORDING] = os.path.abspath(file.path)
         until_exec, closed_by_exec = os.pipe()
+        while signal.sigtimedwait(AWAITED, 0):
+            pass  # What the group got until now has not reached the job.
         job = os.fork()
-    except Exception:
-        _end(helpers)
-        restore_signals()
-        raise
+    except Exception as error:
+        if recorder:
+            _end(recorder)
+        to_run.send(repr(error).encode())
+        return
     if not job:
         try:
-            restore_signals()
-            become(command, environment)
+            # Said here, since the job may stop its parent at once.
+            to_run.send(_STARTED, socket.MSG_NOSIGNAL)
+            become_the_job(environment)
         finally:
             os._exit(NOT_EXECUTABLE)
     try:
@@ -67,28 +99,34 @@ def supervise(command: list[str], file: File, record: RecordJob) -> NoReturn:
         os.read(until_exec, 1)
         with contextlib.suppress(OSError):
             to_recorder.send(str(job).encode(), socket.MSG_NOSIGNAL)
+        with contextlib.suppress(OSError):
             release_inherited()
-        _pass_on_signals(job, to_witness)
-        _await_summary(recorder)
-        _end(helpers)
+        relay = Relay(job, to_run)
+        # The job is left a zombie, in which the recorder can read how it ended.
+        while not _has_ended(job):
+            relay.serve(_AN_HOUR)
+        _await_summary(recorder, to_recorder, relay)
+        _end(recorder)
     finally:
         _end_as(os.waitpid(job, 0)[1])
 
 
-def _pass_on_signals(job: int, to_witness: socket.socket) -> None:
-    """The job is left a zombie, in which the recorder can read how it ended."""
-    while not _has_ended(job):
-        number = signal.sigwait(_AWAITED)
-        if number != signal.SIGCHLD and not _reached_the_job(number, job, to_witness):
-            with contextlib.suppress(PermissionError):
-                os.kill(job, number)
+def _await_summary(recorder: int, line: socket.socket, relay: Relay) -> None:
+    deadline = time.monotonic() + _SUMMARY_PATIENCE
+    while not _has_ended(recorder) and (left := deadline - time.monotonic()) > 0:
+        if relay.told_to_end:
+            line.close()
+        relay.serve(left)
 
 
-def _end(helpers: list[int]) -> None:
+def _has_ended(pid: int) -> bool:
+    return os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+
+
+def _end(child: int) -> None:
     """In a container, PID 1 may never reap an orphan."""
-    for helper in helpers:
-        os.kill(helper, signal.SIGKILL)
-        os.waitpid(helper, 0)
+    os.kill(child, signal.SIGKILL)
+    os.waitpid(child, 0)
 
 
 def _end_as(status: int) -> NoReturn:
@@ -106,14 +144,13 @@ def _end_as(status: int) -> NoReturn:
 def _fork(
     serve: Callable[[socket.socket], None], *not_its: socket.socket
 ) -> tuple[int, socket.socket]:
-    ours, theirs = socket.socketpair()
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     if pid := os.fork():
         theirs.close()
         return pid, ours
     try:
         for line in (ours, *not_its):
             line.close()
-        release_inherited()
         serve(theirs)
     except Exception as error:
         logging.getLogger(__name__).debug("Recording failed", exc_info=True)
@@ -123,9 +160,10 @@ def _fork(
 
 
 def _record(line: socket.socket, record: RecordJob) -> None:
+    release_inherited()
     os.setsid()  # Out of reach of Ctrl-C and Ctrl-Z.
     # A scheduler's warning goes to every process, and what the job does next is worth recording.
-    for number in _AWAITED - _FAULTS - {signal.SIGCHLD}:
+    for number in AWAITED - _FAULTS - {signal.SIGCHLD}:
         signal.signal(number, lambda *_: None)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     if job := line.recv(32):
@@ -138,30 +176,3 @@ def _record(line: socket.socket, record: RecordJob) -> None:
 
         threading.Thread(target=await_the_supervisors_end, daemon=True).start()
         record(int(job), orphaned)
-
-
-def _witness(line: socket.socket) -> None:
-    """Stays in our process group, and says whether it got a signal too."""
-    with contextlib.suppress(OSError):
-        while asked := line.recv(1):
-            line.send(bytes([signal.sigtimedwait(list(asked), _SAME_MOMENT) is not None]))
-
-
-def _reached_the_job(number: int, job: int, to_witness: socket.socket) -> bool:
-    """Ctrl-C and schedulers signal the whole group. A second copy could abort a last checkpoint."""
-    try:
-        to_witness.send(bytes([number]), socket.MSG_NOSIGNAL)
-        return to_witness.recv(1) == b"\1" and os.getpgid(job) == os.getpgrp()
-    except OSError:
-        return False
-
-
-def _has_ended(pid: int) -> bool:
-    return os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
-
-
-def _await_summary(recorder: int) -> None:
-    deadline = time.monotonic() + _SUMMARY_PATIENCE
-    while not _has_ended(recorder):
-        if not signal.sigtimedwait([signal.SIGCHLD], max(0.0, deadline - time.monotonic())):
-            return
