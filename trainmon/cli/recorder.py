@@ -3,16 +3,18 @@
 import os
 import threading
 from pathlib import Path
+from stat import S_ISFIFO
 from typing import NamedTuple
 
 from trainmon.cli.output import say
-from trainmon.errors import UserError
+from trainmon.errors import UserError, cannot_write
 from trainmon.launch.bare import NOT_EXECUTABLE, NOT_FOUND
 from trainmon.launch.files import File, create_free
 from trainmon.launch.trainers import Trainers
 from trainmon.probes.budget import Budget
 from trainmon.probes.linux import procfs
 from trainmon.probes.linux.target import Target
+from trainmon.recording.keeper import create_elsewhere
 from trainmon.recording.reader import Recording
 from trainmon.recording.sink import FileSink
 from trainmon.render.text import render_text
@@ -37,36 +39,38 @@ class Recorder(NamedTuple):
         trainers = Trainers(Target(job, stat.started if stat else 0.0), orphaned)
         file: File | None = first
         prelude: Session | None = None
+        is_cleared = False
         for trainer in trainers:
             try:
-                source = self._open(trainer, trainers, first.path)
+                source = self._open(trainer, trainers, first)
             except UserError:
                 continue  # It has just ended.
             try:
-                file = file or create_free(first.path)
+                file = file or _next_file(first, is_cleared)
             except UserError as error:
                 say(f"trainmon: {error}")
                 continue
             if prelude:
                 _empty(prelude, file)
             hook = Hook(self.on_finding, quiet=False) if self.on_finding else None
-            sink = FileSink(os.dup(file.descriptor), str(file.path))
+            sink = FileSink(os.dup(file.descriptor), str(file.path), file.real_path)
             session = Session(source, self.code_root, sink, hook, every_tick=False)
             session.record(say)
-            is_a_prelude = file.path.is_file() and trainers.was_a_prelude(session.first_step)
+            may_be_emptied = file.is_regular and not sink.displaced
+            is_a_prelude = may_be_emptied and trainers.was_a_prelude(session.first_step)
             prelude = session if is_a_prelude else None
             if not prelude:
                 os.close(file.descriptor)
                 say(f"\n{_close_and_sum_up(session, file.path)}")
-                file = None
+                file, is_cleared = None, is_cleared or bool(sink.displaced)
         if file and prelude:
             say(f"\n{_close_and_sum_up(prelude, file.path)}")
         elif file and not _never_started(job):
             say("trainmon: no Python trainer ran for long enough to be recorded.")
 
-    def _open(self, trainer: Target, trainers: Trainers, path: Path) -> Source:
+    def _open(self, trainer: Target, trainers: Trainers, first: File) -> Source:
         """A pipe cannot begin anew, so its one recording follows a wrapper to its trainers."""
-        piped = path.is_fifo()
+        piped = S_ISFIFO(first.created.st_mode)
         source = LiveSource(
             trainer.pid,
             goes_on=lambda: trainers.goes_on() and (piped or not trainers.gives_way()),
@@ -75,6 +79,17 @@ class Recorder(NamedTuple):
             unwrap=piped,
         )
         return Redacted(source) if self.no_source else source
+
+
+def _next_file(first: File, is_cleared: bool) -> File:
+    """Beside the first, unless the job clears that folder."""
+    if not is_cleared and first.real_path.parent.is_dir():
+        return create_free(first.path)
+    try:
+        descriptor, path = create_elsewhere()
+    except OSError as error:
+        raise UserError(f"{cannot_write('the next recording', error)}.") from error
+    return File.of(path, descriptor)
 
 
 def _empty(session: Session, file: File) -> None:
@@ -89,16 +104,25 @@ def _never_started(job: int) -> bool:
     return stat is not None and (stat.wait_status or 0) >> 8 in (NOT_EXECUTABLE, NOT_FOUND)
 
 
-def _close_and_sum_up(session: Session, path: Path) -> str:
+def _close_and_sum_up(session: Session, name: Path) -> str:
     """The report of the whole run or, if its file cannot give that, of its last moments."""
-    last = render_text(session.monitor.latest) if session.monitor.latest else ""
+    summary = render_text(session.monitor.latest) if session.monitor.latest else ""
+    problem = None
     try:
         session.close()
-        if not path.is_file():  # Reading a pipe would take from its reader.
-            return last
-        with reading(path):
-            recording = Recording.open(path)
-            report = report_from(recording, session.monitor.log, *recording.bounds(), None)
-        return f"{render_text(report)}\nSaved {path}"
     except UserError as error:
-        return f"{last}\ntrainmon: {error}"
+        problem = error
+    # A pipe has no path, and reading it would take from its reader.
+    path = session.sink.path if session.sink else None
+    is_displaced = bool(session.sink and session.sink.displaced)
+    if path and (is_displaced or not problem):
+        try:
+            with reading(path):
+                recording = Recording.open(path)
+                report = report_from(recording, session.monitor.log, *recording.bounds(), None)
+            summary = render_text(report)
+        except UserError as error:
+            problem = problem or error
+    if problem:
+        return f"{summary}\ntrainmon: {problem}"
+    return f"{summary}\nSaved {name}" if path else summary

@@ -5,6 +5,7 @@ import errno
 import itertools
 import os
 import queue
+import stat
 import threading
 from pathlib import Path
 from typing import NamedTuple
@@ -17,10 +18,24 @@ _PATIENCE = 5.0
 class File(NamedTuple):
     path: Path
     descriptor: int
+    real_path: Path
+    created: os.stat_result
+
+    @classmethod
+    def of(cls, path: Path, descriptor: int) -> "File":
+        return cls(path, descriptor, path.resolve(), os.fstat(descriptor))
+
+    @property
+    def is_regular(self) -> bool:
+        return stat.S_ISREG(self.created.st_mode)
 
     def remove_if_empty(self) -> None:
+        """The job may have put a file of its own there, which may even reuse the inode."""
         with contextlib.suppress(OSError):
-            if self.path.is_file() and not self.path.stat().st_size:
+            found = self.path.stat()
+            is_ours = os.path.samestat(found, self.created)
+            is_untouched = found.st_mtime_ns == self.created.st_mtime_ns and not found.st_size
+            if self.is_regular and is_ours and is_untouched:
                 self.path.unlink()
 
 
@@ -46,7 +61,7 @@ def create_free(path: Path) -> File:
 
 def _create_free(path: Path) -> File:
     if path.is_char_device() or path.is_fifo():
-        return File(path, _open_stream(path))
+        return File.of(path, _open_stream(path))
     if path.is_dir():
         raise UserError(f"Cannot write {path}: it is a folder.")
     if path.parent == Path("/dev"):
@@ -55,7 +70,7 @@ def _create_free(path: Path) -> File:
     free = path
     while True:
         try:
-            return File(free, os.open(free, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+            return File.of(free, os.open(free, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
         except FileExistsError:
             free = next(numbered)
 

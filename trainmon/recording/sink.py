@@ -10,6 +10,7 @@ from collections import deque
 from pathlib import Path
 
 from trainmon.errors import UserError, cannot_write, reason_of
+from trainmon.recording.keeper import Keeper
 
 _MOST_WAITING = 16 << 20
 _RETRY_AFTER, _STALLED_AFTER, _CLOSING_PATIENCE = 1.0, 5.0, 5.0
@@ -35,25 +36,37 @@ def create(path: Path | None) -> int:
 class FileSink:
     """What cannot be written waits in memory, and is written when the disk allows."""
 
-    def __init__(self, descriptor: int, name: str) -> None:
+    def __init__(self, descriptor: int, name: str, created_at: Path | None = None) -> None:
+        """`created_at` is the real path of a file that may have been removed since."""
         self.name = name
         self.reader_gone = False
         self._descriptor = descriptor
-        self._regular = stat.S_ISREG(os.fstat(descriptor).st_mode)
+        is_regular = stat.S_ISREG(os.fstat(descriptor).st_mode)
+        self._keeper = Keeper(descriptor, name, created_at) if is_regular else None
         self._waiting: deque[tuple[memoryview, bool]] = deque()
         self._waiting_bytes = 0
         self._changed = threading.Condition()
-        self._dropping = self._dropped = self._abandoned = False
+        self._dropping = self._dropped = self._abandoned = self._lacks_a_beginning = False
         self._failure: str | None = None
         self._writing_since: float | None = None
         threading.Thread(target=self._serve, name="recording", daemon=True).start()
+
+    @property
+    def path(self) -> Path | None:
+        """Where the file is now. A pipe or a device has none."""
+        return self._keeper.path if self._keeper else None
+
+    @property
+    def displaced(self) -> str | None:
+        """Why the recording is not where it was asked for."""
+        return self._keeper.news if self._keeper else None
 
     @property
     def problem(self) -> str | None:
         since = self._writing_since
         stalled = since is not None and time.monotonic() - since > _STALLED_AFTER
         if not (reason := "it does not answer" if stalled else self._failure):
-            return None
+            return self.displaced
         fate = "New readings are lost" if self._dropping else "Readings wait in memory"
         return f"Cannot write {self.name}: {reason}. {fate} until that passes."
 
@@ -69,8 +82,15 @@ class FileSink:
                 self._changed.notify_all()
 
     def close(self) -> str | None:
-        """Why the recording is incomplete, if it is."""
+        """Why the recording is incomplete or elsewhere, if it is."""
+        incomplete = self._finish()
+        return " ".join(filter(None, (self.displaced, incomplete))) or None
+
+    def _finish(self) -> str | None:
         with self._changed:
+            if self._keeper:  # It looks at the file once more, on the thread that may hang.
+                self._waiting.append((memoryview(b""), False))
+                self._changed.notify_all()
             patience = 2 * _RETRY_AFTER if self._failure else _CLOSING_PATIENCE
             if self._changed.wait_for(lambda: not self._waiting, patience):
                 try:
@@ -103,17 +123,24 @@ class FileSink:
                 if written == len(rest):
                     self._waiting.popleft()
                 self._changed.notify_all()
-            if not written:
+            if rest and not written:
                 time.sleep(_RETRY_AFTER)
 
     def _write(self, data: memoryview, begins_segment: bool) -> int:
         self._writing_since = time.monotonic()
         try:
+            if self._keeper and self._keeper.check():
+                self._lacks_a_beginning = True
+            self._lacks_a_beginning &= not begins_segment
+            if self._lacks_a_beginning or not data:
+                return len(data)
             # Against a crash of the host. A sync can hold up the job's writes, so it is rare.
-            if begins_segment and self._regular:
+            if begins_segment and self._keeper:
                 with contextlib.suppress(OSError):
                     os.fdatasync(self._descriptor)
             written = os.write(self._descriptor, data)
+            if self._keeper:
+                self._keeper.wrote()
         except OSError as error:
             self._failure, self.reader_gone = reason_of(error), error.errno == errno.EPIPE
             return 0
