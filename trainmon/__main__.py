@@ -4,6 +4,8 @@ import sys
 
 from trainmon.launch import bare, isolation
 
+_INTERRUPTED = 130
+
 
 def main() -> None:
     runs_a_job = sys.argv[1:2] == ["run"]
@@ -14,6 +16,8 @@ def main() -> None:
         from trainmon.cli.main import main
 
         main()
+    except KeyboardInterrupt:  # While the commands load. After that, click takes it.
+        sys.exit(_INTERRUPTED)
     except Exception as error:
         if runs_a_job:
             bare.run_anyway(f"It failed before the start ({error!r}).")

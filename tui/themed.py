@@ -1,5 +1,6 @@
-"""What both screens share: the themes, NO_COLOR and --ascii."""
+"""What both screens share: the terminal, the themes, NO_COLOR and --ascii."""
 
+import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import TypeVar, get_args
@@ -14,6 +15,7 @@ from textual.theme import Theme
 
 from trainmon.render.colours import palette
 from trainmon.schema.look import Look, ThemeName
+from trainmon.tui.driver import TerminalDriver
 
 T = TypeVar("T")
 
@@ -53,12 +55,24 @@ class ThemedApp(App[T]):
     def __init__(self, look: Look) -> None:
         # Textual's own answer to NO_COLOR is to paint in greys.
         self._plainer: list[LineFilter] = [Ascii()] * look.ascii
-        super().__init__()
+        super().__init__(driver_class=TerminalDriver)
         self._plainer += [NoColor()] * self.no_color
         self.animation_level = "none"
         for name in get_args(ThemeName):
             self.register_theme(_theme(name))
         self.theme = look.theme
+
+    def run_until(self, leave: threading.Event, mouse: bool) -> T | None:
+        """Ends also when `leave` is set, by any thread and even before the screen is up."""
+
+        async def await_leave(_pilot: object) -> None:
+            threading.Thread(target=exit_once_set, daemon=True).start()
+
+        def exit_once_set() -> None:
+            leave.wait()
+            self.call_later(self.exit)
+
+        return self.run(mouse=mouse, auto_pilot=await_leave)
 
     def get_default_screen(self) -> Screen[None]:
         return _Screen(id="_default")

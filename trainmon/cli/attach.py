@@ -1,5 +1,6 @@
 """`trainmon attach`."""
 
+import threading
 from pathlib import Path
 
 import click
@@ -58,10 +59,15 @@ def attach(
 
 def _pick(look: Look, everybodys: bool) -> int | None:
     from trainmon.cli.live import has_terminal
+    from trainmon.cli.signals import StopSignals
     from trainmon.probes.ranks.listing import list_jobs
 
     if not has_terminal():
         raise UserError("Give the job's PID, which `trainmon ps` lists: a picker needs a terminal.")
     from trainmon.tui.picker import Picker
 
-    return Picker(lambda: list_jobs(everybodys), look).run(mouse=look.mouse)
+    picker, told = Picker(lambda: list_jobs(everybodys), look), threading.Event()
+    signals = StopSignals(told.set)
+    pid = picker.run_until(told, mouse=look.mouse)
+    signals.release()
+    return None if signals.came else pid

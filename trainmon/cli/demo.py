@@ -33,6 +33,7 @@ def demo(scenario: str, fixed: bool, replay: bool, only_list: bool, look: Look) 
             click.echo(f"{name:<16}{each.story}\n{'':<16}--fixed: {each.fix}")
         return
     from trainmon.cli.live import has_terminal, watch_live
+    from trainmon.cli.signals import unwinding
     from trainmon.demo.launch import running, what_is_lacking
 
     is_recorded, lack = scenario == DEFAULT and not fixed, what_is_lacking()
@@ -47,7 +48,7 @@ def demo(scenario: str, fixed: bool, replay: bool, only_list: bool, look: Look) 
         click.echo(f"Fixed: {chosen.fix}", err=True)
     # Installed, the jobs lie in site-packages and would not count as the user's code.
     code_root = str(JOBS_FOLDER)
-    with running(chosen, fixed) as pid:
+    with unwinding(), running(chosen, fixed) as pid:
         if has_terminal():
             watch_live(Place(pid).open(screen=True), code_root, look)
         else:
@@ -55,7 +56,8 @@ def demo(scenario: str, fixed: bool, replay: bool, only_list: bool, look: Look) 
 
 
 def _replay(lack: str | None, look: Look) -> None:
-    from trainmon.cli.live import has_terminal, show_screen
+    from trainmon.cli.live import has_terminal, print_last_words, show_screen
+    from trainmon.cli.output import say
     from trainmon.recording.reader import Recording
     from trainmon.render.text import render_text
     from trainmon.replay.feed import Feed
@@ -69,8 +71,8 @@ def _replay(lack: str | None, look: Look) -> None:
         player.label = "Replay of a recorded job"
         player.seek(player.recording.header.began + _REPLAY_FROM)
         show_screen(Feed(lambda: player), look)
-        click.echo(label)
+        print_last_words(label)
     else:
         click.echo(f"{label}\n\n{render_text(load_report(RECORDING))}", nl=False)
     if lack:
-        click.echo(f"The demo can also run that job here. {lack}", err=True)
+        say(f"The demo can also run that job here. {lack}")

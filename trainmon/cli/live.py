@@ -3,11 +3,10 @@
 import contextlib
 import gc
 import os
-import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 import click
@@ -31,7 +30,6 @@ from trainmon.session.session import Session, file_sink
 from trainmon.sources.source import Source
 
 _LOOK_AGAIN = 0.5
-_STANDARD_OUTPUT, _STANDARD_ERROR = 1, 2
 
 
 def has_terminal() -> bool:
@@ -49,13 +47,20 @@ def watch_live(
     on_finding: str | None = None,
 ) -> None:
     sink, memory = file_sink(record) if record else None, MemoryStore()
-    hook = Hook(on_finding, quiet=has_terminal()) if on_finding else None
+    told = threading.Event()
+
+    def stop() -> None:
+        source.stop()
+        told.set()
+
+    signals, on_screen = StopSignals(stop), has_terminal()
+    hook = Hook(on_finding, quiet=on_screen) if on_finding else None
     session = Session(
-        source, code_root, sink, hook, every_tick=True, memory=memory if has_terminal() else None
+        source, code_root, sink, hook, every_tick=True, memory=memory if on_screen else None
     )
-    reports = _with_a_native_dump(session) if native else session.reports()
+    reports = _reports(session, native)
     try:
-        if has_terminal():
+        if on_screen:
             feed = Feed(
                 lambda: Player(Recording(memory), code_root),
                 reports,
@@ -63,14 +68,16 @@ def watch_live(
                 source.refresh,
             )
             try:
-                show_screen(feed, look)
+                _show(feed, look, signals, told)
             finally:
                 source.stop()
-                if sink:
-                    feed.await_last_tick()
+                feed.await_last_tick()
         else:
-            StopSignals(source.stop)
-            print_lines(reports)
+            signals.leave_with_the_reader()
+            try:
+                print_lines(reports)
+            finally:
+                reports.close()  # The recording needs its end even if the lines' reader has gone.
     finally:
         session.close()
     if record:
@@ -79,10 +86,11 @@ def watch_live(
             raise UserError(reason)
 
 
-def _with_a_native_dump(session: Session) -> Iterator[Report]:
-    say(gpu_wording.NATIVE_WARNING)
+def _reports(session: Session, native: bool) -> Generator[Report, None, None]:
+    if native:
+        say(gpu_wording.NATIVE_WARNING)
     for count, report in enumerate(session.reports()):
-        if not count and session.source.take_native:
+        if native and not count and session.source.take_native:
             session.source.take_native()
         yield report
 
@@ -123,47 +131,42 @@ def _opened(path: Path, follow: bool) -> Recording:
 
 
 def _replayed(player: Player, follow: bool) -> Iterator[Report]:
+    told = threading.Event()
+    StopSignals(told.set).leave_with_the_reader()
     yield player.report()
-    try:
-        while not (player.finished if follow else player.at_end):
-            if player.step():
-                yield player.report()
-            else:
-                time.sleep(_LOOK_AGAIN)
-    except KeyboardInterrupt:
-        return
+    while not (told.is_set() or (player.finished if follow else player.at_end)):
+        if player.step():
+            yield player.report()
+        else:
+            told.wait(_LOOK_AGAIN)
 
 
 def show_screen(feed: Feed, look: Look) -> None:
+    told = threading.Event()
+    _show(feed, look, StopSignals(told.set), told)
+
+
+def _show(feed: Feed, look: Look, signals: StopSignals, told: threading.Event) -> None:
     # Imported only now, so that the first samples are taken while Textual loads.
     from trainmon.tui.app import TrainmonApp
 
     app = TrainmonApp(feed, look)
     feed.listener = app.announce
-    _leave_on_signals(lambda: app.call_later(app.exit))
     gc.freeze()  # Searching all that was imported for garbage would hold up a key.
-    app.run(mouse=look.mouse)
+    app.run_until(told, mouse=look.mouse)
+    signals.leave()
     app.finish_saving()
     if last := feed.live or feed.shown()[0]:
-        click.echo(f"{last.verdict}: {wording.headline(last)}")
+        print_last_words(f"{last.verdict}: {wording.headline(last)}")
     for path in app.saved:
-        click.echo(f"Saved {path}")
+        print_last_words(f"Saved {path}")
     if feed.failure:
         raise feed.failure
 
 
-def _leave_on_signals(leave: Callable[[], object]) -> None:
-    """When the connection drops, what is being recorded or saved is still finished."""
-
-    def handle(number: int, _frame: object) -> None:
-        if number == signal.SIGHUP:
-            with open(os.devnull, "w") as nowhere:
-                for descriptor in (_STANDARD_OUTPUT, _STANDARD_ERROR):
-                    os.dup2(nowhere.fileno(), descriptor)
-        else:
-            signal.signal(number, signal.SIG_DFL)  # A stalled terminal may keep us from leaving.
-        # Only a call from another thread wakes the screen's loop.
-        threading.Thread(target=leave, daemon=True).start()
-
-    for ending in (signal.SIGHUP, signal.SIGTERM):
-        signal.signal(ending, handle)
+def print_last_words(line: str) -> None:
+    """After the screen, whose terminal may have gone."""
+    try:
+        click.echo(line)
+    except OSError:
+        sys.stdout = None  # Python would fail again on flushing it at exit.

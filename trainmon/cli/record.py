@@ -79,9 +79,9 @@ def record(
         )
     source = place.open(duration)
     sink = None if output is None else file_sink(None if output == "-" else Path(output))
+    StopSignals(source.stop)
     hook = Hook(on_finding, quiet=False) if on_finding else None
     session = Session(source, code_root, sink, hook, every_tick=False)
-    StopSignals(source.stop)
     doing = f"Recording {source.name} to {sink.name}" if sink else f"Watching {source.name}"
     say(f"{doing}; Ctrl-C stops.")
     if metrics_port is not None:
@@ -89,9 +89,11 @@ def record(
     try:
         session.record(say)
     finally:
-        if last := session.monitor.latest:
-            say(f"{last.verdict}: {wording.headline(last)}")
-        session.close()
+        try:
+            session.close()  # First, since a stalled terminal may hold up what we say.
+        finally:
+            if last := session.monitor.latest:
+                say(f"{last.verdict}: {wording.headline(last)}")
     if output not in (None, "-"):
         say(f"Saved {output}")
     if reason := cut_short(session.last):

@@ -66,14 +66,16 @@ def run(
 
     def record(job: int, orphaned: threading.Event) -> None:
         try:
+            from trainmon.cli.deadline import start_deadline_once
             from trainmon.cli.recorder import Recorder
 
+            start_deadline_once(orphaned)
             Recorder(on_finding, code_root, no_source, budget).record(job, file, orphaned)
         finally:
             file.remove_if_empty()
 
     try:
         supervise(list(command), file, record)
-    except Exception:
+    except BaseException:
         file.remove_if_empty()
         raise

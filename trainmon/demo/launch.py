@@ -50,8 +50,6 @@ def running(scenario: Scenario, fixed: bool) -> Iterator[int]:
     """Yields the job's PID. A job prints one line once it has stepped."""
     if lack := what_is_lacking():
         raise UserError(f"This demo runs a real PyTorch job. {lack}")
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, lambda number, _: sys.exit(128 + number))
     parent = _ON_DISK if os.access(_ON_DISK, os.W_OK) else None
     command = [sys.executable, str(JOBS_FOLDER / scenario.script), *(["--fixed"] * fixed)]
     with (
