@@ -5,14 +5,17 @@ watched and kept for looking back. The screen draws a new report every five simu
 """
 
 import asyncio
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
+import click
 import psutil
 from msgspec.structs import replace
 
+from benchmarks.cost.watchers import RELEASE, folder_of
 from benchmarks.recording import later
 from tests.support.processes import Job, script_path
 from trainmon.probes.stacks.traces import frame
@@ -63,7 +66,7 @@ def renewed(tick, laps):
     return replace(tick, tracks=tuple(tracks), processes=processes, waits=waits)
 
 
-async def main():
+async def watch_a_week():
     lap, watch, shown = real_lap(), Watch(LIVE_WINDOW), [None]
     writer, day = Writer(MemoryStore(), flush_after=LAP), 0
     feed = SimpleNamespace(shown=lambda: (shown[0], None), failure=None, refresh=lambda: None)
@@ -81,5 +84,15 @@ async def main():
                 print(f"Day {day}: {psutil.Process().memory_info().rss / 1e6:.0f} MB", flush=True)
 
 
+@click.command()
+@click.option("--release", is_flag=True, help=f"Measure {RELEASE} instead.")
+def main(release):
+    if release:
+        command = [sys.executable, "-m", "benchmarks.week"]
+        subprocess.run(command, cwd=folder_of(RELEASE), check=True)
+    else:
+        asyncio.run(watch_a_week())
+
+
 if __name__ == "__main__":
-    asyncio.run(main())
+    main()

@@ -2,7 +2,7 @@
 
 import click
 
-from benchmarks.cost import cpu, latency, pauses, slowdown, steadiness, threads
+from benchmarks.cost import cpu, latency, pauses, slowdown, start, steadiness, threads
 from benchmarks.cost.jobs import Shape
 
 USUAL = Shape("4 workers")
@@ -12,16 +12,18 @@ LARGE = (
     Shape("200 native threads, stacks 200 deep", ("--idle-threads=200", "--depth=200")),
 )
 FREE, FULL = USUAL._replace(name="Leaves a core free"), Shape("Fills every core", ("--threads=0",))
-TABLES = ("cpu", "large", "threads", "pauses", "slowdown", "latency", "steadiness")
+TABLES = ("start", "cpu", "large", "threads", "pauses", "slowdown", "latency", "steadiness")
 
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(TABLES))
 @click.option("--traceml", is_flag=True, help="Install TraceML, and measure it too.")
 @click.option("--job", "jobs", multiple=True, help="An accuracy case for `steadiness`.")
-def main(names, traceml, jobs):
+@click.option("--rounds", default=3, help="How often `start` watches each job.")
+def main(names, traceml, jobs, rounds):
     """Print the tables with these names, or all."""
     tables = {
+        "start": (start.HEADER, start.rows(rounds)),
         "cpu": (cpu.HEADER, cpu.rows(USUAL, 54, traceml)),
         # On two cores, a large job delays the first look.
         "large": (cpu.HEADER, (r for s in LARGE for r in cpu.rows(s, 36, traceml, since=34))),

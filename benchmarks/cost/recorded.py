@@ -34,6 +34,11 @@ class Recorded:
         reads, worth = sum(each.reads for each in tracks), sum(each.worth for each in tracks)
         return f"{reads / seconds:.1f} ({worth / seconds:.1f})"
 
+    def unsampled(self):
+        """The share of the time from the first sample to the last that lies between runs."""
+        tracks = self.tracks()
+        return 1 - sum(each.seconds for each in tracks) / (tracks[-1].end - tracks[0].start)
+
     def verdicts(self, since):
         """The share of the time for which each stood."""
         times = [max(self.began + since, each.time) for each in self.digests] + [self.ended]

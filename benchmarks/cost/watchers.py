@@ -1,9 +1,11 @@
-"""Starts trainmon, its release 0.2.0 or py-spy on a job."""
+"""Starts trainmon, its last release or py-spy on a job."""
 
+import compileall
 import contextlib
 import signal
 import subprocess
 import tempfile
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,8 +15,8 @@ from benchmarks.accuracy.environments import REPOSITORY
 from tests.support.processes import TRAINMON
 from trainmon.probes.stacks.pyspy import find_binary
 
-NOW, RELEASE = "trainmon", "0.2.0"
-_RELEASE_COMMIT, _RELEASE_FOLDER = "a831474", REPOSITORY / "build" / "release-0.2.0"
+NOW, RELEASE = "trainmon", "0.3.0"
+_RELEASE_COMMIT, _RELEASE_FOLDER = "6048a9f", REPOSITORY / "build" / f"release-{RELEASE}"
 
 
 class Watcher(NamedTuple):
@@ -34,7 +36,8 @@ def trainmon(pid, *options, version=NOW):
 @contextlib.contextmanager
 def both_versions(pid):
     """At once, so that the machine's changing speed affects them alike."""
-    folder_of(RELEASE)
+    for version in (NOW, RELEASE):
+        folder_of(version)
     with trainmon(pid) as now, trainmon(pid, version=RELEASE) as release:
         yield {NOW: now, RELEASE: release}
 
@@ -44,15 +47,17 @@ def py_spy(pid):
     return _running([find_binary(), "record", "--subprocesses", "--pid", str(pid)])
 
 
+@cache
 def folder_of(version):
-    """`python -m` prefers the package in its working directory."""
-    if version == NOW:
-        return REPOSITORY
-    if not _RELEASE_FOLDER.exists():
+    """`python -m` prefers the package in its working directory. It is compiled, as pip would."""
+    folder = REPOSITORY if version == NOW else _RELEASE_FOLDER
+    if not folder.exists():
         archive = subprocess.check_output(["git", "archive", _RELEASE_COMMIT], cwd=REPOSITORY)
         _RELEASE_FOLDER.mkdir(parents=True)
         subprocess.run(["tar", "-x"], input=archive, cwd=_RELEASE_FOLDER, check=True)
-    return _RELEASE_FOLDER
+    for part in ("trainmon", "probes"):
+        compileall.compile_dir(folder / part, quiet=1)
+    return folder
 
 
 @contextlib.contextmanager
