@@ -8,6 +8,8 @@ from trainmon.probes.clock import now
 
 DEFAULT = 0.02
 """In cores, as a mean over a long watch."""
+LONGEST_DENSE = 120.0
+"""Seconds. That is as long as someone will wait at a prompt for one report."""
 
 
 class Stage(NamedTuple):
@@ -18,9 +20,9 @@ class Stage(NamedTuple):
     tick_seconds: float
 
 
-GLANCE, ALERT, CALM = Stage(12, 1, 15, 0.5), Stage(6, 2, 12, 1.0), Stage(0.7, 8, 4, 2.0)
+GLANCE, ALERT, CALM = Stage(8, 1, 15, 0.5), Stage(5, 2, 12, 1.0), Stage(0.7, 8, 4, 2.0)
 """A quick first answer, a closer look, and a cost that can stay on for a week."""
-_GLANCE_ENDS, _FIRST_LOOK_ENDS = 4.0, 12.0
+_GLANCE_ENDS, _FIRST_LOOK_ENDS = 3.0, 12.0
 _ALERT_SECONDS, _MOST_ALERTS_SAVED = 6.0, 3
 _SAVED_A_SECOND = (1 - CALM.factor) / ((ALERT.factor - CALM.factor) * _ALERT_SECONDS)
 """What calm leaves of the budget pays for the alerts."""
@@ -28,6 +30,8 @@ _NEW_JOB_AFTER = 60.0
 _LEAST_FOR_SAMPLES, _FOR_TICKS, _LONGEST_TICK = 0.65, 0.4, 3.0
 _LEAST_ON_A_SCREEN = 1.1
 _UNWATCHED_CHUNK = 18
+_UNWATCHED_CLOSE_CHUNK = 4
+"""A start of py-spy costs as much as 20 samples and leaves a gap. Longer runs would save little."""
 _STEADY_POLLS_A_SECOND = 1.0
 _POLLING_PART, _CALM_POLLING_PART, _SAMPLERS_PART = 0.14, 0.15, 0.83
 _REMEMBERED = 20.0
@@ -36,7 +40,10 @@ _USUAL_START_COST = 0.025
 """CPU seconds that py-spy needs to find the interpreter, before its first sample."""
 _MOST_FOR_STARTING, _LONGEST_AT_FIRST, _LONGEST_CHUNK = 0.5, 10, 30
 _SLOWEST, _FASTEST = 2, 100
-_MOST_CARRIED = 0.4
+_MOST_REPAID = 0.4
+"""Of a run's income. The rest keeps its rate above half of the usual one."""
+_MOST_OWED = 8.0
+"""Seconds of income, so that a first run at several times the guessed cost causes no rest."""
 
 
 def first_guess(threads: int) -> float:
@@ -45,7 +52,10 @@ def first_guess(threads: int) -> float:
 
 
 class Budget:
-    """Of one job on this host. A screen's cost comes on top."""
+    """Of one job on this host. A screen's cost comes on top.
+
+    A `dense` watch, as that of a snapshot, is one closer look for up to `LONGEST_DENSE`.
+    """
 
     def __init__(
         self,
@@ -53,7 +63,9 @@ class Budget:
         screen: bool = False,
         clock: Callable[[], float] = now,
         remote: bool = False,
+        dense: bool = False,
     ) -> None:
+        self.dense = dense
         self._awaited = screen or remote  # The other host may show a screen.
         self.ranks, cores = 1, cores or DEFAULT
         self._cores, self._screen, self._clock = cores, screen, clock
@@ -71,7 +83,7 @@ class Budget:
     def stage(self) -> Stage:
         if self._clock() - self._began < _GLANCE_ENDS:
             return GLANCE
-        return ALERT if self.at_first or self._clock() < self._alert_until else CALM
+        return ALERT if self._clock() < self._calm_since else CALM
 
     @property
     def total(self) -> float:
@@ -94,13 +106,22 @@ class Budget:
     @property
     def shortest_chunk(self) -> int:
         """Longer ones save starts of py-spy. But what a closer look was for may still unfold."""
-        seconds = self.stage.chunk_seconds
+        if self._awaited:
+            return self.stage.chunk_seconds
+        if self._clock() < self._first_look_ends:
+            # An early first answer, and then few starts.
+            growing = 1 + round(self._clock() - self._began)
+            return min(growing, _UNWATCHED_CLOSE_CHUNK, self.longest_chunk)
         settled = self._clock() - self._calm_since >= CALM.chunk_seconds - 1
-        return _UNWATCHED_CHUNK if settled and not self._awaited else seconds
+        return _UNWATCHED_CHUNK if settled else self.stage.chunk_seconds
+
+    @property
+    def _first_look_ends(self) -> float:
+        return self._began + (LONGEST_DENSE if self.dense else _FIRST_LOOK_ENDS)
 
     @property
     def _calm_since(self) -> float:
-        return max(self._began + _FIRST_LOOK_ENDS, self._alert_until)
+        return max(self._first_look_ends, self._alert_until)
 
     @property
     def longest_chunk(self) -> int:
@@ -174,7 +195,8 @@ class Allowance:
             # A small lane would otherwise spend all that it has on starting py-spy.
             worth_a_start = math.ceil(self._start_cost / (_MOST_FOR_STARTING * income))
             seconds = max(seconds, min(worth_a_start, self._budget.longest_chunk))
-            spendable = income * seconds - self._start_cost - self._debt
+            repaid = min(self._debt, _MOST_REPAID * income * seconds)
+            spendable = income * seconds - self._start_cost - repaid
         return max(_SLOWEST, min(_FASTEST, round(spendable / self._sample_cost / seconds))), seconds
 
     def settle(
@@ -188,8 +210,7 @@ class Allowance:
         # A run that spans a change of stage is no reason to rest.
         income = max(self._income, self.part * self._budget.for_samples)
         self._debt = max(0.0, self._debt + cpu_time - income * seconds)
-        # A pause could hide in a gap, so the next chunk's rate pays for as much as it can.
-        most = _MOST_CARRIED * income * self._budget.shortest_chunk
-        carried = min(self._debt, most) if samples else 0.0
+        # A pause could hide in a gap, so the next chunks' rates pay for as much as they can.
+        carried = min(self._debt, _MOST_OWED * income) if samples else 0.0
         rest, self._debt = (self._debt - carried) / income, carried
         return rest

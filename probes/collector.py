@@ -195,8 +195,11 @@ class Collector:
         if each.stacks.problem:
             each.guards.missing.append(Missing("stacks", each.stacks.problem))
         lines: tuple[SourceLine, ...] = ()
+        calm = self._budget.stage is CALM
+        # A tick parses few of the libraries' files, so those between two runs catch up.
+        stacks = stacks or each.latest_stacks
+        each.latest_stacks = [] if calm else stacks
         if stacks:
-            calm = self._budget.stage is CALM
             lines = each.guards.ask(
                 "source files", "stacks", lambda: each.source.describe(stacks, calm), ()
             )()

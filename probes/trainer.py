@@ -21,6 +21,7 @@ from trainmon.probes.training.model import ModelProbe
 from trainmon.probes.training.pipeline import PipelineProbe
 from trainmon.probes.training.probe import ProgressProbe
 from trainmon.schema.gpu import Gpu
+from trainmon.schema.samples import Stack
 from trainmon.schema.tick import Missing, Rank, Wait
 
 _IO_UNREADABLE = "The job's I/O counters cannot be read: that takes the job's own user, or root."
@@ -44,6 +45,7 @@ class TrainerProbes:
         self.progress = ProgressProbe(target, source, self._stop, self._budget)
         self._processes = ProcessProbe(target, self.rank is not None)
         self._runtime = RuntimeProbe(target.pid)
+        self.latest_stacks: list[Stack] = []
 
     def _current_image(self) -> tuple[int, ...] | None:
         stat = procfs.stat(self.target.pid)

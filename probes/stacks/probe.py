@@ -9,6 +9,7 @@ import queue
 import threading
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from trainmon.probes.budget import CALM, Allowance, Budget, first_guess
 from trainmon.probes.clock import now
@@ -24,10 +25,24 @@ from trainmon.probes.waits.probe import awaits_a_pipe
 from trainmon.schema.samples import GilProfile, Track
 from trainmon.torn import TornStacks
 
-_TRAINER_PART, _GIL_PART, _WORKER_PART = 0.51, 0.17, 0.32
+
+class _Parts(NamedTuple):
+    """Of what a rank may spend on samples."""
+
+    trainer: float
+    gil: float
+    worker: float
+    saved_by_glimpses: float
+    """What the trainer gains while nobody waits for the workers."""
+
+
+_IN_CALM = _Parts(0.51, 0.17, 0.32, 0.22)
+"""Starting py-spy takes half of a small lane's part, so none can be smaller."""
+_IN_A_CLOSER_LOOK = _Parts(0.61, 0.16, 0.23, 0.05)
+"""A verdict rests on the trainer's samples. Most of what glimpses save is left to the job."""
 _NOTHING_TO_DO = 0.1
-_DIRECT_READ_COST = 0.0005
-_SAVED_BY_GLIMPSES = 0.22
+_DIRECT_READ_COST, _GIL_READ_COST = 0.0005, 0.0001
+"""CPU seconds, as measured on a plain loop. They only set the first run's rate."""
 _GLIMPSE, _GLIMPSE_EVERY = (2, 3), 40.0
 """The rate and length of a run on workers that nobody waits for, and the time between two."""
 _NO_MERE_BAD_LUCK = 8
@@ -48,12 +63,12 @@ class StackProbe:
         self._spies: list[PySpy] = []
         self._lanes: list[Repeated] = []
         self._direct = DirectSampler(target, self._torn, stop)
-        self._direct_allowance = Allowance(_TRAINER_PART, _DIRECT_READ_COST, budget)
+        self._direct_allowance = Allowance(self._parts.trainer, _DIRECT_READ_COST, budget)
         self._crowded: bool | None = None
-        threads = procfs.thread_count(target.pid)
-        self._add_lane(self._sample_trainer, Allowance(_TRAINER_PART, first_guess(threads), budget))
-        self._add_lane(self._sample_gil, Allowance(_GIL_PART, 0.0002, budget))
-        self._add_lane(self._sample_worker, Allowance(_WORKER_PART, first_guess(3), budget))
+        parts, guess = self._parts, first_guess(procfs.thread_count(target.pid))
+        self._add_lane(self._sample_trainer, Allowance(parts.trainer, guess, budget))
+        self._add_lane(self._sample_gil, Allowance(parts.gil, _GIL_READ_COST, budget))
+        self._add_lane(self._sample_worker, Allowance(parts.worker, first_guess(3), budget))
 
     @property
     def problem(self) -> str | None:
@@ -83,6 +98,10 @@ class StackProbe:
         for lane in self._lanes:
             lane.join(deadline)
 
+    @property
+    def _parts(self) -> _Parts:
+        return _IN_CALM if self._budget.stage is CALM else _IN_A_CLOSER_LOOK
+
     def _add_lane(self, step: Callable[[PySpy, Allowance], float], allowance: Allowance) -> None:
         self._spies.append(PySpy(self._stop))
         self._lanes.append(
@@ -90,12 +109,15 @@ class StackProbe:
         )
 
     def _sample_trainer(self, spy: PySpy, allowance: Allowance) -> float:
-        alone = not (self._family.candidates or self._workers())
-        spare = _WORKER_PART if alone else _SAVED_BY_GLIMPSES * self._glimpses_suffice()
-        allowance.part = _TRAINER_PART + spare
+        parts = self._parts
+        allowance.part = parts.trainer
+        if not (self._family.candidates or self._workers()):
+            allowance.part += parts.worker
+        elif self._glimpses_suffice():
+            allowance.part += parts.saved_by_glimpses
         self._crowded = self._target.alive() and self._direct.is_needed()
         if self._crowded:
-            tracks, rest = self._sample_directly(allowance.part + _GIL_PART)
+            tracks, rest = self._sample_directly(allowance.part + parts.gil)
         else:
             tracks, rest = self._sample(spy, allowance, self._target)
         if tracks:
@@ -118,6 +140,7 @@ class StackProbe:
             return _NOTHING_TO_DO / 10
         if self._crowded or not self._target.alive():
             return _NOTHING_TO_DO * self._budget.stage.chunk_seconds
+        allowance.part = self._parts.gil
         run = spy.record(self._target.pid, *allowance.plan(), of_the_gil=True)
         if (profile := gil_of(run, self._torn)) is None:
             return self._without_samples(run, allowance, self._target)
@@ -127,11 +150,12 @@ class StackProbe:
     def _sample_worker(self, spy: PySpy, allowance: Allowance) -> float:
         glimpse = self._glimpses_suffice()
         if glimpse and now() < max(self._visited.copy().values(), default=0.0) + _GLIMPSE_EVERY:
-            return self._budget.tick_seconds
+            return _NOTHING_TO_DO * self._budget.stage.chunk_seconds
         worker = self._next_worker()
         if worker is None:
             return _NOTHING_TO_DO * self._budget.stage.chunk_seconds
         self._visited[worker.pid] = now()
+        allowance.part = self._parts.worker
         tracks, rest = self._sample(spy, allowance, worker, _GLIMPSE if glimpse else None)
         if tracks:
             roots = (stack[0] for track in tracks for stack in track.stacks if stack)
@@ -141,7 +165,7 @@ class StackProbe:
     def _glimpses_suffice(self) -> bool:
         # Children that may be workers are still to be told from helpers.
         unseen = any(each.pid not in self._visited for each in self._family.candidates)
-        return self._budget.stage is CALM and self._family.never_waits and not unseen
+        return self._family.never_waits and not unseen
 
     def _workers(self) -> list[Target]:
         """Those that worked lately, if any: a validation loader's may idle for hours.

@@ -94,7 +94,8 @@ class WaitProbe:
                 self._seen.put(replace(seen, trainer_asleep=trainer in asleep))
         self._looks += 1
         # Uneven rests cannot fall into step with the job.
-        mean_rest = _QUICK_REST if self._looks < _QUICK_LOOKS else _STEADY_REST
+        hurries = self._looks < _QUICK_LOOKS and not self._nobody_waits
+        mean_rest = _QUICK_REST if hurries else _STEADY_REST
         if self._budget.stage is CALM:
             mean_rest = _REST_WITHOUT_WAITS if self._nobody_waits else _CALM_REST
         return mean_rest * random.uniform(0.5, 1.5)

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support import ticks as t
-from trainmon.probes.budget import ALERT, CALM, DEFAULT, Allowance, Budget
+from trainmon.probes.budget import ALERT, CALM, DEFAULT, LONGEST_DENSE, Allowance, Budget
 from trainmon.probes.changes import Changes
 
 
@@ -42,7 +42,7 @@ def test_a_small_lane_keeps_sampling_where_py_spy_is_slow_to_start(budget, clock
         samples += rate * min(seconds, 10 - clock.time)
         cpu_time = start_cost + rate * seconds * 0.00015
         clock.time += seconds + allowance.settle(cpu_time, seconds, rate * seconds, start_cost)
-    assert samples > 400
+    assert samples > 300
 
 
 @pytest.mark.parametrize("cost", [0.0001, 0.001, 0.05])
@@ -93,3 +93,33 @@ def test_a_run_that_ends_early_leaves_no_gap_for_a_pause_to_hide_in(budget, cloc
     rate, _ = allowance.plan()
     assert allowance.settle(0.02 + 0.0008 * rate / 2, 0.5, rate // 2, 0.02) == 0
     assert allowance.plan()[0] < rate
+
+
+def test_a_dense_watch_keeps_its_rate_and_settles_in_the_end(budget, clock):
+    dense = Budget(clock=lambda: clock.time, dense=True)
+    clock.time = 10
+    at_first = dense.for_samples
+    clock.time = LONGEST_DENSE - 1
+    assert dense.for_samples == at_first > 4 * budget.for_samples
+    clock.time = LONGEST_DENSE
+    assert dense.stage is CALM
+
+
+def test_samples_that_cost_more_than_guessed_leave_no_gap(clock):
+    allowance = Allowance(0.5, 0.001, Budget(clock=lambda: clock.time, dense=True))
+    while clock.time < LONGEST_DENSE - 10:
+        rate, seconds = allowance.plan()
+        clock.time += seconds
+        assert allowance.settle(0.02 + 0.004 * rate * seconds, seconds, rate * seconds, 0.02) == 0
+
+
+def test_a_first_look_starts_py_spy_seldom_unless_a_screen_waits(budget, clock):
+    def lengths(budget):
+        clock.time = 0
+        while clock.time < 10:
+            yield budget.shortest_chunk
+            clock.time += budget.shortest_chunk + 0.05
+
+    on_a_screen = Budget(screen=True, clock=lambda: clock.time)
+    assert list(lengths(budget)) == [1, 2, 4, 4]
+    assert max(lengths(on_a_screen)) == 2

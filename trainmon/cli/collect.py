@@ -19,7 +19,7 @@ from trainmon.probes.ranks.search import jobs_here, the_only_one
 from trainmon.recording.sink import FileSink
 from trainmon.recording.writer import Writer
 from trainmon.sources.live import LiveSource
-from trainmon.sources.routes import JOB_GONE, Sighting
+from trainmon.sources.routes import JOB_GONE, STAY_DENSE, Sighting
 
 _STANDARD_INPUT, _STANDARD_OUTPUT = 0, 1
 _UNHEARD_FOR = 60.0
@@ -30,15 +30,16 @@ def collect(
     pid: int | None,
     duration: float | None,
     slurm_job: str | None,
-    budget: float | None,
+    cores: float | None,
     resume: str | None,
 ) -> None:
     sys.dont_write_bytecode = True  # As root, it would leave root's files among the user's.
     pid = _survivor(Sighting.parse(resume)) if resume else pid or _find(slurm_job)
-    source = LiveSource(pid, duration or math.inf, budget=Budget(budget, remote=True))
+    budget = Budget(cores, remote=True)
+    source = LiveSource(pid, duration or math.inf, budget=budget)
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda *_: source.stop())
-    threading.Thread(target=_hold_the_line, args=(source.stop,), daemon=True).start()
+    threading.Thread(target=_hold_the_line, args=(source.stop, budget), daemon=True).start()
     sink = FileSink(os.dup(_STANDARD_OUTPUT), "standard output")
     writer = Writer(sink, flush_after=0.0)
     for reading in source:
@@ -65,14 +66,15 @@ def _find(slurm_job: str | None) -> int:
     return the_only_one(jobs)
 
 
-def _hold_the_line(stop: Callable[[], None]) -> None:
+def _hold_the_line(stop: Callable[[], None], budget: Budget) -> None:
     """The other side sends a byte a second. srun and a dead network never close our output.
 
     A route that passes no input on sends nothing at all, and then only a closed output ends us.
     """
     with contextlib.suppress(OSError):
-        if not os.read(_STANDARD_INPUT, 4096):
+        if not (first := os.read(_STANDARD_INPUT, 4096)):
             return
+        budget.dense = STAY_DENSE in first
         while select.select([_STANDARD_INPUT], [], [], _UNHEARD_FOR)[0]:
             if not os.read(_STANDARD_INPUT, 4096):
                 break

@@ -63,39 +63,48 @@ class Place(NamedTuple):
         native: bool = False,
         native_at_the_end: bool = False,
         screen: bool = False,
+        dense: bool = False,
     ) -> "Source":
         from trainmon.sources.redacted import Redacted
 
-        source = self._open(duration, native, native_at_the_end, screen)
+        source = self._open(duration, native, native_at_the_end, screen, dense)
         return Redacted(source) if self.no_source else source
 
     def _open(
-        self, duration: float | None, native: bool, native_at_the_end: bool, screen: bool
+        self,
+        duration: float | None,
+        native: bool,
+        native_at_the_end: bool,
+        screen: bool,
+        dense: bool,
     ) -> "Source":
+        from trainmon.cli.signals import unwinding
         from trainmon.probes.budget import Budget
         from trainmon.sources.live import LiveSource
-        from trainmon.sources.remote import RemoteSource
 
         if self.pid is None and not self.is_elsewhere:
             raise UserError(
                 "Give the job's PID, which `trainmon ps` lists, or --host, --slurm or --via."
             )
         if self.pid is not None and not self.is_remote:
-            budget = Budget(self.budget, screen)
+            budget = Budget(self.budget, screen, dense=dense)
             return LiveSource(self.pid, duration or math.inf, native_at_the_end, budget=budget)
         if native:
             raise UserError("--native works only without --sudo, --host, --slurm and --via.")
-        routes, named = self._routes(duration)
-        return RemoteSource(routes, duration or math.inf, named and len(routes) == 1)
+        from trainmon.sources.remote import RemoteSource
 
-    def _routes(self, duration: float | None) -> tuple[list["Route"], bool]:
+        with unwinding():
+            routes, named = self._routes(duration, dense)
+            return RemoteSource(routes, duration or math.inf, named and len(routes) == 1)
+
+    def _routes(self, duration: float | None, dense: bool) -> tuple[list["Route"], bool]:
         """PID is that of each node without one of its own or, if there is none, of this host."""
         import socket
 
         from trainmon.sources import routes
         from trainmon.sources.slurm import slurm_routes
 
-        request = routes.Request(self.pid, duration, self.sudo, self.budget)
+        request = routes.Request(self.pid, duration, self.sudo, self.budget, dense=dense)
         hosts = routes.hosts_in(self.hosts)
         used = self.prefixes or self.slurm is not None or any(own is None for _, own in hosts)
         found = [] if self.slurm is None else slurm_routes(self.slurm, request)

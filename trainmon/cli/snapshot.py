@@ -20,6 +20,7 @@ from trainmon.cli.options import (
 from trainmon.cli.place import Place, place_options
 from trainmon.cli.times import duration
 from trainmon.errors import UserError
+from trainmon.probes.budget import LONGEST_DENSE
 
 if TYPE_CHECKING:
     from trainmon.render.formats import Format
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from trainmon.session.watch import Watch
     from trainmon.sources.source import Source
 
-_AT_FIRST, _AT_MOST = 10.0, 120.0
+_AT_FIRST, _AT_MOST = 10.0, LONGEST_DENSE
 _A_TICK_EARLY = 1.3
 
 
@@ -119,7 +120,9 @@ def take_snapshot(
     if output:
         check_writable(output)
     format = format or format_for(output)
-    source = place.open(duration or _AT_MOST, native=native, native_at_the_end=native)
+    at_most = duration or _AT_MOST
+    dense = at_most <= LONGEST_DENSE
+    source = place.open(at_most, native=native, native_at_the_end=native, dense=dense)
     signals = StopSignals(source.stop)
     say(f"Watching {source.name} for {duration or _AT_FIRST:g} s; Ctrl-C reports early.")
     if native:

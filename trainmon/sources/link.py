@@ -15,7 +15,7 @@ from trainmon.recording.format import Refused
 from trainmon.recording.stream import Stream
 from trainmon.schema.round import TickOrRound
 from trainmon.sources.prefixes import without_secrets
-from trainmon.sources.routes import Route
+from trainmon.sources.routes import STAY_DENSE, Route
 
 _READ_SIZE, _ERRORS_KEPT = 1 << 16, 4096
 
@@ -35,7 +35,7 @@ class Link:
         self.fault: str | None = None
         """Why the command could not be run, or its output not be read."""
         self._selector, self._on_reading, self._on_end = selector, on_reading, on_end
-        self._errors = b""
+        self._errors, self._heartbeat = b"", b"\n"
         self._open: set[IO[bytes]] = set()
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -76,12 +76,14 @@ class Link:
             assert pipe
             self._open.add(pipe)
             self._selector.register(pipe, selectors.EVENT_READ, partial(self._read, pipe, take))
+        if route.dense:
+            self._heartbeat = STAY_DENSE + b"\n"
         self.keep_alive()
 
     def keep_alive(self) -> None:
         if self._process and self._process.stdin and not self._process.stdin.closed:
             with contextlib.suppress(OSError):
-                os.write(self._process.stdin.fileno(), b"\n")
+                os.write(self._process.stdin.fileno(), self._heartbeat)
 
     def ask_to_end(self) -> None:
         """The collector sends its last tick once its input ends."""

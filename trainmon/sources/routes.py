@@ -16,6 +16,8 @@ from trainmon.sources.prefixes import name_and_secrets
 
 NOT_FOUND = "trainmon: not found"
 RESUME, JOB_GONE = "--resume", "The job that was watched has ended."
+STAY_DENSE = b"d"
+"""Asked on a collector's input, which earlier versions ignore. They would refuse an option."""
 # An ssh before 7.6 does not know RemoteCommand, and a later one refuses ours beside it.
 _SSH = ("ssh", "-T", "-o", "IgnoreUnknown=*", "-o", "RemoteCommand=none")
 _HOST = re.compile(
@@ -55,6 +57,7 @@ class Route(NamedTuple):
     """Its command may be ended when it has long been silent."""
     explanations: tuple[tuple[re.Pattern[str], str], ...] = ()
     """Better words for some of its errors."""
+    dense: bool = False
 
 
 class Request(NamedTuple):
@@ -65,6 +68,7 @@ class Request(NamedTuple):
     sudo: bool
     budget: float | None = None
     resumes: Sighting | None = None
+    dense: bool = False
 
     def arguments(self) -> list[str]:
         """No shell needs any of them quoted, since a prefix may or may not pass them to one."""
@@ -81,9 +85,9 @@ def resumable(route_for: Callable[[Request], Route], request: Request) -> Route:
         route = route_for(request._replace(pid=None, duration=seconds, resumes=seen))
         # ssh, also as a jump host's client or inside a prefix, would ask through a window.
         environment = {**(route.environment or os.environ), "SSH_ASKPASS_REQUIRE": "never"}
-        return route._replace(may_prompt=False, environment=environment)
+        return route._replace(may_prompt=False, environment=environment, dense=request.dense)
 
-    return route_for(request)._replace(resume=resume)
+    return route_for(request)._replace(resume=resume, dense=request.dense)
 
 
 def hosts_in(lists: Sequence[str]) -> list[tuple[str, int | None]]:
@@ -134,7 +138,7 @@ def on_this_host(name: str, request: Request) -> Route:
         own_site = site.getusersitepackages()
         path = ["env", f"PYTHONPATH={own_site}"] if __file__.startswith(own_site) else []
         command = ["sudo", "--", *path, *command]
-    return Route(name, [command], may_prompt=True)
+    return Route(name, [command], may_prompt=True, dense=request.dense)
 
 
 def searching(request: Request, more: Sequence[str] = (), status: str = "$?") -> list[str]:
