@@ -48,7 +48,8 @@ class Monitor:
         """The new report, if one was due."""
         self._began, self.time = min(self._began, tick.time), tick.time
         unseen = _between_verdicts(tick)
-        unseen = _EVERY_AT_FIRST if tick.time - self._began < _AT_FIRST else unseen
+        if tick.time - self._began < _AT_FIRST and unseen < _EVERY:
+            unseen = _EVERY_AT_FIRST
         report = digest = None
         try:
             if self._watch.add(tick, every=0.0 if self._every_tick else unseen):
