@@ -20,7 +20,7 @@ from trainmon.sources.earlier import filtered_reading
 
 OLD_COMMAND = "python a.py wandb.key=S3CRET --note 'S3CRET 846291' --passcode 846291 --lr 0.1"
 OLD_SOURCE = ("S3CRET", '"""', "pin = 846291", "", "# S3CRET", "", 'get("S3CRET")  # S3CRET', "y()")
-PARTS = PartLooks("heads", "ModuleDict", 50), PartLooks("heads.Zq7S3CRET", "Linear", 50)
+PARTS = tuple(PartLooks(f"heads{key}", "Net", 20) for key in ("", ".Zq7S3CRET", ".Zq8S3CRET"))
 
 
 def ticks_with(command, around, seconds=10):
@@ -85,7 +85,8 @@ def test_0_3_loses_only_its_codes_and_odd_names(recorded_by):
     report = load_report(recorded_by("0.3.0", ticks))
     assert_clean(report, filtered_reading(ticks[-1], "0.3"))
     assert report.job.command == f"{kept} --db-pass2=*** …"
-    assert [each.name for each in report.model.parts] == ["heads", "heads.…"]
+    names = {each.name for each in report.model.parts}
+    assert sorted(each.rstrip("0123456789") for each in names) == ["heads", "heads.…", "heads.…"]
 
 
 @pytest.mark.parametrize("version", ["0.2.0", "0.3.0"])

@@ -5,7 +5,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
+from itertools import count
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -33,6 +34,7 @@ _REMEMBERED_COMMANDS = 256
 """One for each rank of a large job."""
 _NUMBERED = re.compile(r"(?s)(.*?)( \(\d+\))?")
 """The second of two nodes with one name ends in ` (2)`."""
+_aliases = count()
 
 
 def masking_of(writer: str) -> Masking:
@@ -133,7 +135,13 @@ def _node_name(name: str, masking: Masking) -> tuple[str, tuple[str, ...]]:
 @lru_cache(_REMEMBERED)
 def _module_name(name: str) -> str:
     keys = name.split(".")
-    return ".".join(k if k.startswith(HIDDEN) or is_harmless_name(k) else HIDDEN for k in keys)
+    return ".".join(k if k.startswith(HIDDEN) or is_harmless_name(k) else _alias(k) for k in keys)
+
+
+@cache
+def _alias(key: str) -> str:
+    """Hidden modules must stay apart in the tree, and keep their names from tick to tick."""
+    return f"{HIDDEN}{next(_aliases)}"
 
 
 @lru_cache(_REMEMBERED)
