@@ -38,7 +38,7 @@ class _Parts(NamedTuple):
 
 _IN_CALM = _Parts(0.51, 0.17, 0.32, 0.22)
 """Starting py-spy takes half of a small lane's part, so none can be smaller."""
-_IN_A_CLOSER_LOOK = _Parts(0.61, 0.16, 0.23, 0.05)
+_IN_A_CLOSER_LOOK = _Parts(0.56, 0.16, 0.28, 0.1)
 """A verdict rests on the trainer's samples. Most of what glimpses save is left to the job."""
 _NOTHING_TO_DO = 0.1
 _DIRECT_READ_COST, _GIL_READ_COST = 0.0005, 0.0001
