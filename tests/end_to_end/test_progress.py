@@ -102,6 +102,7 @@ def fork(parent, request):
         ("splitting", PLAIN, (30, "read")),
         ("cut_short", PLAIN, (pytest.approx(30, abs=2), "seen")),
         ("shared", PLAIN, (30, "read")),
+        ("engines", PLAIN, (30, "read")),
         ("prefetching", PLAIN, (2_500_000, "read")),
         ("threaded", None, (30, "read")),
     ],
@@ -135,6 +136,11 @@ def test_the_run_is_counted_as_its_progress_bar_would(fork):
     assert run.epoch == pytest.approx(done / 30, abs=2)
     assert (run.epochs, run.updates, run.update // 10) == (90, 900, pytest.approx(run.epoch, abs=1))
     assert run.seconds_left == pytest.approx((2700 - done) / steps.per_second, rel=0.05)
+
+
+def test_one_round_of_many_gives_no_time_left(fork):
+    run = watched(fork("federated")[0], lambda each: each.pace.run and each.pace.epoch).pace.run
+    assert (run.epochs, run.seconds_left) == (50, None)
 
 
 def test_epochs_from_one_over_batches_that_the_sampler_forms(fork):

@@ -1,15 +1,17 @@
 """A count that rises in bursts, between rollouts or other pauses that recur."""
 
 import math
-from itertools import groupby, pairwise
+from itertools import pairwise
 from statistics import median
 
 from trainmon.analysis.spread import MOST_PARTS, margin_of_mean
 from trainmon.analysis.steps.counters import Count
 
-_SHORTEST_PAUSE, _FEWEST_STEPS_MISSED = 0.2, 2
-_ALIKE, _OVERDUE = 0.4, 2.0
-_PARTS_OF_BURSTS = 6
+_SHORTEST_PAUSE = 0.2  # Seconds. A shorter one falls between two readings.
+_FEWEST_STEPS_MISSED = 2  # A count also stands still within every step.
+_ALIKE = 0.4  # Of the longest pause. A much shorter one has another cause.
+_OVERDUE = 2.0  # Periods. With so long outside the cycles, the job has changed its ways.
+_PARTS_OF_BURSTS = 6  # Enough for a spread.
 
 
 def over_whole_cycles(count: Count) -> Count:
@@ -42,13 +44,7 @@ def margin_between_pauses(count: Count) -> float | None:
 
 def pauses_in(count: Count) -> list[tuple[float, float]]:
     """The longest times in which it stood still, but for those that the window's edges cut."""
-    stands = []
-    for still, pairs in groupby(pairwise(count.course), lambda pair: pair[0][1] == pair[1][1]):
-        if still:
-            times = [time for pair in pairs for time, _ in pair]
-            stands.append((times[0], times[-1]))
-    stands = [(start, end) for start, end in stands if start > count.course[0][0]]
-    stands = [(start, end) for start, end in stands if end < count.course[-1][0]]
+    stands = [(a, b) for a, b in count.stands() if count.course[0][0] < a < b < count.course[-1][0]]
     if not (stands and count.steps):
         return []
     longest = max(end - start for start, end in stands)
@@ -62,7 +58,6 @@ def _rate_of_cycles(count: Count, pauses: list[tuple[float, float]]) -> float | 
     first, last = pauses[0][1], pauses[-1][1]
     period = (last - first) / (len(pauses) - 1)
     before, after = pauses[0][0] - count.course[0][0], count.course[-1][0] - last
-    # With a longer time outside the cycles, the job has changed its ways.
     return count.rate_within(first, last) if max(before, after) < _OVERDUE * period else None
 
 

@@ -2,22 +2,27 @@
 
 import math
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from statistics import median
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from trainmon.schema.progress import LoopCounter
 from trainmon.schema.tick import Tick
 
-_BURST, _SLACK = 3.0, 2
-_STRAY = 10
-"""Times the usual rise, beyond which a number was misread or the job skipped ahead."""
-_LENGTH_TOLERANCE = 0.1
-_MOST_IN_DOUBT = 0.35
-_SHORTEST, _OFTEN_LEFT = 0.3, 8
+_BURST = 3.0  # Times the usual rise. Steps and readings both come unevenly.
+_SLACK = 2  # Steps, since each of two readings may be off by one.
+_STRAY = 10  # Times the usual rise, beyond which a number was misread or the job skipped ahead.
+_LENGTHS_VARY = 0.1  # Filters and resampling change an epoch's length a little.
+_MOST_IN_DOUBT = 0.35  # Of the time. Beyond it, the rate would be more guessed than counted.
+_SHORTEST = 0.3  # Seconds, which hold a few readings.
+_SHORTEST_COUNT = 0.8  # Seconds: one tick, less the gaps at its edges.
+_OFTEN_LEFT = 8  # More gaps than a window has pauses.
+_MOST_SHARED = 2  # Training and validation. More lengths than that are those of shards.
+_SURELY_CAUGHT = 4  # Readings expected in backward. All of them miss it once in 50 times.
 
 
 class Reading(NamedTuple):
@@ -46,11 +51,26 @@ class Count(NamedTuple):
         course = [(time, factor * steps) for time, steps in self.course]
         return self._replace(steps=factor * self.steps, course=course)
 
-    def rate_within(self, since: float, until: float) -> float | None:
+    def stands(self) -> list[tuple[float, float]]:
+        """The times between which it did not move."""
+        runs = (list(run) for _, run in groupby(self.course, key=lambda point: point[1]))
+        return [(run[0][0], run[-1][0]) for run in runs if len(run) > 1]
+
+    def without(self, since: float, until: float) -> "Count":
+        """As if it had stood still between two times."""
+        course = [
+            (t, round(n - self.steps_within(since, min(t, until)), 6)) for t, n in self.course
+        ]
+        steps = max(0.0, self.steps - self.steps_within(since, until))
+        return self._replace(steps=steps, course=course)
+
+    def steps_within(self, since: float, until: float) -> float:
         since, until = max(since, self.course[0][0]), min(until, self.course[-1][0])
-        if until - since < _SHORTEST:
-            return None
-        return (self._steps_at(until) - self._steps_at(since)) / (until - since)
+        return self._steps_at(until) - self._steps_at(since) if until > since else 0.0
+
+    def rate_within(self, since: float, until: float) -> float | None:
+        seconds = min(until, self.course[-1][0]) - max(since, self.course[0][0])
+        return self.steps_within(since, until) / seconds if seconds >= _SHORTEST else None
 
     def _steps_at(self, time: float) -> float:
         at = min(len(self.course) - 1, bisect_right(self.course, time, key=lambda pair: pair[0]))
@@ -79,37 +99,38 @@ def count_of(readings: Sequence[Reading], from_zero: bool = False) -> Count | No
     """
     readings = _without_ragged_edges(_without_false_starts(readings))
     pairs = _pairs(readings)
-    if not pairs or (seconds := readings[-1].time - readings[0].time) <= 0:
+    # A loop of one turn looks the same whether it runs or hangs.
+    if not pairs or any(pair.length == 1 and pair.outer_rise is None for pair in pairs):
         return None
     values = [each.value for each in readings if each.value is not None]
     highest = max(values) + (from_zero and min(values) <= 0)
     rises = [p.rise / p.unseen for p in pairs if p.rise > 0 and not p.outer_rise]
     pace = median(rises) if rises else None
-    steps = [_steps(pair, pace, highest) for pair in pairs]
-    known = [(each, pair) for each, pair in zip(steps, pairs, strict=True) if each is not None]
-    doubted = sum(p.unseen for each, p in zip(steps, pairs, strict=True) if each is None)
-    unconfirmed = sum(pair.unseen for _, pair in known if pair.rise < 0 and not pair.outer_rise)
-    if doubted + unconfirmed > _MOST_IN_DOUBT * sum(pair.unseen for pair in pairs):
+    known = {p: steps for p in pairs if (steps := _steps(p, pace, highest)) is not None}
+    sure = sum(pair.unseen for pair in known if pair.rise >= 0 or pair.outer_rise)
+    if sure < (1 - _MOST_IN_DOUBT) * sum(pair.unseen for pair in pairs):
         return None
-    if any(pair.length == 1 and pair.outer_rise is None for pair in pairs):
-        return None  # A loop of one turn looks the same whether it runs or hangs.
-    total = sum(each for each, _ in known)
-    usual = total / sum(pair.unseen for _, pair in known)
-    total += doubted * usual
-    course = [(readings[0].time, 0.0), (pairs[0].start, 0.0)]
-    for each, pair in zip(steps, pairs, strict=True):
-        course.append((pair.end, course[-1][1] + (usual * pair.unseen if each is None else each)))
-    course.append((readings[-1].time, course[-1][1]))
-    moves = [(each, (pair.start + pair.end) / 2) for each, pair in known if each]
-    total += _part_steps(total, moves, readings[0].time, readings[-1].time)
+    usual = sum(known.values()) / sum(pair.unseen for pair in known)
+    start, end, total = readings[0].time, readings[-1].time, 0.0
+    course = [(start, total), (pairs[0].start, total)]
+    for pair in pairs:
+        total += known.get(pair, usual * pair.unseen)
+        course.append((pair.end, total))
+    course.append((end, total))
+    moves = [(steps, (pair.start + pair.end) / 2) for pair, steps in known.items() if steps]
     ends = [(pair.start, pair.end) for pair in pairs if pair.rise < 0 or pair.outer_rise]
-    return Count(total, seconds, len(ends), course, ends)
+    total += _part_steps(total, moves, start, end)
+    return Count(total, end - start, len(ends), course, ends)
+
+
+def long_enough(count: Count | None) -> Count | None:
+    return count if count and count.seconds >= _SHORTEST_COUNT else None
 
 
 def could_end_at(length: int, last_seen: int, steps_between_readings: float) -> bool:
     """False for a loop that breaks off well before its iterator's end."""
     reach = _BURST * steps_between_readings + _SLACK
-    return length - last_seen <= reach + _LENGTH_TOLERANCE * length
+    return length - last_seen <= reach + _LENGTHS_VARY * length
 
 
 def _without_false_starts(readings: Sequence[Reading]) -> list[Reading]:
@@ -138,9 +159,9 @@ def _without_ragged_edges(readings: Sequence[Reading]) -> Sequence[Reading]:
     if len(gaps) < _OFTEN_LEFT:
         return readings
     first, last = inside[0], inside[-1]
-    first *= readings[first].time - readings[0].time <= max(gaps)
-    ragged = readings[-1].time - readings[last].time <= max(gaps)
-    return readings[first : last + 1 if ragged else None]
+    begins_ragged = readings[first].time - readings[0].time <= max(gaps)
+    ends_ragged = readings[-1].time - readings[last].time <= max(gaps)
+    return readings[first if begins_ragged else 0 : last + 1 if ends_ragged else None]
 
 
 def _pairs(readings: Sequence[Reading]) -> list[_Pair]:
@@ -193,11 +214,6 @@ def _part_steps(total: float, moves: list[tuple[float, float]], start: float, en
     return min(1.0, (first - start) / period) + min(1.0, (end - last) / period) - 1
 
 
-_MOST_SHARED = 2
-_LENGTHS_VARY = 0.1
-_SURELY_CAUGHT, _MUCH = 4, 0.25
-
-
 @dataclass(frozen=True, eq=False)
 class Series:
     times: list[float]
@@ -243,27 +259,26 @@ class Series:
     def while_training(self, learning: float) -> "Series | None":
         """One loop may serve for validation too. Only the data that it learns from counts.
 
-        `learning` is the share of time in backward and the optimizer. None where that is too
-        little to show which data trains.
+        `learning` is the share of time in backward and the optimizer. None where nothing shows
+        which data trains.
         """
         data = {each.data: each for each in self.readings.values()}
         if len(data) == 1 or (len(data) > _MOST_SHARED and not self.latest.loader):
-            return self  # Without a loader, each new length is a new shard's.
+            return self
         learnt = [each for each in data.values() if each.learns]
         order = [each.data for each in self.readings.values()]
         comes_back = len(list(groupby(order))) > len(data)
-        kept = {each.data for each in learnt}
-        for serial, seen in Counter(order).items():
-            if serial in kept or (learnt and seen * learning >= _SURELY_CAUGHT):
-                continue
-            if not data[serial].loader:
-                kept.add(serial)  # Such as an epoch's last, shorter group of accumulated batches.
-            elif learnt and not any(_alike(data[serial], each) for each in learnt):
-                continue
-            elif not comes_back and _alike(data[serial], (learnt or [self.latest])[0]):
-                kept.add(serial)  # The same loader, built anew for this epoch.
-            elif not learnt or seen > _MUCH * len(order):
-                return None
+
+        def trains(each: LoopCounter) -> bool:
+            if each.learns or (learnt and order.count(each.data) * learning >= _SURELY_CAUGHT):
+                return each.learns
+            is_built_anew = not comes_back and _alike(each, (learnt or [self.latest])[0])
+            # Without a loader, it may be an epoch's last, shorter group of accumulated batches.
+            return is_built_anew or not each.loader
+
+        kept = {serial for serial, each in data.items() if trains(each)}
+        if not learnt and len(kept) < len(data):
+            return None
         return Series(self.times, {i: r for i, r in self.readings.items() if r.data in kept})
 
 
@@ -273,13 +288,20 @@ def _alike(one: LoopCounter, other: LoopCounter) -> bool:
 
 
 def series_of(ticks: Sequence[Tick]) -> list[Series]:
+    """A loop's turns for callers that do not train, beside one that does, are a series `aside`."""
     polls = [p for tick in ticks for p in tick.progress.counters if p.time >= ticks[0].time]
     times = [poll.time for poll in polls]
+    learning = {(c.file, c.line, c.caller) for poll in polls for c in poll.counters if c.learns}
+    elected = {(file, line) for file, line, _ in learning}
     found: dict[tuple[object, ...], dict[int, LoopCounter]] = {}
     for index, poll in enumerate(polls):
         for each in poll.counters:
+            # The first readings came before the probe had seen who learns.
+            if (each.file, each.line) in elected:
+                aside = (each.file, each.line, each.caller) not in learning
+                each = each if aside == each.aside else replace(each, aside=aside)
             # Several loaders may feed one loop at once, and several optimizers serve it.
             feed = (each.data, each.loader) if each.kind in ("loader", "optimizer") else None
-            key = (each.file, each.function, each.line, each.name, each.kind, feed)
+            key = (each.file, each.function, each.line, each.name, each.kind, feed, each.aside)
             found.setdefault(key, {})[index] = each
     return [Series(times, readings) for readings in found.values()]

@@ -1,7 +1,7 @@
 """Which of the job's counters belong to the loops that drive training."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from trainmon.analysis.stacks import patterns
@@ -14,7 +14,7 @@ from trainmon.schema.progress import STEP_NAMES
 from trainmon.schema.report import Phase
 from trainmon.schema.samples import Stack
 
-_RARELY = 0.15
+_RARELY = 0.15  # Of the wait for data. A torn sample may put the call on any line, but less often.
 
 
 @dataclass(frozen=True)
@@ -35,48 +35,35 @@ class StepLoop:
     """The steps are made in a loop within it, which the job has not been seen in."""
 
 
-def step_loops_of(trainer: TrainerTime, series: Sequence[Series]) -> list[StepLoop]:
-    """Outermost first."""
+def step_loops_of(
+    trainer: TrainerTime, series: Sequence[Series], other_framework: bool = False
+) -> list[StepLoop]:
+    """Outermost first. With an `other_framework` there is no backward, and a loader has to tell."""
+    series = [each for each in series if not each.latest.aside]
     if framework := [each for each in series if each.latest.kind == "framework"]:
         return [StepLoop(framework[::-1], [], trains=True, takes_batches=True)]
     at_loop: dict[tuple[str, int], list[Series]] = defaultdict(list)
     for each in series:
         at_loop[each.latest.file, each.latest.line].append(each)
+    stepping, updating = _loops_around(trainer, "backward"), _loops_around(trainer, "optimizer")
 
     def learns(at: LoopAt) -> bool:
-        seen = any(each.learns for each in at_loop[at.file, at.loop.line])
-        return seen or at.loop.trains or at in updating
+        own = at_loop[at.file, at.loop.line]
+        if other_framework:
+            return any(each.latest.loader for each in own)
+        return at.loop.trains or at in stepping | updating or any(each.learns for each in own)
 
-    def loops_of(phase: Phase) -> set[LoopAt]:
-        stacks = (patterns.callers_of(phase, each) for each in trainer.within(phase))
-        return {at for each in stacks for at in trainer.code.loops(each)}
-
-    stepping, updating = loops_of("backward"), loops_of("optimizer")
-    stack = _usual(trainer, "backward")
-    if stack:
-        loops = trainer.code.loops(stack)
-    else:
-        # On a GPU, backward may return too soon to be sampled. A job that hangs never gets there.
-        # The source is the better witness: the optimizer may be called from a further loop.
-        shown = any(at.loop.trains and not at.loop.nests for at in trainer.step_loops)
-        drives = (lambda at: at.loop.trains) if shown else learns
-        around = {each: list(filter(drives, trainer.code.loops(each))) for each in trainer.shares}
-        stack = max(around, key=lambda each: (len(around[each]), trainer.shares[each]))
-        if not (loops := around[stack]):
-            stack = _usual(trainer, "data") or stack
-            loops = [at for at in trainer.code.loops(stack) if at in trainer.step_loops]
-    fetching = _fetching(trainer)
-    levels = []
+    stack, loops = _training_stack(trainer, learns)
+    fetching, levels = _fetching(trainer), []
     for at in loops:
-        place = at.file, at.loop.line
-        counters = _training(
-            [each for each in at_loop[place] if each.latest.kind != "loader"], trainer
-        )
-        takes_batches = place in fetching or any(each.latest.loader for each in counters)
+        own = at_loop[at.file, at.loop.line]
+        counters = _training([each for each in own if each.latest.kind != "loader"], trainer)
+        has_loader = any(each.latest.loader for each in counters)
+        takes_batches = has_loader or (at.file, at.loop.line) in fetching
         level = StepLoop(
             counters=counters,
-            loaders=[each for each in at_loop[place] if each.latest.kind == "loader"],
-            trains=learns(at) or at in stepping,
+            loaders=[each for each in own if each.latest.kind == "loader"],
+            trains=learns(at),
             is_own=origin_of(at.file) == "user",
             takes_batches=takes_batches,
             updates=at in updating,
@@ -88,8 +75,38 @@ def step_loops_of(trainer: TrainerTime, series: Sequence[Series]) -> list[StepLo
     return levels
 
 
+def _training_stack(
+    trainer: TrainerTime, learns: Callable[[LoopAt], bool]
+) -> tuple[Stack, list[LoopAt]]:
+    """A stack from within a step, and those of its loops that drive training."""
+    if stack := _usual(trainer, "backward"):
+        return stack, trainer.code.loops(stack)
+    # On a GPU, backward may return too soon to be sampled. A job that hangs never gets there.
+    # The source is the better witness: the optimizer may be called from a further loop.
+    shown = any(at.loop.trains and not at.loop.nests for at in trainer.step_loops)
+    drives = (lambda at: at.loop.trains) if shown else learns
+    around = {each: list(filter(drives, trainer.code.loops(each))) for each in trainer.shares}
+
+    def merit(stack: Stack) -> tuple[bool, int, float]:
+        # A generator that feeds the steps has loops of its own.
+        is_in_a_step = bool(around[stack]) and trainer.phase_of[stack] not in ("data", "validation")
+        return is_in_a_step, len(around[stack]), trainer.shares[stack]
+
+    stack = max(around, key=merit)
+    if around[stack]:
+        loops = trainer.code.loops(stack)
+        return stack, loops[: loops.index(around[stack][-1]) + 1]
+    stack = _usual(trainer, "data") or stack
+    return stack, [at for at in trainer.code.loops(stack) if at in trainer.step_loops]
+
+
+def _loops_around(trainer: TrainerTime, phase: Phase) -> set[LoopAt]:
+    stacks = (patterns.callers_of(phase, each) for each in trainer.within(phase))
+    return {at for each in stacks for at in trainer.code.loops(each)}
+
+
 def _fetching(trainer: TrainerTime) -> set[tuple[str, int]]:
-    """The lines that call for data. A torn sample may put the call on any line, but rarely."""
+    """The lines that call for data."""
     shares: dict[tuple[str, int], float] = defaultdict(float)
     for stack, share in trainer.within("data").items():
         for frame in stack:

@@ -21,10 +21,12 @@ from trainmon.analysis.steps.margins import margin_apart_from
 from trainmon.analysis.steps.run import run_of, validation_of
 from trainmon.analysis.steps.sources import Counted, counted_steps, cycles_of, queue_count
 from trainmon.analysis.steps.updates import (
+    MORE_THAN_AN_ACCUMULATION,
     Updates,
     accumulating_loop,
     accumulation_by_loop,
     accumulation_of,
+    checked,
     declared_accumulation,
     updates_of,
 )
@@ -33,12 +35,15 @@ from trainmon.schema.report import Phase
 from trainmon.schema.tick import Tick
 from trainmon.units import rounded
 
-_STALE = 3.0
+_STALE = 3.0  # Seconds. Counters are read at least once in each.
 _IN_A_STEP: tuple[Phase, ...] = (*patterns.MODEL_PHASES, "sync", "transfer", "communication")
-_SHORTEST_STEP, _SURELY_SEEN = 0.0005, 6
-_FEWEST_FOR_TURNS, _BREAKS_OFF = 5, 10
+_SHORTEST_STEP = 0.0005  # Seconds. No model is called and differentiated in less.
+_SURELY_SEEN = 6  # Samples expected in the model. All of them miss it once in 400 times.
+_FEWEST_FOR_TURNS = 5  # Readings, for a median.
+_BREAKS_OFF = 10  # Chance does not put the readings so far short of a loop's length.
+_OUTRUNS = 1.5  # Half-way between one update a turn and two.
+_BETWEEN_READINGS = 0.2  # Seconds, while counters are read closely.
 _SHORTEST_PART = 1.9
-_MORE_THAN_AN_ACCUMULATION, _OUTRUNS = 32, 1.5
 
 
 class Preparation(NamedTuple):
@@ -71,45 +76,47 @@ class Pace:
     validation: ValidationPass | None = None
 
 
-def pace_of(ticks: Sequence[Tick], trainer: TrainerTime, seconds: float) -> Pace:
+def pace_of(
+    ticks: Sequence[Tick], trainer: TrainerTime, seconds: float, other_framework: bool = False
+) -> Pace:
+    """If the model is of an `other_framework`, a step is a turn of the loop over a loader."""
     cycles, series = cycles_of(trainer), series_of(ticks)
-    levels = step_loops_of(trainer, series)
+    levels = step_loops_of(trainer, series, other_framework)
     updates, validation = updates_of(series), validation_of(series, trainer)
-    if not _takes_steps(levels, trainer, updates):
-        return Pace(
-            preparing=_preparation(series, trainer),
-            still_since=_still_since(levels, None, ticks[-1].time),
-            validation=validation,
-        )
-    loader = epoch = steps = None
+    is_fed = other_framework and any(level.trains for level in levels)
+    if not (is_fed or _takes_steps(levels, trainer, updates)):
+        still_since = _still_since(_counters_of(levels), ticks[-1].time)
+        preparing = _preparation(series, trainer)
+        return Pace(preparing=preparing, still_since=still_since, validation=validation)
+    loader = epoch = steps = run = None
     counted = counted_steps(levels, series, trainer, cycles)
+    if counted and updates and (level := levels[counted.level]).takes_batches:
+        sure = checked(counted.count, level, updates, trainer)
+        counted = Counted(sure, counted.level, counted.loader)
     count = counted.count if counted else queue_count(ticks, trainer, cycles)
     acting = environment_rate(series)
-    also = [each for each in series if each.latest.kind == "environment"]
+    clocks = _counters_of(levels) + [each for each in series if each.latest.kind == "environment"]
     if updates and _counts_the_steps(updates, count, counted, levels, trainer, acting):
         batches = declared_accumulation(series) or accumulating_loop(levels)
-        counted, count = None, over_whole_cycles(updates.count).times(batches or 1)
-        steps = Steps(round(count.rate, 3), "optimizer", accumulation=batches)
-        also.append(updates.series)
+        count = over_whole_cycles(updates.count).times(batches or 1)
+        steps, counted = Steps(round(count.rate, 3), "optimizer", accumulation=batches), None
+        clocks.append(updates.series)
     elif counted:
         rate = counted.count.rate
-        loader, epoch = loader_of(levels, counted), epoch_of(levels, counted)
+        loader, epoch = _loader_of(levels, counted), _epoch_of(levels, counted)
         samples = round(rate * loader.batch_size, 2) if loader and loader.batch_size else None
-        steps = Steps(round(rate, 3), "counter", samples)
+        batches = _accumulation(series, levels[counted.level], counted, updates, epoch)
+        steps = Steps(round(rate, 3), "counter", samples, accumulation=batches)
+        clocks += filter(None, [counted.loader])
     elif count:
         steps = Steps(round(count.rate, 3), "queue")
     elif cycles.per_second:
         steps = Steps(round(cycles.per_second, 3), "cycles")
-    run = None
     if steps:
         steps = replace(steps, environment_steps_per_second=rounded(acting))
-        if counted:
-            accumulation = _accumulation(series, levels[counted.level], counted, updates, epoch)
-            steps = replace(steps, accumulation=accumulation)
         steps = replace(steps, updates_per_second=_update_rate(steps, updates))
-        run = run_of(
-            levels[: counted.level + 1] if counted else levels, series, steps, epoch, updates
-        )
+        outer = levels[: counted.level + 1] if counted else levels
+        run = run_of(outer, series, steps, epoch, updates, trainer)
     updated = bool(updates and updates.count.steps)
     return Pace(
         steps=steps,
@@ -117,7 +124,7 @@ def pace_of(ticks: Sequence[Tick], trainer: TrainerTime, seconds: float) -> Pace
         has_stepped=trainer.share(*patterns.MODEL_PHASES) > 0 or _has_counted(levels) or updated,
         loader=loader,
         epoch=epoch,
-        still_since=_still_since(levels, counted, ticks[-1].time, also),
+        still_since=_still_since(clocks, ticks[-1].time),
         turns=_turns(series, levels),
         count=count,
         run=run,
@@ -155,7 +162,7 @@ def _counts_the_steps(
     acting: float | None,
 ) -> bool:
     """Whether the optimizer does, where no loop turns once a batch."""
-    if updates.series.latest.name == "scheduler":
+    if updates.is_scheduler:
         return False
     if count is None:
         # Only an exact count that stands still shows that no step passes.
@@ -197,7 +204,7 @@ def _takes_steps(levels: list[StepLoop], trainer: TrainerTime, updates: Updates 
         return True
     counts = (each.count() for each in levels[-1].counters) if levels else ()
     count = next(filter(None, counts), None)
-    if updates and count and count.steps > _MORE_THAN_AN_ACCUMULATION:
+    if updates and count and count.steps > MORE_THAN_AN_ACCUMULATION:
         return False
     if trainer.share(*_IN_A_STEP):
         return True
@@ -230,15 +237,13 @@ def _has_counted(levels: list[StepLoop]) -> bool:
     return False
 
 
-def _still_since(
-    levels: list[StepLoop], counted: Counted | None, end: float, also: Sequence[Series] = ()
-) -> float | None:
-    series = [each for level in levels for each in (*level.counters, *level.loaders)]
-    series += [counted.loader] if counted and counted.loader else []
-    series += also
-    if not series or series[0].times[-1] < end - _STALE:
-        return None
-    return max(each.still_since() for each in series)
+def _counters_of(levels: list[StepLoop]) -> list[Series]:
+    return [each for level in levels for each in (*level.counters, *level.loaders)]
+
+
+def _still_since(clocks: list[Series], end: float) -> float | None:
+    is_fresh = clocks and clocks[0].times[-1] >= end - _STALE
+    return max(each.still_since() for each in clocks) if is_fresh else None
 
 
 def _turns(series: Sequence[Series], levels: list[StepLoop]) -> dict[tuple[str, int], float]:
@@ -270,16 +275,13 @@ def _turns_of(series: Series) -> float | None:
     return min(seen, max(values))
 
 
-_BETWEEN_READINGS = 0.2
-
-
-def loader_of(levels: list[StepLoop], counted: Counted) -> Loader | None:
+def _loader_of(levels: list[StepLoop], counted: Counted) -> Loader | None:
     if counted.loader is None or not levels[counted.level].trains:
         return None
     return next(filter(None, (r.loader for r in reversed(counted.loader.readings.values()))), None)
 
 
-def epoch_of(levels: list[StepLoop], counted: Counted) -> Epoch | None:
+def _epoch_of(levels: list[StepLoop], counted: Counted) -> Epoch | None:
     series = _pass_over_data(levels, counted)
     if series is None:
         return None

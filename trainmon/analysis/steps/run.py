@@ -10,12 +10,14 @@ from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.steps.bursts import over_whole_cycles
 from trainmon.analysis.steps.counters import Series
 from trainmon.analysis.steps.loops import StepLoop
+from trainmon.analysis.steps.repeats import may_run_again
 from trainmon.analysis.steps.updates import Updates
 from trainmon.schema.pace import Epoch, Run, Steps, ValidationPass
 from trainmon.schema.progress import LoopCounter
 
-_SAME_RATE = 0.15
-_FEWEST_TURNS, _SHORTEST_SPAN = 2, 0.5
+_SAME_RATE = 0.15  # Two counts of the same events differ by what the window's edges cut.
+_FEWEST_TURNS = 2  # One turn gives no period.
+_SHORTEST_SPAN = 0.5  # Seconds, which hold a few readings.
 
 
 def run_of(
@@ -24,24 +26,30 @@ def run_of(
     steps: Steps,
     epoch: Epoch | None,
     updates: Updates | None,
+    trainer: TrainerTime,
 ) -> Run | None:
     """`outer` are the loops from the outermost to the one that turns once a step."""
     run = Run(update=updates.series.latest.value if updates and updates.is_exact else None)
-    epochs = _of_kind(series, "epochs")
+    epochs = next((each.latest for each in series if each.latest.kind == "epochs"), None)
     if epochs is None and epoch and len(outer) > 1 and _passes_over_data(outer[-1], epoch):
         epochs = own.latest if (own := _iterator(outer[-2])) else None
+    loop = epochs
     if epochs:
         run = _by_epochs(run, epochs, epoch, steps)
     elif outer and (whole := _iterator(outer[0])):
         inner = _iterator(outer[1]) if len(outer) == 2 else None
         accumulates = inner is not None and inner.latest.length == steps.accumulation
-        run = _by_one_loop(run, whole, steps, accumulates)
+        run, loop = _by_one_loop(run, whole, steps, accumulates), whole.latest
     for counter in (each.latest for each in series if each.latest.name == "trainer"):
+        if counter.kind != "accumulation":
+            loop = counter
         if counter.kind == "optimizer":
             run = replace(run, update=counter.value, updates=counter.length or run.updates)
             run = _ending_sooner(run, counter, steps.updates_per_second)
         elif counter.kind == "environment":
             run = _ending_sooner(run, counter, steps.environment_steps_per_second)
+    if loop and run.seconds_left is not None and may_run_again(loop, series, trainer):
+        run = replace(run, seconds_left=None)
     return run if run != Run() else None
 
 
@@ -55,7 +63,7 @@ def validation_of(series: Sequence[Series], trainer: TrainerTime) -> ValidationP
         for each in series
         if each.now is not None and each.latest.length and not each.latest.learns
         if (place := (each.latest.file, each.latest.line)) in loops
-        if place not in stepping or each.learns
+        if place not in stepping or each.learns or each.latest.aside
     ]
     for each in sorted(found, key=lambda each: not each.latest.loader)[:1]:
         done, length = each.latest.value, each.latest.length or 0
@@ -63,10 +71,6 @@ def validation_of(series: Sequence[Series], trainer: TrainerTime) -> ValidationP
             rate = _rate_of_this_pass(each)
             return ValidationPass(length, done, round((length - done) / rate, 3) if rate else None)
     return None
-
-
-def _of_kind(series: Sequence[Series], kind: str) -> LoopCounter | None:
-    return next((each.latest for each in series if each.latest.kind == kind), None)
 
 
 def _iterator(level: StepLoop) -> Series | None:

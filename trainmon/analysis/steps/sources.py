@@ -1,27 +1,26 @@
 """Counts the steps, by the best counter that the job exposes or else by cycles in the samples."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 from trainmon.analysis.stacks.trainer import TrainerTime
-from trainmon.analysis.steps.counters import Count, Reading, Series, count_of
+from trainmon.analysis.steps.counters import Count, Reading, Series, count_of, long_enough
 from trainmon.analysis.steps.loops import StepLoop
 from trainmon.schema.report import Phase
 from trainmon.schema.tick import Tick
 
-_SHORTEST_SPAN = 0.8
 _FEEDER = "QueueFeederThread"
-_AGREEMENT, _FETCHED_AHEAD = 0.15, 2
-
-
-# Each of these comes once a step, in one stretch.
+_AGREEMENT = 0.15  # Either count may lose steps where it starts again.
+_FETCHED_AHEAD = 2  # Batches that a prefetcher holds.
+_FAR_BEHIND = 2.5  # A step may enter a phase twice, as a GAN's does, but hardly more often.
+_SEVERAL_A_STEP = 1.5  # Half-way between one batch a step and two.
+_CAUGHT_ENOUGH = 0.97  # A delayed sampler catches up in bursts, and loses more than chance would.
+_FEWEST_CYCLES = 3  # The window's edges cut two.
 _LANDMARKS: tuple[tuple[Phase, ...], ...] = (("backward", "optimizer"), ("data",), ("backward",))
-_CAUGHT_ENOUGH = 0.97
-"""A delayed sampler catches up in bursts, so real jobs lose more cycles than the model says."""
-_FEWEST = 3
+"""Each of these comes once a step, in one stretch."""
 
 
 class Cycles(NamedTuple):
@@ -58,9 +57,8 @@ def counted_steps(
         # Of two loaders that advance, one may be validation's.
         moving = sum(bool(fed and fed.steps) for _, fed in feeds)
         its_own = moving == 1 and bool(level.loaders)
-        return (
-            _by_loader(feeds, index, cycles) if its_own or not trainer.share("validation") else None
-        )
+        in_doubt = trainer.share("validation") and not its_own
+        return None if in_doubt else _by_loader(feeds, index, cycles)
     # An inner loop may split a batch, or draw one each turn. The loader's own count tells which.
     for at, own in ((i, _count(levels, i)) for i in range(index, -1, -1)):
         group = max((each.latest.length or 0 for each in levels[at].counters), default=0)
@@ -88,13 +86,13 @@ def queue_count(ticks: Sequence[Tick], trainer: TrainerTime, cycles: Cycles) -> 
         # A feeder beyond one a worker serves some other queue.
         if threads and len(threads) == len(tick.workers):
             readings.append(Reading(tick.time, sum(each.write_calls or 0 for each in threads)))
-    count = _long_enough(count_of(readings)) if any(each.value for each in readings) else None
+    count = long_enough(count_of(readings)) if any(each.value for each in readings) else None
     return count if count and not _lags(count, cycles) else None
 
 
 def _lags(count: Count, cycles: Cycles) -> bool:
     """A counter that wraps unseen, or the wrong one, falls far behind the cycles in the samples."""
-    return cycles.seen > 2 and count.rate * 2.5 < cycles.seen_per_second
+    return cycles.seen >= _FEWEST_CYCLES and count.rate * _FAR_BEHIND < cycles.seen_per_second
 
 
 def _count(levels: list[StepLoop], index: int) -> Count | None:
@@ -106,24 +104,15 @@ def _count(levels: list[StepLoop], index: int) -> Count | None:
         each.count(outer) if each.latest.kind == "iterator" else each.count(length=epoch)
         for each in level.counters
     )
-    return min(filter(None, map(_long_enough, counts)), key=lambda c: c.restarts, default=None)
+    return min(filter(None, map(long_enough, counts)), key=lambda c: c.restarts, default=None)
 
 
-def _long_enough(count: Count | None) -> Count | None:
-    return count if count and count.seconds >= _SHORTEST_SPAN else None
-
-
-def _feeds(
-    levels: list[StepLoop], series: Sequence[Series], trainer: TrainerTime
-) -> Iterator[Series]:
+def _feeds(levels: list[StepLoop], series: Sequence[Series], trainer: TrainerTime) -> list[Series]:
     """The loaders that these loops draw on or, failing those, that another thread runs."""
-    drawn_on = [each for level in levels for each in level.loaders]
-    yield from drawn_on
-    if not drawn_on:
-        running = {(f.file, f.name) for stack in trainer.shares for f in stack}
-        for each in series:
-            if each.latest.loader and (each.latest.file, each.latest.function) not in running:
-                yield each
+    if drawn_on := [each for level in levels for each in level.loaders]:
+        return drawn_on
+    own = {(frame.file, frame.name) for stack in trainer.shares for frame in stack}
+    return [s for s in series if s.latest.loader and (s.latest.file, s.latest.function) not in own]
 
 
 def _agree(steps: Count, batches: Count, group: int) -> bool:
@@ -140,10 +129,10 @@ def _by_loader(feeds: list[tuple[Series, Count | None]], at: int, cycles: Cycles
     if len({(each.latest.loader, each.latest.length) for each, _ in moving}) != 1:
         return None
     series, count = max(moving, key=lambda pair: len(pair[0].readings))
-    if not (count := _long_enough(count)) or not series.latest.loader or _lags(count, cycles):
+    if not (count := long_enough(count)) or not series.latest.loader or _lags(count, cycles):
         return None
     if cycles.per_second:
-        one_for_one = count.rate < 1.5 * cycles.per_second
+        one_for_one = count.rate < _SEVERAL_A_STEP * cycles.per_second
     else:  # Single samples are often packed into batches further on.
         one_for_one = (series.latest.loader.batch_size or 1) > 1
     return Counted(count, at, series) if one_for_one or not count.steps else None
@@ -165,20 +154,10 @@ def cycles_of(trainer: TrainerTime) -> Cycles:
             seconds += track.seconds * (1 - 1 / reads)
     if not seconds or stepping <= 0:
         return Cycles(0, 0.0, None)
-    seen = edges / 2
-    rate = _corrected(
-        seen / seconds, stepping * pairs / seconds, trainer.share(*landmark) / stepping
-    )
-    return Cycles(int(seen), seen / seconds, rate if seen >= _FEWEST else None)
-
-
-def _corrected(seen_rate: float, sample_rate: float, share: float) -> float | None:
-    rate = seen_rate
-    for _ in range(20):
-        if not rate or (caught := _caught(sample_rate / rate, share)) < _CAUGHT_ENOUGH:
-            return None
-        rate = seen_rate / caught
-    return rate
+    seen, share = edges / 2, trainer.share(*landmark) / stepping
+    caught = _caught(stepping * pairs / seen, share) if seen >= _FEWEST_CYCLES else 0.0
+    rate = seen / seconds
+    return Cycles(int(seen), rate, rate / caught if caught >= _CAUGHT_ENOUGH else None)
 
 
 def _caught(samples_per_step: float, share: float) -> float:

@@ -3,13 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import median_low
 
-from trainmon.analysis.steps.counters import Count, Series
+from trainmon.analysis.stacks.trainer import TrainerTime
+from trainmon.analysis.steps.counters import Count, Series, long_enough
 from trainmon.analysis.steps.loops import StepLoop
 
-_SHORTEST_SPAN = 0.8
-_USUAL_EPOCH = 100
-_NEAR_A_WHOLE_NUMBER, _SHORT_GROUPS = 0.3, 0.06
+MORE_THAN_AN_ACCUMULATION = 32  # Batches. Few jobs put more into one update.
+_OVERDUE = 4  # Times the usual batches of an update. Warm-up changes them by less.
+_EDGE = 0.1  # Of a stretch. The counters and the samples are read at different times.
+_USUAL_EPOCH = 100  # Batches, where the length is unknown. No accumulation comes near it.
+_NEAR_A_WHOLE_NUMBER = 0.3  # What the readings at two edges can be off by.
+_SHORT_GROUPS = 0.06  # Of an accumulation. An epoch's last update has fewer batches.
 
 
 @dataclass(frozen=True)
@@ -21,41 +26,64 @@ class Updates:
     def is_exact(self) -> bool:
         return self.series.latest.name in ("state", "trainer")
 
+    @property
+    def is_scheduler(self) -> bool:
+        return self.series.latest.name == "scheduler"
+
+    @property
+    def rises(self) -> list[tuple[float, float, float]]:
+        """The times between which the count rose, and by how much."""
+        return [(a, b, m - n) for (a, n), (b, m) in pairwise(self.count.course) if m > n]
+
 
 def updates_of(series: Sequence[Series]) -> Updates | None:
     """The trainer's count, or else that of the optimizer that steps most often."""
     own = (each.from_its_first() for each in series if each.latest.kind == "optimizer")
-    found = [Updates(each, count) for each in own if (count := each.count())]
-    found = [each for each in found if each.count.seconds >= _SHORTEST_SPAN]
+    found = [Updates(each, count) for each in own if (count := long_enough(each.count()))]
     # A scheduler that stands still may count epochs.
-    found = [u for u in found if u.series.latest.name != "scheduler" or u.count.steps > 2]
+    found = [each for each in found if not each.is_scheduler or each.count.steps > 2]
 
     def merit(each: Updates) -> tuple[bool, bool, float]:
-        moves = each.count.steps > 0
-        return (
-            moves and each.series.latest.name == "trainer",
-            moves and each.is_exact,
-            each.count.steps,
-        )
+        is_good = each.is_exact and each.count.steps > 0
+        return is_good, is_good and each.series.latest.name == "trainer", each.count.steps
 
     return max(found, key=merit, default=None)
 
 
+def checked(batches: Count, level: StepLoop, updates: Updates, trainer: TrainerTime) -> Count:
+    """Without the batches of any long stretch with neither an update nor a backward pass."""
+    rises = pairwise(updates.rises)
+    an_update = [batches.steps_within(a, b) / made for (_, a, _), (_, b, made) in rises]
+    # Until two updates were seen, a loop that is known to learn may be in one long accumulation.
+    may_accumulate = not an_update and any(each.learns for each in level.counters)
+    if may_accumulate or updates.is_scheduler or not updates.series.latest.value:
+        return batches
+    most = max(MORE_THAN_AN_ACCUMULATION, _OVERDUE * median_low(an_update or [0.0]))
+    for since, until in updates.count.stands():
+        if batches.steps_within(since, until) > most and not _learns(trainer, since, until):
+            batches = batches.without(since, until)
+    return batches
+
+
+def _learns(trainer: TrainerTime, since: float, until: float) -> bool:
+    """It may have, too, where nothing was sampled."""
+    edge = (until - since) * _EDGE
+    phases = {each.phase for each in trainer.timeline if since + edge < each.start < until - edge}
+    return not phases or not phases.isdisjoint(("backward", "optimizer"))
+
+
 def accumulation_of(batches: Count, updates: Updates, epoch: int | None) -> int | None:
     """From the batches between the first update that was seen and the last."""
-    series = updates.series
-    seen = [(series.times[index], each.value) for index, each in series.readings.items()]
-    moves = [(a, b, value) for (a, before), (b, value) in pairwise(seen) if value != before]
-    if len(moves) < 2 or (made := moves[-1][2] - moves[0][2]) <= 0:
+    rises = updates.rises
+    if not rises or not (rate := batches.rate_within(rises[0][1], rises[-1][1])):
         return None
-    since, until = moves[0][1], moves[-1][1]
-    if not (rate := batches.rate_within(since, until)):
-        return None
-    ratio = rate * (until - since) / made
+    made = sum(rise for _, _, rise in rises[1:])
+    ratio = batches.steps_within(rises[0][1], rises[-1][1]) / made
     whole = round(ratio)
     # An update is seen late by up to the time between two readings.
-    late = min(rate * max(end - start for start, end, _ in (moves[0], moves[-1])), ratio)
-    if whole < 1 or late / made > 1 or _counts_epochs(updates, ratio, epoch):
+    late = min(rate * max(end - start for start, end, _ in (rises[0], rises[-1])), ratio)
+    counts_epochs = updates.is_scheduler and 2 * ratio > (epoch or _USUAL_EPOCH)
+    if whole < 1 or late > made or counts_epochs:
         return None
     return whole if abs(ratio - whole) <= max(_NEAR_A_WHOLE_NUMBER, _SHORT_GROUPS * whole) else None
 
@@ -74,18 +102,6 @@ def accumulating_loop(levels: list[StepLoop]) -> int | None:
 
 def accumulation_by_loop(loop: Series, batches: Count, updates: Updates) -> int | None:
     """For updates too rare to time: the length of a loop that makes one each time it ends."""
-    length, course = loop.latest.length, updates.count.course
-    moves = [(a, b) for (a, before), (b, after) in pairwise(course) if after > before]
-    if not (length and moves and batches.steps >= length) or updates.count.steps > len(moves) + 1:
-        return None
-    slack = 1.5 / batches.rate
-    ends = batches.pass_ends
-    at_an_end = (any(a - slack <= y and x <= b + slack for x, y in ends) for a, b in moves)
-    is_scheduler = updates.series.latest.name == "scheduler"
-    return length if all(at_an_end) and len(moves) <= len(ends) and not is_scheduler else None
-
-
-def _counts_epochs(updates: Updates, batches_a_count: float, epoch: int | None) -> bool:
-    return updates.series.latest.name == "scheduler" and 2 * batches_a_count > (
-        epoch or _USUAL_EPOCH
-    )
+    length, made = loop.latest.length or 0, updates.count.course[-1][1]
+    is_shown = batches.steps >= length > 0 and made == batches.restarts > 0
+    return length if is_shown and not updates.is_scheduler else None
