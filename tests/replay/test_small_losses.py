@@ -1,4 +1,4 @@
-"""Losses that are each under a tenth of the time, and together over it."""
+"""Losses that are each too small for a finding, and together are one."""
 
 import pytest
 from msgspec.structs import replace
@@ -13,11 +13,11 @@ MINUTES = 40
 
 
 def saving(period, stack_otherwise=t.training):
-    return lambda time: t.SAVING if time % period > 0.91 * period else stack_otherwise(time)
+    return lambda time: t.SAVING if time % period > 0.92 * period else stack_otherwise(time)
 
 
 def stalling(time):
-    return t.LOADING if 600 < time < 816 else t.training(time)
+    return t.LOADING if 600 < time < 792 else t.training(time)
 
 
 def write_as_0_2(monkeypatch):
@@ -38,7 +38,7 @@ def test_a_long_report_adds_up_a_passing_stall_and_checkpoints(
     ticks = t.scripted(saving(period, stalling), 60 * MINUTES, rate=10)
     report = load_report(saved(ticks, tmp_path / "run.tmon"))
     costs = {each.kind: each.cost for each in report.findings}
-    assert costs == pytest.approx({"loader_in_main": 0.09, "checkpoint": 0.09}, abs=0.02)
+    assert costs == pytest.approx({"loader_in_main": 0.08, "checkpoint": 0.08}, abs=0.02)
     (event,) = report.events
     assert event.kind == "checkpoint"
     assert event.period_seconds == pytest.approx(period, rel=0.05)

@@ -12,11 +12,12 @@ from trainmon.schema.tick import SourceLine
 LIBRARY = f"{t.PYTHON}/site-packages"
 
 
-@pytest.mark.parametrize(("flow", "found"), [("aside", ["costly_code"]), ("backward", [])])
-def test_a_small_cost_counts_only_where_it_does_not_feed_backward(flow, found):
+@pytest.mark.parametrize(("flow", "advice"), [("aside", "less often"), ("backward", "ahead of")])
+def test_a_small_cost_counts_whether_or_not_it_makes_the_inputs(flow, advice):
     lines = (*t.LINES, SourceLine("/work/run.py", 8, "", flow=flow))
     ticks = job({in_loop(8): 0.16, t.FORWARD: 0.3, t.BACKWARD: 0.54}, lines=lines)
-    assert kinds(report_of(ticks)) == found
+    (finding,) = report_of(ticks).findings
+    assert (finding.kind, advice in finding.advice[0]) == ("costly_code", True)
 
 
 def test_on_a_busy_gpu_host_code_costs_nothing():
@@ -56,8 +57,8 @@ def test_loading_counts_in_validation_too():
         return loading if time * 5 % 1 < 0.7 else in_loop(14, validate, t.CALL)
 
     report = report_of(scripted(stack_at, 16))
-    assert kinds(report) == ["loader_in_main", "validation"]
-    assert str(report.findings[0].location) == "data.py:7"
+    assert kinds(report) == ["validation", "loader_in_main"]
+    assert str(report.findings[1].location) == "data.py:7"
 
 
 def test_reads_through_fsspec_are_storage():

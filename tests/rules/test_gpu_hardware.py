@@ -99,7 +99,12 @@ def test_a_hot_gpu_that_waits_for_data_is_not_the_cause():
     ("load", "pcie", "expected"),
     [
         (0.5, Pcie(1, 16, 4, 16, 1.6e9, 0.0), ["gpu_degraded", "batch_transfer", "gpu_starved"]),
-        (0.5, Pcie(1, 16, 4, 16, None, None), ["gpu_degraded", "batch_transfer", "gpu_starved"]),
+        # Without traffic to go by, a tenth of the idle time is left to the copy's sync.
+        (
+            0.5,
+            Pcie(1, 16, 4, 16, None, None),
+            ["gpu_degraded", "batch_transfer", "sync_point", "gpu_starved"],
+        ),
         (0.5, Pcie(4, 16, 4, 16, 12e9, 0.0), ["batch_transfer", "gpu_starved"]),
         # Where the load counts copies too, the traffic still shows them.
         (1.0, Pcie(4, 16, 4, 16, 12e9, 0.0), ["batch_transfer"]),

@@ -12,7 +12,7 @@ NEVER_OPENED = Runtime(torch=True, gpu_open=False, gpus_hidden=False)
 TAKING_TURNS = {t.SYNC: 0.6, t.OTHER: 0.3, t.BACKWARD: 0.1}
 
 
-@pytest.mark.parametrize(("load", "expected"), [(0.97, []), (0.75, ["sync_point"])])
+@pytest.mark.parametrize(("load", "expected"), [(0.97, []), (0.75, ["sync_point", "gpu_starved"])])
 def test_a_sync_costs_only_the_gpus_idle_time(load, expected):
     report = report_of(job(TAKING_TURNS, gpus=(gpu(load),)))
     assert kinds(report) == expected

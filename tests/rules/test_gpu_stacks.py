@@ -38,7 +38,7 @@ def test_accelerates_copy_waits_for_a_busy_gpu_and_loads_nothing():
 
 def test_accelerates_copy_that_costs_gets_its_own_setting():
     shares = {SENDING: 0.65, t.FORWARD: 0.25, t.BACKWARD: 0.1}
-    (finding,) = report_of(job(shares, gpus=(gpu(0.75),))).findings
+    finding, _starved = report_of(job(shares, gpus=(gpu(0.75),))).findings
     assert finding.kind == "sync_point"
     assert "DataLoaderConfiguration" in finding.advice[0]
 
@@ -47,7 +47,7 @@ def test_accelerates_copy_that_costs_gets_its_own_setting():
 def test_an_explicit_synchronize_is_to_be_removed(module):
     waiting = t.in_loop(14, f"torch/{module}/__init__.py:1:synchronize")
     shares = {waiting: 0.65, t.FORWARD: 0.25, t.BACKWARD: 0.1}
-    (finding,) = report_of(job(shares, gpus=(gpu(0.75),))).findings
+    finding, _starved = report_of(job(shares, gpus=(gpu(0.75),))).findings
     assert (finding.kind, finding.advice[0][:16]) == ("sync_point", "Remove the call.")
 
 

@@ -5,7 +5,8 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import live_reports, report_of, scripted
-from trainmon.schema.progress import Loop
+from trainmon.schema.pace import Loader
+from trainmon.schema.progress import CounterReading, Loop, LoopCounter, Progress
 from trainmon.schema.tick import Io, Obstacle, Runtime, SourceLine, Thread, Wait
 
 IN_LIBRARY = t.stack(f"{t.PYTHON}/site-packages/ipykernel/kernelapp.py:7:start")
@@ -116,10 +117,24 @@ def test_a_loader_without_workers_hangs():
 def test_another_framework_gets_hangs_and_hot_lines_but_no_phases():
     jax = Runtime(torch=True, gpu_open=False, gpus_hidden=False, other_framework="JAX")
     loss = t.in_loop(11, "/work/net.py:9:loss_fn")
-    report = report_of(t.job({t.LOADING: 0.4, loss: 0.6}, runtime=jax))
+    report = report_of(t.job({t.LOADING: 0.04, loss: 0.96}, runtime=jax))
     assert (report.verdict, report.phases, report.findings) == ("unknown", None, [])
     assert str(report.hot_lines[0].location) == "net.py:9"
     assert report_of(standing(loss, "lock", runtime=jax)).verdict == "blocked"
+
+
+def test_another_framework_gets_its_loaders_finding():
+    jax = Runtime(torch=True, gpu_open=False, gpus_hidden=False, other_framework="JAX")
+    transforming = (*t.LOADING, *t.stack(t.CALL, "/work/data.py:3:forward"))
+    ticks = t.job({transforming: 0.8, t.OTHER: 0.2}, runtime=jax)
+    for at, tick in enumerate(ticks):
+        batches = LoopCounter(
+            "/work/run.py", "fit", "", 5 * at, 10, "iterator", 999, loader=Loader(8)
+        )
+        ticks[at] = replace(tick, progress=Progress((CounterReading(tick.time, (batches,)),)))
+    report = report_of(ticks)
+    assert (t.kinds(report), report.phases) == (["loader_in_main"], None)
+    assert report.steps.per_second == pytest.approx(5)
 
 
 def test_a_step_on_one_line_is_not_part_of_the_hang():

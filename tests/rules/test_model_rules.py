@@ -98,16 +98,20 @@ def test_padding_names_the_programs_own_setting(options, beyond, setting, value)
 @pytest.mark.parametrize(
     ("tokens", "expected"),
     [
-        (padded(0.4), ["padding"]),
-        (padded(0.6, batches=2), ["padding"]),
+        (padded(0.12, batches=200), ["padding"]),
         (padded(0.8, computed=0.05), []),
         (padded(0.05), []),
     ],
-    ids=["ordinary", "few batches", "pooled at once", "little"],
+    ids=["some", "pooled at once", "little"],
 )
 def test_padding_that_is_no_finding(tokens, expected):
     report = on_cpu(tokens=tokens)
     assert (report.verdict, offered(report)) == ("healthy", expected)
+
+
+def test_padding_is_a_finding_once_enough_batches_show_it():
+    assert on_cpu(tokens=padded(0.3)).verdict == "padding"
+    assert on_cpu(tokens=padded(0.3, batches=2)).verdict == "unknown"
 
 
 def test_an_unfused_update_that_takes_most_of_the_step():
@@ -135,7 +139,7 @@ def test_fusing_is_not_advised_where_it_is_on_unknown_or_no_help(fields):
 
 
 def test_a_smaller_update_is_only_an_opportunity():
-    report = on_cpu({UPDATE: 0.3, t.FORWARD: 0.25, t.BACKWARD: 0.45})
+    report = on_cpu({UPDATE: 0.1, t.FORWARD: 0.35, t.BACKWARD: 0.55})
     assert (report.verdict, offered(report)) == ("healthy", ["fused_optimizer"])
 
 

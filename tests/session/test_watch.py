@@ -37,7 +37,7 @@ def test_a_job_that_has_trained_is_not_starting_again():
     ticks = (
         job(t.COMPUTING, seconds=10) + job({t.OTHER: 1.0}, seconds=40, progress=t.NO_COUNTERS)[11:]
     )
-    assert report_of(ticks, window=10).summary.startswith("No step finished")
+    assert report_of(ticks, window=10).summary.startswith("30 s went to code outside the model")
 
 
 def test_a_dry_run_of_the_model_after_the_imports_is_still_starting():

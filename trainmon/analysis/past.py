@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from trainmon.analysis.hangs.spin import Spin
 from trainmon.analysis.hangs.standstill import Standstill
 from trainmon.analysis.host.memory import MemoryUse
-from trainmon.analysis.pauses.stalls import Stall
+from trainmon.analysis.ledger.ledger import Ledger
 from trainmon.analysis.steps.decline import Period
-from trainmon.schema.report import EventKind, NativeCheck
+from trainmon.schema.report import NativeCheck
 from trainmon.schema.samples import Frame
 
 
@@ -17,7 +17,7 @@ from trainmon.schema.samples import Frame
 class Past:
     began: float = math.inf
     has_stepped: bool = False
-    stalls: Mapping[EventKind, Stall] = field(default_factory=dict)
+    ledger: Ledger = field(default_factory=Ledger)
     levels: tuple[MemoryUse, ...] = ()
     longest_waits: Mapping[Frame, float] = field(default_factory=dict)
     standstill: Standstill | None = None

@@ -1,7 +1,7 @@
 """Everything that the rules may know of a window of ticks."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,11 +10,12 @@ from trainmon.analysis.gpu.use import GpuUse, gpu_use
 from trainmon.analysis.hangs.summary import HangSummary
 from trainmon.analysis.host.memory import thinned
 from trainmon.analysis.host.summary import HostSummary
+from trainmon.analysis.ledger.accounts import Account, Sampled, accounts_of
+from trainmon.analysis.ledger.ledger import Ledger, ledger_of
+from trainmon.analysis.ledger.paused_calls import paused_calls
 from trainmon.analysis.loader.summary import LoaderSummary
 from trainmon.analysis.model.summary import ModelSummary, latest_reading
 from trainmon.analysis.past import Past
-from trainmon.analysis.pauses.episodes import Pause, pauses_of
-from trainmon.analysis.pauses.stalls import Stall, stalls_of
 from trainmon.analysis.ranks.waiting import HostWait, host_wait
 from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.code import Code
@@ -28,7 +29,6 @@ from trainmon.analysis.steps.pace import Pace, pace_of
 from trainmon.analysis.steps.start_up import end_of_start_up
 from trainmon.analysis.steps.teardown import end_of_training
 from trainmon.frameworks.pattern import any_found
-from trainmon.schema.report import EventKind
 from trainmon.schema.samples import GilProfile, Track
 from trainmon.schema.tick import Missing, Runtime, Tick
 
@@ -102,7 +102,7 @@ class Summary:
             host=self.host,
             trainer=self.trainer,
             side_threads=self.side_threads,
-            pauses=self._pauses,
+            accounts=self._accounts,
             pace=self.pace,
             without_stacks=self.stacks_problem is not None,
         )
@@ -116,7 +116,7 @@ class Summary:
     def periods(self) -> list[Period]:
         """The pace in each part of the window."""
         count = self.pace.count
-        return periods_of(self.trainer, count) if self.trainer and count else []
+        return periods_of(self.trainer, count, self.ledger) if self.trainer and count else []
 
     @cached_property
     def hangs(self) -> HangSummary:
@@ -127,7 +127,10 @@ class Summary:
 
     @cached_property
     def pace(self) -> Pace:
-        pace = pace_of(self._in_training, self.trainer, self.seconds) if self.trainer else Pace()
+        pace = Pace()
+        if self.trainer:
+            other_framework = self.other_framework is not None
+            pace = pace_of(self._in_training, self.trainer, self.seconds, other_framework)
         return replace(pace, has_stepped=pace.has_stepped or self.past.has_stepped)
 
     @cached_property
@@ -139,10 +142,11 @@ class Summary:
         return python_work(self.trainer, self.pace) if self.trainer else []
 
     @cached_property
-    def stalls(self) -> Mapping[EventKind, Stall]:
-        if self.trainer is None or self.other_framework:
-            return self.past.stalls
-        return stalls_of(self._pauses, self.past.stalls, self.trainer, self.past.began)
+    def ledger(self) -> Ledger:
+        if self.trainer is None:
+            return self.past.ledger
+        seen = self.trainer, self._accounts, self.python_work, self.pace, self.host.trainer_usage
+        return ledger_of(*seen, self.past.ledger, self.past.began)
 
     @cached_property
     def host_wait(self) -> HostWait | None:
@@ -175,9 +179,11 @@ class Summary:
             return None
         if not runtime.torch:
             return runtime.other_framework or "plain Python"
+        # A loader's transforms are modules too.
         in_torch = (patterns.MODULE_CALL, patterns.AUTOGRAD)
         stacks = self.trainer.shares if self.trainer else ()
-        runs_torch = self.past.has_stepped or any(any_found(in_torch, each) for each in stacks)
+        steps = (patterns.callers_of("data", each) for each in stacks)
+        runs_torch = self.past.has_stepped or any(any_found(in_torch, each) for each in steps)
         return None if runs_torch else runtime.other_framework
 
     def _tracks(self, of_trainer: bool) -> list[Track]:
@@ -202,8 +208,8 @@ class Summary:
         return [each for each in profiles if since <= (each.start + each.end) / 2 <= self.until]
 
     @cached_property
-    def _pauses(self) -> dict[EventKind, Pause]:
-        return pauses_of(self.trainer, self.ticks, self.pace.count) if self.trainer else {}
+    def _accounts(self) -> dict[Account, Sampled]:
+        return accounts_of(self.trainer, self.ticks, self.pace.count) if self.trainer else {}
 
 
 def summarise(ticks: Sequence[Tick], classifier: Classifier, past: Past | None = None) -> Summary:
@@ -215,6 +221,9 @@ def summarise(ticks: Sequence[Tick], classifier: Classifier, past: Past | None =
     end = end_of_training(summary.ticks, summary.trainer) if summary.trainer else None
     if end is not None and end > summary.ticks[0].time:
         summary = replace(summary, until=end, with_teardown=summary)
+    trainer, count = summary.trainer, summary.pace.count
+    if trainer and count and classifier.learn(paused_calls(trainer, count)):
+        summary = replace(summary)
     return summary
 
 
@@ -226,7 +235,7 @@ def worth_remembering(summary: Summary) -> Past:
         began=min(past.began, summary.ticks[0].time),
         has_stepped=past.has_stepped or stepped,
         # What a job does before its first step says nothing of what recurs.
-        stalls=summary.stalls if pace.has_stepped else {},
+        ledger=summary.ledger if pace.has_stepped else Ledger(),
         levels=thinned(past.levels, summary.host.memory),
         periods=_with_the_latest(past.periods, summary),
         spin=hangs.spin,
@@ -244,5 +253,5 @@ def _with_the_latest(periods: tuple[Period, ...], summary: Summary) -> tuple[Per
     since = max(trainer.tracks[0].start, periods[-1].until if periods else 0.0)
     if trainer.tracks[-1].end - since < _A_PERIOD:
         return periods
-    latest = period_of(trainer, count, since, trainer.tracks[-1].end)
+    latest = period_of(trainer, count, summary.ledger, since, trainer.tracks[-1].end)
     return (*periods, latest)[-_MOST_PERIODS:] if latest else periods

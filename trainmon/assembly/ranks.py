@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from trainmon.analysis.ranks.stuck import awaits_peers
 from trainmon.analysis.ranks.team import JudgedRank, Ranks
-from trainmon.assembly.report import rounded_to_one
+from trainmon.assembly.report import in_order
 from trainmon.schema.report import Finding, NodeRow, RankRow, RankState
 from trainmon.schema.round import Node
 from trainmon.units import rounded
@@ -58,7 +58,7 @@ def _row(member: JudgedRank) -> RankRow:
         odd=False,
         verdict=member.verdict,
         steps_per_second=summary.pace.steps.per_second if summary.pace.steps else None,
-        phases=rounded_to_one(trainer.phases) if trainer else None,
+        phases=in_order(trainer.phases) if trainer else None,
         waiting=None,
         cpu=rounded(summary.host.cpu.used) if summary.host.cpu else None,
         gpu=card.latest.index if card else None,

@@ -8,20 +8,25 @@ from msgspec.structs import replace
 from trainmon.analysis.gpu.topology import link_rows
 from trainmon.analysis.host.traffic import disks_of, traffic_of
 from trainmon.analysis.host.usage import ratio
+from trainmon.analysis.ledger.bookings import total
 from trainmon.analysis.stacks.profile import Hot, hot_lines
 from trainmon.analysis.summary import Summary
+from trainmon.assembly.breakdown import breakdown_of, rounded_to_one
 from trainmon.assembly.details import mount_rows, system_of
 from trainmon.assembly.gpus import gpu_row, imbalance, sync_rows
 from trainmon.assembly.source_notes import source_notes
 from trainmon.rules.catalogue import RULES
 from trainmon.rules.opportunities import opportunities_of
+from trainmon.rules.recurring import lines_of
 from trainmon.rules.verdict import Diagnosis
 from trainmon.schema.pace import Epoch, Run, Steps
 from trainmon.schema.report import (
     HANGS,
     CpuRow,
     Event,
+    EventKind,
     HotLine,
+    Kind,
     Phase,
     Point,
     ProcessRow,
@@ -31,9 +36,7 @@ from trainmon.schema.report import (
 from trainmon.schema.tick import Missing
 from trainmon.units import rounded, timespan, timestamp
 
-_FEW_STEPS = 0.05
 _HOT_LINES, _FILES_NAMED = 12, 3
-_THOUSANDTHS = 1000
 _WORTH_A_NOTE = 3.0
 """Seconds of teardown. Any Python with torch takes a second or two to exit."""
 
@@ -50,8 +53,9 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
         epoch=_epoch(summary, diagnosis),
         run=_run(summary, diagnosis),
         validation=summary.pace.validation,
-        phases=rounded_to_one(trainer.phases) if trainer and not summary.other_framework else None,
-        findings=diagnosis.findings,
+        phases=in_order(trainer.phases) if trainer and not summary.other_framework else None,
+        findings=list(diagnosis.findings),
+        breakdown=breakdown_of(summary, diagnosis.findings),
         events=_events(summary),
         missing=_missing(summary),
         notes=_notes(summary),
@@ -74,7 +78,7 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
         gpu_idle=summary.gpu_time.idle,
         gpu_links=link_rows(summary.gpu, summary.gpu.own),
         gpu_imbalance=imbalance(summary.gpu),
-        syncs=sync_rows(summary, diagnosis.findings),
+        syncs=sync_rows(summary, list(diagnosis.findings)),
         native=summary.gpu_time.native,
         ending=summary.hangs.ending,
         disks=disks_of(summary.ticks),
@@ -95,10 +99,8 @@ def _own_cpu(summary: Summary) -> float | None:
     return ratio(sum(max(0.0, each) for each in used), summary.seconds)
 
 
-def rounded_to_one(phases: dict[Phase, float]) -> dict[Phase, float]:
-    parts = {p: round(phases[p] * _THOUSANDTHS) for p in get_args(Phase) if p in phases}
-    parts[max(parts, key=parts.__getitem__)] += _THOUSANDTHS - sum(parts.values())
-    return {phase: part / _THOUSANDTHS for phase, part in parts.items() if part}
+def in_order(phases: dict[Phase, float]) -> dict[Phase, float]:
+    return rounded_to_one({each: phases[each] for each in get_args(Phase) if each in phases})
 
 
 def _steps(summary: Summary, diagnosis: Diagnosis) -> Steps | None:
@@ -134,26 +136,22 @@ def _run(summary: Summary, diagnosis: Diagnosis) -> Run | None:
 
 def _in_the_long_run(summary: Summary, seconds: float | None) -> float | None:
     """Rare pauses count at their cost in the long run, whether or not the window holds one."""
-    rare = [stall for stall in summary.stalls.values() if stall.outlasts(summary.seconds)]
-    stepping = 1 - sum(stall.share for stall in rare)
-    factor = stepping / max(_FEW_STEPS, 1 - sum(stall.cost for stall in rare))
-    return None if seconds is None or stepping < _FEW_STEPS else round(seconds * factor, 3)
+    steps, rate = summary.pace.steps, summary.ledger.rate
+    return round(seconds * steps.per_second / rate, 3) if seconds and steps and rate else seconds
 
 
 def _events(summary: Summary) -> list[Event]:
-    """Those too cheap for a finding too."""
-    by_cost = sorted(summary.stalls.items(), key=lambda item: -item[1].cost)
-    return [
-        Event(
-            kind=kind,
-            period_seconds=round(stall.period, 2),
-            length_seconds=round(stall.length, 2),
-            count=len(stall.episodes),
-            location=stall.lines[0].location if stall.lines else None,
-        )
-        for kind, stall in by_cost
-        if stall.recurs and stall.period and stall.length
-    ]
+    """Those too cheap for a finding too. Each kind is given by its costliest account."""
+    ledger, events = summary.ledger, dict[Kind, Event]()
+    for account, entry in sorted(ledger.entries.items(), key=lambda item: -item[1].cost):
+        is_a_pause = account.kind in get_args(EventKind) or ledger.period_of(account)
+        if is_a_pause and entry.recurs and entry.period and entry.length:
+            in_python = total(each for each in entry.bookings if each.work) > entry.cost / 2
+            kind = "host_bound" if in_python else account.kind
+            location = next((hot.location for hot in lines_of(summary, entry)), None)
+            timing = round(entry.period, 2), round(entry.length, 2), len(entry.episodes)
+            events.setdefault(kind, Event(kind, *timing, location))
+    return list(events.values())
 
 
 def _missing(summary: Summary) -> list[Missing]:

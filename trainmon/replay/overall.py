@@ -1,34 +1,39 @@
 """The answer for a long run, from the verdicts that were reached along it."""
 
-from collections import defaultdict
+import math
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from trainmon.assembly.report import rounded_to_one
-from trainmon.rules.gain import speedup
-from trainmon.rules.support import WORTH_ACTING, WORTH_ADDING, adding_up
-from trainmon.schema.report import HANGS, Event, Finding, Kind, Report, Speedup, Verdict
+from trainmon.assembly.report import in_order
+from trainmon.rules.gain import for_a_part
+from trainmon.rules.verdict import verdict_of
+from trainmon.schema.loss import Loss
+from trainmon.schema.report import HANGS, Event, Finding, Report, Verdict
 from trainmon.session.verdict_log import Tally, VerdictLog
 from trainmon.units import percent, timespan
 
-_THROUGHOUT = 0.9
+_THROUGHOUT = 0.9  # Of a run. Its start and its pauses take the rest.
 
 
 def overall(
     log: VerdictLog, judged_up_to: Callable[[float], Report | None], last: Report | None
 ) -> Report | None:
     """Hot lines and readings come from a sample of the ticks, where the verdict held."""
-    tallies = _worth_reporting(log)
-    findings = [_over_the_whole(each, log) for each in tallies]
+    found = verdict_of(_losses(log))
+    findings = list(found.findings) if found else []
     verdict = findings[0].kind if findings else _usual_without_findings(log)
     held = [each for each in log.stretches if each.latest.verdict == verdict]
     typical = max(held, key=lambda each: each.until - each.since, default=None)
-    sample = judged_up_to(tallies[0].time if tallies else typical.until if typical else 0.0) or last
+    time = log.tally_of(findings[0].kind).time if findings else typical.until if typical else 0.0
+    sample = judged_up_to(time) or last
     if sample is None:
         return None
     summary = findings[0].summary if findings else _calm(log, verdict, sample)
-    phases = log.phases
+    phases, steps = log.phases, log.steps
+    breakdown = log.rows.table(
+        steps.per_second if steps else None, [each.kind for each in findings]
+    )
     seconds, end = sample.window.seconds, sample.window.end
     note = f"Hot lines, sync points and readings are of the {seconds:.0f} s up to {end}."
     return replace(
@@ -37,8 +42,9 @@ def overall(
         summary=summary,
         findings=findings,
         events=_events(log, sample),
-        steps=log.steps,
-        phases=rounded_to_one(phases) if phases else None,
+        steps=steps,
+        phases=in_order(phases) if phases else None,
+        breakdown=breakdown,
         history=log.points,
         epoch=last and last.epoch,
         run=last and last.run,
@@ -49,25 +55,16 @@ def overall(
     )
 
 
-def _worth_reporting(log: VerdictLog) -> list[Tally]:
-    """What cost a tenth of all the time, alone or together, and a failure that the run ends in."""
+def _losses(log: VerdictLog) -> list[Loss]:
+    """Each kind's, over all the time. A failure that the run ends in counts whatever it cost."""
     at_the_end = log.latest.findings if log.latest else []
-    lasting = {each.kind for each in at_the_end if each.kind in HANGS or not each.cost}
-    costs = log.costs
-    wanted = {*lasting, *adding_up(costs), *(k for k in costs if costs[k] >= WORTH_ACTING)}
-    # What led at different times cannot overlap, whatever its kind.
-    led: dict[Verdict, float] = defaultdict(float)
-    for each in log.stretches:
-        led[each.latest.verdict] += each.lost / log.seconds
-    if sum(led.values()) >= WORTH_ACTING:
-        wanted.update(kind for kind in costs if led[kind] >= WORTH_ADDING)
-
-    def weight(kind: Kind) -> tuple[bool, float, float]:
-        return kind in lasting & set(HANGS), log.verdicts.get(kind, 0.0), costs[kind]
-
-    ranked = sorted(costs, key=weight, reverse=True)
-    always_some = log.verdicts.keys() <= log.tallies.keys()
-    return list(map(log.tally_of, [k for k in ranked if k in wanted] or ranked[:always_some]))
+    failures = {each.kind: math.inf for each in at_the_end if not each.cost}
+    failures |= {each.kind: 0.0 for each in at_the_end if each.kind in HANGS}
+    tallies = {kind: log.tally_of(kind) for kind in log.costs}
+    return [
+        Loss(_over_the_whole(each, log), removable=each.removable, fails_in=failures.get(kind))
+        for kind, each in tallies.items()
+    ]
 
 
 def _events(log: VerdictLog, sample: Report) -> list[Event]:
@@ -80,26 +77,25 @@ def _over_the_whole(tally: Tally, log: VerdictLog) -> Finding:
     cost = round(log.costs[finding.kind], 3)
     if part >= _THROUGHOUT:
         return replace(finding, cost=cost)
-
-    def diluted(gain: Speedup | None) -> Speedup | None:
-        return gain and speedup(*(1 / (1 - part + part / by) for by in (gain.low, gain.high)))
-
+    actions = [
+        replace(a, speedup=a.speedup and for_a_part(a.speedup, part)) for a in finding.actions
+    ]
     return replace(
         finding,
         cost=cost,
         summary=f"For {timespan(tally.seconds)} of {timespan(log.seconds)}: {finding.summary}",
-        speedup=diluted(finding.speedup),
-        actions=[replace(each, speedup=diluted(each.speedup)) for each in finding.actions],
+        speedup=finding.speedup and for_a_part(finding.speedup, part),
+        actions=actions,
     )
 
 
 def _usual_without_findings(log: VerdictLog) -> Verdict:
     calm = (verdict for verdict in log.verdicts if verdict not in log.tallies)
-    return max(calm, key=log.verdicts.__getitem__)
+    return max(calm, key=log.verdicts.__getitem__, default="healthy")
 
 
 def _calm(log: VerdictLog, verdict: Verdict, sample: Report) -> str:
-    share = log.verdicts[verdict] / log.seconds
+    share = log.verdicts.get(verdict, 0.0) / log.seconds
     sentence = f"The verdict was {verdict} for {percent(share)} of {timespan(log.seconds)}."
     stalls = [each for each in log.stretches if each.latest.findings]
     if not stalls:

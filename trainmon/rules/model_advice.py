@@ -2,21 +2,19 @@
 
 from trainmon.analysis.model.summary import ModelSummary
 from trainmon.analysis.summary import Summary
-from trainmon.rules.gain import speedup
+from trainmon.rules.gain import removing
+from trainmon.rules.support import WORTH_ACTING
 from trainmon.schema.model_reading import Padding
 from trainmon.schema.report import Action, Speedup
 from trainmon.units import percent
 
 _FUSED_ON_A_CPU_SINCE = (2, 4)
-_FUSING_REMOVES = 0.6, 0.9
-_GROUPING_REMOVES, _TRIMMING_REMOVES = (0.7, 1.0), (0.85, 1.0)
-_WORTH_AN_ACTION, _LEAST_LEFT = 0.1, 0.04
-
-
-def removing(share: float, parts: tuple[float, float], margin: float = 0.0) -> Speedup:
-    """Amdahl's law, for a change that takes away between these parts of a share of the time."""
-    low, high = parts[0] * max(0.0, share - margin / 2), parts[1] * (share + margin / 2)
-    return speedup(1 / max(_LEAST_LEFT, 1 - low), 1 / max(_LEAST_LEFT, 1 - high))
+FUSING_REMOVES = (
+    0.6,
+    0.9,
+)  # Of the update. One pass over the tensors takes the place of about eight.
+GROUPING_REMOVES = 0.7, 1.0  # Of the padding. Rows of a batch are then alike, but not equal.
+_TRIMMING_REMOVES = 0.85, 1.0  # Of the work on what is cut off. A layer's fixed costs remain.
 
 
 def fusing(summary: Summary, model: ModelSummary, gain: Speedup | None) -> Action | None:
@@ -37,7 +35,7 @@ def fusing(summary: Summary, model: ModelSummary, gain: Speedup | None) -> Actio
 
 
 def gain_of_fusing(share: float, margin: float) -> Speedup:
-    return removing(share, _FUSING_REMOVES, margin)
+    return removing(share, FUSING_REMOVES, margin)
 
 
 def torch_version(summary: Summary) -> tuple[int, ...]:
@@ -57,7 +55,7 @@ def time_by_length(summary: Summary, model: ModelSummary, padding: Padding) -> f
 def unpadding(model: ModelSummary, padding: Padding, scaling: float) -> list[Action]:
     """The most promising first."""
     margin, actions = scaling * model.padding_margin, []
-    if padding.beyond_longest >= _WORTH_AN_ACTION:
+    if padding.beyond_longest >= WORTH_ACTING:
         gain = removing(scaling * padding.beyond_longest, _TRIMMING_REMOVES, margin)
         text = "Pad each batch only to its longest row, and not to a fixed length"
         if model.reading.options:
@@ -65,9 +63,9 @@ def unpadding(model: ModelSummary, padding: Padding, scaling: float) -> list[Act
             actions.append(Action(text, "padding", "longest", gain))
         else:
             actions.append(Action(f"{text}.", speedup=gain))
-    if padding.share - padding.beyond_longest >= _WORTH_AN_ACTION:
+    if padding.share - padding.beyond_longest >= WORTH_ACTING:
         # Rows that are all padded to one length gain nothing from their order alone.
-        alone = None if actions else removing(scaling * padding.share, _GROUPING_REMOVES, margin)
+        alone = None if actions else removing(scaling * padding.share, GROUPING_REMOVES, margin)
         actions.append(_grouping(model, "Then batch" if actions else "Batch", alone))
     return actions
 
@@ -92,6 +90,6 @@ def padding_evidence(model: ModelSummary, padding: Padding) -> list[str]:
         least, most = tokens.widths
         span = str(most) if least == most else f"between {least} and {most}"
         evidence.append(f"Rows are padded to {span} positions.")
-    if padding.beyond_longest >= _WORTH_AN_ACTION:
+    if padding.beyond_longest >= WORTH_ACTING:
         evidence.append(f"{percent(padding.beyond_longest)} lie past their batch's longest row.")
     return evidence

@@ -10,7 +10,7 @@ from trainmon.analysis.stacks.patterns import MODEL_PHASES
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
 from trainmon.rules import model_advice
-from trainmon.rules.model_advice import removing
+from trainmon.rules.gain import removing
 from trainmon.rules.settings import name_of
 from trainmon.schema.model import Settings
 from trainmon.schema.report import Action, Opportunity, OpportunityKind, Verdict
@@ -139,7 +139,7 @@ def _padding(job: _Job) -> Opportunity | None:
         return None
     scaling = model_advice.time_by_length(job.summary, job.model, padding)
     actions = model_advice.unpadding(job.model, padding, scaling)
-    if not actions or scaling * (padding.share - job.model.padding_margin) < 1.5 * _WORTH_TRYING:
+    if not actions or scaling * (padding.share - job.model.padding_margin) < _WORTH_TRYING / 2:
         return None
     price = "Batches are less random, and their shapes vary."
     return _offer("padding", actions[0], model_advice.padding_evidence(job.model, padding), price)
@@ -150,7 +150,7 @@ def _fused_optimizer(job: _Job) -> Opportunity | None:
     margin = job.trainer.margin(share)
     gain = model_advice.gain_of_fusing(share, margin) if job.model.on_cpu else None
     action = model_advice.fusing(job.summary, job.model, gain)
-    if action is None or (job.model.on_cpu and share - margin < _WORTH_TRYING):
+    if action is None or (job.model.on_cpu and share - margin < _WORTH_TRYING / 2):
         return None
     evidence = [f"{job.settings.optimizer} is not fused."]
     if job.model.on_cpu:

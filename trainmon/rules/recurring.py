@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from trainmon.analysis.pauses.stalls import Stall
+from trainmon.analysis.ledger.bookings import by_stack
+from trainmon.analysis.ledger.entries import Entry
+from trainmon.analysis.stacks.profile import Hot, hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.frameworks.framework import Setting
 from trainmon.rules.gain import gain, narrowed
@@ -11,39 +13,40 @@ from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shar
 from trainmon.schema.report import Action, EventKind
 from trainmon.units import counted, percent, timespan
 
-_FILLS_THE_WINDOW = 0.9
+
+def recurring(summary: Summary, kind: EventKind) -> Entry | None:
+    return next(iter(summary.ledger.recurring(kind)), None)
 
 
-def recurring(summary: Summary, kind: EventKind) -> Stall | None:
-    """One pause says nothing of how often it comes."""
-    stall = summary.stalls.get(kind)
-    return stall if stall and stall.recurs else None
+def lines_of(summary: Summary, entry: Entry) -> list[Hot]:
+    return hot_lines(by_stack(entry.bookings), summary.code)
 
 
-def rhythm(summary: Summary, stall: Stall) -> str:
+def rhythm(summary: Summary, entry: Entry) -> str:
     """A clause to append, or nothing."""
-    if stall.period is None or stall.length is None:
+    if entry.period is None or entry.length is None:
         return ""
-    steps = _steps_in(summary, stall, stall.period - stall.length)
+    steps = _steps_in(summary, entry, entry.period - entry.length)
     also = {None: "", 0: "", 1: ", in every step"}.get(steps, f", about {steps} steps apart")
-    return f": every {timespan(stall.period)}, {timespan(stall.length)} each{also}"
+    return f": every {timespan(entry.period)}, {timespan(entry.length)} each{also}"
 
 
-def _steps_in(summary: Summary, stall: Stall, seconds: float) -> int | None:
+def _steps_in(summary: Summary, entry: Entry, seconds: float) -> int | None:
     """In that much time between two pauses, to two digits."""
-    steps = summary.pace.steps
-    if not (steps and steps.per_second) or stall.share > _FILLS_THE_WINDOW:
+    rate = summary.ledger.rate
+    if not rate or entry.cost >= 1:
         return None
-    return round(float(f"{seconds * steps.per_second / (1 - stall.share):.2g}"))
+    share = entry.cost if entry.outlasts(summary.seconds) else entry.share
+    return round(float(f"{seconds * rate / (1 - share):.2g}")) if share < 1 else None
 
 
 def less_often(
-    summary: Summary, stall: Stall, verb: str, setting: Setting, tolerable: float
+    summary: Summary, entry: Entry, verb: str, setting: Setting, tolerable: float
 ) -> str | Action:
-    if stall.length is None or stall.cost <= tolerable:
+    if entry.length is None or entry.cost <= tolerable:
         return f"{verb} less often."
-    period = stall.length / tolerable
-    steps, name = _steps_in(summary, stall, period - stall.length), name_of(summary, setting)
+    period = entry.length / tolerable
+    steps, name = _steps_in(summary, entry, period - entry.length), name_of(summary, setting)
     every = f"{steps} steps, or {timespan(period)}," if steps else timespan(period)
     text = f"{verb} less often: every {every} would cost {tolerable:.0%}."
     value = None
@@ -51,42 +54,44 @@ def less_often(
         batches = summary.pace.steps.accumulation if setting in framework.in_updates else 1
         value = max(1, round(steps / (batches or 1)))
         text += f" Set {name}={value}."
-    saved = 1 - (1 - stall.cost) / (1 - tolerable)
-    expected = narrowed(summary, gain(summary, saved, stall.margin, gpu_bound=False))
+    saved = 1 - (1 - entry.cost) / (1 - tolerable)
+    expected = narrowed(summary, gain(summary, saved, entry.margin, gpu_bound=False))
     return Action(text, name if value else None, value, expected)
 
 
-def stall_claim(
+def pause_claim(
     summary: Summary,
     kind: EventKind,
-    stall: Stall,
+    entry: Entry,
     *,
     subject: str,
     advice: Sequence[str | Action],
     evidence: tuple[str, ...] = (),
     uses_gpu: bool = False,
     cost: float | None = None,
+    lines: Sequence[Hot] = (),
 ) -> Claim:
     """`uses_gpu` is for a pause that keeps the GPU busy with something other than training."""
-    cost = stall.cost if cost is None else cost
+    cost = entry.cost if cost is None else cost
     # The window's GPU load says nothing of a pause that lies mostly outside it.
-    unbounded = uses_gpu or stall.outlasts(summary.seconds)
+    unbounded = uses_gpu or entry.outlasts(summary.seconds)
     cost = cost if unbounded else capped_by_gpu(summary, cost)
-    location = stall.lines[0].location if stall.lines else None
-    span = stall.episodes[-1].end - stall.episodes[0].start
-    seen = f"Seen {counted(len(stall.episodes), 'time')} in {timespan(span)}."
+    lines = list(lines) or lines_of(summary, entry)
+    location = lines[0].location if lines else None
+    span = entry.episodes[-1].end - entry.episodes[0].start
+    seen = f"Seen {counted(len(entry.episodes), 'time')} in {timespan(span)}."
     return Claim(
         kind=kind,
-        summary=f"{subject} takes {percent(cost)} of the time{rhythm(summary, stall)}"
+        summary=f"{subject} takes {percent(cost)} of the time{rhythm(summary, entry)}"
         + (f", at {location}." if location else "."),
         cost=cost,
-        margin=stall.margin,
-        speedup=gain(summary, cost, stall.margin, gpu_bound=not unbounded),
+        margin=entry.margin,
+        speedup=gain(summary, cost, entry.margin, gpu_bound=not unbounded),
         location=location,
         evidence=[
-            seen if stall.period else "It is too frequent or too short to time each occurrence.",
+            seen if entry.period else "It is too frequent or too short to time each occurrence.",
             *evidence,
-            *line_shares(stall.lines, "the trainer's time"),
+            *line_shares(lines, "the trainer's time"),
             *gpu_evidence(summary),
         ],
         advice=advice,

@@ -1,17 +1,18 @@
 """What a kind of finding declares about itself."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
 
 from trainmon.analysis.ranks.team import Ranks
 from trainmon.analysis.summary import Summary
 from trainmon.rules.support import Claim
 from trainmon.schema.report import Kind, Phase
 
-HOST_LIMITS: Mapping[Kind, float] = dict.fromkeys(
-    ("memory_pressure", "cpu_limited", "oversubscription"), 1 / 3
-)
-"""They slow every phase."""
+HOST_LIMITS: tuple[Kind, ...] = ("memory_pressure", "cpu_limited", "oversubscription")
+"""They slow every process of the job."""
+TRAINER_LIMITS: tuple[Kind, ...] = (*HOST_LIMITS, "gil_contention", "debug_mode", "slowing_down")
+"""They slow whichever of the trainer's lines they land on."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,17 +24,20 @@ class Rule:
     judge_ranks: Callable[[Ranks], Claim | None] | None = None
     notes: Callable[[Summary], list[str]] | None = None
     """What it saw, but cannot claim yet."""
+    rows: Literal["loader", "step"] | None = "step"
+    """The part of the ledger that it prices, along with others. None if it has its own accounts."""
     phases: tuple[Phase, ...] = ()
-    """Those in which its loss shows, so that the timeline can mark it."""
+    """Those in which its loss shows."""
     pause: str | None = None
     """For a recurring pause, what the job does in it."""
-    follows: Mapping[Kind, float] = field(default_factory=dict)
-    """The kinds that may cause it. Each goes ahead once its cost is that part of this one's."""
-    leads: Mapping[Kind, float] = field(default_factory=dict)
-    """The same, seen from the cause."""
-    refined_by: tuple[Kind, ...] = ()
-    """It is left out where one of these, at half its cost or more, says it better."""
+    causes: tuple[Kind, ...] = ()
+    """The kinds that may bring it about, and then go before it."""
     needs_steps: bool = True
     """False where a single wait that outlasts the window shows the cause."""
     is_symptom: bool = False
-    """It comes last, and leads only when nothing explains it."""
+    """Any other kind may be its cause."""
+
+    @property
+    def in_any_job(self) -> bool:
+        """A DataLoader is judged alike whatever the model is written in."""
+        return self.rows == "loader"

@@ -1,25 +1,29 @@
 """What every rule shares: when a loss is worth reporting, and the words for its evidence."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import get_args
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from trainmon.analysis.host.cpu import CpuUse
 from trainmon.analysis.stacks.profile import Hot
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
-from trainmon.schema.report import Action, EventKind, Kind, Location, Speedup
+from trainmon.schema.report import Action, Kind, Location, Speedup
 from trainmon.units import counted, percent, speed
 
-WORTH_ACTING = 0.10
-_MARGIN_WITHOUT_STACKS = 0.1
-WORTH_ADDING = 0.02
-"""A smaller loss is not counted towards a sum."""
+WORTH_ACTING = 1 - 1 / 1.1
+"""The one threshold: a remedy that surely saves this share of the time gains 10%."""
+WORTH_NO_MENTION = 1 - 1 / 1.2
+"""A job is healthy if every remedy surely gains under 20%. Between the two, either verdict will do,
+and so a finite number of samples settles it."""
+WORTH_ADDING = 0.02  # Smaller shares are the loop's own bookkeeping, which has no remedy.
+HALVED = 0.5
+"""What a remedy removes of work that it makes cheaper, but that the job cannot do without."""
+_MARGIN_WITHOUT_STACKS = 0.1  # The scheduler times a sleep well, but not what it was for.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
-    """A rule's answer. It becomes a finding if the samples support its cost."""
+    """A rule's answer, with the fields of a `Loss` and of its finding."""
 
     kind: Kind
     summary: str
@@ -30,29 +34,22 @@ class Claim:
     evidence: list[str]
     advice: Sequence[str | Action]
     """The first is taken to remove the cause, unless it gives a gain of its own."""
+    removable: float = 1.0
     fails_in: float | None = None
-    """Seconds to a coming failure, infinite if unknown. That is reported whatever it costs."""
-    leads: Mapping[Kind, float] = field(default_factory=dict)
-    """As a rule's, where that depends on the case."""
-    refines: tuple[Kind, ...] = ()
-    """The kinds that count as `refined_by` it, in this case."""
+    taken_from: tuple[Kind, ...] = ()
+    """Its seconds land on other lines, and so these kinds may price them too."""
     ranks: tuple[int, ...] = ()
     """Of a claim about a whole job, those to blame, the worst first."""
 
     @property
-    def supported(self) -> bool:
-        # A pause shows in its own frames, so only its size is in doubt.
-        margin = self.margin / 2 if self.kind in get_args(EventKind) else self.margin
-        return self.fails_in is not None or self.cost - margin >= WORTH_ACTING
+    def is_sure(self) -> bool:
+        saved = self.removable * (self.cost - self.margin)
+        return self.fails_in is not None or saved >= WORTH_ACTING
 
 
-def adding_up(costs: Mapping[Kind, float], enough: float = WORTH_ACTING) -> list[Kind]:
-    """Losses that are worth acting on together. Pauses never overlap, but other kinds may."""
-    real = [kind for kind, cost in costs.items() if cost >= WORTH_ADDING and kind != "gpu_starved"]
-    pauses = [kind for kind in real if kind in get_args(EventKind)]
-    others = sorted((kind for kind in real if kind not in pauses), key=costs.__getitem__)
-    kinds: list[Kind] = [*pauses, *others[-1:]]
-    return kinds if sum(map(costs.__getitem__, kinds)) >= enough else []
+def beyond(usual: float, cost: float) -> float:
+    """The part of a cost that a remedy can remove, if every such job loses the `usual` share."""
+    return max(0.0, 1 - usual / cost) if cost > 0 else 0.0
 
 
 def margin_of_share(summary: Summary, share: float) -> float:

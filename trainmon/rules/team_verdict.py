@@ -9,51 +9,48 @@ from msgspec.structs import replace
 from trainmon.analysis.ranks.stuck import awaits_peers, stack_groups
 from trainmon.analysis.ranks.team import JudgedRank, Ranks, ranks_of
 from trainmon.rules.catalogue import RULES
-from trainmon.rules.doubts import SUSPICIOUS, Doubt
-from trainmon.rules.findings import WORTH_KEEPING, as_finding
+from trainmon.rules.doubts import Doubt
+from trainmon.rules.losses import loss_of
 from trainmon.rules.rank_hangs import describe
-from trainmon.rules.support import WORTH_ACTING, Claim, time_goes
-from trainmon.rules.verdict import Diagnosis, led_by
+from trainmon.rules.support import WORTH_ACTING, time_goes
+from trainmon.rules.verdict import Diagnosis, still_in_doubt, verdict_of
+from trainmon.schema.loss import Loss
 from trainmon.schema.report import HANGS, Finding, Kind, Verdict
 from trainmon.units import duration, percent, rank_list
 
-_MUCH_WAITING = 0.25
+_MUCH_WAITING = 0.25  # Equal ranks wait for less, from jitter and their gradients' exchange.
 
 
 def diagnose_team(team: Ranks, before: Diagnosis | None) -> Diagnosis:
     if not team.live:
-        return Diagnosis("unknown", "No rank is reporting.", [])
+        return _unknown("No rank is reporting.")
     hung = [each for each in team.live if each.verdict in HANGS]
     # Without stacks, a rank that only waits for another looks hung too.
     all_hang = len(hung) == len(team.live) and not (team.partial and team.live[0].declared)
     own_hangs = _merged(team, [each for each in hung if all_hang or each.summary.trainer])
-    if hang := next(_claims(team, of_hangs=True), None):
-        stuck = [m for m in team.live if m.verdict in HANGS and not awaits_peers(m)]
-        return led_by([as_finding(hang, None, team.live[0].summary), *_merged(team, stuck)])
+    if hangs := _between_ranks(team, of_hangs=True)[:1]:
+        hangs += _merged(team, [m for m in hung if not awaits_peers(m)])
+    if found := verdict_of(hangs):
+        return found
     if groups := stack_groups(team):
         seconds = duration(min(each.still.seconds for each in groups))
         return _unknown(f"No progress for {seconds}: {describe(groups)}. {_out_of_sight(team)}")
-    if own_hangs:
-        return led_by(own_hangs)
-    if alone := _works_alone(team, before):
-        return alone
-    claims = list(_claims(team, of_hangs=False)) if _steps(team) else []
-    shown = [finding.kind for finding in before.findings] if before else []
-    kept = [c for c in claims if c.supported or (c.kind in shown and c.cost >= WORTH_KEEPING)]
-    findings = _ordered(
-        [as_finding(claim, None, team.live[0].summary) for claim in kept], _own_findings(team)
-    )
-    return led_by(findings) if findings else _without_findings(team, claims, before)
+    if found := verdict_of(own_hangs) or _works_alone(team, before):
+        return found
+    between = _between_ranks(team, of_hangs=False) if _steps(team) else []
+    own = [_held_to(between, each) for each in _own_losses(team)]
+    found = verdict_of(between + own, before.kinds if before else ())
+    return found or _without_findings(team, between, before)
 
 
-def _claims(team: Ranks, of_hangs: bool) -> Iterator[Claim]:
-    for kind, rule in RULES.items():
-        if rule.judge_ranks and (kind in HANGS) == of_hangs and (claim := rule.judge_ranks(team)):
-            yield claim
+def _between_ranks(team: Ranks, of_hangs: bool) -> list[Loss]:
+    rules = (rule for kind, rule in RULES.items() if (kind in HANGS) == of_hangs)
+    claims = (rule.judge_ranks(team) for rule in rules if rule.judge_ranks)
+    return [loss_of(claim, None, team.live[0].summary) for claim in claims if claim]
 
 
 def _unknown(sentence: str) -> Diagnosis:
-    return Diagnosis("unknown", sentence, [])
+    return Diagnosis("unknown", sentence)
 
 
 def _out_of_sight(team: Ranks) -> str:
@@ -83,10 +80,10 @@ def _works_alone(team: Ranks, before: Diagnosis | None) -> Diagnosis | None:
         f"{_named(working)}, which may yet finish.{time_goes(trainer)}"
     )
     stepped = any(each.summary.pace.has_stepped for each in team.live)
-    return Diagnosis("unknown" if stepped else "starting", sentence, [])
+    return Diagnosis("unknown" if stepped else "starting", sentence)
 
 
-def _own_findings(team: Ranks) -> list[Finding]:
+def _own_losses(team: Ranks) -> list[Loss]:
     """Time that a rank loses is no loss to the job while that rank waits for another anyway."""
     least = min((wait.share for wait in team.waiting.values()), default=0.0)
     idle = {
@@ -97,20 +94,19 @@ def _own_findings(team: Ranks) -> list[Finding]:
 
 def _merged(
     team: Ranks, members: list[JudgedRank], idle: set[JudgedRank] | None = None
-) -> list[Finding]:
-    """Each kind once, as the rank has it that it costs most."""
-    by_kind: dict[Kind, dict[JudgedRank, Finding]] = defaultdict(dict)
+) -> list[Loss]:
+    """Each kind of their findings once, as the rank has it that it costs most."""
+    by_kind: dict[Kind, dict[JudgedRank, Loss]] = defaultdict(dict)
     for member in members:
-        for finding in member.findings:
-            by_kind[finding.kind][member] = finding
+        for loss in member.losses:
+            by_kind[loss.kind][member] = loss
     found = []
     for each in by_kind.values():
-        counting = {m: f for m, f in each.items() if not (idle and m in idle and f.cost)}
-        if counting:
-            worst = max(counting, key=lambda member: counting[member].cost)
-            place = worst.findings.index(each[worst])
-            found.append((place, _on_ranks(team, each[worst], worst, ranks_of(each))))
-    return [finding for _, finding in sorted(found, key=lambda pair: (pair[0], -pair[1].cost))]
+        counting = {m: loss for m, loss in each.items() if not (idle and m in idle and loss.cost)}
+        if worst := max(counting, key=lambda member: counting[member].cost, default=None):
+            finding = _on_ranks(team, each[worst].finding, worst, ranks_of(each))
+            found.append(replace(each[worst], finding=finding))
+    return found
 
 
 def _on_ranks(team: Ranks, finding: Finding, worst: JudgedRank, ranks: list[int]) -> Finding:
@@ -128,23 +124,13 @@ def _on_ranks(team: Ranks, finding: Finding, worst: JudgedRank, ranks: list[int]
     )
 
 
-def _ordered(between: list[Finding], own: list[Finding]) -> list[Finding]:
-    """A straggler's own cause follows it. Waiting alike follows whatever makes all ranks stall."""
-    failing = [each for each in own[:1] if each.kind == "memory_pressure" and not each.cost]
-    blocks = [[each] for each in between]
-    rest = [each for each in own if each not in failing]
-    for block in blocks:
-        its_own = [f for f in rest if f.rank is not None and f.rank in block[0].ranks]
-        # The job gains only until the next slowest rank sets the pace.
-        lead = block[0]
-        block += (_held_to(lead, f) if f.cost > lead.cost else f for f in its_own)
-        rest = [each for each in rest if each not in its_own]
-    blocks += [rest] if rest else []
-    blocks.sort(key=lambda block: -block[0].cost / (2 if block[0].kind == "comm_bound" else 1))
-    return failing + [finding for block in blocks for finding in block]
-
-
-def _held_to(lead: Finding, finding: Finding) -> Finding:
+def _held_to(between: list[Loss], loss: Loss) -> Loss:
+    """Mending a straggler's own cause gains only until the next slowest rank sets the pace."""
+    finding = loss.finding
+    blaming = (e.finding for e in between if finding.rank in e.finding.ranks)
+    lead = next((each for each in blaming if each.cost < finding.cost), None)
+    if lead is None:
+        return loss
     most = lead.actions[0].speedup if lead.actions else None
     actions = [
         replace(each, speedup=min(each.speedup, most, key=lambda s: s.high))
@@ -152,34 +138,34 @@ def _held_to(lead: Finding, finding: Finding) -> Finding:
         else each
         for each in finding.actions
     ]
-    return replace(finding, cost=lead.cost, speedup=lead.speedup, actions=actions)
+    held = replace(finding, cost=lead.cost, speedup=lead.speedup, actions=actions)
+    return replace(loss, finding=held)
 
 
-def _without_findings(team: Ranks, claims: list[Claim], before: Diagnosis | None) -> Diagnosis:
+def _without_findings(team: Ranks, losses: list[Loss], before: Diagnosis | None) -> Diagnosis:
     verdicts = Counter(each.verdict for each in team.live if not each.findings)
-    for doubt in _doubts(team, claims, bool(before and before.verdict == "healthy")):
-        return Diagnosis("unknown", doubt.sentence, [], needs_longer=doubt.needs_longer)
+    for doubt in _doubts(team, losses, bool(before and before.verdict == "healthy")):
+        return Diagnosis("unknown", doubt.sentence, needs_longer=doubt.needs_longer)
     if verdicts["healthy"] < len(team.live) / 2 or verdicts["starting"]:
         verdict: Verdict = "starting" if verdicts["starting"] else "unknown"
         alike = [each for each in team.live if each.verdict == verdict] or team.live
         if alike[0].verdict in HANGS:
             return _unknown(f"The ranks are idle. {_out_of_sight(team)}")
         lead = "" if len(alike) == len(team.live) else f"On {_named(alike)}: "
-        return Diagnosis(verdict, lead + alike[0].sentence, [], needs_longer=alike[0].needs_longer)
+        return Diagnosis(verdict, lead + alike[0].sentence, needs_longer=alike[0].needs_longer)
     sentence = next(each for each in team.live if each.verdict == "healthy").sentence
     if len(team.live) > 1:
         sentence += f" The {len(team.live)} ranks keep pace with each other."
     if (waits := _usual_wait(team)) >= WORTH_ACTING:
         sentence += f" Exchanging and waiting take {percent(waits)}."
-    return Diagnosis("healthy", sentence, [])
+    return Diagnosis("healthy", sentence)
 
 
-def _doubts(team: Ranks, claims: list[Claim], was_healthy: bool) -> Iterator[Doubt]:
+def _doubts(team: Ranks, losses: list[Loss], was_healthy: bool) -> Iterator[Doubt]:
     if not _steps(team):
         return
-    if not was_healthy:
-        suspects = (claim.kind for claim in claims if claim.cost >= SUSPICIOUS)
-        yield from (Doubt(f"Too few samples to be sure of {kind}.", True) for kind in suspects)
+    if loss := still_in_doubt(losses, was_healthy):
+        yield Doubt(f"Too few samples to be sure of {loss.kind}.", True)
     waits = {member: each.share for member, each in team.waiting.items()}
     if team.partial and _usual_wait(team) >= _MUCH_WAITING:
         share = percent(_usual_wait(team))

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from trainmon.schema.pace import Steps
-from trainmon.schema.report import Event, Finding, Phase, Point, Verdict
+from trainmon.schema.report import Event, Finding, Kind, Phase, Point, Row, Verdict
 
 
 class Digest(Struct, frozen=True):
@@ -21,6 +21,9 @@ class Digest(Struct, frozen=True):
     """Losses too small to be findings. Release 0.2.0 kept neither these nor the events."""
     blind: bool | None = None
     """There is no verdict because readings are lacking. Releases up to 0.3.0 did not say."""
+    removable: dict[Kind, float] | None = None
+    """Of each cost that its remedy removes only in part, that part."""
+    breakdown: list[Row] | None = None
 
     @property
     def saw_the_job(self) -> bool:

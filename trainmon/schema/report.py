@@ -157,7 +157,7 @@ class Finding(Struct, frozen=True, kw_only=True):
 class Event(Struct, frozen=True):
     """A pause that recurs."""
 
-    kind: EventKind
+    kind: Kind
     period_seconds: float
     length_seconds: float
     count: int

@@ -25,10 +25,10 @@ def summary_of_nothing(round: Round) -> Summary:
 
 def without_ranks(round: Round) -> Diagnosis:
     if round.ended:
-        return Diagnosis("unknown", "The job ended before any rank was seen.", [])
+        return Diagnosis("unknown", "The job ended before any rank was seen.")
     if any(node.state == "live" for node in round.nodes):
-        return Diagnosis("starting", "The launcher runs, but no rank has loaded torch yet.", [])
-    return Diagnosis("unknown", "No node is reporting yet.", [])
+        return Diagnosis("starting", "The launcher runs, but no rank has loaded torch yet.")
+    return Diagnosis("unknown", "No node is reporting yet.")
 
 
 def team_report(

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from trainmon.recording.writer import Writer
+from trainmon.rules.support import WORTH_ADDING
 from trainmon.schema.digest import Digest
 from trainmon.schema.report import Report
 from trainmon.schema.round import TickOrRound, ticks_in
@@ -77,7 +78,11 @@ class Monitor:
             return None
         point = report.history[-1] if report.history else None
         parts = report.verdict, report.summary, report.findings, report.steps, report.phases
+        found, losses = {each.kind for each in report.findings}, self._watch.losses
+        small = (e for e in losses if e.kind not in found and e.cost >= max(WORTH_ADDING, e.margin))
         # The excerpts of source would double a recording's size.
-        minor = [replace(each, source=None) for each in self._watch.minor_losses]
-        self.log.add(digest := Digest(tick.time, *parts, point, report.events, minor, blind))
+        minor = [replace(each.finding, source=None) for each in small]
+        removable = {each.kind: each.removable for each in losses if each.removable < 1}
+        more = report.events, minor, blind, removable, report.breakdown
+        self.log.add(digest := Digest(tick.time, *parts, point, *more))
         return digest

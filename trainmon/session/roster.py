@@ -71,10 +71,10 @@ class Roster:
                 watched.member is not None and watched.member.summary.ticks[-1] is watched.latest
             )
             if room > 0 and not fresh:
-                summary, (verdict, sentence, findings, _, thin) = watched.window.judge()
-                watched.member = JudgedRank(
-                    watched.rank, watched.node, "live", summary, verdict, sentence, findings, thin
-                )
+                summary, own = watched.window.judge()
+                losses = [loss for kind in own.kinds for loss in own.losses if loss.kind == kind]
+                said = own.verdict, own.summary, losses, own.needs_longer
+                watched.member = JudgedRank(watched.rank, watched.node, "live", summary, *said)
                 watched.judged, room = self._time, room - len(summary.ticks)
         reporting = {node.name for node in self.nodes if node.state in ("live", "ended")}
         # With nothing newer to come, what the nodes did send is all there is to judge.

@@ -10,6 +10,7 @@ from trainmon.schema.digest import Digest
 from trainmon.schema.pace import Steps
 from trainmon.schema.report import Event, Finding, Kind, Phase, Point, Verdict
 from trainmon.session.rate_log import RateLog
+from trainmon.session.row_log import RowLog
 
 DIGEST_EVERY = 30.0
 _MOST_SPANS, _MOST_POINTS = 200, 600
@@ -36,6 +37,7 @@ class Tally:
     time: float
     seconds: float = 0.0
     lost: float = 0.0
+    removable: float = 1.0
 
     def add(self, finding: Finding, time: float, seconds: float) -> None:
         self.seconds += seconds
@@ -67,6 +69,7 @@ class VerdictLog:
         self.points: list[Point] = []
         self._since = since
         self._phases: dict[Phase, float] = defaultdict(float)
+        self.rows = RowLog()
         self._rates = RateLog(DIGEST_EVERY / 2)
         self._point_seconds = DIGEST_EVERY / 2
 
@@ -118,6 +121,7 @@ class VerdictLog:
             for phase, share in (digest.phases or {}).items():
                 self._phases[phase] += share * seconds
             self._rates.add(digest, seconds)
+            self.rows.add(digest.breakdown or (), seconds)
 
     def _book_losses(self, digest: Digest, seconds: float) -> None:
         events: dict[Kind, Event] = {each.kind: each for each in digest.events or ()}
@@ -130,6 +134,7 @@ class VerdictLog:
                     lasted = min(self.seconds, seconds + before)
                 tally = tallies.setdefault(kind, Tally(finding, digest.time))
                 tally.add(finding, digest.time, lasted)
+                tally.removable = (digest.removable or {}).get(kind, 1.0)
         for kind, event in events.items():
             if event.count >= self.events.get(kind, event).count:
                 self.events[kind] = event

@@ -6,14 +6,15 @@ from functools import partial
 from msgspec.structs import replace
 
 from trainmon.analysis.ranks.team import Ranks
-from trainmon.analysis.steps.pace import with_margin
+from trainmon.analysis.steps.margins import with_margin
 from trainmon.analysis.summary import Summary
 from trainmon.assembly.details import stacks_of, with_source
 from trainmon.assembly.report import assemble
 from trainmon.rules.team_verdict import diagnose_team
 from trainmon.rules.unchecked import awaited_epoch_end
 from trainmon.rules.verdict import Diagnosis
-from trainmon.schema.report import Finding, Report
+from trainmon.schema.loss import Loss
+from trainmon.schema.report import Report
 from trainmon.schema.round import Round, TickOrRound
 from trainmon.session.history import History
 from trainmon.session.job_report import summary_of_nothing, team_report, without_ranks
@@ -66,7 +67,7 @@ class Watch:
         report = assemble(summary, diagnosis._replace(findings=findings), self._history.points)
         report = replace(report, stacks=stacks_of(summary, self._began_there))
         if not self._latest and report.steps and summary.trainer:
-            pauses = summary.pace.count, summary.stalls.values()
+            pauses = summary.pace.count, summary.ledger.entries.values()
             steps = with_margin(report.steps, summary.living, summary.trainer, *pauses)
             report = replace(report, steps=steps)
         if self._round is None:
@@ -81,9 +82,11 @@ class Watch:
         return diagnosis.summary if diagnosis.needs_longer else None
 
     @property
-    def minor_losses(self) -> list[Finding]:
-        """Those of the trainer that is shown, as last judged."""
-        return self._shown_window.minor_losses
+    def losses(self) -> list[Loss]:
+        """All that were last priced: of the job, and of the trainer that is shown."""
+        of_the_job = self._latest[1] if self._latest else None
+        both = filter(None, (self._shown_window.diagnosis, of_the_job))
+        return list({loss.kind: loss for each in both for loss in each.losses}.values())
 
     @property
     def _shown_window(self) -> TickWindow:

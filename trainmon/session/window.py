@@ -7,8 +7,8 @@ from typing import Literal
 
 from trainmon.analysis.stacks.phases import Classifier
 from trainmon.analysis.summary import Summary, summarise, worth_remembering
-from trainmon.rules.verdict import Diagnosis, diagnose
-from trainmon.schema.report import Finding
+from trainmon.rules.diagnosis import diagnose
+from trainmon.rules.verdict import Diagnosis
 from trainmon.schema.tick import Tick
 
 _Lane = Literal["trainer", "gil", "child"]
@@ -44,8 +44,8 @@ class TickWindow:
         return self._judged
 
     @property
-    def minor_losses(self) -> list[Finding]:
-        return list(self._judged[1].minor) if self._judged else []
+    def diagnosis(self) -> Diagnosis | None:
+        return self._judged[1] if self._judged else None
 
     def _can_drop_oldest(self) -> bool:
         """Where samples are dear, as with hundreds of threads, the window grows to hold enough."""

@@ -1,5 +1,6 @@
 """Holds the report on an installed package against the truth."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -68,7 +69,9 @@ class PackageScore:
         twin, today = self.truth.twin, first_action(self.report)
         if not (twin and twin.action and today):
             return False
-        same = today.text == twin.action.text or bool(today.setting and today.value is not None)
+        # The figures that the twin took from it are compared below.
+        wordings = {re.sub(r"[\d.]+", "", each.text) for each in (today, twin.action)}
+        same = len(wordings) == 1 or bool(today.setting and today.value is not None)
         return same and changes_for(self.case, self.report) == twin.changes
 
     @property

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from typing import Literal
 
-from trainmon.analysis.pauses.episodes import turns_workers_over
 from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.profile import Shares, only
 from trainmon.analysis.stacks.trainer import TrainerTime
@@ -27,12 +26,12 @@ def data_time(trainer: TrainerTime, left_out: Shares, validates: bool) -> dict[D
     held_out = only(trainer.within("validation"), patterns.LOADER.found_in) if validates else {}
     for stack, share in (trainer.within("data") | held_out).items():
         share -= left_out.get(stack, 0.0)
-        if share > 0 and not turns_workers_over(stack):
-            parts[_doing(stack, trainer.beneath_loop(stack))][stack] = share
+        if share > 0 and not patterns.turns_workers_over(stack):
+            parts[doing_of(stack, trainer)][stack] = share
     return parts
 
 
-def _doing(stack: Stack, in_loader: Stack) -> Doing:
+def doing_of(stack: Stack, trainer: TrainerTime) -> Doing:
     if patterns.FETCH.found_in(stack):
         return "loading"
     if patterns.LOADER.found_in(stack) and any_found(_RECEIVING, stack):
@@ -45,5 +44,6 @@ def _doing(stack: Stack, in_loader: Stack) -> Doing:
         beneath = stack[max(i for i, f in enumerate(stack) if patterns.LOADER.matches(f)) :]
         own = any(origin_of(frame.file) in ("user", "library") for frame in beneath)
         return "sampling" if own else "receiving"
+    in_loader = trainer.beneath_loop(stack)
     waits = patterns.is_waiting(stack) or any_found(patterns.QUEUE_GET, in_loader)
     return "awaiting another loader" if waits or hidden_loader(stack) else "loading"

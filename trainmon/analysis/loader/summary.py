@@ -4,22 +4,22 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 
 from trainmon.analysis.host.summary import HostSummary
 from trainmon.analysis.host.usage import Usage
+from trainmon.analysis.ledger.accounts import Account, Sampled
 from trainmon.analysis.loader.batch_wait import Doing, data_time
 from trainmon.analysis.loader.loading import Loading, loading_of, loading_without_stacks
 from trainmon.analysis.loader.pipeline import Pipeline, pipeline_of
 from trainmon.analysis.loader.stages import Stages, stages_of
 from trainmon.analysis.loader.workers import Workers, helper_shares, workers_of
-from trainmon.analysis.pauses.episodes import Pause, beyond_a_batch
 from trainmon.analysis.stacks.code import Code
 from trainmon.analysis.stacks.profile import Shares, only
 from trainmon.analysis.stacks.threads import SideThreads
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.steps.pace import Pace
 from trainmon.frameworks.pattern import Pattern
-from trainmon.schema.report import EventKind
 from trainmon.schema.samples import Track
 from trainmon.schema.tick import Tick
 
@@ -36,7 +36,7 @@ class LoaderSummary:
     host: HostSummary
     trainer: TrainerTime | None
     side_threads: SideThreads | None
-    pauses: Mapping[EventKind, Pause]
+    accounts: Mapping[Account, Sampled]
     pace: Pace
     without_stacks: bool
 
@@ -66,24 +66,28 @@ class LoaderSummary:
     @cached_property
     def data_time(self) -> Mapping[Doing, Shares]:
         left_out: Shares = defaultdict(float)
-        for kind, pause in self.pauses.items():
+        for (kind, _), sampled in self.accounts.items():
             part = {"worker_restart": self.avoidable_restart, "epoch_start": 1.0}.get(kind, 0.0)
-            for stack, share in pause.shares.items():
+            for stack, share in sampled.shares.items():
                 left_out[stack] += part * share
-        validates = "validation" in self.pauses and len(self.pauses["validation"].episodes) > 1
+        validation = self.accounts.get(Account("validation"))
+        validates = validation is not None and len(validation.episodes) > 1
         return data_time(self.trainer, left_out, validates) if self.trainer else {}
 
     @cached_property
     def avoidable_restart(self) -> float:
         """The part of the waits at each epoch's start that persistent workers would save."""
-        restarts, steps = self.pauses.get("worker_restart"), self.pace.steps
+        restarts, steps = self.accounts.get(Account("worker_restart")), self.pace.steps
         if self.trainer is None or restarts is None:
             return 1.0
         if self.trainer.share("data") - sum(restarts.shares.values()) < _STARVED:
             return 1.0
         workers = max(len(tick.workers) for tick in self.ticks)
-        rate = steps.per_second if steps else 0.0
-        return beyond_a_batch(restarts, workers / rate) if rate else 0.0
+        if not (steps and steps.per_second):
+            return 0.0
+        # A wait runs on into the next where the step between is not sampled, so short ones tell.
+        lengths = sorted(each.seconds for each in restarts.episodes)
+        return max(0.0, lengths[len(lengths) // 4] - workers / steps.per_second) / fmean(lengths)
 
     @cached_property
     def loading(self) -> Loading | None:

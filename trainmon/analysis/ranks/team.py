@@ -12,6 +12,7 @@ from trainmon.analysis.ranks.fabric import OverSockets, over_sockets
 from trainmon.analysis.ranks.waiting import in_collective
 from trainmon.analysis.summary import Summary
 from trainmon.schema.gpu_rows import GpuLinkRow
+from trainmon.schema.loss import Loss
 from trainmon.schema.report import Finding, Verdict
 from trainmon.schema.tick import Rank
 
@@ -36,8 +37,13 @@ class JudgedRank:
     summary: Summary
     verdict: Verdict
     sentence: str
-    findings: list[Finding]
+    losses: list[Loss]
+    """Those that are findings, in their order."""
     needs_longer: bool = False
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [each.finding for each in self.losses]
 
     @property
     def declared(self) -> Rank | None:

@@ -21,12 +21,15 @@ class Evidence:
     places: frozenset[tuple[str, int]]
     functions: frozenset[Function]
     """The user's."""
-    training_functions: frozenset[Function]
+    stepping: Stack
+    """If it is in backward or the optimizer: its frames, without those of backward itself."""
+    shown: Stack
+    """The frames down to the innermost whose source shows that it trains."""
     training_loops: frozenset[LoopAt]
     model_callers: Stack
     """The frames above a call of the model, if there is one."""
     model_loops: frozenset[LoopAt]
-    loader_loops: frozenset[LoopAt]
+    loader_callers: Stack
     save: Frame | None
 
 
@@ -42,22 +45,18 @@ def evidence_of(stack: Stack, code: Code) -> Evidence:
     shown = [depth for depth, frame in enumerate(stack, 1) if _trains(frame, code)]
     loops = [at for at in code.loops(stack) if at.loop.trains]
     loops += code.loops(patterns.callers_of("backward", stack)) if steps else []
-    training = stack if steps else stack[: max(shown, default=0)]
     in_model = patterns.MODULE_CALL.found_in(patterns.callers_of("data", stack))
     model_callers = patterns.above_model(stack) if in_model else ()
-    loading = patterns.callers_of("data", stack) if phase == "data" else ()
     return Evidence(
         phase=phase,
         places=frozenset((frame.file, frame.line) for frame in stack),
         functions=frozenset(function_of(f) for f in stack if origin_of(f.file) == "user"),
-        # Every module is called through the same frames of torch, so those tell nothing.
-        training_functions=frozenset(
-            function_of(f) for f in training if origin_of(f.file) != "torch"
-        ),
+        stepping=patterns.callers_of("backward", stack) if steps else (),
+        shown=stack[: max(shown, default=0)],
         training_loops=frozenset(loops),
         model_callers=model_callers,
         model_loops=frozenset(code.loops(model_callers)),
-        loader_loops=frozenset(filter(None, map(code.loop_headed_by, loading))),
+        loader_callers=patterns.callers_of("data", stack) if phase == "data" else (),
         save=code.site(stack) if phase == "checkpoint" else None,
     )
 

@@ -12,6 +12,11 @@ WORKER_LOOP = Pattern(_WORKERS, "_worker_loop")
 FETCH = Pattern("torch/utils/data/_utils/fetch.py", "fetch")
 AWAIT_WORKERS = Pattern(_LOADERS, "_try_get_data")
 LOADER = Pattern(_LOADERS)
+_TURNOVER = (
+    Pattern(_LOADERS, "_shutdown_workers"),
+    Pattern("torch/utils/data/dataloader.py", r"_MultiProcessingDataLoaderIter\.__init__"),
+    Pattern("multiprocessing/process.py", "start"),
+)
 MODULE_CALL = Pattern("torch/nn/modules/module.py", "_call_impl|_wrapped_call_impl")
 AUTOGRAD = Pattern("torch/autograd/__init__.py", "backward|grad")
 PARALLEL_APPLY = Pattern("torch/nn/parallel/parallel_apply.py", "parallel_apply")
@@ -70,6 +75,10 @@ def is_recomputing(stack: Stack) -> bool:
 def above_model(stack: Stack) -> Stack:
     """The frames that call the model or the loader, without the code of either."""
     return stack[: first_match((MODULE_CALL, *OWNING["data"]), stack)]
+
+
+def turns_workers_over(stack: Stack) -> bool:
+    return LOADER.found_in(stack) and first_match(_TURNOVER, stack) is not None
 
 
 def is_waiting(stack: Stack) -> bool:

@@ -4,6 +4,8 @@ What runs beneath a function decides, then where its values go, and only then it
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from itertools import islice
 
 from trainmon.analysis.stacks import names, patterns
 from trainmon.analysis.stacks.code import Code
@@ -23,7 +25,8 @@ from trainmon.schema.report import Phase
 from trainmon.schema.samples import Frame, Stack
 from trainmon.schema.tick import SourceLine
 
-_LINES_APART = 6
+_LINES_APART = 6  # Opening, writing and closing one file take no more.
+_MOST_REMEMBERED = 64  # Ways to backward, or calls in pauses. A program has a few of each.
 
 
 class Classifier:
@@ -33,6 +36,8 @@ class Classifier:
         self.code = Code((), code_root)
         self._evidence: dict[Stack, Evidence] = {}
         self._latest = PhaseReader(Roles(), self.code)
+        self._stepping: dict[Stack, Stack] = {}
+        self._paused: set[Stack] = set()
 
     def add_lines(self, lines: Iterable[SourceLine]) -> None:
         news = self.code.add(lines)
@@ -41,11 +46,23 @@ class Classifier:
                 del self._evidence[stack]
             self._latest = PhaseReader(Roles(), self.code)
 
+    def learn(self, paused: Mapping[Stack, bool]) -> bool:
+        """Takes note of the calls that run in pauses, or do not. True if that is news."""
+        before = self._paused
+        calls = (call for call in {*before, *paused} if paused.get(call, True))
+        self._paused = set(islice(calls, _MOST_REMEMBERED))
+        return self._paused != before
+
     def reader_for(self, seconds: Mapping[Stack, float]) -> "PhaseReader":
-        """For a window that has these stacks."""
+        """For a window that has these stacks. What trains is known in a long pause too."""
+        seconds = {**dict.fromkeys(self._stepping.values(), 0.0), **seconds}
         known = self._evidence
         self._evidence = {s: known.get(s) or evidence_of(s, self.code) for s in seconds}
-        roles = roles_of(dict(zip(self._evidence.values(), seconds.values(), strict=True)))
+        for stack, each in self._evidence.items():
+            if each.phase == "backward" and len(self._stepping) < _MOST_REMEMBERED:
+                self._stepping.setdefault(each.stepping, stack)
+        seen = dict(zip(self._evidence.values(), seconds.values(), strict=True))
+        roles = roles_of(seen, self.code, self._paused)
         if roles != self._latest.roles or self._latest.remembered > 2 * len(seconds):
             self._latest = PhaseReader(roles, self.code)
         return self._latest
@@ -56,6 +73,8 @@ class PhaseReader:
         self.roles, self._code = roles, code
         self._known: dict[Stack, Phase] = {}
         self._depths: dict[Stack, int] = {}
+        self.call_of = cache(roles.call_of)
+        self.feeds_backward = cache(lambda stack: self._feeds_backward(stack, len(stack)))
 
     @property
     def remembered(self) -> int:
@@ -92,7 +111,8 @@ class PhaseReader:
         named = [each for _, each in self._named(stack, names.CLEAR)] if open_to_names else []
         if phase == "checkpoint" or ("checkpoint" in named and phase != "data"):
             return "checkpoint"
-        if self._evaluates(stack):
+        purpose = self.roles.model_calls.get(self.call_of(stack))
+        if self._evaluates(stack) or (purpose == "validation" and not named and phase != "rollout"):
             return "validation"
         if phase in ("other", "forward") and (acting := self._acting(stack)):
             return acting
@@ -100,14 +120,13 @@ class PhaseReader:
             return "validation"
         if phase in OWNING or named:
             return phase if phase in OWNING else named[0]
+        if purpose and phase in ("other", "forward"):
+            return purpose
         if phase in ("other", "forward") and self._fetch_depth(stack):
             return "data"
         if phase in patterns.MODEL_PHASES and self._code.tag(stack[-1]) == "await":
             return "communication"  # A sharded layer waits for its handle within the model.
         return self._without_telling_frames(stack) if phase == "other" else phase
-
-    def feeds_backward(self, stack: Stack) -> bool | None:
-        return self._feeds_backward(stack, len(stack))
 
     def _acting(self, stack: Stack) -> Phase | None:
         """The training loop itself may step an environment, between its updates."""

@@ -90,16 +90,19 @@ def margin(share: float, samples: float) -> float:
 
 def hot_lines(shares: Mapping[Stack, float], code: Code) -> list[Hot]:
     """Grouped by the line that a person can act on, hottest first."""
-    sites = {s: site for s, share in shares.items() if share > 0 and (site := code.site(s))}
-    installed = {s: s[: depth_of(at, s)] for s, at in sites.items() if not code.is_own(at)}
-    sites |= _where_it_fans_out(installed, shares)
     by_line: dict[tuple[str, int], list[tuple[Frame, Stack]]] = defaultdict(list)
     by_function: dict[tuple[str, str], float] = defaultdict(float)
-    for stack, site in sites.items():
+    for stack, site in sites_of(shares, code).items():
         by_line[site.file, site.line].append((site, stack))
         by_function[site.file, function_name(site)] += shares[stack]
     lines = (_hot(members, shares, code, by_function) for members in by_line.values())
     return sorted(lines, key=lambda hot: -hot.share)
+
+
+def sites_of(shares: Mapping[Stack, float], code: Code) -> dict[Stack, Frame]:
+    sites = {s: site for s, share in shares.items() if share > 0 and (site := code.site(s))}
+    installed = {s: s[: depth_of(at, s)] for s, at in sites.items() if not code.is_own(at)}
+    return sites | _where_it_fans_out(installed, shares)
 
 
 def _where_it_fans_out(

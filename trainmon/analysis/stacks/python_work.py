@@ -33,7 +33,7 @@ class _Place(NamedTuple):
     loop_line: int | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PythonWork:
     function: str
     file: str

@@ -1,18 +1,21 @@
 """What each of the job's functions and loops is for, judged by all that was seen beneath it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from trainmon.analysis.stacks.code import LoopAt
+from trainmon.analysis.stacks import patterns
+from trainmon.analysis.stacks.code import Code, LoopAt
 from trainmon.analysis.stacks.evidence import Evidence, Function, function_of
+from trainmon.origin import origin_of
 from trainmon.schema.report import Phase
-from trainmon.schema.samples import Frame
+from trainmon.schema.samples import Frame, Stack
 
 T = TypeVar("T")
 _HOSTED: tuple[Phase, ...] = ("checkpoint", "logging")
-_A_FAIR_PART = 0.15
+_ASIDE = ("aside", "evaluation")
+_A_FAIR_PART = 0.15  # Of a function. Gathering what to save may take far longer than the write.
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Roles:
     model_callers: frozenset[Frame] = frozenset()
     """Every line that the model runs beneath."""
     model_functions: frozenset[Function] = frozenset()
+    model_calls: Mapping[Stack, Phase | None] = field(default_factory=dict)
+    """The calls that run the model, each with its phase if it is no forward pass."""
     hosts: Mapping[Function, Phase] = field(default_factory=dict)
     """Functions that mostly save or log."""
     saves: frozenset[Frame] = frozenset()
@@ -35,15 +40,26 @@ class Roles:
     def runs_the_model(self, frame: Frame) -> bool:
         return function_of(frame) in self.model_functions
 
+    def call_of(self, stack: Stack) -> Stack:
+        """Its frames down to the line on which it leaves the functions that train."""
+        found = 0
+        for depth, frame in enumerate(patterns.above_model(stack), 1):
+            if origin_of(frame.file) in ("user", "library"):
+                if found and not self.trains(frame):
+                    break
+                found = depth if self.trains(frame) else 0
+        return stack[:found]
 
-def roles_of(seen: Mapping[Evidence, float]) -> Roles:
-    """`seen` has the seconds of each stack's evidence."""
+
+def roles_of(seen: Mapping[Evidence, float], code: Code, paused: Collection[Stack]) -> Roles:
+    """`seen` has the seconds of each stack's evidence. The `paused` calls run between steps."""
     training_loops = _all(each.training_loops for each in seen)
-    over_loaders = _all(each.loader_loops for each in seen)
+    loading = {each.loader_callers for each in seen}
+    over_loaders = set(map(code.loop_headed_by, _all(loading)))
     others = _all(each.model_loops for each in seen) - training_loops if training_loops else ()
     model_callers = _all(each.model_callers for each in seen)
-    return Roles(
-        training_functions=_all(each.training_functions for each in seen),
+    roles = Roles(
+        training_functions=_training_functions(seen),
         training_loops=training_loops,
         evaluation_loops=frozenset(at for at in others if at in over_loaders or at.loop.held_out),
         model_callers=model_callers,
@@ -51,6 +67,66 @@ def roles_of(seen: Mapping[Evidence, float]) -> Roles:
         hosts=_hosts(seen),
         saves=frozenset(each.save for each in seen if each.save),
     )
+    calls = _ModelCalls(roles, code, seen, paused)
+    return replace(roles, model_calls={call: calls.phase_of(call) for call in calls.loops_beneath})
+
+
+def _training_functions(seen: Iterable[Evidence]) -> frozenset[Function]:
+    """On a GPU, backward may return too soon to be sampled, so the source counts too."""
+    caught = set(map(function_of, _all({each.stepping for each in seen})))
+    # A function that is known to train may be called for other ends too.
+    shown = {e.shown for e in seen if e.shown and function_of(e.shown[-1]) not in caught}
+    functions = caught | set(map(function_of, _all(shown)))
+    # Every module is called through the same frames of torch, so those tell nothing.
+    return frozenset(each for each in functions if origin_of(each[0]) != "torch")
+
+
+class _ModelCalls:
+    """Tells a forward pass from the other uses of a model, whatever their names."""
+
+    def __init__(
+        self, roles: Roles, code: Code, seen: Collection[Evidence], paused: Collection[Stack]
+    ) -> None:
+        self._roles, self._code, self._paused = roles, code, paused
+        self.loops_beneath: dict[Stack, set[LoopAt]] = defaultdict(set)
+        for callers in {each.model_callers for each in seen}:
+            if call := roles.call_of(callers):
+                self.loops_beneath[call].update(code.loops(callers[len(call) - 1 :]))
+        self._loading = set(map(roles.call_of, {each.loader_callers for each in seen}))
+        self._understood = {function_of(each.shown[-1]) for each in seen if each.shown}
+        stepping = {each.stepping for each in seen}
+        # A torn sample may show the model beneath the line that calls backward.
+        forward = self.loops_beneath.keys() - set(map(roles.call_of, stepping))
+        self._has_a_forward_pass = any(code.flow(call[-1]) not in _ASIDE for call in forward)
+        around = [loops for each in stepping if (loops := code.loops(each))]
+        self._step_loops = {loops[-1] for loops in around}
+        self._outer_loops = {at for loops in around for at in loops[:-1]}
+
+    def phase_of(self, call: Stack) -> Phase | None:
+        flow, loops = self._code.flow(call[-1]), self._code.loops_at(call[-1])
+        acts = bool(loops) and loops[-1].loop.does == "rollout"
+        # Where the source does not show how a function trains, all its lines seem to feed nothing.
+        aside = flow in _ASIDE
+        understood = function_of(call[-1]) in self._understood and self._has_a_forward_pass
+        if aside and understood and self._trains_here(loops):
+            return "validation"
+        if not (call in self._paused or self._is_between_steps(call)):
+            return "rollout" if acts and flow != "backward" else None
+        if flow == "backward":
+            one_by_one = self.loops_beneath[call] - self._roles.training_loops
+            return "rollout" if one_by_one else None
+        return "validation" if aside or call in self._loading else "other"
+
+    def _trains_here(self, loops: tuple[LoopAt, ...]) -> bool:
+        """As opposed to collecting experience, which feeds the loss by hidden ways."""
+        return not any(at.loop.does == "rollout" for at in set(loops) - self._roles.training_loops)
+
+    def _is_between_steps(self, call: Stack) -> bool:
+        """It is in a loop over epochs or rounds, and not in the loop within that takes steps."""
+        training = [at for at in self._code.loops(call) if at in self._roles.training_loops]
+        if not training or training[-1] in self._step_loops:
+            return False
+        return training[-1].loop.nests or training[-1] in self._outer_loops
 
 
 def _all(groups: Iterable[Iterable[T]]) -> frozenset[T]:

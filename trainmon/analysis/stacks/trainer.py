@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from trainmon.analysis.stacks import patterns
@@ -49,7 +50,7 @@ class TrainerTime:
     tracks: list[Track]
     reader: PhaseReader
 
-    @property
+    @cached_property
     def phases(self) -> dict[Phase, float]:
         totals: dict[Phase, float] = defaultdict(float)
         for stack, share in self.shares.items():
@@ -80,7 +81,12 @@ class TrainerTime:
     @property
     def spacing(self) -> float:
         """The mean time between two reads."""
-        return (self.tracks[-1].end - self.tracks[0].start) / self.reads
+        return sum(track.seconds for track in self.tracks) / self.reads
+
+    def unsampled(self, since: float, until: float) -> float:
+        """The seconds between these times for which no sample stands."""
+        gaps = ((a.end + _BETWEEN_RUNS, b.start) for a, b in pairwise(self.tracks))
+        return sum(max(0.0, min(end, until) - max(start, since)) for start, end in gaps)
 
     @cached_property
     def timeline(self) -> list[PhaseSample]:
@@ -103,8 +109,13 @@ class TrainerTime:
     def site_of(self) -> dict[Stack, Frame]:
         return {stack: self.code.site(stack) or stack[-1] for stack in self.shares}
 
+    @cached_property
+    def forward_frames(self) -> set[Frame]:
+        return {frame for stack in self.within("forward") for frame in stack}
+
     def shares_of(self, samples: Iterable[PhaseSample]) -> Shares:
-        span = self.timeline[-1].end - self.timeline[0].start
+        since, until = self.timeline[0].start, self.timeline[-1].end
+        span = until - since - self.unsampled(since, until)
         shares: Shares = defaultdict(float)
         for sample in samples:
             shares[sample.stack] += (sample.end - sample.start) / span

@@ -6,15 +6,16 @@ from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
+from trainmon.analysis.ledger.ledger import Ledger
 from trainmon.analysis.stacks.profile import margin
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.steps.counters import Count
 from trainmon.schema.samples import Frame
 
-_PARTS, _FEWEST_STEPS = 4, 5
-_WORTH_KEEPING = 0.01
-_EACH_PART, _MOST_OF_THE_GROWTH = 0.12, 0.5
-_PAUSES = ("validation", "checkpoint", "compile")
+_PARTS = 4  # Four step times fall into rising order by chance once in 24 tries.
+_FEWEST_STEPS = 5  # In a part. One step more or less then bends its rate by a fifth at most.
+_WORTH_KEEPING = 0.01  # Of a step. An hour of smaller lines would only cost memory.
+_EACH_PART = 0.12  # Of the growth, where an even one gives a third. One jump is no trend.
 
 
 class Period(NamedTuple):
@@ -37,21 +38,27 @@ class Decline(NamedTuple):
     site_now: float
 
 
-def periods_of(trainer: TrainerTime, count: Count) -> list[Period]:
+def periods_of(trainer: TrainerTime, count: Count, ledger: Ledger) -> list[Period]:
     since, until = trainer.tracks[0].start, trainer.tracks[-1].end
     edges = [since + (until - since) * part / _PARTS for part in range(_PARTS + 1)]
     rates = [count.rate_within(*span) or 0.0 for span in pairwise(edges)]
     if not all(earlier > later for earlier, later in pairwise(rates)):
         return []  # Most jobs, which then need no look at their samples.
-    return list(filter(None, (period_of(trainer, count, *span) for span in pairwise(edges))))
+    periods = (period_of(trainer, count, ledger, *span) for span in pairwise(edges))
+    return list(filter(None, periods))
 
 
-def period_of(trainer: TrainerTime, count: Count, since: float, until: float) -> Period | None:
-    rate = count.rate_within(since, until)
+def period_of(
+    trainer: TrainerTime, count: Count, ledger: Ledger, since: float, until: float
+) -> Period | None:
+    rate, pauses = (
+        count.rate_within(since, until),
+        ledger.pauses_longer_than((until - since) / _PARTS),
+    )
     seconds: dict[Frame, float] = defaultdict(float)
     for sample in trainer.timeline:
         overlap = min(until, sample.end) - max(since, sample.start)
-        if overlap > 0 and sample.phase not in _PAUSES:
+        if overlap > 0 and not any(a <= sample.start < b for a, b in pauses):
             seconds[trainer.site_of[sample.stack]] += overlap
     stepping = sum(seconds.values())
     if not rate or rate * (until - since) < _FEWEST_STEPS or stepping < (until - since) / 2:
@@ -79,7 +86,7 @@ def decline_of(periods: Sequence[Period]) -> Decline | None:
         return share(site, parts[-1]) * lengths[-1] - share(site, parts[0]) * lengths[0]
 
     site = max(periods[-1].shares, key=grown, default=None)
-    if site is None or grown(site) < _MOST_OF_THE_GROWTH * growth:
+    if site is None or grown(site) < growth / 2:
         return None
     before, now = share(site, parts[0]), share(site, parts[-1])
     if now - before < margin(now, sum(each.samples for each in parts[-1])):

@@ -1,16 +1,49 @@
 """How sure a step rate is, where the samples have timed pauses that recur."""
 
 import math
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
-from trainmon.analysis.pauses.stalls import Stall
+from msgspec.structs import replace
+
+from trainmon.analysis.ledger.entries import Entry
 from trainmon.analysis.spread import MOST_PARTS, margin_of_mean
+from trainmon.analysis.stacks.trainer import TrainerTime
+from trainmon.analysis.steps.bursts import margin_between_pauses
 from trainmon.analysis.steps.counters import Count
+from trainmon.analysis.steps.pace import pace_of
+from trainmon.schema.pace import Steps
+from trainmon.schema.tick import Tick
+from trainmon.units import rounded
+
+_TWO_TICKS = 1.9
 
 _SHORTEST_PART, _MOSTLY_PAUSED = 0.7, 0.95
 
 
-def margin_apart_from(stalls: Iterable[Stall], count: Count) -> float | None:
+def with_margin(
+    steps: Steps,
+    ticks: Sequence[Tick],
+    trainer: TrainerTime,
+    whole: Count | None,
+    stalls: Iterable[Entry],
+) -> Steps:
+    """From the rates in equal parts of the window. Stack cycles are too rough for that."""
+    for margin in (margin_apart_from(stalls, whole), margin_between_pauses(whole)) if whole else ():
+        if margin is not None:
+            return replace(steps, margin=rounded(margin))
+    times = [tick.time for tick in ticks]
+    seconds = times[-1] - times[0]
+    count = 0 if steps.source == "cycles" else min(MOST_PARTS, int(seconds / _TWO_TICKS))
+    edges = [bisect_left(times, times[0] + seconds * part / count) for part in range(count)]
+    parts = (ticks[start : end + 1] for start, end in pairwise([*edges, len(ticks)]))
+    found = (pace_of(part, trainer, seconds / count).steps for part in parts if len(part) > 1)
+    rates = [each.per_second for each in found if each and each.source == steps.source]
+    return replace(steps, margin=rounded(margin_of_mean(rates)))
+
+
+def margin_apart_from(stalls: Iterable[Entry], count: Count) -> float | None:
     """In doubt are the rate between the pauses, and their share of the time in the long run."""
     timed = [each for each in stalls if each.recurs and each.period]
     episodes = [episode for each in timed for episode in each.episodes]

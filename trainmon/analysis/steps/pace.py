@@ -1,23 +1,18 @@
 """How fast the job advances, on which loader, and how long an epoch takes."""
 
-from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from statistics import median_low
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from trainmon.analysis.pauses.stalls import Stall
-from trainmon.analysis.spread import MOST_PARTS, margin_of_mean
 from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.trainer import TrainerTime
-from trainmon.analysis.steps.bursts import margin_between_pauses, over_whole_cycles
+from trainmon.analysis.steps.bursts import over_whole_cycles
 from trainmon.analysis.steps.counters import Count, Series, could_end_at, series_of
 from trainmon.analysis.steps.environments import environment_rate
 from trainmon.analysis.steps.loops import StepLoop, step_loops_of
-from trainmon.analysis.steps.margins import margin_apart_from
 from trainmon.analysis.steps.run import run_of, validation_of
 from trainmon.analysis.steps.sources import Counted, counted_steps, cycles_of, queue_count
 from trainmon.analysis.steps.updates import (
@@ -43,7 +38,6 @@ _FEWEST_FOR_TURNS = 5  # Readings, for a median.
 _BREAKS_OFF = 10  # Chance does not put the readings so far short of a loop's length.
 _OUTRUNS = 1.5  # Half-way between one update a turn and two.
 _BETWEEN_READINGS = 0.2  # Seconds, while counters are read closely.
-_SHORTEST_PART = 1.9
 
 
 class Preparation(NamedTuple):
@@ -130,27 +124,6 @@ def pace_of(
         run=run,
         validation=validation,
     )
-
-
-def with_margin(
-    steps: Steps,
-    ticks: Sequence[Tick],
-    trainer: TrainerTime,
-    whole: Count | None,
-    stalls: Iterable[Stall],
-) -> Steps:
-    """From the rates in equal parts of the window. Stack cycles are too rough for that."""
-    for margin in (margin_apart_from(stalls, whole), margin_between_pauses(whole)) if whole else ():
-        if margin is not None:
-            return replace(steps, margin=rounded(margin))
-    times = [tick.time for tick in ticks]
-    seconds = times[-1] - times[0]
-    count = 0 if steps.source == "cycles" else min(MOST_PARTS, int(seconds / _SHORTEST_PART))
-    edges = [bisect_left(times, times[0] + seconds * part / count) for part in range(count)]
-    parts = (ticks[start : end + 1] for start, end in pairwise([*edges, len(ticks)]))
-    found = (pace_of(part, trainer, seconds / count).steps for part in parts if len(part) > 1)
-    rates = [each.per_second for each in found if each and each.source == steps.source]
-    return replace(steps, margin=rounded(margin_of_mean(rates)))
 
 
 def _counts_the_steps(

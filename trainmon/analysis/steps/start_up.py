@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from trainmon.analysis.pauses.episodes import turns_workers_over
 from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.evidence import is_importing
 from trainmon.analysis.stacks.trainer import TrainerTime
@@ -17,7 +16,7 @@ def end_of_start_up(ticks: Sequence[Tick], trainer: TrainerTime) -> float | None
     if first is None:
         return None
     later = (sample for sample in trainer.timeline if sample.start >= first.end)
-    restarts = any(turns_workers_over(sample.stack) for sample in later)
+    restarts = any(patterns.turns_workers_over(sample.stack) for sample in later)
     first_workers = not ticks[0].workers and not restarts and any(t.workers for t in ticks)
 
     def preparing(stack: Stack) -> bool:

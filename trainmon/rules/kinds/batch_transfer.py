@@ -5,7 +5,7 @@ from trainmon.analysis.stacks.profile import hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import no_workers
-from trainmon.rules.rule import HOST_LIMITS, Rule
+from trainmon.rules.rule import TRAINER_LIMITS, Rule
 from trainmon.rules.support import (
     Claim,
     capped_by_gpu,
@@ -99,6 +99,7 @@ def _for_images(summary: Summary) -> list[str]:
 RULE = Rule(
     title="Slow hand-over of batches",
     judge=judge,
+    rows="loader",
     phases=("data", "transfer"),
-    follows={**HOST_LIMITS, "gil_contention": 1 / 3, "comm_bound": 1 / 2, "gpu_degraded": 1 / 2},
+    causes=(*TRAINER_LIMITS, "comm_bound", "gpu_degraded"),
 )

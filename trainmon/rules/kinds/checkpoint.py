@@ -1,31 +1,31 @@
 """Training stops again and again to save."""
 
 from trainmon.analysis.summary import Summary
-from trainmon.rules.recurring import less_often, recurring, stall_claim
+from trainmon.rules.recurring import less_often, pause_claim, recurring
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
 from trainmon.units import size
 
-_TOLERABLE = 0.02
+_TOLERABLE = 0.02  # Of the time. Saving more rarely gains little, and risks more lost work.
 
 
 def judge(summary: Summary) -> Claim | None:
-    stall = recurring(summary, "checkpoint")
-    if stall is None:
+    entry = recurring(summary, "checkpoint")
+    if entry is None:
         return None
     evidence: tuple[str, ...] = ()
     usage = summary.host.trainer_usage
-    if stall.length and usage and usage.written_bytes and stall.share:
-        each = usage.written_bytes * stall.length / (stall.share * usage.seconds)
+    if entry.length and usage and usage.written_bytes and entry.share:
+        each = usage.written_bytes * entry.length / (entry.share * usage.seconds)
         evidence = (f"The trainer writes about {size(each)} for each.",)
-    return stall_claim(
+    return pause_claim(
         summary,
         "checkpoint",
-        stall,
+        entry,
         subject="Saving checkpoints",
         evidence=evidence,
         advice=[
-            less_often(summary, stall, "Save", "checkpoint_interval", _TOLERABLE),
+            less_often(summary, entry, "Save", "checkpoint_interval", _TOLERABLE),
             "Or copy the state to host memory and write it in the background, as "
             "torch.distributed.checkpoint.async_save does.",
         ],
@@ -33,5 +33,9 @@ def judge(summary: Summary) -> Claim | None:
 
 
 RULE = Rule(
-    title="Frequent checkpoints", judge=judge, phases=("checkpoint",), pause="saving a checkpoint"
+    title="Frequent checkpoints",
+    judge=judge,
+    rows=None,
+    phases=("checkpoint",),
+    pause="saving a checkpoint",
 )

@@ -13,14 +13,14 @@ from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.profile import hot_lines, only
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
-from trainmon.rules.rule import Rule
-from trainmon.rules.support import Claim, where
+from trainmon.rules.rule import HOST_LIMITS, Rule
+from trainmon.rules.support import Claim, beyond, where
 from trainmon.schema.gpu_rows import describe_links
 from trainmon.units import core_list, percent, speed
 
 _ROUGHLY = 0.1
-_BEYOND_THE_USUAL = 0.35
-"""Healthy jobs on the CPU spend up to about this share on their gradients' exchange."""
+_UNAVOIDABLE = 0.25
+"""About what the gradients' exchange takes in a job that is set up well. That part trains."""
 _NEARLY_ALL = 0.8
 """Ranks enter and leave even the same collective at slightly different moments."""
 _USE_RDMA = (
@@ -78,7 +78,7 @@ def judge_ranks(team: Ranks) -> Claim | None:
     cost = sorted(shares.values())[len(shares) // 4]
     typical = next(m for m, share in shares.items() if share == median_low(shares.values()))
     summary, on_gpu = typical.summary, typical.load is not None
-    if summary.trainer is None or summary.host_wait is None or cost < _BEYOND_THE_USUAL:
+    if summary.trainer is None or summary.host_wait is None or cost <= _UNAVOIDABLE:
         return None
     lines = hot_lines(summary.host_wait.lands, summary.trainer.code)
     margin = max(team.waiting[typical].margin, _ROUGHLY * on_gpu)
@@ -95,6 +95,7 @@ def judge_ranks(team: Ranks) -> Claim | None:
         + (f" {_by_tcp(tcp)}" if tcp else ""),
         cost=cost,
         margin=margin,
+        removable=beyond(_UNAVOIDABLE, cost),
         speedup=gain(summary, cost, margin, beside=not on_gpu, gpu_bound=False),
         location=lines[0].location if lines else None,
         evidence=[
@@ -166,5 +167,11 @@ def _advice(summary: Summary) -> list[str]:
 
 
 RULE = Rule(
-    title="Communication is the bottleneck", judge=judge, judge_ranks=judge_ranks, notes=notes
+    title="Communication is the bottleneck",
+    judge=judge,
+    judge_ranks=judge_ranks,
+    notes=notes,
+    phases=("communication",),
+    # Ranks that all stall at different moments wait alike too.
+    causes=(*HOST_LIMITS, "slow_workers", "slow_storage", "uneven_workers", "loader_in_main"),
 )

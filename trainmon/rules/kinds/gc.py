@@ -1,9 +1,10 @@
 """Python's collector keeps running, or the loop collects garbage or empties the GPU's cache."""
 
-from trainmon.analysis.pauses.collector import collections_of
+from trainmon.analysis.ledger.accounts import Account
+from trainmon.analysis.ledger.garbage import collections_of
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
-from trainmon.rules.recurring import recurring, stall_claim
+from trainmon.rules.recurring import lines_of, pause_claim, recurring
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence
 from trainmon.schema.report import Kind, Phase
@@ -19,7 +20,6 @@ _OF_INNOCENT_LINES: dict[Phase | None, tuple[Kind, ...]] = {
 }
 """By phase, the kinds that a line gets on which the collections land."""
 _OF_ANY_LINE: tuple[Kind, ...] = ("host_bound", "costly_code")
-_EXPLAINS = 1 / 3
 
 
 def judge(summary: Summary) -> Claim | None:
@@ -28,14 +28,16 @@ def judge(summary: Summary) -> Claim | None:
 
 
 def _by_hand(summary: Summary) -> Claim | None:
-    stall = recurring(summary, "gc")
-    if stall is None:
+    entry = recurring(summary, "gc")
+    if entry is None:
         return None
-    call = next((hot.operation for hot in stall.lines if hot.operation), "empty_cache()")
-    return stall_claim(
+    call = next(
+        (hot.operation for hot in lines_of(summary, entry) if hot.operation), "empty_cache()"
+    )
+    return pause_claim(
         summary,
         "gc",
-        stall,
+        entry,
         subject=call.removeprefix("."),
         advice=[
             "Take the call out of the loop. Tensors are freed when their last reference goes, "
@@ -48,7 +50,7 @@ def _automatic(summary: Summary) -> Claim | None:
     found = collections_of(summary.ticks, summary.trainer) if summary.trainer else None
     if found is None:
         return None
-    called = summary.stalls.get("gc")
+    called = summary.ledger.entries.get(Account("gc"))
     cost = capped_by_gpu(summary, found.share - (called.share if called else 0.0))
     if cost <= 0:
         return None
@@ -73,9 +75,8 @@ def _automatic(summary: Summary) -> Claim | None:
             "Keep large data in arrays or tensors, and not in lists and dicts, which the "
             "collector has to walk.",
         ],
-        leads=dict.fromkeys((*innocent, "gil_contention", "slowing_down"), _EXPLAINS),
-        refines=innocent,
+        taken_from=(*innocent, "gil_contention", "slowing_down"),
     )
 
 
-RULE = Rule(title="Garbage collection in the loop", judge=judge, pause="freeing memory")
+RULE = Rule(title="Garbage collection in the loop", judge=judge, rows=None, pause="freeing memory")

@@ -45,6 +45,7 @@ def judge(summary: Summary) -> Claim | None:
             *gpu_evidence(summary),
         ],
         advice=[advice],
+        taken_from=("costly_code",),
     )
 
 

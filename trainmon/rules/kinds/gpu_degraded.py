@@ -25,7 +25,7 @@ def judge(summary: Summary) -> Claim | None:
     claims = [_narrow_link(summary)]
     for card in summary.gpu.own:
         claims += [_errors(summary, card), _slowed(summary, card), _shared(summary, card)]
-    return max(filter(None, claims), key=lambda claim: (claim.supported, claim.cost), default=None)
+    return max(filter(None, claims), key=lambda claim: (claim.is_sure, claim.cost), default=None)
 
 
 def judge_lost(summary: Summary) -> Claim | None:

@@ -3,16 +3,14 @@
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.rule import Rule
-from trainmon.rules.support import Claim, line_shares, where
+from trainmon.rules.support import HALVED, Claim, line_shares, where
 from trainmon.units import percent, size
-
-_LARGE_SHARE = 0.3
 
 
 def judge(summary: Summary) -> Claim | None:
     gpu, trainer = summary.gpu, summary.trainer
     card, idle = gpu.card, gpu.idle
-    if card is None or idle is None or idle < _LARGE_SHARE:
+    if card is None or idle is None:
         return None
     if trainer is None and not gpu.computing:
         return None  # Without stacks, a GPU that never ran anything may just be starting.
@@ -34,6 +32,7 @@ def judge(summary: Summary) -> Claim | None:
         summary=f"{sentence}.",
         cost=idle,
         margin=gpu.margin,
+        removable=HALVED,
         speedup=gain(summary, idle, gpu.margin),
         location=lines[0].location if lines else None,
         evidence=evidence,

@@ -47,6 +47,7 @@ def judge(summary: Summary) -> Claim | None:
             *line_shares(trainer.hot(*MODEL_PHASES), "the trainer's time"),
         ],
         advice=advice,
+        taken_from=("gpu_starved",),
     )
 
 

@@ -1,15 +1,17 @@
 """The step's own host code is the bottleneck, while the GPU, if there is one, has slack."""
 
+from collections import defaultdict
+
 from trainmon.analysis.stacks.patterns import MODEL_PHASES
 from trainmon.analysis.stacks.python_work import PythonWork
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
-from trainmon.rules.rule import HOST_LIMITS, Rule
-from trainmon.rules.support import Claim, gpu_evidence, line_shares, where
+from trainmon.rules.rule import TRAINER_LIMITS, Rule
+from trainmon.rules.support import HALVED, Claim, gpu_evidence, line_shares, where
 from trainmon.units import percent, place
 
-_MUCH_SLACK = 0.25
+_AT_WORK = 0.6  # Of its time in the model. A trainer that uses less CPU sleeps there.
 
 
 def judge(summary: Summary) -> Claim | None:
@@ -18,22 +20,25 @@ def judge(summary: Summary) -> Claim | None:
         return None  # An unseen GPU may be busy all the while.
     slack = 1.0 if gpu.idle is None else max(0.0, gpu.idle - trainer.share("data"))
     in_python = _python(summary, trainer, slack)
-    if in_python and in_python.supported:
+    if in_python and in_python.is_sure:
         return in_python
     return _launches(summary, trainer, slack) or in_python
 
 
 def _python(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | None:
-    works = summary.python_work
-    if not works:
+    shares: dict[PythonWork, float] = defaultdict(float)
+    for each in summary.ledger.lasting():
+        if each.work:
+            shares[each.work] += each.share
+    if not (works := sorted(shares, key=lambda work: -shares[work])):
         return None
-    share = sum(work.share for work in works)
+    share = sum(shares.values())
     cost = min(share, slack)
     margin = trainer.margin(share) if share < slack else summary.gpu.margin
     what = "Python loops take" if works[0].loop_line else "Python code takes"
     idle = ", while the GPU waits" if summary.gpu.computing else ""
     evidence = [
-        f"{percent(work.share)} in {'the loop in ' if work.loop_line else ''}{_name(work)}, most "
+        f"{percent(shares[work])} in {'the loop in ' if work.loop_line else ''}{_name(work)}, most "
         f"on line {work.hottest.location.line}; it holds the GIL for "
         f"{percent(work.gil / work.share)} of that."
         for work in works[:4]
@@ -55,8 +60,6 @@ def _python(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | Non
         location=works[0].hottest.location,
         evidence=evidence + gpu_evidence(summary),
         advice=_advice(works[0], summary.gpu.computing),
-        # Python inside the model needs the synced values, so the sync can go only once it has.
-        leads={"sync_point": 1 / 2} if works[0].in_model else {},
     )
 
 
@@ -85,9 +88,9 @@ def _launches(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | N
     in_model = trainer.share(*MODEL_PHASES)
     elsewhere = 1 - in_model - trainer.share("data")
     cost = slack - elsewhere
-    working = summary.host.cpu is not None and summary.host.cpu.used >= 0.6 * in_model
+    working = summary.host.cpu is not None and summary.host.cpu.used >= _AT_WORK * in_model
     lines = trainer.hot(*MODEL_PHASES)
-    if not (summary.gpu.computing and working and lines) or cost < _MUCH_SLACK:
+    if not (summary.gpu.computing and working and lines) or cost <= 0:
         return None
     margin = max(summary.gpu.margin, trainer.margin(elsewhere))
     return Claim(
@@ -96,6 +99,7 @@ def _launches(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | N
         f"time while the trainer runs the model, most of all {where(lines[0])}.",
         cost=cost,
         margin=margin,
+        removable=HALVED,
         speedup=gain(summary, cost, margin, workers_bound=True),
         location=lines[0].location,
         evidence=line_shares(lines, "the trainer's time") + gpu_evidence(summary),
@@ -110,5 +114,6 @@ def _launches(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | N
 RULE = Rule(
     title="Host code is the bottleneck",
     judge=judge,
-    follows={**HOST_LIMITS, "gil_contention": 1 / 3, "debug_mode": 1 / 3, "comm_bound": 1 / 2},
+    rows=None,
+    causes=(*TRAINER_LIMITS, "comm_bound"),
 )

@@ -3,15 +3,12 @@
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import remedy, worker_count
-from trainmon.rules.rule import HOST_LIMITS, Rule
+from trainmon.rules.rule import TRAINER_LIMITS, Rule
 from trainmon.rules.stage_advice import costliest_stage, line_to_change, stage_evidence
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, mostly
 from trainmon.units import percent
 
-_LARGE_SHARE = 0.2
-_WORTH_A_WORKER = 1.2
-_HANDOVER_SECONDS = 0.002
-"""About what taking a batch from a worker costs. Cheaper loading gains nothing from one."""
+_WORTH_A_WORKER = 1.2  # A smaller gain at best does not make up for what can go wrong with one.
 
 
 def judge(summary: Summary) -> Claim | None:
@@ -20,9 +17,6 @@ def judge(summary: Summary) -> Claim | None:
         return None
     share = loading.trainer_share
     rate = summary.pace.steps.per_second if summary.pace.steps else 0.0
-    cheap = share < _HANDOVER_SECONDS * rate if rate else share * loading.in_dataset_code < 0.2
-    if share < _LARGE_SHARE or cheap:
-        return None
     cost, margin = capped_by_gpu(summary, share), trainer.margin(share)
     hottest = loading.hot[0] if loading.hot else None
     line = hottest.location if hottest else None
@@ -55,6 +49,7 @@ def judge(summary: Summary) -> Claim | None:
 RULE = Rule(
     title="Loading in the trainer",
     judge=judge,
+    rows="loader",
     phases=("data",),
-    follows={**HOST_LIMITS, "gil_contention": 1 / 3, "slow_storage": 1 / 2},
+    causes=(*TRAINER_LIMITS, "slow_storage"),
 )

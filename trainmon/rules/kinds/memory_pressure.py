@@ -176,7 +176,7 @@ def _swapping(summary: Summary, pools: list[Pool]) -> Claim | None:
         evidence=[_level(pool)],
         advice=_room(summary, pool),
     )
-    return claim if claim.supported else None
+    return claim if claim.is_sure else None
 
 
 RULE = Rule(title="Memory is running out", judge=judge, notes=notes)

@@ -1,14 +1,18 @@
 """Much of each batch is padding, and the model computes on it."""
 
+from statistics import fmean
+
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
-from trainmon.rules.model_advice import padding_evidence, time_by_length, unpadding
+from trainmon.rules.model_advice import (
+    GROUPING_REMOVES,
+    padding_evidence,
+    time_by_length,
+    unpadding,
+)
 from trainmon.rules.rule import HOST_LIMITS, Rule
 from trainmon.rules.support import Claim, gpu_evidence
 from trainmon.units import percent
-
-_MUCH, _WORTH_A_FINDING = 0.5, 0.3
-"""Random batches of ordinary text come to less, and get only an opportunity."""
 
 
 def judge(summary: Summary) -> Claim | None:
@@ -17,9 +21,8 @@ def judge(summary: Summary) -> Claim | None:
         return None
     scaling = time_by_length(summary, model, padding)
     cost, margin = scaling * padding.share, scaling * model.padding_margin
-    if padding.share - model.padding_margin < _MUCH or cost < _WORTH_A_FINDING:
+    if not (actions := unpadding(model, padding, scaling)):
         return None
-    actions = unpadding(model, padding, scaling)
     lines = trainer.hot("forward")
     return Claim(
         kind="padding",
@@ -27,6 +30,7 @@ def judge(summary: Summary) -> Claim | None:
         f"about {percent(cost)} of the time.",
         cost=cost,
         margin=margin,
+        removable=fmean(GROUPING_REMOVES),
         speedup=actions[0].speedup or gain(summary, cost, margin, gpu_bound=False),
         location=lines[0].location if lines else None,
         evidence=padding_evidence(model, padding) + gpu_evidence(summary),
@@ -34,4 +38,4 @@ def judge(summary: Summary) -> Claim | None:
     )
 
 
-RULE = Rule(title="Batches are mostly padding", judge=judge, follows=HOST_LIMITS)
+RULE = Rule(title="Batches hold much padding", judge=judge, causes=HOST_LIMITS)

@@ -1,10 +1,11 @@
 """The compiler keeps running although training has begun."""
 
-from trainmon.analysis.pauses.stalls import Stall
+from trainmon.analysis.ledger.accounts import Account
+from trainmon.analysis.ledger.entries import Entry
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
 from trainmon.rules.kernel_builds import builds_kernels, builds_late
-from trainmon.rules.recurring import stall_claim
+from trainmon.rules.recurring import pause_claim
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
 
@@ -23,31 +24,32 @@ _FOR_KERNELS = (
 
 
 def judge(summary: Summary) -> Claim | None:
-    stall, trainer, steps = summary.stalls.get("recompile"), summary.trainer, summary.pace.seen
-    if stall is None or trainer is None:
+    entry = summary.ledger.entries.get(Account("recompile"))
+    trainer, steps = summary.trainer, summary.pace.seen
+    if entry is None or trainer is None:
         return None
     kernels = builds_kernels(trainer)
     # A first backward pass builds one kernel after another.
     among_steps = steps >= (_STEPS_BETWEEN if kernels else 1) and _after_steps(
-        stall, trainer, steps
+        entry, trainer, steps
     )
-    if not (among_steps or (len(stall.episodes) > 1 and builds_late(summary))):
+    if not (among_steps or (len(entry.episodes) > 1 and builds_late(summary))):
         return None
-    return stall_claim(
+    return pause_claim(
         summary,
         "recompile",
-        stall,
+        entry,
         subject="Compiling or tuning kernels again" if kernels else "Compiling again",
         advice=_FOR_KERNELS if kernels else _FOR_GRAPHS,
         uses_gpu=kernels,
     )
 
 
-def _after_steps(stall: Stall, trainer: TrainerTime, steps: float) -> bool:
+def _after_steps(entry: Entry, trainer: TrainerTime, steps: float) -> bool:
     """Steps between compilations may be too brief to sample, but a counter still shows them."""
     timeline = trainer.timeline
-    if stall.recurs and stall.episodes[0].end < timeline[0].start:
-        return len(stall.episodes) > _STEPS_BETWEEN + 1 and (stall.period or 0) > 0
+    if entry.recurs and entry.episodes[0].end < timeline[0].start:
+        return len(entry.episodes) > _STEPS_BETWEEN + 1 and (entry.period or 0) > 0
     resumed, stepped = 0, False
     for sample in timeline:
         resumed += stepped and sample.phase == "compile"
@@ -66,6 +68,7 @@ def _after_steps(stall: Stall, trainer: TrainerTime, steps: float) -> bool:
 RULE = Rule(
     title="Repeated compilation",
     judge=judge,
+    rows=None,
     phases=("compile",),
     pause="compiling",
     needs_steps=False,

@@ -1,15 +1,15 @@
 """The update takes a large share of the time, and a fused implementation of it exists."""
 
+from statistics import fmean
+
 from trainmon.analysis.stacks.profile import hot_lines
 from trainmon.analysis.summary import Summary
-from trainmon.rules.model_advice import fusing, gain_of_fusing
+from trainmon.rules.model_advice import FUSING_REMOVES, fusing, gain_of_fusing
 from trainmon.rules.rule import HOST_LIMITS, Rule
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence
 from trainmon.schema.report import Action
 from trainmon.units import number, percent
 
-_LARGE = 0.35
-"""A small model with small batches ordinarily spends a third there. That is an opportunity."""
 _HOW = {"loop": "one tensor and one operation at a time", "foreach": "one operation at a time"}
 
 
@@ -20,7 +20,7 @@ def judge(summary: Summary) -> Claim | None:
     share, settings = sum(model.update.values()), model.reading.settings
     cost, margin = capped_by_gpu(summary, share), trainer.margin(share)
     action = fusing(summary, model, gain := gain_of_fusing(cost, margin))
-    if action is None or cost - margin < _LARGE:
+    if action is None:
         return None
     evidence = [f"{settings.optimizer} works {_HOW[settings.optimizer_implementation or 'loop']}."]
     if (steps := summary.pace.steps) and steps.per_second:
@@ -37,9 +37,11 @@ def judge(summary: Summary) -> Claim | None:
         cost=cost,
         margin=margin,
         speedup=gain,
+        removable=fmean(FUSING_REMOVES),
         location=lines[0].location if lines else None,
         evidence=evidence + gpu_evidence(summary),
         advice=[action, Action("Or update less often, with larger batches or accumulation.")],
+        taken_from=("host_bound",),
     )
 
 
@@ -47,6 +49,5 @@ RULE = Rule(
     title="The optimizer is slow",
     judge=judge,
     phases=("optimizer",),
-    follows={**HOST_LIMITS, "gpu_unused": 1 / 3},
-    leads={"host_bound": 1 / 2},
+    causes=(*HOST_LIMITS, "gpu_unused"),
 )

@@ -1,5 +1,7 @@
 """Collecting experience or generating text takes most of the time."""
 
+from trainmon.analysis.ledger.accounts import Account
+from trainmon.analysis.ledger.entries import Entry
 from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.profile import Hot, Shares, hot_lines, only
 from trainmon.analysis.stacks.trainer import TrainerTime
@@ -7,28 +9,27 @@ from trainmon.analysis.summary import Summary
 from trainmon.origin import package_of
 from trainmon.rules.gain import gain, narrowed
 from trainmon.rules.rule import HOST_LIMITS, Rule
-from trainmon.rules.support import Claim, gpu_evidence, line_shares, where
+from trainmon.rules.support import HALVED, Claim, gpu_evidence, line_shares, where
 from trainmon.schema.report import Action
 from trainmon.schema.samples import Stack
 from trainmon.units import counted, percent
 
-_MOST_OF_THE_TIME = 0.5
-_ROOM_FOR_A_PROCESS = 0.6
-_LONG_WITHOUT_AN_UPDATE = 60.0
+_ROOM_FOR_A_PROCESS = 0.6  # Idle cores. With less, it would mostly take the trainer's.
+_LONG_WITHOUT_AN_UPDATE = 60.0  # Seconds. Until then, the updates that follow may take as long.
 
 
 def judge(summary: Summary) -> Claim | None:
-    trainer = summary.trainer
-    if trainer is None or trainer.share("rollout", "generation") < _MOST_OF_THE_TIME:
+    trainer, entry = summary.trainer, summary.ledger.entries.get(Account("slow_rollout"))
+    if trainer is None or entry is None or not entry.share:
         return None
-    if summary.pace.seen < 1 and summary.seconds < _LONG_WITHOUT_AN_UPDATE:
-        return None  # The updates that follow may take as long.
+    if not entry.recurs and sum(each.seconds for each in entry.episodes) < _LONG_WITHOUT_AN_UPDATE:
+        return None
     if trainer.share("generation") > trainer.share("rollout"):
-        return _generating(summary, trainer)
+        return _generating(summary, trainer, entry)
     stacks = trainer.within("rollout")
     acting = only(stacks, lambda stack: _in_the_policy(stack, trainer))
     simulating = only(stacks, lambda stack: stack not in acting)
-    share, in_policy = sum(stacks.values()), sum(acting.values())
+    share, in_policy = entry.cost, sum(acting.values()) * entry.cost / entry.share
     evidence = [f"Choosing actions takes {percent(in_policy)} of the time."]
     if processes := summary.loader.environments:
         simulating, who = summary.loader.helpers or simulating, "an environment process's time"
@@ -52,7 +53,7 @@ def judge(summary: Summary) -> Claim | None:
         advice.append("Or run the environments in processes of their own: cores are idle.")
     sentence = f"Collecting experience takes {percent(share)} of the time"
     evidence += line_shares(lines, who)
-    return _claim(summary, trainer, sentence, share, removable, lines, evidence, advice)
+    return _claim(summary, entry, sentence, removable, lines, evidence, advice)
 
 
 def _in_the_policy(stack: Stack, trainer: TrainerTime) -> bool:
@@ -66,8 +67,8 @@ def _in_the_policy(stack: Stack, trainer: TrainerTime) -> bool:
     return prepares or any(package_of(frame.file) == "torch" for frame in stack)
 
 
-def _generating(summary: Summary, trainer: TrainerTime) -> Claim:
-    stacks, share = trainer.within("generation"), trainer.share("generation")
+def _generating(summary: Summary, trainer: TrainerTime, entry: Entry) -> Claim:
+    stacks, share = trainer.within("generation"), entry.cost
     callers: Shares = {}
     for stack, part in stacks.items():
         caller = patterns.above_model(stack) or stack
@@ -80,7 +81,7 @@ def _generating(summary: Summary, trainer: TrainerTime) -> Claim:
     ]
     sentence = f"Generating token by token takes {percent(share)} of the time"
     evidence = line_shares(lines, "the trainer's time")
-    return _claim(summary, trainer, sentence, share, share, lines, evidence, advice)
+    return _claim(summary, entry, sentence, share, lines, evidence, advice)
 
 
 def _by_function(lines: list[Hot]) -> list[Hot]:
@@ -89,21 +90,21 @@ def _by_function(lines: list[Hot]) -> list[Hot]:
 
 def _claim(
     summary: Summary,
-    trainer: TrainerTime,
+    entry: Entry,
     sentence: str,
-    share: float,
     removable: float,
     lines: list[Hot],
     evidence: list[str],
     advice: list[str],
 ) -> Claim:
-    margin = trainer.margin(share)
-    halved = narrowed(summary, gain(summary, removable / 2, margin / 2, gpu_bound=False))
+    margin = entry.margin
+    halved = narrowed(summary, gain(summary, removable, margin, removable=HALVED, gpu_bound=False))
     return Claim(
         kind="slow_rollout",
         summary=f"{sentence}{f', most of all in {where(lines[0])}' if lines else ''}.",
-        cost=share,
+        cost=entry.cost,
         margin=margin,
+        removable=HALVED,
         speedup=gain(summary, removable, margin, gpu_bound=False),
         location=lines[0].location if lines else None,
         evidence=evidence + gpu_evidence(summary),
@@ -115,6 +116,8 @@ RULE = Rule(
     title="Slow rollouts",
     judge=judge,
     needs_steps=False,
+    rows=None,
+    pause="collecting experience",
     phases=("rollout", "generation"),
-    follows=HOST_LIMITS,
+    causes=HOST_LIMITS,
 )

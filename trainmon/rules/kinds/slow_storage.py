@@ -116,6 +116,7 @@ def _claim(
         location=location,
         evidence=_reads(storage) + evidence + gpu_evidence(summary),
         advice=[*_advice(summary, storage), *last_advice],
+        taken_from=("costly_code",),
     )
 
 
@@ -167,4 +168,6 @@ def _advice(summary: Summary, storage: Storage) -> list[str]:
     return advice
 
 
-RULE = Rule(title="Slow storage", judge=judge, needs_steps=False, phases=("data", "other"))
+RULE = Rule(
+    title="Slow storage", judge=judge, rows="loader", needs_steps=False, phases=("data", "other")
+)

@@ -154,7 +154,8 @@ def _elsewhere(summary: Summary, trainer: TrainerTime) -> Claim | None:
 RULE = Rule(
     title="Slow DataLoader workers",
     judge=judge,
+    rows="loader",
     needs_steps=False,
     phases=("data",),
-    follows=HOST_LIMITS,
+    causes=HOST_LIMITS,
 )

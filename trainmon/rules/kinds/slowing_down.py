@@ -5,14 +5,9 @@ from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.rule import HOST_LIMITS, Rule
 from trainmon.rules.support import Claim
-from trainmon.schema.report import Kind
 from trainmon.units import number, timespan
 
-_NOISE = 0.06
-_WHATEVER_THE_LINE_DOES: tuple[Kind, ...] = (
-    *("host_bound", "costly_code", "logging", "checkpoint", "gc", "validation"),
-    *("loader_in_main", "slow_workers", "sync_point", "slow_rollout"),
-)
+_NOISE = 0.06  # Of a step's time. A steady job on a shared host drifts by about as much.
 
 
 def judge(summary: Summary) -> Claim | None:
@@ -42,12 +37,12 @@ def judge(summary: Summary) -> Claim | None:
             "list or tensor that is appended to, a metric that is never reset, or a graph that is "
             "kept. Reset it, bound it, or detach what goes into it."
         ],
+        taken_from=("costly_code",),
     )
 
 
 RULE = Rule(
     title="The job is slowing down",
     judge=judge,
-    follows=HOST_LIMITS,
-    leads=dict.fromkeys(_WHATEVER_THE_LINE_DOES, 0.1),
+    causes=HOST_LIMITS,
 )

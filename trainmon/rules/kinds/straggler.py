@@ -1,5 +1,6 @@
 """Progress goes on, but the ranks wait for one of them, or for a different one in each step."""
 
+from dataclasses import replace
 from statistics import fmean, median
 
 from trainmon.analysis.ranks.odd import Split, excess_lines, extra_queueing, occasions, split_of
@@ -7,7 +8,7 @@ from trainmon.analysis.ranks.team import JudgedRank, Ranks, ranks_of
 from trainmon.analysis.stacks.profile import Hot, hot_lines
 from trainmon.rules.gain import gain
 from trainmon.rules.rule import Rule
-from trainmon.rules.support import WORTH_ACTING, Claim, where
+from trainmon.rules.support import WORTH_ACTING, Claim, beyond, where
 from trainmon.schema.report import Finding
 from trainmon.units import percent, rank_list
 
@@ -22,7 +23,7 @@ _NOT_NCCL = "Tuning NCCL or the network will not help: the others only wait for 
 def judge(team: Ranks) -> Claim | None:
     split = split_of(team)
     claim = _one_rank(team, split) if split else None
-    return claim if claim and claim.supported else _slow_card(team) or _in_turns(team) or claim
+    return claim if claim and claim.is_sure else _slow_card(team) or _in_turns(team) or claim
 
 
 def _one_rank(team: Ranks, split: Split) -> Claim | None:
@@ -37,8 +38,7 @@ def _one_rank(team: Ranks, split: Split) -> Claim | None:
         return None
     # Under the same work, one core may run a fifth slower than another.
     at_everything = not cause and (line is None or _in_the_model(slowest, line))
-    if at_everything and slowest.load is None and cost < WORTH_ACTING + _USUAL_JITTER:
-        return None
+    removable = beyond(_USUAL_JITTER, cost) if at_everything and slowest.load is None else 1.0
     waits = median(team.waiting[each].share for each in split.rest)
     evidence = [
         f"{_named(split.rest).capitalize()} {'waits' if len(split.rest) == 1 else 'wait'} for "
@@ -56,7 +56,8 @@ def _one_rank(team: Ranks, split: Split) -> Claim | None:
     advice = ["Give each rank the same work: shard evenly, and batch by length or size."]
     if line and not _in_the_model(slowest, line):
         advice.insert(0, f"Shorten {line.location}, or do it less often: every rank pays for it.")
-    return _claim(split.odd, cause, cost, split.margin, evidence, reason, line, advice)
+    claim = _claim(split.odd, cause, cost, split.margin, evidence, reason, line, advice)
+    return replace(claim, removable=removable)
 
 
 def _claim(
@@ -162,7 +163,7 @@ def _in_turns(team: Ranks) -> Claim | None:
     in_turns = min(wait.share * (1 - wait.together) for wait in waits.values())
     # With fewer cores than ranks they must take turns, and no core stands idle for it.
     cost = min(in_turns, cpu.idle / max(cpu.idle + cpu.used + cpu.peers, 1.0))
-    if cost < WORTH_ACTING + _USUAL_JITTER:
+    if cost <= _USUAL_JITTER:
         return None
     margin, lands = max(wait.margin for wait in waits.values()), waits[first].lands
     lines = hot_lines({s: p for s, p in trainer.shares.items() if s not in lands}, trainer.code)
@@ -172,6 +173,7 @@ def _in_turns(team: Ranks) -> Claim | None:
         "changes from step to step.",
         cost=cost,
         margin=margin,
+        removable=beyond(_USUAL_JITTER, cost),
         speedup=gain(first.summary, cost, margin),
         location=lines[0].location if lines else None,
         evidence=[

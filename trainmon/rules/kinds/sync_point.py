@@ -5,7 +5,7 @@ from trainmon.analysis.summary import Summary
 from trainmon.frameworks.catalogue import COPIES
 from trainmon.frameworks.pattern import any_found
 from trainmon.rules.gain import gain, speedup
-from trainmon.rules.rule import HOST_LIMITS, Rule
+from trainmon.rules.rule import TRAINER_LIMITS, Rule
 from trainmon.rules.support import Claim, gpu_evidence, workers_set_the_pace
 from trainmon.units import percent, place
 
@@ -64,6 +64,7 @@ def judge(summary: Summary) -> Claim | None:
             "If the host needs the result, queue the next GPU work before reading it.",
             "The wait moves to the step's next sync, if it has one: remove that too.",
         ],
+        taken_from=("costly_code",),
     )
 
 
@@ -74,5 +75,6 @@ def _fix(hot: Hot) -> str:
 RULE = Rule(
     title="Costly GPU sync",
     judge=judge,
-    follows={**HOST_LIMITS, "gil_contention": 1 / 3, "debug_mode": 1 / 3, "comm_bound": 1 / 2},
+    # Python that needs the synced values has to go before the sync can.
+    causes=(*TRAINER_LIMITS, "comm_bound", "host_bound"),
 )

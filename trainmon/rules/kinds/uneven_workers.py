@@ -44,6 +44,7 @@ def judge(summary: Summary) -> Claim | None:
 RULE = Rule(
     title="One slow batch holds up the rest",
     judge=judge,
+    rows="loader",
     phases=("data",),
-    follows={**HOST_LIMITS, "slow_storage": 1 / 2},
+    causes=(*HOST_LIMITS, "slow_storage"),
 )

@@ -1,27 +1,25 @@
 """Training stops again and again to evaluate."""
 
 from trainmon.analysis.summary import Summary
-from trainmon.rules.recurring import less_often, recurring, stall_claim
+from trainmon.rules.recurring import less_often, pause_claim, recurring
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
-from trainmon.schema.report import Kind
 
-_TOLERABLE = 0.05
-_LOADING: dict[Kind, float] = dict.fromkeys(("slow_workers", "slow_storage", "loader_in_main"), 0.6)
+_TOLERABLE = 0.05  # Of the time: half of what would be a finding again.
 
 
 def judge(summary: Summary) -> Claim | None:
-    stall = recurring(summary, "validation")
-    if stall is None:
+    entry = recurring(summary, "validation")
+    if entry is None:
         return None
-    return stall_claim(
+    return pause_claim(
         summary,
         "validation",
-        stall,
+        entry,
         subject="Validation",
         uses_gpu=True,
         advice=[
-            less_often(summary, stall, "Validate", "validation_interval", _TOLERABLE),
+            less_often(summary, entry, "Validate", "validation_interval", _TOLERABLE),
             "Or validate on a subset, and keep slow metrics for the end.",
         ],
     )
@@ -30,7 +28,7 @@ def judge(summary: Summary) -> Claim | None:
 RULE = Rule(
     title="Frequent validation",
     judge=judge,
+    rows=None,
     phases=("validation",),
     pause="validation",
-    follows=_LOADING,
 )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from trainmon.analysis.stacks.profile import hot_lines
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain, narrowed
-from trainmon.rules.recurring import recurring, stall_claim
+from trainmon.rules.recurring import pause_claim, recurring
 from trainmon.rules.rule import Rule
 from trainmon.rules.settings import name_of
 from trainmon.rules.stage_advice import line_of_the_loader
@@ -14,23 +14,23 @@ from trainmon.schema.report import Action
 
 
 def judge(summary: Summary) -> Claim | None:
-    stall = recurring(summary, "worker_restart")
-    if stall is None:
+    entry = recurring(summary, "worker_restart")
+    if entry is None:
         return None
     pids = {each.pid for tick in summary.ticks for each in tick.workers}
     most = max(len(tick.workers) for tick in summary.ticks)
     in_workers = hot_lines(summary.loader.workers.shares, summary.code)
-    cost = stall.cost * summary.loader.avoidable_restart
+    cost = entry.cost * summary.loader.avoidable_restart
     setting = name_of(summary, "persistent_workers") or "persistent_workers"
     text = (
         f"Set {setting}=True, and create the DataLoader once. Workers then keep their copy of the "
         "data set, so they will not see changes made to it between epochs."
     )
-    expected = narrowed(summary, gain(summary, cost, stall.margin))
-    claim = stall_claim(
+    expected = narrowed(summary, gain(summary, cost, entry.margin))
+    claim = pause_claim(
         summary,
         "worker_restart",
-        stall,
+        entry,
         subject="Starting new DataLoader workers",
         cost=cost,
         evidence=(
@@ -45,6 +45,7 @@ def judge(summary: Summary) -> Claim | None:
 RULE = Rule(
     title="Workers restart each epoch",
     judge=judge,
+    rows=None,
     phases=("data",),
     pause="starting DataLoader workers",
 )

@@ -1,0 +1,136 @@
+"""How often an account's episodes come, how long they take, and so its cost in the long run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from trainmon.analysis.ledger.accounts import Episode
+from trainmon.analysis.ledger.bookings import Booking, total
+from trainmon.analysis.stacks.trainer import TrainerTime
+from trainmon.analysis.steps.counters import Count
+
+_REMEMBERED = 12  # Episodes. More would hardly sharpen a period, and would hide a change in it.
+_FREQUENT = 8  # With as many in the window, the part of one at either end bends no share.
+_DISTINCT_READS = 3  # Fewer in a row come by chance, also of code that runs in every step.
+_ALIKE = 0.2  # Of the longest episode. Shorter ones are the same code's work in ordinary steps.
+_OVERDUE = 2.0  # Periods, after which a pause that has not come again is taken to be over.
+
+
+@dataclass(frozen=True)
+class Entry:
+    episodes: tuple[Episode, ...]
+    """Those from before the window too."""
+    share: float
+    """Of the window."""
+    cost: float
+    margin: float
+    recurs: bool
+    period: float | None
+    """None where the samples cannot tell one occurrence from the next."""
+    bookings: list[Booking]
+    """Their shares add up to `cost`."""
+
+    @property
+    def is_pause(self) -> bool:
+        """As opposed to work that is spread over the steps."""
+        return self.period is not None or not self.recurs
+
+    @property
+    def length(self) -> float | None:
+        return self.period and self.cost * self.period
+
+    def outlasts(self, window: float) -> bool:
+        """Its period is so long that a window of this length says little of its cost."""
+        return self.period is not None and self.period > window / 2
+
+
+def entry_of(
+    seen: Sequence[Episode],
+    bookings: list[Booking],
+    earlier: Entry | None,
+    trainer: TrainerTime,
+    count: Count | None,
+    began: float,
+) -> Entry | None:
+    """`earlier` is the entry as it was a tick ago, and `began` is when watching did."""
+    opened, now = trainer.timeline[0].start, trainer.timeline[-1].end
+    share, everything = total(bookings), _joined(earlier.episodes if earlier else (), seen, opened)
+    pauses = _pauses_among(everything, trainer, count)
+    if not (pauses or seen):
+        return None
+    period, cost = None, share
+    margin = trainer.margin(cost)
+    if cycles := _whole_cycles(pauses, trainer):
+        period = (cycles[-1] - cycles[0]) / (len(cycles) - 1)
+    if period and now - pauses[-1].end > _OVERDUE * period:
+        return Entry(tuple(seen), share, cost, margin, False, None, bookings) if seen else None
+    in_steps = sum(each.seconds for each in everything if each not in pauses and each in seen)
+    if period and sum(each.end > opened for each in pauses) < _FREQUENT:
+        inside = [each for each in pauses if cycles[0] < (each.start + each.end) / 2 < cycles[-1]]
+        sampled = cycles[-1] - cycles[0] - trainer.unsampled(cycles[0], cycles[-1])
+        cost = min(1.0, sum(each.seconds for each in inside) / sampled + in_steps / (now - opened))
+        # Each occurrence is timed to within a sample or two at either end.
+        margin = min(trainer.margin(cost), 4 * trainer.spacing / period / len(inside) ** 0.5)
+    elif not period and pauses and began < opened - trainer.tracks[0].seconds:
+        cost = min(1.0, sum(each.seconds for each in pauses) / (now - began))
+        margin = trainer.margin(cost)
+    if earlier and pauses and share * (now - opened) < pauses[-1].seconds / 2:
+        bookings = earlier.bookings  # The window holds too little of it to show its lines.
+    scaled = [each._replace(share=each.share * cost / total(bookings)) for each in bookings]
+    recurs = _recurs(pauses or seen, trainer, count)
+    return Entry(tuple(pauses or seen), share, cost, margin, recurs, period, scaled)
+
+
+def _joined(earlier: Sequence[Episode], seen: Sequence[Episode], opened: float) -> list[Episode]:
+    """The window's own episodes, and those before it. One may reach across its edge."""
+    before = [each for each in earlier if each.start <= opened]
+    inside = list(seen)
+    if before and inside and inside[0].start < before[-1].end:
+        old, new = before.pop(), inside[0]
+        density = new.seconds / (new.end - new.start)
+        seconds = old.seconds + density * max(0.0, new.end - old.end)
+        inside[0] = Episode(old.start, new.end, seconds, max(old.reads, new.reads), old.cut)
+    return [*before[-_REMEMBERED:], *inside]
+
+
+def _pauses_among(
+    episodes: list[Episode], trainer: TrainerTime, count: Count | None
+) -> list[Episode]:
+    """The episodes that can be timed one by one, if they hold most of the account's time."""
+    opened, now = trainer.timeline[0].start, trainer.timeline[-1].end
+    least = _ALIKE * max((each.seconds for each in episodes), default=0.0)
+    # One that an edge of the watch cuts short may be as long as the others.
+    alike = [e for e in episodes if e.seconds >= least or e.cut or e.end >= now]
+    alike = [e for e in alike if e.seconds >= least or e.reads >= _DISTINCT_READS]
+    seconds = sum(each.seconds for each in alike if not _steps_go_on(each, trainer, count))
+    timed = sum(each.reads for each in alike) >= _DISTINCT_READS * len(alike)
+    lately = sum(each.seconds for each in episodes if each in alike or each.end > opened)
+    return alike if timed and seconds > lately / 2 else []
+
+
+def _steps_go_on(episode: Episode, trainer: TrainerTime, count: Count | None) -> bool:
+    """Where an account takes most of each step, the model between its turns goes unsampled."""
+    edge = _DISTINCT_READS * trainer.spacing
+    course = count.course if count else ()
+    steps = [n for time, n in course if episode.start + edge < time < episode.end - edge]
+    return bool(steps) and steps[-1] - steps[0] >= 2
+
+
+def _recurs(episodes: Sequence[Episode], trainer: TrainerTime, count: Count | None) -> bool:
+    if len(episodes) > _DISTINCT_READS + 1 or _apart(episodes, trainer):
+        return True
+    return any(_steps_go_on(each, trainer, count) for each in episodes)
+
+
+def _apart(episodes: Sequence[Episode], trainer: TrainerTime) -> int:
+    """How many follow the one before by more than a stray sample, which can split one in two."""
+    gaps = (after.start - before.end for before, after in pairwise(episodes))
+    return sum(gap >= _DISTINCT_READS * trainer.spacing for gap in gaps)
+
+
+def _whole_cycles(pauses: Sequence[Episode], trainer: TrainerTime) -> list[float]:
+    """The moments that bound whole periods: the starts that were seen, or else the ends."""
+    starts = [each.start for each in pauses if not each.cut]
+    ends = [each.end for each in pauses if each.end < trainer.timeline[-1].end]
+    moments = max(starts, ends, key=len)
+    return moments if len(moments) > 1 and 2 * _apart(pauses, trainer) >= len(pauses) else []

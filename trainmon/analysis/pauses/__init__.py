@@ -1,1 +1,0 @@
-"""Saves, validation passes and other pauses, and how often they recur."""
