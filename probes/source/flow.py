@@ -1,6 +1,7 @@
 """Which lines of a function compute what it calls backward on, or what it returns."""
 
 import ast
+import re
 from collections.abc import Callable, Collection, Iterator
 
 from trainmon.probes.source.syncs import dotted
@@ -9,15 +10,21 @@ from trainmon.schema.tick import Flow
 Flows = dict[int, Flow | None]
 """For the lines that are not aside. None for one that may feed backward, or may not."""
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
+_MAY_TRAIN = r"backward|autograd\.grad|optim"
 _GATHERING = ("append", "extend", "update", "add", "insert")
 
 
-def flows_in(tree: ast.Module, may_train: bool, seen: Collection[int] = ()) -> Flows:
+def flows_in(tree: ast.Module, source: str, seen: Collection[int] = ()) -> Flows:
     """`seen` are lines that were caught calling backward, perhaps through other files."""
     functions = list(_functions_in(tree.body))
-    stepping = {each.name for each in functions if may_train and _steps(each)}
+    # Searching the text first spares a walk through every statement of a large library.
+    telling = _lines_with(_MAY_TRAIN, source)
+    stepping = {f.name for f in functions if not telling.isdisjoint(_lines(f)) and _steps(f)}
+    telling |= _lines_with("|".join((_MAY_TRAIN, *stepping)), source) | set(seen)
 
     def calls_backward(statement: ast.stmt) -> bool:
+        if telling.isdisjoint(_lines(statement)):
+            return False
         if any(line in seen for line in _lines(statement)):
             return True
         calls = (each for each in ast.walk(statement) if isinstance(each, ast.Call))
@@ -26,7 +33,7 @@ def flows_in(tree: ast.Module, may_train: bool, seen: Collection[int] = ()) -> F
     flows: Flows = {}
     for body in (tree.body, *(each.body for each in functions)):
         flows.update(dict.fromkeys(_Slice(_returns).of(body), "result"))
-        learning = _Slice(calls_backward).of(body) if may_train or seen else set()
+        learning = _Slice(calls_backward).of(body) if telling else set()
         # What a function without backward returns may still feed its caller's loss.
         checks = [line for line in _evaluating(body, set()) if learning or line not in flows]
         if learning:
@@ -34,6 +41,11 @@ def flows_in(tree: ast.Module, may_train: bool, seen: Collection[int] = ()) -> F
         flows.update(dict.fromkeys(checks, "evaluation"))
         flows.update(dict.fromkeys(learning, "backward"))
     return flows
+
+
+def _lines_with(pattern: str, source: str) -> set[int]:
+    search = re.compile(pattern).search
+    return {number for number, line in enumerate(source.split("\n"), 1) if search(line)}
 
 
 def _functions_in(block: list[ast.stmt]) -> Iterator[_Function]:

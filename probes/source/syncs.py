@@ -51,10 +51,9 @@ def implicit_syncs(node: ast.AST) -> Iterator[tuple[int, str]]:
             yield node.lineno, "indexing by a mask"
 
 
-def captures_a_step(tree: ast.AST) -> bool:
+def captures_a_step(source: str) -> bool:
     """Whether a file records a CUDA graph and calls backward, so that a replay may be a step."""
-    names = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
-    return "backward" in names and not names.isdisjoint(("CUDAGraph", "capture_begin"))
+    return ".backward" in source and (".CUDAGraph" in source or ".capture_begin" in source)
 
 
 def dotted(node: ast.expr) -> str:

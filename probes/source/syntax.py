@@ -25,8 +25,9 @@ from trainmon.schema.tick import Flow
 _log = logging.getLogger(__name__)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_LEAVES = (ast.Name, ast.Constant, ast.expr_context, ast.operator, ast.cmpop, ast.arg, ast.alias)
+"""Most of a file's nodes, and none of them says anything."""
 HELD_OUT = re.compile(r"(?i)(?<![a-z])(val|valid|validation|eval|test|dev)(loader|set)?(?![a-z])")
-_MAY_TRAIN = re.compile(r"backward\(|autograd\.grad|optim")
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
@@ -76,8 +77,8 @@ def read_syntax(source: str, training_lines: Collection[int] = ()) -> Syntax:
     """
     try:
         tree, skipped = parse_what_can_be(source)
-        flows = flows_in(tree, bool(_MAY_TRAIN.search(source)), training_lines)
-        reader = _Reader(tree, Syntax(not skipped, skipped, flows=flows))
+        flows = flows_in(tree, source, training_lines)
+        reader = _Reader(tree, Syntax(not skipped, skipped, flows=flows), captures_a_step(source))
         reader.visit(tree, ())
     except (SyntaxError, ValueError, RecursionError):
         _log.debug("A source file did not parse", exc_info=True)
@@ -86,7 +87,7 @@ def read_syntax(source: str, training_lines: Collection[int] = ()) -> Syntax:
 
 
 class _Reader:
-    def __init__(self, tree: ast.Module, syntax: Syntax) -> None:
+    def __init__(self, tree: ast.Module, syntax: Syntax, replays_steps: bool) -> None:
         self.syntax = syntax
         self._functions: dict[str, ast.FunctionDef | ast.AsyncFunctionDef] = {}
         for node in tree.body:
@@ -95,7 +96,7 @@ class _Reader:
             )
             self._functions |= {prefix + f.name: f for f in members if isinstance(f, _FUNCTIONS)}
         self._gradients = True
-        self._steps = ("backward", "replay") if captures_a_step(tree) else ("backward",)
+        self._steps = ("backward", "replay") if replays_steps else ("backward",)
         self._calls: dict[ast.AST, list[ast.Call]] = {}
 
     def visit(self, node: ast.AST, around: tuple[LoopHeader, ...]) -> None:
@@ -116,7 +117,8 @@ class _Reader:
         if isinstance(node, (*_FUNCTIONS, ast.With)) and purposes.stops_gradients(node):
             self._gradients = False
         for child in ast.iter_child_nodes(node):
-            self.visit(child, around)
+            if not isinstance(child, _LEAVES):
+                self.visit(child, around)
         self._gradients = gradients
 
     def _acts(self, node: ast.AST) -> bool:
