@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support import ticks as t
-from trainmon.cli.snapshot import _until_it_can_judge
+from trainmon.cli.snapshot import until_it_can_judge
 from trainmon.schema.pace import Loader
 from trainmon.schema.progress import CounterReading, LoopCounter, Progress
 from trainmon.session.watch import Watch
@@ -37,7 +37,7 @@ def watched(counter):
 
     ticks = t.job({t.LOADING: 0.05, t.FORWARD: 0.35, t.BACKWARD: 0.6}, seconds=45, samples=20)
     source, watch = Replayed([replace(e, progress=progress(e.time)) for e in ticks]), Watch()
-    for tick in _until_it_can_judge(source, watch):
+    for tick in until_it_can_judge(source, watch):
         watch.add(tick)
     assert watch.report().verdict == "healthy"
     return source, watch.report()

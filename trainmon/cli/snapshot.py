@@ -128,7 +128,7 @@ def take_snapshot(
     if native:
         say(f"{NATIVE_WARNING} It is taken at the end.")
     watch = Watch(code_root=code_root)
-    ticks = source if duration else _until_it_can_judge(source, watch)
+    ticks = source if duration else until_it_can_judge(source, watch)
     last = None
     for last in with_progress(ticks, duration or _AT_FIRST):
         watch.add(last)
@@ -137,11 +137,13 @@ def take_snapshot(
     return report, last
 
 
-def _until_it_can_judge(source: "Source", watch: "Watch") -> Iterator["TickOrRound"]:
+def until_it_can_judge(
+    source: "Source", watch: "Watch", at_first: float = _AT_FIRST
+) -> Iterator["TickOrRound"]:
     """The watch must have each tick before the next is asked for."""
     from trainmon.cli.output import say
 
-    began, due, refreshed, told = None, _AT_FIRST, False, False
+    began, due, refreshed, told = None, at_first, False, False
     for tick in source:
         began = tick.time if began is None else began
         yield tick

@@ -1,4 +1,4 @@
-"""Watches a run as `trainmon snapshot --no-source --duration N` does, with timers inside it."""
+"""Watches a run as `trainmon snapshot --no-source` does, with timers inside it."""
 
 import time
 from pathlib import Path
@@ -14,7 +14,10 @@ from benchmarks.accuracy.public.programs import Programs
 from benchmarks.accuracy.public.run import Run
 from benchmarks.accuracy.public.storage import PROGRAM, Capture, Measurement, Truth
 from benchmarks.accuracy.running import WARM_SECONDS, Job, JobFailed
+from trainmon.cli.snapshot import until_it_can_judge
+from trainmon.probes.budget import Budget
 from trainmon.schema.tick import Tick
+from trainmon.session.watch import Watch
 from trainmon.sources.live import LiveSource
 from trainmon.sources.redacted import Redacted
 
@@ -22,6 +25,8 @@ _WATCHED_CYCLES = 2.2
 """So that a pause comes twice, wherever the watch begins."""
 _SHORTEST_WATCH, _LONGEST_WATCH = 12.0, 30.0
 """In seconds: about a plain snapshot, and the window of the live screen."""
+_WITH_WAITING = 60.0
+"""Half of what `snapshot` may take, to keep the captures small."""
 _SMALLEST_CALL = 0.001
 """Smaller shares are far below what samples can resolve."""
 _TELLING_LENGTH = 30
@@ -37,7 +42,7 @@ def capture(run: Run, programs: Programs, measured: Measurement) -> Capture:
         job.wait_for_training()
         time.sleep(WARM_SECONDS)
         load = OutsideLoad(job.process.pid)
-        ticks = list(Redacted(LiveSource(job.process.pid, watch_seconds(measured.cycle_seconds))))
+        ticks = _watch(job.process.pid, watch_seconds(measured.cycle_seconds))
         if ticks[-1].ended:
             raise job.failure("last as long as the watch")
         start, end, outside_cores = ticks[0].time, ticks[-1].time, load.cores()
@@ -55,6 +60,16 @@ def capture(run: Run, programs: Programs, measured: Measurement) -> Capture:
     private = [str(programs.folder), str(REPOSITORY), str(job.folder)]
     _refuse_leaks(ticks, private + _source_lines(ticks, programs.checkout(run)))
     return Capture(truth, ticks)
+
+
+def _watch(pid: int, at_least: float) -> list[Tick]:
+    """Like `snapshot`, it watches on while it lacks evidence."""
+    source = Redacted(LiveSource(pid, _WITH_WAITING, budget=Budget(dense=True)))
+    watch, ticks = Watch(), []
+    for tick in until_it_can_judge(source, watch, at_least):
+        watch.add(tick)
+        ticks.append(tick)
+    return ticks
 
 
 def _stand_ins(run: Run, programs: Programs, job: Job) -> dict[str, str]:
