@@ -32,7 +32,8 @@ from trainmon.frameworks.pattern import any_found
 from trainmon.schema.samples import GilProfile, Track
 from trainmon.schema.tick import Missing, Runtime, Tick
 
-_A_PERIOD, _MOST_PERIODS = 15.0, 240
+_A_PERIOD = 15.0  # Seconds, so that a fall shows within a minute.
+_MOST_PERIODS = 240  # An hour, which bounds the memory.
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ class Summary:
         if self.with_teardown:
             return self.with_teardown.hangs
         known = self.code, self.trainer, self.pace, self.past, self.stacks_problem is not None
-        return HangSummary(self.ticks, self.living, *known)
+        return HangSummary(self.ticks, self.living, *known, self.gpu.computing)
 
     @cached_property
     def pace(self) -> Pace:

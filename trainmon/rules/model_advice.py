@@ -8,7 +8,7 @@ from trainmon.schema.model_reading import Padding
 from trainmon.schema.report import Action, Speedup
 from trainmon.units import percent
 
-_FUSED_ON_A_CPU_SINCE = (2, 4)
+_FUSED_ON_A_CPU_SINCE = (2, 4)  # Earlier versions of torch raise an error.
 FUSING_REMOVES = (
     0.6,
     0.9,

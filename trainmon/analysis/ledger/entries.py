@@ -1,8 +1,10 @@
 """How often an account's episodes come, how long they take, and so its cost in the long run."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import median_low
 
 from trainmon.analysis.ledger.accounts import Episode
 from trainmon.analysis.ledger.bookings import Booking, total
@@ -12,7 +14,7 @@ from trainmon.analysis.steps.counters import Count
 _REMEMBERED = 12  # Episodes. More would hardly sharpen a period, and would hide a change in it.
 _FREQUENT = 8  # With as many in the window, the part of one at either end bends no share.
 _DISTINCT_READS = 3  # Fewer in a row come by chance, also of code that runs in every step.
-_ALIKE = 0.2  # Of the longest episode. Shorter ones are the same code's work in ordinary steps.
+_FAR_LONGER = 16  # Times the median episode. A busy host stretches the same work by less.
 _OVERDUE = 2.0  # Periods, after which a pause that has not come again is taken to be over.
 
 
@@ -97,11 +99,11 @@ def _pauses_among(
     episodes: list[Episode], trainer: TrainerTime, count: Count | None
 ) -> list[Episode]:
     """The episodes that can be timed one by one, if they hold most of the account's time."""
-    opened, now = trainer.timeline[0].start, trainer.timeline[-1].end
-    least = _ALIKE * max((each.seconds for each in episodes), default=0.0)
-    # One that an edge of the watch cuts short may be as long as the others.
-    alike = [e for e in episodes if e.seconds >= least or e.cut or e.end >= now]
-    alike = [e for e in alike if e.seconds >= least or e.reads >= _DISTINCT_READS]
+    opened, lengths = trainer.timeline[0].start, [each.seconds for each in episodes]
+    alike = episodes
+    # The same code may do a little in every step, and much now and then.
+    if episodes and max(lengths) >= _FAR_LONGER * (usual := median_low(lengths)):
+        alike = [each for each in episodes if each.seconds > math.sqrt(usual * max(lengths))]
     seconds = sum(each.seconds for each in alike if not _steps_go_on(each, trainer, count))
     timed = sum(each.reads for each in alike) >= _DISTINCT_READS * len(alike)
     lately = sum(each.seconds for each in episodes if each in alike or each.end > opened)

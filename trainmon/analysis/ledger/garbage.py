@@ -11,8 +11,8 @@ from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.schema.report import Phase
 from trainmon.schema.tick import Tick
 
-_FEWEST_POLLS = 20
-_POLLS_APART = 1.5
+_FEWEST_POLLS = 20  # With fewer, one poll is 5% of the time.
+_POLLS_APART = 1.5  # Polls that are nearer were in a row, and so may have caught one collection.
 
 
 @dataclass(frozen=True)

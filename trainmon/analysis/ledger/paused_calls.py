@@ -21,8 +21,9 @@ def paused_calls(trainer: TrainerTime, count: Count) -> dict[Stack, bool]:
     callers = trainer.reader.roles.model_calls
     for sample in trainer.timeline:
         if (call := trainer.reader.call_of(sample.stack)) in callers:
-            at = bisect_right(stands, sample.start, key=lambda stand: stand[0]) - 1
-            paused = at >= 0 and sample.start < stands[at][1]
+            middle = (sample.start + sample.end) / 2
+            at = bisect_right(stands, middle, key=lambda stand: stand[0]) - 1
+            paused = at >= 0 and middle < stands[at][1]
             (inside if paused else outside)[call] += max(1, round(sample.reads))
     reads = {call: n for call, n in (inside + outside).items() if n >= _FEWEST_READS}
     in_steps = {call for call in reads if outside[call] >= max(_FEWEST_READS, inside[call])}

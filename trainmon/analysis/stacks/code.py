@@ -20,7 +20,7 @@ _GENERIC_METHODS = {"forward", "__call__", "filter", "apply", "transform", "_tra
 _CONTAINERS = {"Compose", "Sequential", "Module", "Image", "Transform", "BasicTransform", "OneOf"}
 _GENERAL = {"numpy", "scipy", "pandas", "PIL", "cv2", "sklearn", "pyarrow", "h5py", "fsspec"}
 """The time that they take is their caller's to change."""
-_MOST_REMEMBERED = 4096
+_MOST_REMEMBERED = 4096  # Stacks. A window holds fewer, and a week would hold ever more.
 _FETCHING = Pattern(patterns.FETCH.path)
 _DISPATCHER = "torch/_ops.py"
 _PLUMBING = re.compile(r"<.*>|_.*|inner|wrap\w*|decorate_\w+")

@@ -163,8 +163,8 @@ class PhaseReader:
         if leaf in roles.model_callers:
             return "forward"  # The line's own tensor operations, as in `model(x / 255)`.
         in_a_step = not roles.training_loops.isdisjoint(self._code.loops(stack))
-        if in_a_step and not roles.model_callers and self.feeds_backward(stack):
-            return "forward"  # A model that is written without modules.
+        if in_a_step and not roles.modules_are_the_model and self.feeds_backward(stack):
+            return "forward"  # A model that is written without modules, or mostly so.
         return "logging" if tag == "write" else "other"
 
     def _named(self, stack: Stack, table: FramesByPhase) -> Iterator[tuple[int, Phase]]:

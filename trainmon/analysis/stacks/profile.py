@@ -12,8 +12,8 @@ from trainmon.schema.samples import TORN, Frame, GilHolder, GilProfile, Stack, T
 
 Shares = dict[Stack, float]
 
-_STANDARD_ERRORS = 2.0
-_A_MAIN_BRANCH = 0.3
+_STANDARD_ERRORS = 2.0  # For 95%.
+_A_MAIN_BRANCH = 0.3  # Of the time. Following smaller ones would scatter it over many lines.
 
 
 @dataclass(frozen=True)

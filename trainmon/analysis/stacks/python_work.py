@@ -15,16 +15,15 @@ from trainmon.analysis.steps.pace import Pace
 from trainmon.origin import origin_of
 from trainmon.schema.samples import Stack
 
-# The share of a place's time with the GIL held, above which the interpreter is its cost.
-# Loops over tensor elements drop the GIL inside each tiny operation: they measured 23 to 85%,
-# and loops over real matrix products 10% at most. Elsewhere the bar is higher, because the
-# layers of a small, healthy model hold it for much of their time too.
 _GIL_IN_A_LOOP = 0.15
-_GIL_ELSEWHERE = 0.6
-# Where the loop's counter shows that a turn is this brief, its operations are tiny in any case.
-_TINY_TURN, _GIL_IN_TINY_TURNS = 0.0001, 0.05
-_WORTH_NAMING = 0.03
-_OVER_LAYERS = 0.1
+"""The share of a place's time with the GIL held, above which the interpreter is its cost. Loops
+over tensor elements drop the GIL inside each tiny operation: they measured 23 to 85%, and loops
+over real matrix products 10% at most."""
+_GIL_ELSEWHERE = 0.6  # The layers of a small, healthy model hold it for much of their time too.
+_TINY_TURN = 0.0001  # Seconds. In so brief a turn, the operations are tiny in any case.
+_GIL_IN_TINY_TURNS = 0.05  # So there it need only be clear that Python runs at all.
+_WORTH_NAMING = 0.03  # Of the time. The GIL's samples cannot show who holds it in less.
+_OVER_LAYERS = 0.1  # Of a loop's time. One that calls layers for longer is the model's own.
 
 
 class _Place(NamedTuple):

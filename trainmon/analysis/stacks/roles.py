@@ -15,6 +15,8 @@ from trainmon.schema.samples import Frame, Stack
 T = TypeVar("T")
 _HOSTED: tuple[Phase, ...] = ("checkpoint", "logging")
 _ASIDE = ("aside", "evaluation")
+_TORN = 0.005  # Of the samples. As many may show a call beneath a line that never makes it.
+_BACKWARD_AT_MOST = 5  # Times the forward pass, of which it computes two products for each one.
 _A_FAIR_PART = 0.15  # Of a function. Gathering what to save may take far longer than the write.
 
 
@@ -29,6 +31,8 @@ class Roles:
     model_functions: frozenset[Function] = frozenset()
     model_calls: Mapping[Stack, Phase | None] = field(default_factory=dict)
     """The calls that run the model, each with its phase if it is no forward pass."""
+    modules_are_the_model: bool = False
+    """They take long enough to explain the backward pass."""
     hosts: Mapping[Function, Phase] = field(default_factory=dict)
     """Functions that mostly save or log."""
     saves: frozenset[Frame] = frozenset()
@@ -64,11 +68,18 @@ def roles_of(seen: Mapping[Evidence, float], code: Code, paused: Collection[Stac
         evaluation_loops=frozenset(at for at in others if at in over_loaders or at.loop.held_out),
         model_callers=model_callers,
         model_functions=frozenset(map(function_of, model_callers)),
+        modules_are_the_model=bool(model_callers) and _explain_backward(seen),
         hosts=_hosts(seen),
         saves=frozenset(each.save for each in seen if each.save),
     )
     calls = _ModelCalls(roles, code, seen, paused)
     return replace(roles, model_calls={call: calls.phase_of(call) for call in calls.loops_beneath})
+
+
+def _explain_backward(seen: Mapping[Evidence, float]) -> bool:
+    forward = sum(seconds for each, seconds in seen.items() if each.model_callers)
+    backward = sum(seconds for each, seconds in seen.items() if each.phase == "backward")
+    return backward <= _BACKWARD_AT_MOST * forward
 
 
 def _training_functions(seen: Iterable[Evidence]) -> frozenset[Function]:
@@ -85,7 +96,7 @@ class _ModelCalls:
     """Tells a forward pass from the other uses of a model, whatever their names."""
 
     def __init__(
-        self, roles: Roles, code: Code, seen: Collection[Evidence], paused: Collection[Stack]
+        self, roles: Roles, code: Code, seen: Mapping[Evidence, float], paused: Collection[Stack]
     ) -> None:
         self._roles, self._code, self._paused = roles, code, paused
         self.loops_beneath: dict[Stack, set[LoopAt]] = defaultdict(set)
@@ -94,11 +105,14 @@ class _ModelCalls:
                 self.loops_beneath[call].update(code.loops(callers[len(call) - 1 :]))
         self._loading = set(map(roles.call_of, {each.loader_callers for each in seen}))
         self._understood = {function_of(each.shown[-1]) for each in seen if each.shown}
-        stepping = {each.stepping for each in seen}
-        # A torn sample may show the model beneath the line that calls backward.
-        forward = self.loops_beneath.keys() - set(map(roles.call_of, stepping))
-        self._has_a_forward_pass = any(code.flow(call[-1]) not in _ASIDE for call in forward)
-        around = [loops for each in stepping if (loops := code.loops(each))]
+        seconds: dict[Stack, float] = defaultdict(float)
+        for each in seen:
+            seconds[roles.call_of(each.model_callers)] += seen[each]
+        forward = (call for call in self.loops_beneath if code.flow(call[-1]) not in _ASIDE)
+        self._has_a_forward_pass = sum(map(seconds.__getitem__, forward)) > _TORN * sum(
+            seen.values()
+        )
+        around = [loops for each in seen if (loops := code.loops(each.stepping))]
         self._step_loops = {loops[-1] for loops in around}
         self._outer_loops = {at for loops in around for at in loops[:-1]}
 

@@ -22,7 +22,7 @@ from trainmon.analysis.stacks.profile import (
 from trainmon.schema.report import Phase
 from trainmon.schema.samples import TORN, Frame, GilProfile, Stack, Track
 
-_MOSTLY_GIL = 0.6
+_MOSTLY_GIL = 0.6  # Of a line's time. A wait for the GPU lets go of the GIL.
 _BETWEEN_RUNS = 1.0
 """Starting py-spy anew takes less. In a longer gap, nothing is known."""
 
