@@ -13,6 +13,9 @@ from trainmon.probes.cpython.memory import Memory, Unreadable, field
 _INLINE_VALUES, _MANAGED_DICT, _HEAP_TYPE, _IS_TYPE = 1 << 2, 1 << 4, 1 << 9, 1 << 31
 _LARGEST_NEVER_FREED = 256
 _MOST_ENTRIES = 50_000
+"""Of a dict in which a name is looked up. Twice as many are kept, of all such dicts together."""
+_FIRST_ENTRIES = 4096
+"""Of one that is listed, which happens again and again. Namespaces are far smaller."""
 _MOST_CACHED = 2048
 _ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
 
@@ -87,6 +90,12 @@ class Objects:
             return self.memory.words(address + self.layout.tuple_items, count)
         return self.memory.words(self.memory.word(address + 24), count) if count else ()
 
+    def length(self, address: int) -> int:
+        """Of a dict, a list or a tuple."""
+        if self.kind(address).bases.isdisjoint(("dict", "list", "tuple")):
+            raise Unreadable
+        return self.memory.word(address + 16)
+
     def item(self, dictionary: int, name: str) -> int:
         if self.kind(dictionary).name != "dict":
             return 0
@@ -122,7 +131,7 @@ class Objects:
         return [self._value(keys, values, name) for name in names]
 
     def entries(
-        self, dictionary: int, texts: dict[int, str], most: int = _MOST_ENTRIES
+        self, dictionary: int, texts: dict[int, str], most: int = _FIRST_ENTRIES
     ) -> dict[str, int]:
         """A dict's first entries that have strings as keys, in one read.
 
@@ -136,7 +145,7 @@ class Objects:
     def members(self, address: int, texts: dict[int, str]) -> dict[str, int]:
         """An instance's attributes, as `entries`."""
         keys, values = self._storage(address)
-        return self._table(keys, values, texts, _MOST_ENTRIES) if keys else {}
+        return self._table(keys, values, texts, _FIRST_ENTRIES) if keys else {}
 
     def class_attribute(self, address: int, name: str) -> int:
         order = self.memory.word(self.kind(address).address + 344)
@@ -237,7 +246,8 @@ class Objects:
         if (first, count) not in self._indexes:
             if count > _MOST_ENTRIES:
                 raise Unreadable
-            if len(self._indexes) > _MOST_CACHED // 8:
+            held = count + sum(length for _, length in self._indexes)
+            if len(self._indexes) > _MOST_CACHED // 8 or held > 2 * _MOST_ENTRIES:
                 self._indexes.clear()
             keys = self.memory.words(first, max(0, count * stride - 1))[::stride]
             index = {}

@@ -14,6 +14,7 @@ _WORD = r"(?:[A-Z]{0,5}[a-z]{2,20}(?![a-z])|[A-Z]{1,12}(?![A-Z])|[a-z](?![a-z]))
 _SIZE = r"[0-9]{1,4}(?:x[0-9]{1,4}){0,2}[a-z]?"
 _CAMEL = r"(?:[A-Z][a-z]{2,20}(?![a-z])|[A-Z]{2,5}(?![A-Za-z]))"
 _PART = re.compile(rf"{_WORD}?{_CAMEL}*(?:{_SIZE}{_CAMEL}*)?|[a-z]{{1,12}}2[a-z]{{1,12}}|L?ReLU6?")
+_LETTERED = re.compile(r"[a-z]{2,12}[A-Z]")  # As in a GAN's `netG`.
 """As in `encoder`, `conv3x3`, `Conv2dNormActivation` and `seq2seq`."""
 _UNPRONOUNCEABLE = re.compile(r"[b-df-hj-np-tv-xz]{6}", re.IGNORECASE)
 
@@ -23,6 +24,12 @@ def shown_name(name: str) -> str:
     return name if is_harmless_name(name) else HIDDEN
 
 
+def shown_key(key: str, place: int) -> str:
+    """For one step of a dotted path. A hidden key has its place, which tells it from others."""
+    is_one_name = {".", " ", "/"}.isdisjoint(key)  # Not a sample's sentence or file.
+    return key if is_one_name and is_harmless_name(key) else f"{HIDDEN}{place}"
+
+
 def is_harmless_name(name: str) -> bool:
     if _INDEX.fullmatch(name):
         return True
@@ -30,4 +37,4 @@ def is_harmless_name(name: str) -> bool:
         return False
     if _UNPRONOUNCEABLE.search(name) or mask_text(name) != name:
         return False
-    return all(map(_PART.fullmatch, _SEPARATORS.split(name)))
+    return all(_PART.fullmatch(e) or _LETTERED.fullmatch(e) for e in _SEPARATORS.split(name))

@@ -10,13 +10,15 @@ from typing import Literal, NamedTuple
 from trainmon.probes.cpython.frames import Frames
 from trainmon.probes.cpython.memory import Unreadable
 from trainmon.probes.cpython.objects import Objects
-from trainmon.probes.masking.patterns import HIDDEN, is_wordlike
+from trainmon.probes.masking.names import shown_key
 from trainmon.probes.training.roots import CallStack, variables
 from trainmon.probes.training.tensors import Tensor, Tensors
 
 Inputs = dict[str, Tensor]
 _MOST_TENSORS = 36  # Six columns of text, each with its ids, its mask and what the model adds.
 _MOST_ITEMS, _DEEPEST = 12, 3  # A batch is a few small containers. Larger ones hold samples.
+_MOST_KEYS = 48  # A batch's columns, with those that are no tensors.
+_MOST_MET = 256  # In one argument. Containers in containers would multiply to 100,000 objects.
 _SHORTEST_ROW = 8
 _MASK = re.compile(r"(?<!global_)attention_mask$|(?P<marks_padding>pad(ding)?_mask)$")
 """A global attention mask marks a few special tokens, and not the padding."""
@@ -66,7 +68,7 @@ class Batch(NamedTuple):
 def tensors_in(objects: Objects, tensors: Tensors, values: dict[str, int]) -> Inputs:
     found: Inputs = {}
     for name, value in values.items():
-        for path, address in _flattened(objects, tensors, name, value, _DEEPEST):
+        for path, address in islice(_flattened(objects, tensors, name, value, _DEEPEST), _MOST_MET):
             if len(found) == _MOST_TENSORS:
                 return found
             if tensor := tensors.read(address):
@@ -82,8 +84,8 @@ def fields_of(objects: Objects, values: dict[str, int]) -> dict[str, int]:
             # PyG keeps them one object further in.
             stored = objects.attribute(address, "_store._mapping")
             fields = objects.entries(stored, {}) if stored else objects.members(address, {})
-            for key, value in islice(fields.items(), _MOST_TENSORS):
-                found[f"{name}.{key_shown(key)}"] = value
+            for key, value in by_shown_keys(fields).items():
+                found[f"{name}.{key}"] = value
     return found
 
 
@@ -92,24 +94,24 @@ def _flattened(
 ) -> Iterator[tuple[str, int]]:
     bases = objects.kind(address).bases
     inner: dict[str, int] = {}
-    if tensors.is_tensor(address):
-        yield name, address
-    elif "UserDict" in bases or "dict" in bases:
+    yield name, address
+    if not depth or tensors.is_tensor(address):
+        return
+    if "UserDict" in bases or "dict" in bases:
         table = address if "dict" in bases else objects.attribute(address, "data")
-        inner = {
-            f"{name}.{key_shown(key)}": value
-            for key, value in objects.entries(table, {}, 4 * _MOST_ITEMS).items()
-        }
+        entries = objects.entries(table, {}, _MOST_KEYS)
+        inner = {f"{name}.{key}": value for key, value in by_shown_keys(entries).items()}
     elif "tuple" in bases or "list" in bases:
         items = objects.items(address, _MOST_ITEMS)
         inner = {f"{name}[{index}]": value for index, value in enumerate(items)}
-    for path, value in inner.items() if depth else ():
+    for path, value in inner.items():
         yield from _flattened(objects, tensors, path.lstrip("."), value, depth - 1)
 
 
-def key_shown(key: str) -> str:
-    """A dict may be keyed by its samples."""
-    return key if key.isidentifier() and is_wordlike(key) else HIDDEN
+def by_shown_keys(entries: dict[str, int]) -> dict[str, int]:
+    """The first of them. A dict may be keyed by its samples."""
+    first = enumerate(islice(entries.items(), _MOST_KEYS))
+    return {shown_key(key, place): value for place, (key, value) in first}
 
 
 def batch_of(tensors: Tensors, inputs: Inputs) -> Batch | None:

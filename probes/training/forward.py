@@ -192,9 +192,7 @@ class Forward:
         if len(names) < len(given) or {"args", "inputs", "kwargs"} & set(names[: len(given)]):
             names = ["input"] if len(given) == 1 else [f"input[{n}]" for n in range(len(given))]
         by_name = self._objects.entries(call.scope.variable("kwargs"), {})
-        return dict(zip(map(shown, names), given, strict=False)) | {
-            batches.key_shown(key): value for key, value in by_name.items()
-        }
+        return dict(zip(map(shown, names), given, strict=False)) | batches.by_shown_keys(by_name)
 
     def _look_at_update(self, stack: CallStack) -> None:
         for address, code in reversed(stack):

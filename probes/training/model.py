@@ -5,7 +5,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
-from typing import Literal, cast, get_args
+from typing import cast, get_args
 
 from trainmon.probes.budget import CALM, Budget
 from trainmon.probes.clock import now
@@ -114,14 +114,13 @@ class ModelReader:
         trees, looks = forward.models(), forward.looks
         if not trees:
             return None
-        if (revisions := [(tree, tree.revision) for tree in trees]) != self._totals[0]:
-            self._totals = revisions, totals_of(trees)
+        revisions = [(tree, tree.revision) for tree in (*forward.roots.trees, *trees)]
+        if revisions != self._totals[0]:
+            self._totals = revisions, totals_of(trees, forward.roots.has_room)
         totals, traits = self._totals[1], {trait for tree in trees for trait in tree.traits}
         self._flags = self._flags or Flags(self._pid, self._interpreter.objects.memory)
         switches = self._flags.switches()
-        unreadable: list[Literal["tensors", "flags"]] = []
-        if totals.parameters is None:
-            unreadable.append("tensors")
+        unreadable = list(totals.gaps)
         if switches == Switches():
             unreadable.append("flags")
         optimizers = Counter(forward.optimizers)

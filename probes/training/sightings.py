@@ -11,6 +11,7 @@ from trainmon.schema.progress import CounterReading, LoopCounter
 
 _KEPT, _REPLACE_AN_OLD_LOOK = 1500, 150
 _MOST_STAGES, _MOST_READINGS = 24, 256
+_DEEPEST = 8  # Lists of transforms within lists. More would not fit a screen.
 _Feed = tuple[Loader | None, int | None] | None
 """A loader's arguments and length. Wrappers add loops of their own over the same one."""
 
@@ -50,7 +51,7 @@ def reading_of(seen: Sequence[Sighting], construction: Construction | None) -> P
             count=len(group),
             input_size=_median(each.input_size for each in group),
             format=_only_one(each.format for each in group),
-            within=Counter(each.within for each in group).most_common(1)[0][0],
+            within=_outermost(Counter(each.within for each in group).most_common(1)[0][0]),
             is_own=2 * sum(each.is_own for each in group) > len(group),
             followed_by=Counter(each.followed_by for each in group).most_common(1)[0][0],
             built_at=built(name) if name[:1].isupper() else None,
@@ -67,6 +68,10 @@ def reading_of(seen: Sequence[Sighting], construction: Construction | None) -> P
         loader_built_at=built("DataLoader"),
         workers_flag=construction.workers_flag if construction else None,
     )
+
+
+def _outermost(lists: tuple[str, ...]) -> tuple[str, ...]:
+    return lists if len(lists) <= _DEEPEST else (*lists[: _DEEPEST - 1], "(nested deeper)")
 
 
 def _feed(counter: LoopCounter) -> _Feed:

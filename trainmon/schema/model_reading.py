@@ -11,6 +11,8 @@ from trainmon.schema.model import BatchTensor, Settings
 
 Trait = Literal["convolutions", "sequences", "embeddings", "sparse", "sdpa"]
 """What the model has. `sparse` is sparse gradients, and `sdpa` its class's support for that."""
+Gap = Literal["tensors", "flags", "size", "depth", "packed", "sliced"]
+"""What kept a part of the model from being read. Its note in the report says more."""
 
 
 class PartLooks(Struct, frozen=True, array_like=True):
@@ -64,5 +66,4 @@ class ModelReading(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The optimizer is one of torch's that take `fused`."""
     options: dict[str, bool | str] = {}
     """The few of a framework's own that advice would name."""
-    unreadable: tuple[Literal["tensors", "flags"], ...] = ()
-    """Where the layout did not check out."""
+    unreadable: tuple[Gap, ...] = ()

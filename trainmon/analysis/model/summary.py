@@ -18,6 +18,13 @@ _UPDATE = (Pattern("torch/optim/", "step|_single_tensor_.*|_multi_tensor_.*"),)
 _UNREADABLE = {
     "tensors": "The model's parameters could not be read: their layout did not check out.",
     "flags": "TF32, cudnn.benchmark and deterministic mode cannot be read in this build of torch.",
+    "size": "The model has more modules or parameters than trainmon reads, so its parameters are "
+    "not counted, and some of its parts are not listed.",
+    "depth": "The model's modules are nested more deeply than trainmon lists. The time of the "
+    "deepest counts towards the modules that hold them.",
+    "packed": "The model's parameters are not counted: some are quantized and packed, in a form "
+    "that does not tell their number.",
+    "sliced": "The model's parameters are not counted: this rank holds only a slice of them.",
 }
 
 
