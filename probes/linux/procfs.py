@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 _PAGE_SIZE = os.sysconf("SC_PAGE_SIZE")
+_EXITING = 0x4  # PF_EXITING, which the kernel sets before it takes anything from a process.
 
 
 class Stat(NamedTuple):
@@ -21,10 +22,12 @@ class Stat(NamedTuple):
     wait_status: int | None
     image: tuple[int, ...] | None
     """Where its code and stack lie, which only an exec changes. None where they are hidden."""
+    exiting: bool = False
 
     @property
     def dead(self) -> bool:
-        return self.state in "ZX"
+        """Freeing its memory can take seconds, in which its other files read empty or cut off."""
+        return self.exiting or self.state in "ZX"
 
 
 def read(path: str) -> str | None:
@@ -94,6 +97,7 @@ def stat(pid: int) -> Stat | None:
         last_core=int(values[36]) if len(values) > 36 else None,
         wait_status=int(values[49]) if len(values) > 49 else None,
         image=tuple(map(int, values[23:26])) if values[25:26] not in ([], ["0"]) else None,
+        exiting=bool(int(values[6]) & _EXITING),
     )
 
 
@@ -123,7 +127,7 @@ def environment(pid: int, names: Collection[str]) -> dict[str, str] | None:
 def mapped_files(pid: int) -> list[tuple[str, int]] | None:
     """The path and length of each file mapping."""
     text = read(f"/proc/{pid}/maps")
-    return None if text is None else list(_file_mappings(text))
+    return list(_file_mappings(text)) if text else None  # Only a dying process maps nothing.
 
 
 def _file_mappings(maps: str) -> Iterator[tuple[str, int]]:

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Literal
 
+from trainmon.analysis.dying import with_facts_kept
 from trainmon.analysis.stacks.phases import Classifier
 from trainmon.analysis.summary import Summary, summarise, worth_remembering
 from trainmon.rules.diagnosis import diagnose
@@ -29,7 +30,7 @@ class TickWindow:
             self._reads.clear()
             self._judged, self._classifier = None, Classifier(self._classifier.code.root)
         self._classifier.add_lines(tick.lines)
-        self.ticks.append(tick)
+        self.ticks.append(with_facts_kept(tick, self.ticks[-1]) if self.ticks else tick)
         self._reads.append(list(_reads_in(tick)))
         while len(self.ticks) > 2 and self._can_drop_oldest():
             self.ticks.popleft()
