@@ -3,6 +3,7 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.ticks import job, kinds, live_reports, report_of
+from trainmon.schema.gpu import GpuProcess
 from trainmon.schema.pace import Loader
 from trainmon.schema.progress import CounterReading, LoopCounter, Progress
 from trainmon.schema.tick import Limits
@@ -10,11 +11,28 @@ from trainmon.schema.tick import Limits
 MB, GB = 10**6, 10**9
 
 
-def using(used_at, seconds=10, shares=t.COMPUTING, **options):
+def using(used_at, seconds=10, shares=t.COMPUTING, own_at=None, **options):
+    """The trainer holds all that is used of the limit, unless `own_at` says otherwise."""
     return [
-        replace(tick, limits=Limits(None, 8 * GB, None, "slurm", int(used_at(tick.time))))
+        replace(
+            tick,
+            limits=Limits(None, 8 * GB, None, "slurm", int(used_at(tick.time))),
+            processes=(holding(tick.trainer, (own_at or used_at)(tick.time)), *tick.workers),
+        )
         for tick in job(shares, seconds=seconds, **options)
     ]
+
+
+def holding(process, size, **fields):
+    return replace(process, memory=int(size), private_memory=int(size), **fields)
+
+
+def on_the_host(ticks):
+    """The same use, of a host of that size."""
+    for tick in ticks:
+        host = replace(tick.host, memory_total=8 * GB)
+        free = 8 * GB - tick.limits.memory_used
+        yield replace(tick, host=replace(host, memory_available=free), limits=None)
 
 
 def test_a_leak_gives_the_time_left():
@@ -100,3 +118,49 @@ def test_faults_count_as_swapping_only_where_memory_is_short(used, found):
     report = report_of(using(lambda _: used, running=0.5, waits={("swap", None): 9}))
     assert kinds(report) == found
     assert all(finding.cost == 0.5 for finding in report.findings)
+
+
+@pytest.mark.parametrize("place", [list, on_the_host])
+def test_memory_that_others_fill_is_not_the_jobs_leak(place):
+    ticks = using(lambda time: 4 * GB + 15 * MB * time, 130, own_at=lambda _: 359 * MB, samples=20)
+    ticks = list(place(ticks))
+    early = report_of(ticks[:30])
+    assert (early.findings, early.notes) == ([], [])
+    (finding,) = report_of(ticks).findings
+    assert "The size of the job's processes does not explain that" in finding.summary
+    assert "The job's processes hold at most 359 MB." in finding.evidence
+    assert [each[:13] for each in finding.advice] == ["See what else"]
+
+
+def test_a_limit_that_others_have_filled_is_not_blamed_on_the_job():
+    (finding,) = report_of(using(lambda _: 7.6 * GB, own_at=lambda _: 359 * MB)).findings
+    assert [each[:13] for each in finding.advice] == ["See what else"]
+
+
+@pytest.mark.parametrize("place", [list, on_the_host])
+@pytest.mark.parametrize(("started", "found"), [(-2.0, []), (-100.0, ["memory_pressure"])])
+def test_workers_that_grow_leak_only_once_they_have_started(place, started, found):
+    ticks = using(lambda time: 2 * GB + 200 * MB * time, own_at=lambda _: GB, workers=2)
+    for index, tick in enumerate(ticks):
+        workers = (holding(e, 100 * MB * (1 + tick.time), started=started) for e in tick.workers)
+        ticks[index] = replace(tick, processes=(tick.trainer, *workers))
+    report = report_of(place(ticks))
+    assert (kinds(report), report.notes) == (found, [])
+
+
+def test_workers_that_join_one_by_one_are_no_growth():
+    ticks = using(lambda time: 2 * GB + 200 * MB * time, own_at=lambda _: GB, workers=11)
+    joined = [replace(tick, processes=tick.processes[: 2 + int(tick.time)]) for tick in ticks]
+    assert "memory_pressure" not in kinds(report_of(on_the_host(joined)))
+
+
+@pytest.mark.parametrize(("own", "found"), [(1, ["memory_pressure"]), (0, [])])
+def test_a_gpu_leak_rests_on_what_the_job_holds(own, found):
+    def card(time):
+        gained = int(200 * MB * time)
+        listed = (GpuProcess(t.TRAINER, 2 * GB + own * gained, True),)
+        gpu = t.gpu(0.95, memory_used=2 * GB + gained, memory_total=8 * GB)
+        return (replace(gpu, processes=listed),)
+
+    ticks = [replace(tick, gpus=card(tick.time)) for tick in job(t.COMPUTING, gpus=())]
+    assert kinds(report_of(ticks)) == found

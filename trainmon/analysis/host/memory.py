@@ -8,15 +8,21 @@ from typing import Literal, NamedTuple
 
 from trainmon.analysis.gpu.card import Card
 from trainmon.schema.gpu import Gpu
-from trainmon.schema.tick import Tick
+from trainmon.schema.tick import Process, Tick
 
 PoolName = Literal["cgroup", "host", "shm", "gpu"]
 
 _PARTS = 4
 _SHORTEST, _SHORTEST_FOR_OTHERS = 7.0, 120.0
+_STARTING = 30.0
+"""Seconds in which a child of the trainer grows by its imports and its copy of the data set."""
 _SMALLEST_GAIN = 8 << 20
 _STEADY, _A_DIP = 0.5, 0.01
 _KEPT_EVERY, _KEPT_LEVELS = 10.0, 360
+
+
+_Sizes = dict[tuple[int, float], int]
+"""By a process's PID and start."""
 
 
 class MemoryUse(NamedTuple):
@@ -24,7 +30,10 @@ class MemoryUse(NamedTuple):
     used: dict[PoolName, int]
     job: int
     """Summed over forks, which share most of it: only its rise means anything."""
-    job_on_gpu: int | None = None
+    job_on_gpu: int | None
+    private: _Sizes
+    """Of the trainer, and of the children that have got past their start. So is `shared`."""
+    shared: _Sizes
 
 
 class Growth(NamedTuple):
@@ -42,8 +51,11 @@ class Pool:
     used: int
     """The least in the last few ticks, so that one batch in flight does not count."""
     growth: Growth | None
+    """The job's own."""
     held: int
     """The part of `used` that may be the job's."""
+    filling: Growth | None
+    """A lasting rise of `used`, whoever causes it."""
 
     @property
     def time_left(self) -> float:
@@ -57,10 +69,24 @@ def memory_uses(ticks: Sequence[Tick], card: Card | None) -> list[MemoryUse]:
             {name: used for name, (used, _) in _pools(tick, card).items()},
             sum(each.private_memory or 0 for each in tick.processes),
             _job_on_gpu(tick, card) if card else None,
+            {(each.pid, each.started): _private(each) for each in _settled(tick)},
+            {(each.pid, each.started): each.memory - _private(each) for each in _settled(tick)},
         )
         for tick in ticks
         if tick.processes
     ]
+
+
+def is_starting(process: Process, time: float) -> bool:
+    return process.role != "trainer" and time - process.started < _STARTING
+
+
+def _settled(tick: Tick) -> list[Process]:
+    return [each for each in tick.processes if not is_starting(each, tick.time)]
+
+
+def _private(process: Process) -> int:
+    return process.memory if process.private_memory is None else process.private_memory
 
 
 def thinned(kept: Sequence[MemoryUse], latest: Sequence[MemoryUse]) -> tuple[MemoryUse, ...]:
@@ -75,10 +101,11 @@ def pools_of(
     pools = []
     for name, (latest, size) in _pools(ticks[-1], card).items():
         growth = _growth_of(name, kept) or _growth_of(name, levels)
+        filling = _filling_of(name, kept) or _filling_of(name, levels)
         recent = (level.used[name] for level in levels[-3:] if name in level.used)
         used = latest if growth else min(recent, default=latest)
         own = {"host": levels[-1].job, "gpu": levels[-1].job_on_gpu}.get(name) if levels else None
-        pools.append(Pool(name, size, used, growth, min(used, own or used)))
+        pools.append(Pool(name, size, used, growth, min(used, own or used), filling))
     return pools
 
 
@@ -89,7 +116,8 @@ def _reading(tick: Tick, card: Card) -> Gpu | None:
 def _job_on_gpu(tick: Tick, card: Card) -> int | None:
     if (gpu := _reading(tick, card)) is None:
         return None
-    return card.job_memory_in(gpu) if card.shared else gpu.memory_used
+    listed = card.job_memory_in(gpu)
+    return gpu.memory_used if listed is None and not card.shared else listed
 
 
 def _pools(tick: Tick, card: Card | None) -> dict[PoolName, tuple[int, int]]:
@@ -108,12 +136,31 @@ def _pools(tick: Tick, card: Card | None) -> dict[PoolName, tuple[int, int]]:
 def _growth_of(name: PoolName, levels: Sequence[MemoryUse]) -> Growth | None:
     if name == "gpu":
         return steady_growth([(each.time, each.job_on_gpu) for each in levels if each.job_on_gpu])
-    pool = steady_growth([(each.time, each.used[name]) for each in levels if name in each.used])
-    if name != "host":
-        return pool
-    # Pages that forked workers copy show only on the host, but so does every other process.
-    lasting = pool if pool and pool.seconds >= _SHORTEST_FOR_OTHERS else None
-    return steady_growth([(each.time, each.job) for each in levels]) or lasting
+    sizes = [(each.time, each.shared if name == "shm" else each.private) for each in levels]
+    own = steady_growth(_gains(sizes))
+    if name == "host" or own is None:  # Other programs make the host's level too uneven to ask.
+        return own
+    pool = _rise_of(name, levels)
+    return min(pool, own, key=lambda each: each.rate) if pool else None
+
+
+def _filling_of(name: PoolName, levels: Sequence[MemoryUse]) -> Growth | None:
+    """By other programs, or by forked workers: a page that they copy was in their size before."""
+    rise = _rise_of(name, levels) if name != "gpu" else None
+    return rise if rise and rise.seconds >= _SHORTEST_FOR_OTHERS else None
+
+
+def _rise_of(name: PoolName, levels: Sequence[MemoryUse]) -> Growth | None:
+    return steady_growth([(each.time, each.used[name]) for each in levels if name in each.used])
+
+
+def _gains(series: Sequence[tuple[float, _Sizes]]) -> list[tuple[float, int]]:
+    """What the processes have gained since each was first seen. One that joins adds nothing."""
+    first: _Sizes = {}
+    return [
+        (time, sum(size - first.setdefault(process, size) for process, size in sizes.items()))
+        for time, sizes in series
+    ]
 
 
 def steady_growth(series: Sequence[tuple[float, int]]) -> Growth | None:

@@ -1,8 +1,9 @@
 """Memory is nearly full, fills steadily, or is being swapped."""
 
 import math
+from dataclasses import replace
 
-from trainmon.analysis.host.memory import Pool, PoolName
+from trainmon.analysis.host.memory import Pool, PoolName, is_starting
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.rule import Rule
@@ -33,6 +34,7 @@ _LEAKS = (
     "Look for a list that keeps a tensor or a loss from every step, or a cache with no bound. "
     "If the growth is a cache that is meant to fill, check that it fits."
 )
+_OTHERS = "See what else holds that memory: other programs (`top -o %MEM`), or files in /dev/shm."
 
 
 def judge(summary: Summary) -> Claim | None:
@@ -44,6 +46,9 @@ def judge(summary: Summary) -> Claim | None:
         for each in pools
         if _leaks(summary, each) or _full(each) >= _NEARLY_FULL.get(each.name, math.inf)
     ]
+    filling = [each for each in map(_as_filled, pools) if _within(each, _TRUSTED_FORESIGHT)]
+    if filling and not any(_leaks(summary, each) for each in pressed):
+        return _filled_up(summary, min(filling, key=lambda each: each.time_left))
     if not pressed:
         return None
     pool = min(pressed, key=lambda each: each.time_left)
@@ -59,6 +64,9 @@ def judge(summary: Summary) -> Claim | None:
         )
         evidence.append(f"It has risen steadily for {timespan(pool.growth.seconds)}.")
         advice.insert(0, _LEAKS)
+    elif pool.name != "shm" and _resident(summary) < _MOST_OF_THE_ROOM * pool.used:
+        evidence.append(f"The job's processes hold at most {size(_resident(summary))} of it.")
+        advice = [_OTHERS]
     return Claim(
         kind="memory_pressure",
         summary=sentence,
@@ -71,6 +79,38 @@ def judge(summary: Summary) -> Claim | None:
         # A long extrapolation is too weak to go ahead of a loss that was measured.
         fails_in=pool.time_left if _within(pool, _FORESIGHT_IF_UNEVEN) else math.inf,
     )
+
+
+def _as_filled(pool: Pool) -> Pool:
+    """With the growth of the whole pool in place of the job's."""
+    return replace(pool, growth=pool.filling)
+
+
+def _filled_up(summary: Summary, pool: Pool) -> Claim:
+    """The job will fail all the same, but nothing shows that it is the cause."""
+    advice = [_OTHERS]
+    if summary.living[-1].workers and pool.name != "shm":
+        advice.append(
+            "If nothing else grows, forked workers may be copying the data set's Python lists and "
+            "dicts, which does not show in their size: keep those in flat arrays."
+        )
+    return Claim(
+        kind="memory_pressure",
+        summary=f"At the rate that it is filling, {_NAMES[pool.name]} is used up in "
+        f"{timespan(pool.time_left)}. The size of the job's processes does not explain that.",
+        cost=0.0,
+        margin=0.0,
+        speedup=None,
+        location=None,
+        evidence=[_level(pool), f"The job's processes hold at most {size(_resident(summary))}."],
+        advice=advice,
+        fails_in=pool.time_left,
+    )
+
+
+def _resident(summary: Summary) -> int:
+    """Pages that forks share count several times."""
+    return sum(each.memory for each in summary.living[-1].processes)
 
 
 def notes(summary: Summary) -> list[str]:
@@ -110,9 +150,12 @@ def _full(pool: Pool) -> float:
 
 
 def _runs_out(summary: Summary, pool: Pool) -> bool:
+    tick = summary.living[-1]
+    # To start a worker, the trainer pickles the data set, and that memory comes back.
+    if not summary.pace.steps and any(is_starting(each, tick.time) for each in tick.processes):
+        return False
     if not (pool.growth and pool.growth.straight):
         return _within(pool, _FORESIGHT_IF_UNEVEN)
-    tick = summary.living[-1]
     young = any(tick.time - p.started < _YOUNG for p in tick.processes if p.role != "other")
     return _within(pool, _FORESIGHT_IF_YOUNG if young else _FORESIGHT)
 
