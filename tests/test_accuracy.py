@@ -27,6 +27,7 @@ CAPTURED = [
     for c in CASES
     if c.device != "cuda" or storage.capture_path(storage.DEFAULT_FOLDER, c.name).exists()
 ]
+BY_THE_JOBS_OWN_CODE = {"logging", "checkpoint", "costly_code", "host_bound"}
 NAMES = [case.name for case in CAPTURED]
 
 
@@ -115,14 +116,25 @@ def renamed(value, name):
     return {key: renamed(each, name) for key, each in value.items()}
 
 
+def report_with_name(name, function):
+    """The capture's report, with every function of the job's own called that."""
+    capture = msgspec.to_builtins(storage.load(storage.capture_path(storage.DEFAULT_FOLDER, name)))
+    capture = renamed(json.loads(json.dumps(capture)), function)
+    watch = Watch()
+    for tick in msgspec.json.decode(msgspec.json.encode(capture), type=storage.Capture).readings:
+        watch.add(tick)
+    return watch.report()
+
+
 @pytest.mark.parametrize("name", [case.name for case in CAPTURED if not case.faults])
 def test_misleading_names_raise_no_alarm(name):
-    capture = msgspec.to_builtins(storage.load(storage.capture_path(storage.DEFAULT_FOLDER, name)))
-    capture = json.loads(json.dumps(capture))
     for misleading in ("log_weights", "evaluate", "save_checkpoint", "get_batch", "backward"):
-        watch = Watch()
-        for tick in msgspec.json.decode(
-            msgspec.json.encode(renamed(capture, misleading)), type=storage.Capture
-        ).readings:
-            watch.add(tick)
-        assert (misleading, watch.report().findings) == (misleading, [])
+        assert (misleading, report_with_name(name, misleading).findings) == (misleading, [])
+
+
+@pytest.mark.parametrize("name", [case.name for case in CAPTURED if case.faults])
+def test_a_fault_is_found_whatever_the_functions_are_called(name):
+    """A name may only choose between kinds that have the same remedy."""
+    first, unnamed = score_of(name).first, report_with_name(name, "work").findings[0]
+    assert unnamed.kind == first.kind or {first.kind, unnamed.kind} <= BY_THE_JOBS_OWN_CODE
+    assert unnamed.cost == pytest.approx(first.cost, abs=0.1)
