@@ -63,11 +63,12 @@ def steps_an_environment(node: ast.AST) -> bool:
     return False
 
 
-def returns_a_transition(assignment: ast.Assign) -> bool:
-    """An observation, a reward and more, none of which it was given."""
-    target, given = assignment.targets[0], set(map(dotted, getattr(assignment.value, "args", ())))
-    names = [dotted(each) for each in target.elts] if isinstance(target, ast.Tuple) else []
-    return len(names) > 2 and given.isdisjoint(filter(None, names))
+def carries_its_state(assignment: ast.Assign) -> bool:
+    """The call is given a variable that it assigns, where an environment is given an action."""
+    arguments = getattr(assignment.value, "args", ())
+    given = (part for each in arguments for part in getattr(each, "elts", [each]))
+    assigned = {each.id for each in ast.walk(assignment.targets[0]) if isinstance(each, ast.Name)}
+    return any(isinstance(each, ast.Name) and each.id in assigned for each in given)
 
 
 def _applies_gradients(statement: ast.AugAssign | ast.Expr) -> bool:

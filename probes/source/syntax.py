@@ -10,9 +10,9 @@ from typing import NamedTuple
 from trainmon.probes.source import purposes
 from trainmon.probes.source.calls import (
     Operation,
+    carries_its_state,
     operations_in,
     precedence,
-    returns_a_transition,
     steps_an_environment,
 )
 from trainmon.probes.source.flow import Flows, flows_in
@@ -126,7 +126,7 @@ class _Reader:
         if not (isinstance(node, ast.Assign) and steps_an_environment(node)):
             return False
         differentiated = self.syntax.flows.get(node.lineno) in ("backward", "result")
-        return returns_a_transition(node) or not (self._gradients and differentiated)
+        return not (self._gradients and differentiated and carries_its_state(node))
 
     def _header(self, node: ast.For | ast.While | _Comprehension) -> LoopHeader:
         if isinstance(node, _COMPREHENSIONS):

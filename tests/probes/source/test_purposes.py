@@ -58,6 +58,8 @@ def test_a_loop_over_any_other_loader_may_validate(source, held_out):
     [
         ("h = cell.step(h)", None),
         ("out, h, c = cell.step(x, h, c)", None),
+        ("h = worlds.step(actions)", "rollout"),
+        ("h, reward, done = env.step(policy(h))", "rollout"),
         ("state, h, done, _ = env.step(action)", "rollout"),
     ],
 )
