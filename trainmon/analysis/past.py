@@ -1,16 +1,14 @@
 """The long window: the little that is kept of ticks that have left the short one."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from trainmon.analysis.hangs.spin import Spin
-from trainmon.analysis.hangs.standstill import Standstill
+from trainmon.analysis.hangs.standstill import Standstill, Stays
 from trainmon.analysis.host.memory import MemoryUse
 from trainmon.analysis.ledger.ledger import Ledger
 from trainmon.analysis.steps.decline import Period
 from trainmon.schema.report import NativeCheck
-from trainmon.schema.samples import Frame
 
 
 @dataclass(frozen=True)
@@ -19,7 +17,7 @@ class Past:
     has_stepped: bool = False
     ledger: Ledger = field(default_factory=Ledger)
     levels: tuple[MemoryUse, ...] = ()
-    longest_waits: Mapping[Frame, float] = field(default_factory=dict)
+    longest_waits: Stays = field(default_factory=dict)
     standstill: Standstill | None = None
     native: NativeCheck | None = None
     periods: tuple[Period, ...] = ()

@@ -3,6 +3,7 @@
 import re
 
 from trainmon.analysis.hangs.idleness import Idleness
+from trainmon.analysis.hangs.standstill import LONGER_THAN_A_PAUSE
 from trainmon.analysis.summary import Summary
 from trainmon.rules.hangs import is_stopped, waits_on
 from trainmon.rules.support import Claim
@@ -12,7 +13,6 @@ from trainmon.units import duration
 
 _INTERACTIVE = re.compile(r"ipykernel|ipython|^\S*python[\d.]*( -\w)*$")
 _STUCK: tuple[WaitKind, ...] = ("file_lock", "lock", "file")
-_LONGER_THAN_A_PAUSE = 60.0
 
 
 def idle_job_claim(summary: Summary, kind: Kind) -> Claim | None:
@@ -46,4 +46,4 @@ def _is_meant_to_work(summary: Summary, idle: Idleness) -> bool:
     if kind == "file_lock" or (idle.workers and kind != "sleep"):
         return True
     runs_torch = summary.runtime is None or summary.runtime.torch is not False
-    return idle.seconds >= _LONGER_THAN_A_PAUSE and runs_torch
+    return idle.seconds >= LONGER_THAN_A_PAUSE and runs_torch

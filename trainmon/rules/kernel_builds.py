@@ -1,12 +1,13 @@
 """Compiling by a library's own kernels, which goes on where `torch.compile` is not used at all."""
 
+from trainmon.analysis.hangs.spin import steps_done
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
 from trainmon.frameworks.known import kernel_compilers, pytorch
 from trainmon.frameworks.pattern import any_found
-from trainmon.schema.progress import STEP_NAMES
 
-_FIRST_STEPS, _LONGEST_START_UP = 3, 600.0
+_FIRST_STEPS = 3  # They build the kernels of forward, backward and the update for the first time.
+_LONGEST_START_UP = 600.0  # Seconds. In a younger job, a high count may be a resumed run's.
 
 
 def builds_kernels(trainer: TrainerTime) -> bool:
@@ -25,8 +26,5 @@ def builds_late(summary: Summary) -> bool:
     last, epoch = summary.living[-1], summary.pace.epoch
     if not (summary.trainer and last.trainer and builds_kernels(summary.trainer)):
         return False
-    readings = (each for tick in summary.ticks for each in tick.progress.counters)
-    counters = (each for reading in readings for each in reading.counters)
-    counts = [c.value for c in counters if c.name in STEP_NAMES or c.kind == "optimizer"]
-    done = max([(epoch and epoch.step) or 0, *counts])
+    done = max((epoch and epoch.step) or 0, steps_done(summary.ticks, summary.trainer))
     return done > _FIRST_STEPS and last.time - last.trainer.started > _LONGEST_START_UP

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from trainmon.analysis.gpu.use import gpu_use
-from trainmon.analysis.hangs.standstill import PATIENCE, ThreadState, thread_states
+from trainmon.analysis.hangs.standstill import PATIENCE, ThreadState, threads_since, ticks_since
 from trainmon.analysis.host.usage import usage_of
 from trainmon.schema.tick import Tick
 
-_STIRRING = 0.1
+_STIRRING = 0.1  # Of a core. The kernel counts CPU time too coarsely for less to show in a tick.
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,10 @@ def idleness_of(ticks: Sequence[Tick], earlier: float | None) -> Idleness | None
         since = since if earlier is None else min(since, earlier)
     if ticks[-1].time - since < PATIENCE:
         return None
-    recent = [tick for tick in ticks if tick.time >= since]
-    threads = thread_states(recent)
-    trainer = next((each for each in threads if each.usage.role == "trainer"), None)
-    gpu = gpu_use(recent, ticks[-1].runtime)
+    trainer, threads = threads_since(since, ticks)
+    gpu = gpu_use(ticks_since(since, ticks), ticks[-1].runtime)
     perhaps_its_own = gpu.match == "unclear" and any(card.load for card in gpu.cards)
-    if not trainer or any(each.works for each in threads) or gpu.computing or perhaps_its_own:
+    if gpu.computing or perhaps_its_own or not trainer or any(t.works for t in (trainer, *threads)):
         return None
     workers = [each for each in threads if each.usage.role == "worker"]
     return Idleness(since, ticks[-1].time - since, trainer, workers)

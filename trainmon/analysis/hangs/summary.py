@@ -1,19 +1,24 @@
 """Whether the job stands still, or has ended."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from trainmon.analysis.hangs.ending import ending_of
 from trainmon.analysis.hangs.idleness import Idleness, idleness_of
 from trainmon.analysis.hangs.spin import Spin, spin_of
-from trainmon.analysis.hangs.standstill import Standstill, longest_waits, standstill_of
+from trainmon.analysis.hangs.standstill import (
+    Standstill,
+    Stays,
+    last_advance,
+    longest_waits,
+    standstill_of,
+)
 from trainmon.analysis.past import Past
 from trainmon.analysis.stacks.code import Code
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.steps.pace import Pace
 from trainmon.schema.report import Ending
-from trainmon.schema.samples import Frame
 from trainmon.schema.tick import Tick
 
 
@@ -26,11 +31,21 @@ class HangSummary:
     pace: Pace
     past: Past
     without_stacks: bool
+    on_gpu: bool
 
     @cached_property
-    def longest_waits(self) -> Mapping[Frame, float]:
-        earlier = self.past.longest_waits
-        return longest_waits(self.trainer, earlier) if self.trainer else earlier
+    def longest_waits(self) -> Stays:
+        still, spin = self.past.standstill, self.past.spin
+        if self.trainer is None:
+            return self.past.longest_waits
+        longest = longest_waits(self.trainer, self.past.longest_waits)
+        # Only the counters show the end of a stay that outlasted the window, or that repeats.
+        counted = self.pace.still_since or 0.0
+        if still and _ended_by(max(counted, last_advance(self.living, self.trainer)), still):
+            longest[still.site] = max(longest.get(still.site, 0.0), still.seconds)
+        if spin and _ended_by(counted, spin):
+            longest[spin.loop] = max(longest.get(spin.loop, 0.0), spin.seconds)
+        return longest
 
     @cached_property
     def standstill(self) -> Standstill | None:
@@ -43,7 +58,8 @@ class HangSummary:
     def spin(self) -> Spin | None:
         if self.trainer is None or not self.pace.has_stepped:
             return None
-        return spin_of(self.living, self.trainer, self.pace.still_since, self.past.spin)
+        known = self.pace, self.longest_waits, self.past.spin, self.on_gpu
+        return spin_of(self.living, self.trainer, *known)
 
     @cached_property
     def idleness(self) -> Idleness | None:
@@ -52,3 +68,8 @@ class HangSummary:
     @cached_property
     def ending(self) -> Ending | None:
         return ending_of(self.ticks, self.code, self.trainer.thread_id if self.trainer else None)
+
+
+def _ended_by(counted: float, stay: Standstill | Spin) -> bool:
+    """The counter moved about when the stay was last seen. Its readings may lag by a tick."""
+    return counted > stay.since + stay.seconds - 2

@@ -15,8 +15,7 @@ from trainmon.origin import origin_of
 from trainmon.schema.report import HANGS, Location
 from trainmon.schema.samples import Frame, Stack
 
-_POLLING = 0.2
-"""A rendezvous looks for its peers a hundred times a second, which takes some of a core."""
+_POLLING = 0.2  # Of a core. A rendezvous looks for its peers a hundred times a second.
 _UPDATING = INNERMOST["backward"] + INNERMOST["optimizer"]
 _Path = tuple[tuple[str, int], ...]
 
@@ -58,7 +57,7 @@ def awaits_peers(member: JudgedRank) -> bool:
     if not (still and trainer and still.overdue) or still.trainer.usage.latest.state in "Tt":
         return False
     collective = in_collective(still.stack, trainer)
-    if still.gpu_at_work and still.trainer.kind in ("running", "lock", "other", None):
+    if still.awaits_gpu:
         # NCCL only queues its kernels, so the wait lands on any later line.
         very_long = still.seconds >= LONGER_THAN_ANY_STEP
         return still.gpu_spins or (collective and still.gpu_spins is None) or very_long

@@ -1,7 +1,7 @@
 """The trainer sleeps on one line, spins or retries, and nothing is working to end that."""
 
 from trainmon.analysis.hangs.spin import Spin
-from trainmon.analysis.hangs.standstill import LONGER_THAN_ANY_STEP, Standstill
+from trainmon.analysis.hangs.standstill import LONGER_THAN_A_PAUSE, LONGER_THAN_ANY_STEP, Standstill
 from trainmon.analysis.ranks.waiting import calls_a_collective
 from trainmon.analysis.summary import Summary
 from trainmon.frameworks.pattern import Pattern, any_found
@@ -20,7 +20,6 @@ from trainmon.rules.support import Claim
 from trainmon.schema.tick import WaitKind
 from trainmon.units import percent, place
 
-_LONGER_THAN_A_PAUSE_AT_START = 60.0
 _LOCK_LIBRARIES = (Pattern("torch/utils/file_baton.py"), Pattern("filelock/"))
 _AWAITING_RANKS = ("communication", "backward")
 _PROMPTS = (Pattern("ipykernel/"), Pattern("IPython/"), Pattern("_pyrepl/"))
@@ -40,8 +39,11 @@ def judge(summary: Summary) -> Claim | None:
     if summary.trainer is None:
         return idle_job_claim(summary, "blocked")
     spin, still = summary.hangs.spin, summary.hangs.standstill
-    if spin and (spin.busy or spin.loop.loop.does == "requests") and not summary.gpu.computing:
-        return _spinning(summary, spin)
+    if spin and spin.overdue and (spin.busy or spin.loop.loop.does == "requests"):
+        # A wait for other ranks spins too, and on a GPU it may land on any line.
+        awaits_ranks = summary.in_a_group and summary.gpu.computing and still is not None
+        if not (awaits_ranks or calls_a_collective(spin.stack)):
+            return _spinning(summary, spin)
     if still is None:
         return None
     location = summary.code.location(still.site)
@@ -51,14 +53,13 @@ def judge(summary: Summary) -> Claim | None:
         return hang_claim("blocked", still, reason, location, [], [resume])
     if not still.overdue or awaits_workers(still) or _may_end_by_itself(summary, still):
         return None
-    on_gpu = still.gpu_at_work and still.trainer.kind in ("running", "lock", "other", None)
-    if on_gpu and summary.pace.has_stepped and still.seconds >= LONGER_THAN_ANY_STEP:
+    if still.awaits_gpu and summary.pace.has_stepped and still.seconds >= LONGER_THAN_ANY_STEP:
         reason = f"the trainer has not left {location}, where it waits for the GPU"
         evidence = [f"GPU load is {percent(summary.gpu.load)}, which a hung kernel shows too."]
         advice = ["Look for a kernel that never ends, and for Xid errors in `dmesg`."]
         return hang_claim("blocked", still, reason, location, evidence, advice)
     helpers = [] if still.trainer.kind in _ONLY_OUTSIDERS_END else still.workers + still.others
-    if on_gpu or any(each.works for each in (still.trainer, *helpers)):
+    if still.awaits_gpu or any(each.works for each in (still.trainer, *helpers)):
         return None
     reason = f"the trainer {waits_on(still.trainer)}, at {location}"
     evidence = ["Nothing in the job uses a CPU or moves data to end the wait."]
@@ -77,12 +78,8 @@ def _spinning(summary: Summary, spin: Spin) -> Claim:
                 "fresh one for each pass."
             ]
     else:
-        peers = (
-            w.obstacle.name
-            for t in summary.ticks
-            for w in t.waits
-            if w.obstacle and w.kind == "network"
-        )
+        waits = (wait for tick in summary.ticks for wait in tick.waits if wait.kind == "network")
+        peers = (wait.obstacle.name for wait in waits if wait.obstacle)
         peer = summary.living[-1].progress.peer or next(peers, None) or "its server"
         reason = f"the trainer keeps retrying a request to {peer}, at {location}"
         advice = [
@@ -113,7 +110,7 @@ def _may_end_by_itself(summary: Summary, still: Standstill) -> bool:
     polling = still.trainer.polls and bool(loops) and loops[-1].loop.conditional
     left = still.trainer.obstacle.seconds_left if still.trainer.obstacle else None
     timed = still.trainer.kind == "sleep" and not polling
-    return timed and still.seconds + (left or 0.0) < _LONGER_THAN_A_PAUSE_AT_START
+    return timed and still.seconds + (left or 0.0) < LONGER_THAN_A_PAUSE
 
 
 def _advice(still: Standstill) -> list[str]:
