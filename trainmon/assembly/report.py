@@ -1,11 +1,11 @@
 """Puts a summary and its diagnosis together as a Report."""
 
-from itertools import pairwise
 from typing import Literal, get_args
 
 from msgspec.structs import replace
 
 from trainmon.analysis.gpu.topology import link_rows
+from trainmon.analysis.host.cpu import own_cpu
 from trainmon.analysis.host.traffic import disks_of, traffic_of
 from trainmon.analysis.host.usage import ratio
 from trainmon.analysis.ledger.bookings import total
@@ -43,7 +43,6 @@ _WORTH_A_NOTE = 3.0
 
 def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Report:
     trainer, last = summary.trainer, summary.ticks[-1]
-    own_cpu = _own_cpu(summary)
     samples = trainer.reads if trainer else None
     return Report(
         verdict=diagnosis.verdict,
@@ -65,7 +64,7 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
             seconds=round(summary.seconds, 1),
             samples=samples,
             job_ended=last.ended,
-            own_cpu=rounded(own_cpu),
+            own_cpu=rounded(own_cpu(summary.living)),
             samples_per_second=rounded(ratio(samples, summary.seconds)),
         ),
         hot_lines=_hot("trainer", trainer.hot() if trainer else [])
@@ -91,12 +90,6 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
         pipeline=stages.rows if (stages := summary.loader.stages) else None,
         sample_size=stages.reading.sample_size if stages else None,
     )
-
-
-def _own_cpu(summary: Summary) -> float | None:
-    """A collector that has reconnected counts from zero again."""
-    used = (b.own_cpu_time - a.own_cpu_time for a, b in pairwise(summary.living))
-    return ratio(sum(max(0.0, each) for each in used), summary.seconds)
 
 
 def in_order(phases: dict[Phase, float]) -> dict[Phase, float]:

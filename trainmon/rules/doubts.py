@@ -120,6 +120,8 @@ def _asleep_in_the_model(summary: Summary, trainer: TrainerTime) -> str | None:
     if usage is None:
         return None
     awake = (max(usage.running, usage.cpu) + (usage.queued or 0.0)) / usage.seconds
+    if (cpu := summary.host.cpu) and cpu.quota:
+        awake += cpu.ours  # What we use of its quota stops it, which looks like sleep.
     asleep = trainer.share(*patterns.MODEL_PHASES) - awake
     if wait and summary.ticks[-1].rank:
         asleep -= max(0.0, wait.share - trainer.share("communication"))

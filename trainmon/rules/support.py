@@ -68,7 +68,8 @@ def waiting_for_cores(summary: Summary, cpu: CpuUse) -> float:
     throttled = cpu.throttled / (cpu.throttled + cpu.used) if cpu.throttled > 0 else 0.0
     loading = summary.loader.loading
     waiting = loading.trainer_share if loading and loading.workers else 0.0
-    in_workers = max(loading.queued or 0.0, throttled) if loading and waiting else 0.0
+    queued = (loading.queued or 0.0) * (1 - cpu.queued_for_us) if loading else 0.0
+    in_workers = max(queued, throttled)
     stopped = cpu.trainer_running * throttled / (1 - throttled) if throttled < 1 else 1.0
     return waiting * in_workers + min(max(cpu.trainer_queued or 0.0, stopped), 1 - waiting)
 

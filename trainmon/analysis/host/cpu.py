@@ -3,13 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 from trainmon.analysis.host.usage import Usage, ratio, total
 from trainmon.schema.tick import Quota, Tick
 
+_OUR_PROGRAMS = ("trainmon", "py-spy")
 
-@dataclass(frozen=True)
-class Rival:
+
+class Rival(NamedTuple):
     pid: int
     name: str
     cores: float
@@ -17,7 +20,7 @@ class Rival:
 
 @dataclass(frozen=True)
 class CpuUse:
-    """Amounts are in cores, averaged over the window."""
+    """Amounts are in cores, averaged over the window, as they would be without trainmon."""
 
     used: float
     queued: float | None
@@ -32,6 +35,10 @@ class CpuUse:
     trainer_queued: float | None
     peers: float
     """What the job's other ranks use of the same cores."""
+    ours: float
+    """What trainmon takes of them."""
+    queued_for_us: float
+    """The part of the job's waits for a core that this brings about."""
 
     @property
     def host_cores(self) -> int | None:
@@ -66,25 +73,54 @@ def cpu_use(ticks: Sequence[Tick], usage: Sequence[Usage], seconds: float) -> Cp
         return None
     worker_cores = {core for each in usage if each.role == "worker" for core in each.latest.cores}
     allowed = tuple(sorted({*trainer.latest.cores, *worker_cores}))
-    quotas = [(tick.time, tick.limits.quota) for tick in ticks if tick.limits and tick.limits.quota]
-    throttled = None
-    if quotas and quotas[0][1].cgroup == quotas[-1][1].cgroup:
-        throttled = ratio(
-            quotas[-1][1].throttled - quotas[0][1].throttled, quotas[-1][0] - quotas[0][0]
-        )
+    used, peers, rivals = sum(each.cpu for each in usage) / seconds, _peers(ticks), _rivals(ticks)
+    # A second trainmon, or the screen of this one, shows as a neighbour.
+    own = (own_cpu(ticks) or 0.0) + sum(r.cores for r in rivals if r.name in _OUR_PROGRAMS)
+    rivals = [each for each in rivals if each.name not in _OUR_PROGRAMS]
+    busy = _core_busy(ticks)
+    on_its_cores = sum(busy.get(core, 0.0) for core in allowed)
+    unexplained = on_its_cores - used - peers - sum(each.cores for each in rivals)
+    ours = min(own, max(0.0, unexplained))
+    # Without us, the job would get its part of what we take.
+    regained = ours * used / max(used, on_its_cores - ours) if used else 0.0
+    queued = ratio(total(each.all_queued for each in usage), seconds)
+    for_us = min(1.0, regained / queued) if queued else 0.0
+    trainer_queued = ratio(trainer.queued, trainer.seconds)
+    quota, throttled = _throttling(ticks, used + peers, own)
     return CpuUse(
-        used=sum(each.cpu for each in usage) / seconds,
-        queued=ratio(total(each.all_queued for each in usage), seconds),
+        used=used,
+        queued=queued and queued * (1 - for_us),
         allowed=allowed,
         worker_cores=tuple(sorted(worker_cores)),
-        core_busy=_core_busy(ticks, seconds),
-        quota=quotas[-1][1] if quotas else None,
-        throttled=throttled or 0.0,
-        rivals=_rivals(ticks),
+        core_busy=_without(own, busy),
+        quota=quota,
+        throttled=throttled,
+        rivals=rivals,
         trainer_running=trainer.running / trainer.seconds,
-        trainer_queued=ratio(trainer.queued, trainer.seconds),
-        peers=_peers(ticks),
+        trainer_queued=trainer_queued and trainer_queued * (1 - for_us),
+        peers=peers,
+        ours=ours,
+        queued_for_us=for_us,
     )
+
+
+def own_cpu(ticks: Sequence[Tick]) -> float | None:
+    """The cores that trainmon uses. A collector that has reconnected counts from zero again."""
+    used = (max(0.0, b.own_cpu_time - a.own_cpu_time) for a, b in pairwise(ticks))
+    return ratio(sum(used), ticks[-1].time - ticks[0].time)
+
+
+def _throttling(ticks: Sequence[Tick], used: float, own: float) -> tuple[Quota | None, float]:
+    quotas = [(tick.time, tick.limits.quota) for tick in ticks if tick.limits and tick.limits.quota]
+    if not quotas:
+        return None, 0.0
+    (start, first), (end, quota) = quotas[0], quotas[-1]
+    if first.cgroup != quota.cgroup or not used or end == start:
+        return quota, 0.0
+    throttled = (quota.throttled - first.throttled) / (end - start)
+    # In the job's container, we use what it leaves of the quota, and are throttled along with it.
+    ours = min(own, max(0.0, quota.cores - used))
+    return quota, max(0.0, throttled * used / (used + ours) - ours)
 
 
 def _peers(ticks: Sequence[Tick]) -> float:
@@ -92,19 +128,21 @@ def _peers(ticks: Sequence[Tick]) -> float:
     return (ratio(used[-1][1] - used[0][1], used[-1][0] - used[0][0]) or 0.0) if used else 0.0
 
 
-def _core_busy(ticks: Sequence[Tick], seconds: float) -> dict[int, float]:
-    """Without trainmon's own load, which goes away when it does."""
+def _core_busy(ticks: Sequence[Tick]) -> dict[int, float]:
     hosts = [(tick.time, tick.host.core_busy) for tick in ticks if tick.host]
     if len(hosts) < 2:
         return {}
     (start, before), (end, after) = hosts[0], hosts[-1]
-    busy = {core: (after[core] - before[core]) / (end - start) for core in after if core in before}
-    own = (ticks[-1].own_cpu_time - ticks[0].own_cpu_time) / seconds
-    # The scheduler places our short bursts on the least busy cores.
+    return {core: (after[core] - before[core]) / (end - start) for core in after if core in before}
+
+
+def _without(own: float, busy: dict[int, float]) -> dict[int, float]:
+    """The scheduler places our short bursts on the least busy cores."""
+    left = dict(busy)
     for core in sorted(busy, key=busy.__getitem__):
-        ours = min(own, busy[core])
-        busy[core], own = min(1.0, busy[core] - ours), own - ours
-    return busy
+        left[core] = min(1.0, max(0.0, busy[core] - own))
+        own = max(0.0, own - busy[core])
+    return left
 
 
 def _rivals(ticks: Sequence[Tick]) -> list[Rival]:

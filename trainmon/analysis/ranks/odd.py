@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 from statistics import fmean, median_high
@@ -79,13 +78,12 @@ def occasions(member: JudgedRank, hot: Hot) -> int:
 
 def extra_queueing(split: Split) -> float:
     """How much longer than the others the slowest waits for a core."""
-    return max(0.0, _queued([split.slowest]) - _queued(split.sample))
+    return max(0.0, _queued(split.slowest) - fmean(map(_queued, split.sample)))
 
 
-def _queued(members: Iterable[JudgedRank]) -> float:
-    return fmean(
-        (each.summary.host.cpu and each.summary.host.cpu.trainer_queued) or 0.0 for each in members
-    )
+def _queued(member: JudgedRank) -> float:
+    usage = member.summary.host.trainer_usage
+    return (usage.queued or 0.0) / usage.seconds if usage else 0.0
 
 
 def _working_lines(member: JudgedRank) -> list[Hot]:

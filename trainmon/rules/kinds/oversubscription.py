@@ -26,7 +26,7 @@ def judge(summary: Summary) -> Claim | None:
     threads = median(sum(each) for each in counts)
     processes = median(sum(map(bool, each)) for each in counts)
     # Ranks that share cores each have a part of them.
-    capacity, idle = cpu.capacity * cpu.part, cpu.idle * cpu.part
+    capacity, idle = cpu.capacity * cpu.part, max(0.0, cpu.idle - cpu.ours) * cpu.part
     if threads <= _TOO_MANY * math.ceil(round(capacity, 1)) or cpu.queued < _QUEUEING * capacity:
         return None
     # Many workers of one thread each just fill the host, and so do their feeder threads.

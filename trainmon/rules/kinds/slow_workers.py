@@ -37,10 +37,8 @@ def _workers(summary: Summary, loading: Loading) -> Claim | None:
     wait, computing = loading.trainer_share, 1 - loading.storage_share
     if computing < _OWN_WORK or loading.busy < _WORKING_WHILE_AWAITED * wait:
         return None
-    cost, margin = (
-        capped_by_gpu(summary, loading.saved_by_removing(computing)),
-        margin_of_share(summary, wait),
-    )
+    waited = loading.saved_by_removing(computing) - _held_up_by_us(summary, loading)
+    cost, margin = capped_by_gpu(summary, waited), margin_of_share(summary, wait)
     crowding = _taken_from_the_trainer(summary, loading)
     cost = max(cost, crowding)
     reads = {hot.location for hot in loading.hot_reads} if computing < 0.8 else set()
@@ -92,6 +90,12 @@ def _workers(summary: Summary, loading: Loading) -> Claim | None:
         evidence=evidence + gpu_evidence(summary),
         advice=workers + cheaper if easiest else cheaper + workers,
     )
+
+
+def _held_up_by_us(summary: Summary, loading: Loading) -> float:
+    """The share of a worker's time in which trainmon has its core."""
+    queued = (loading.queued or 0.0) * loading.busy / loading.workers
+    return queued * summary.host.cpu.queued_for_us if summary.host.cpu else 0.0
 
 
 def _taken_from_the_trainer(summary: Summary, loading: Loading) -> float:

@@ -32,8 +32,9 @@ def _one_rank(team: Ranks, split: Split) -> Claim | None:
     cause, cost = _own_cause(slowest, split.sample, split.gap), split.gap
     if line and cause and cause.kind == "sync_point":
         cause = None  # The others have that sync too, and only this rank has work before it.
-    if not (cause and cause.kind in _LACKS_CORES):
-        cost -= extra_queueing(split)  # The scheduler may have put trainmon on its core.
+    # The scheduler may have put trainmon on its core.
+    cpu, lacks_cores = slowest.summary.host.cpu, cause and cause.kind in _LACKS_CORES
+    cost -= extra_queueing(split) * (cpu.queued_for_us if cpu and lacks_cores else 1.0)
     if cost <= 0 or not _in_step(split) or (not cause and _happened_once(slowest, line, cost)):
         return None
     # Under the same work, one core may run a fifth slower than another.
@@ -163,6 +164,7 @@ def _in_turns(team: Ranks) -> Claim | None:
     in_turns = min(wait.share * (1 - wait.together) for wait in waits.values())
     # With fewer cores than ranks they must take turns, and no core stands idle for it.
     cost = min(in_turns, cpu.idle / max(cpu.idle + cpu.used + cpu.peers, 1.0))
+    cost -= cpu.ours * cpu.queued_for_us  # All wait for whichever rank trainmon has displaced.
     if cost <= _USUAL_JITTER:
         return None
     margin, lands = max(wait.margin for wait in waits.values()), waits[first].lands
