@@ -20,7 +20,7 @@ from tests.support.processes import TRAINMON
 from trainmon.demo.launch import running
 from trainmon.demo.scenarios import DEFAULT, SCENARIOS
 
-VIEWS = {"1": "Hot lines", "2": "What to do", "3": "Stalls", "4": "libraries folded", "6": "Queued"}
+VIEWS = {"1": "Share", "2": "What to do", "3": "Stalls", "4": "libraries folded", "6": "Queued"}
 SETTLING, SECONDS_A_VIEW, KEY_ROUNDS = 35, 20, 8
 
 

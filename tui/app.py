@@ -53,7 +53,6 @@ class News(Message):
 class TrainmonApp(ThemedApp[None]):
     AUTO_FOCUS = None
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (150, "wide")]  # noqa: RUF012
-    VERTICAL_BREAKPOINTS = [(0, "short"), (50, "tall")]  # noqa: RUF012
     # The open view's bindings come before these.
     BINDINGS: ClassVar[list[BindingType]] = [
         ("q,ctrl+c", "quit"),

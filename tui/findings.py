@@ -6,7 +6,9 @@ from textual.content import Content
 from textual.events import Click
 
 from trainmon.render import timeline_wording, wording
+from trainmon.render.breakdown import breakdown
 from trainmon.schema.report import Finding, Kind, Report
+from trainmon.tui.breakdown import breakdown_lines
 from trainmon.tui.panel import Hint, Scrolling
 from trainmon.tui.source import source_lines
 from trainmon.tui.text import ADVICE, BLANK, FIGURE, LABEL, beside, labelled, wrapped
@@ -83,14 +85,20 @@ def _in_full(finding: Finding, width: int, height: int) -> list[Content]:
     shares = f", with the {wording.SHARES_OF[finding.source.of]}" if finding.source else ""
     heading = wrapped(f"{place.file}{shares}", room, style=LABEL)
     if room < width:
-        return beside(summary + rest, room, heading + source_lines(finding))
+        return beside(summary + rest, room, heading + source_lines(finding, room))
     left = max(_FEWEST_SOURCE_LINES, height - len(summary + heading + rest) - 1)
-    return [*summary, *heading, *source_lines(finding, left), BLANK, *rest]
+    return [*summary, *heading, *source_lines(finding, room, left), BLANK, *rest]
 
 
 def _about_the_job(report: Report, width: int) -> Iterator[Content]:
     if not report.findings:
         yield from (*wrapped(wording.headline(report), width, style=FIGURE), BLANK)
+    if (shown := breakdown(report)).rows:
+        yield from (
+            Content.styled(shown.table.title, FIGURE),
+            *breakdown_lines(shown, width),
+            BLANK,
+        )
     yield from opportunity_lines(report, width)
     if report.ending:
         yield from wrapped(report.ending.summary, width, style=FIGURE)

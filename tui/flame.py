@@ -167,7 +167,7 @@ class FlameGraph(Panel):
             source = excerpt_at(
                 call.frame.file, call.frame.line, stacks.lines, self._shares(stacks)
             )
-            return lines + excerpt_lines(source, call.frame.line, max(1, room - 2))
+            return lines + excerpt_lines(source, call.frame.line, max(1, room - 2), width)
         return lines + wrapped(_HOW_TO_READ, width, style=LABEL)
 
 

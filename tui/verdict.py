@@ -31,7 +31,10 @@ class VerdictPanel(Panel):
             ]
         first, *others = report.findings
         shows_source = not (first.source and self.screen.has_class("wide"))
-        room = height - len(lines) - len(source_lines(first, 1)) * shows_source
+        source = source_lines(first, width, 1) if shows_source else []
+        if source[1:] and first.advice and len(lines) + len(source) >= height:
+            source = [source[0].truncate(width - 1) + "…"]  # Its end would push out the advice.
+        room = height - len(lines) - len(source)
         items = [wrapped(each, width, "→ ", ADVICE) for each in wording.advice(first)]
         items += (wrapped(each, width, "· ") for each in first.evidence)
         # A straggler's sentence already holds its own cause.
@@ -45,5 +48,6 @@ class VerdictPanel(Panel):
             elif first.advice and item is items[0]:
                 rest.append(Content.styled(f"→ {first.advice[0]}", ADVICE))
         spare = room - len(rest)
-        source = source_lines(first, min(_EXCERPT, 1 + spare) if spare >= 2 else 1)
-        return lines + source * shows_source + rest
+        if source and spare >= 2:
+            source = source_lines(first, width, min(_EXCERPT, len(source) + spare))
+        return lines + source + rest

@@ -16,20 +16,19 @@ def test_everything_fits_80_by_24():
         "Training waits for data 80% of the time",
         "data.py:7",
         "also: GPU starved",
-        "data 80%",
+        "Where a step's 200 ms go",
         "5.0 steps/s",
         "20% load",
         "2.2 of 8 cores",
         "Disk",
-        "Trainer and 2 workers",
-        "Hot lines",
         "q quit",
     ):
         assert part in screen
 
 
 def test_many_workers_are_counted_where_they_do_not_fit():
-    assert " more" in screen_of(starved(workers=64))
+    screen = screen_of(starved(workers=64), (160, 45))
+    assert all(part in screen for part in ("Trainer and 64 workers", "more: press 6", "Hot lines"))
 
 
 @pytest.mark.parametrize("keys", ["1", "2", "5"])

@@ -8,6 +8,7 @@ import jinja2
 
 from trainmon import __version__, units
 from trainmon.render import inside, rank_wording, tables, timeline_wording, wording
+from trainmon.render.breakdown import breakdown
 from trainmon.render.charts import lanes_of
 from trainmon.render.colours import palette
 from trainmon.render.drawings import Axis, boxes
@@ -43,6 +44,7 @@ def render_html(report: Report) -> str:
         wording=wording,
         timeline_wording=timeline_wording,
         rank_wording=rank_wording,
+        breakdown=breakdown(report),
         axis=Axis(report.history),
         lanes=lanes_of(report),
         flames={

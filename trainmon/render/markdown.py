@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from msgspec.structs import replace
-
 from trainmon.render import inside, rank_wording, tables, timeline_wording, wording
+from trainmon.render.breakdown import breakdown, with_bars
 from trainmon.render.text import aligned
 from trainmon.schema.report import Finding, Report
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|~&#!$@]|(?<=\w):(?=//)")
 _HOT_LINES, _RANKS, _SOURCE_LINES, _MODULES = 8, 16, 5, 20
+_BAR = 10  # A mark for each tenth.
 
 
 def escaped(text: str) -> str:
@@ -25,11 +25,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def render_markdown(report: Report) -> str:
-    hottest = sorted(report.hot_lines, key=lambda hot: -hot.share)[:_HOT_LINES]
     blocks = [
         f"## {wording.TITLES[report.verdict]}",
         escaped(wording.headline(report)),
         *(_finding(rank, each) for rank, each in enumerate(report.findings, 1)),
+        _breakdown(report),
         _opportunities(report),
         _tree(inside.data_tree(report)),
         _tree(inside.model_tree(report, _MODULES)),
@@ -38,7 +38,7 @@ def render_markdown(report: Report) -> str:
         _ending(report),
         table(("From", "Time", "For", "Verdict", "At"), timeline_wording.timeline(report)),
         _table(tables.sync_table(report)),
-        _table(tables.hot_table(replace(report, hot_lines=hottest))),
+        _table(tables.hot_table(report, _HOT_LINES)),
         table(("Reading", "Value"), wording.facts(report) + wording.system(report)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -63,6 +63,13 @@ def _finding(rank: int, finding: Finding) -> str:
         *(f"**Do:** {escaped(a)}" for a in wording.advice(finding)),
     ]
     return "\n\n".join([*blocks, "\n".join(f"- {item}" for item in items)])
+
+
+def _breakdown(report: Report) -> str:
+    shown = breakdown(report)
+    if not shown.rows:
+        return ""
+    return f"### {shown.table.title}\n\n{_table(with_bars(shown, _BAR, '■'))}"
 
 
 def _opportunities(report: Report) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 from trainmon.render import gpu_wording
 from trainmon.schema.gpu import gpu_number
 from trainmon.schema.gpu_rows import GpuRow
-from trainmon.schema.report import Report
+from trainmon.schema.report import HotLine, Report
 from trainmon.units import UNKNOWN, counted, number, percent, size, speed
 
 R = TypeVar("R")
@@ -154,10 +154,16 @@ def sync_table(report: Report) -> Table:
     )
 
 
-def hot_table(report: Report) -> Table:
+def hot_lines(report: Report) -> list[HotLine]:
+    """The trainer's are left out where the breakdown has them."""
+    return [hot for hot in report.hot_lines if hot.process == "worker" or not report.breakdown]
+
+
+def hot_table(report: Report, most: int | None = None) -> Table:
+    hottest = sorted(hot_lines(report), key=lambda hot: -hot.share)[:most]
     return table(
         "Hot lines" if report.rank is None else f"Hot lines of rank {report.rank}",
-        report.hot_lines,
+        sorted(hottest, key=lambda hot: hot.process),
         {
             "In": lambda hot: Cell(hot.process),
             "Time": lambda hot: figure(hot.share, percent),

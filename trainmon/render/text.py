@@ -4,17 +4,21 @@ import textwrap
 from collections.abc import Sequence
 
 from trainmon.render import inside, rank_wording, tables, timeline_wording, wording
+from trainmon.render.breakdown import breakdown, with_bars
 from trainmon.schema.report import Finding, Report
 from trainmon.units import local, percent
 
 _WIDTH = 88
 _HOT_LINES, _SPANS, _RANKS, _MODULES = 4, 30, 16, 12
+_ROWS = 12  # Of the breakdown. The rest are a few percent each.
+_BAR = 10  # A mark for each tenth.
 
 
 def render_text(report: Report) -> str:
     blocks = [
         wrap(f"{report.verdict}: {wording.headline(report)}"),
         *(_finding(rank, finding) for rank, finding in enumerate(report.findings, 1)),
+        _breakdown(report),
         _opportunities(report),
         _ranks(report),
         "\n".join(aligned(rank_wording.node_table(report).texts)),
@@ -68,6 +72,28 @@ def _section(title: str, lines: Sequence[str]) -> str:
     return "\n  ".join([title, *lines]) if lines else ""
 
 
+def _breakdown(report: Report) -> str:
+    """A line's source goes beneath it, since the other columns fill the width."""
+    shown = breakdown(report, _ROWS)
+    if not shown.rows:
+        return ""
+    table = with_bars(shown, _BAR, "#")
+    columns = []
+    for at, texts in enumerate(zip(*table.texts, strict=True)):
+        if texts[0] != "Source":
+            pad, width = str.rjust if table.is_figure(at) else str.ljust, max(map(len, texts))
+            columns.append([pad(text, width) for text in texts])
+    header, *rows = ("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
+    lines, indent = [header], " " * header.index("Phase")
+    for row, line in zip(shown.rows, rows, strict=True):
+        lines.append(line)
+        if row.location and row.location.text:
+            lines.append(f"{indent}  {row.location.text}")
+    if shown.rest:
+        lines.append(f"and {shown.rest}, in JSON and HTML")
+    return _section(table.title, lines)
+
+
 def _opportunities(report: Report) -> str:
     pairs = map(inside.opportunity, report.opportunities)
     items = [
@@ -111,7 +137,7 @@ def _syncs(report: Report) -> str:
 def _hot_lines(report: Report) -> str:
     lines = []
     for process in ("trainer", "worker"):
-        hottest = [hot for hot in report.hot_lines if hot.process == process][:_HOT_LINES]
+        hottest = [hot for hot in tables.hot_lines(report) if hot.process == process][:_HOT_LINES]
         lines += [
             f"  {process:<8}{percent(hot.share):>4}  {hot.location}  "
             f"{hot.location.text or hot.location.function}"[:_WIDTH]

@@ -194,7 +194,6 @@ def facts(report: Report) -> list[tuple[str, str]]:
             else []
         ),
         *progress(report),
-        ("Phases", _phases(report)),
         *resources(report),
         *unread(report),
     ]
@@ -224,13 +223,6 @@ def system(report: Report) -> list[tuple[str, str]]:
         "Versions": ", ".join(f"{name} {each}" for name, each in versions.items() if each),
     }
     return [(name, text) for name, text in rows.items() if text]
-
-
-def _phases(report: Report) -> str:
-    if report.phases is None:
-        return "unknown"
-    ranked = sorted(report.phases.items(), key=lambda item: -item[1])
-    return ", ".join(f"{phase} {percent(share)}" for phase, share in ranked if share > 0.005)
 
 
 def gaps(report: Report) -> list[str]:
