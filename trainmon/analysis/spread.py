@@ -15,3 +15,8 @@ def margin_of_mean(parts: Sequence[float]) -> float | None:
         return None
     factor = _STUDENT[min(len(parts), MOST_PARTS) - 3]
     return factor * statistics.stdev(parts) / math.sqrt(len(parts))
+
+
+def if_telling(margin: float, rate: float) -> float | None:
+    """None for a margin that leaves even half the rate possible, since it says nothing."""
+    return round(margin, 3) if margin < rate / 2 else None

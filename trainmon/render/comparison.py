@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from trainmon.render import markdown, wording
 from trainmon.render.formats import Format, as_json
 from trainmon.render.inside_changes import inside_rows
+from trainmon.render.row_changes import ROW_HEADER, changed_rows
 from trainmon.render.text import aligned, wrap
 from trainmon.schema.comparison import Change, Comparison, Rate, in_samples, in_steps
 from trainmon.schema.report import Finding
@@ -17,14 +18,16 @@ _WORTH_A_ROW = 0.005
 def render_comparison(result: Comparison, format: Format) -> str:
     if format == "json":
         return as_json(result)
-    rows, findings = _rows(result), _findings(result)
+    rows, lines, findings = _rows(result), changed_rows(result), _findings(result)
     if format == "md":
         items = [f"**{name}:** {markdown.escaped(text)}" for name, text in findings]
         listed = "\n".join(f"- {item}" for item in items)
-        blocks = [f"**{result.summary}**", markdown.table(_HEADER, rows), listed]
+        tables = markdown.table(_HEADER, rows), markdown.table(ROW_HEADER, lines)
+        blocks = [f"**{result.summary}**", *tables, listed]
     else:
         listed = "\n".join(wrap(text, f"{name:<7}") for name, text in findings)
-        blocks = [wrap(result.summary), "\n".join(aligned([_HEADER, *rows])), listed]
+        by_line = "\n".join(aligned([ROW_HEADER, *lines])) if lines else ""
+        blocks = [wrap(result.summary), "\n".join(aligned([_HEADER, *rows])), by_line, listed]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
@@ -39,7 +42,7 @@ def _rows(result: Comparison) -> list[Sequence[str]]:
     if any(samples := [in_samples(each.steps) for each in sides]):
         rows.append(_rates("Samples", samples, result.change_in_samples))
     longest = max((max(p.before_ms or 0.0, p.after_ms or 0.0) for p in result.phases), default=0.0)
-    for phase in result.phases:
+    for phase in () if result.breakdown else result.phases:
         old, new = phase.before_ms, phase.after_ms
         if max(old or 0.0, new or 0.0) >= _WORTH_A_ROW * longest:
             gained = UNKNOWN if old is None or new is None else _within(new - old, None, "+")

@@ -3,6 +3,7 @@
 import math
 
 from trainmon.replay.inside import module_changes, setting_changes, stage_changes
+from trainmon.replay.rows import row_changes
 from trainmon.schema.comparison import (
     Change,
     Comparison,
@@ -27,6 +28,7 @@ def compare(before: Report, after: Report, names: tuple[str, str]) -> Comparison
         change=change,
         change_in_samples=of_samples,
         phases=_phases(before, after),
+        breakdown=row_changes(before, after),
         stages=stage_changes(before, after),
         modules=module_changes(before, after),
         settings=setting_changes(before, after),
@@ -108,5 +110,10 @@ def _notes(before: Report, after: Report) -> list[str]:
     for name, report in (("Before", before), ("After", after)):
         if report.verdict in ("unknown", "starting"):
             notes.append(f"{name} has no verdict, so its lack of findings shows nothing.")
+        if (steps := report.steps) and steps.margin is None and steps.source != "cycles":
+            notes.append(
+                f"{name} has no margin: it is too short or unsteady, or a long pause came only "
+                "once. Record it for longer."
+            )
         notes += [f"{name}: {note}" for note in report.damage or ()]
     return notes

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from trainmon.schema.pace import Steps
-from trainmon.schema.report import Finding, Phase, Verdict
+from trainmon.schema.report import Finding, Location, Phase, Verdict
 
 
 class Rate(NamedTuple):
@@ -47,6 +47,16 @@ class PhaseChange(Struct, frozen=True):
     after_ms: float | None
 
 
+class RowChange(Struct, frozen=True, kw_only=True):
+    """A row of the breakdown in both runs. Its time is None in a run that has no such row."""
+
+    phase: Phase | None
+    before_location: Location | None
+    after_location: Location | None
+    before_ms: float | None
+    after_ms: float | None
+
+
 class PartChange(Struct, frozen=True):
     """Milliseconds a sample for a stage, and a step for a module. None where it was not seen."""
 
@@ -70,6 +80,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
     """In steps."""
     change_in_samples: Change | None = None
     phases: list[PhaseChange]
+    breakdown: list[RowChange] | None = None
+    """The largest change first. None unless both runs have a breakdown and a rate."""
     stages: list[PartChange] = field(default_factory=list)
     modules: list[PartChange] = field(default_factory=list)
     settings: list[SettingChange] = field(default_factory=list)

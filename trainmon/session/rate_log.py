@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from trainmon.analysis.spread import MOST_PARTS, margin_of_mean
+from trainmon.analysis.spread import MOST_PARTS, if_telling, margin_of_mean
 from trainmon.schema.digest import Digest
 from trainmon.schema.pace import Steps
-from trainmon.schema.report import HANGS, Event, Phase
-from trainmon.units import rounded
+from trainmon.schema.report import HANGS, Event, Kind, Phase
 
 _UNITS = (
     "samples_per_second",
@@ -20,22 +19,34 @@ _UNITS = (
     "updates_per_second",
     "environment_steps_per_second",
 )
-_PAUSES: tuple[Phase, ...] = ("validation", "checkpoint")
+# The phases that each kind of pause is spent in. A wait at an epoch's start is not among them,
+# since a digest does not tell it from the waits for other batches.
+_PAUSES: dict[Kind, tuple[Phase, ...]] = {
+    "validation": ("validation",),
+    "checkpoint": ("checkpoint",),
+    "logging": ("logging",),
+    "recompile": ("compile",),
+    "slow_rollout": ("rollout", "generation"),
+    "gc": ("other",),
+    "costly_code": ("other",),
+    "host_bound": ("other",),
+}
 
 
 @dataclass
 class _Part:
     steps: float = 0.0
     seconds: float = 0.0
-    paused: Counter[str] = field(default_factory=Counter)
-    """In milliseconds, by phase."""
+    by_phase: Counter[str] = field(default_factory=Counter)
+    """In milliseconds."""
 
     def __add__(self, other: "_Part") -> "_Part":
-        paused = self.paused + other.paused
-        return _Part(self.steps + other.steps, self.seconds + other.seconds, paused)
+        by_phase = self.by_phase + other.by_phase
+        return _Part(self.steps + other.steps, self.seconds + other.seconds, by_phase)
 
     def seconds_without(self, pauses: Sequence[Event]) -> float:
-        return self.seconds - sum(self.paused[each.kind] for each in pauses) / 1000
+        phases = {phase for each in pauses for phase in _PAUSES[each.kind]}
+        return self.seconds - sum(self.by_phase[phase] for phase in phases) / 1000
 
 
 class RateLog:
@@ -60,8 +71,8 @@ class RateLog:
                 done, taken = self._work.get(unit, (0.0, 0.0))
                 self._work[unit] = done + own * seconds, taken + rate * seconds
         phases = digest.phases or {}
-        paused: dict[str, int] = {p: round(1000 * seconds * phases.get(p, 0.0)) for p in _PAUSES}
-        self._book(_Part(rate * seconds, seconds, Counter(paused)))
+        by_phase: dict[str, int] = {p: round(1000 * seconds * part) for p, part in phases.items()}
+        self._book(_Part(rate * seconds, seconds, Counter(by_phase)))
 
     def mean(self, events: Sequence[Event]) -> Steps | None:
         """`events` are the pauses that are known to recur."""
@@ -73,7 +84,7 @@ class RateLog:
         return replace(
             self._latest,
             per_second=round(rate, 3),
-            margin=rounded(self._margin(whole, [e for e in events if e.kind in _PAUSES])),
+            margin=self._margin(whole, [e for e in events if e.kind in _PAUSES]),
             accumulation=self._accumulation,
             **dict.fromkeys(_UNITS) | known,
         )
@@ -95,4 +106,5 @@ class RateLog:
             return self._margin(whole, ()) if pauses else None
         cut = sum(each.length_seconds for each in pauses) / 2 / whole.seconds
         stepping = whole.seconds_without(pauses) / whole.seconds
-        return math.hypot(margin * stepping, cut * whole.steps / whole.seconds)
+        rate = whole.steps / whole.seconds
+        return if_telling(math.hypot(margin * stepping, cut * rate), rate)

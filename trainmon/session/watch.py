@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from trainmon.analysis.ranks.team import Ranks
-from trainmon.analysis.steps.margins import with_margin
+from trainmon.analysis.steps.margins import margin_of_rate
 from trainmon.analysis.summary import Summary
 from trainmon.assembly.details import stacks_of, with_source
 from trainmon.assembly.report import assemble
@@ -66,10 +66,9 @@ class Watch:
         ]
         report = assemble(summary, diagnosis._replace(findings=findings), self._history.points)
         report = replace(report, stacks=stacks_of(summary, self._began_there))
-        if not self._latest and report.steps and summary.trainer:
-            pauses = summary.pace.count, summary.ledger.entries.values()
-            steps = with_margin(report.steps, summary.living, summary.trainer, *pauses)
-            report = replace(report, steps=steps)
+        if not self._latest and report.steps and summary.pace.count:
+            margin = margin_of_rate(summary.pace.count, summary.ledger)
+            report = replace(report, steps=replace(report.steps, margin=margin))
         if self._round is None:
             return report
         return team_report(report, self._round, self._roster, self._team, self._focus)

@@ -1,69 +1,62 @@
-"""How sure a step rate is, where the samples have timed pauses that recur."""
+"""How sure a window's step rate is, from the rate between its pauses and from their share."""
 
 import math
-from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
-from msgspec.structs import replace
-
+from trainmon.analysis.ledger.accounts import Episode
 from trainmon.analysis.ledger.entries import Entry
-from trainmon.analysis.spread import MOST_PARTS, margin_of_mean
-from trainmon.analysis.stacks.trainer import TrainerTime
-from trainmon.analysis.steps.bursts import margin_between_pauses
+from trainmon.analysis.ledger.ledger import Ledger
+from trainmon.analysis.spread import MOST_PARTS, if_telling, margin_of_mean
 from trainmon.analysis.steps.counters import Count
-from trainmon.analysis.steps.pace import pace_of
-from trainmon.schema.pace import Steps
-from trainmon.schema.tick import Tick
-from trainmon.units import rounded
 
-_TWO_TICKS = 1.9
-
-_SHORTEST_PART, _MOSTLY_PAUSED = 0.7, 0.95
+_SHORTEST_PART = 0.3  # Seconds of steps, which hold a few readings.
+_SHORTEST_WINDOW = 5.0  # Seconds. The parts of a shorter one miss how a machine's speed wanders.
 
 
-def with_margin(
-    steps: Steps,
-    ticks: Sequence[Tick],
-    trainer: TrainerTime,
-    whole: Count | None,
-    stalls: Iterable[Entry],
-) -> Steps:
-    """From the rates in equal parts of the window. Stack cycles are too rough for that."""
-    for margin in (margin_apart_from(stalls, whole), margin_between_pauses(whole)) if whole else ():
-        if margin is not None:
-            return replace(steps, margin=rounded(margin))
-    times = [tick.time for tick in ticks]
-    seconds = times[-1] - times[0]
-    count = 0 if steps.source == "cycles" else min(MOST_PARTS, int(seconds / _TWO_TICKS))
-    edges = [bisect_left(times, times[0] + seconds * part / count) for part in range(count)]
-    parts = (ticks[start : end + 1] for start, end in pairwise([*edges, len(ticks)]))
-    found = (pace_of(part, trainer, seconds / count).steps for part in parts if len(part) > 1)
-    rates = [each.per_second for each in found if each and each.source == steps.source]
-    return replace(steps, margin=rounded(margin_of_mean(rates)))
+def margin_of_rate(count: Count, ledger: Ledger) -> float | None:
+    """Half a 95% interval. A pause is no noise: in doubt is only its share in the long run.
 
-
-def margin_apart_from(stalls: Iterable[Entry], count: Count) -> float | None:
-    """In doubt are the rate between the pauses, and their share of the time in the long run."""
-    timed = [each for each in stalls if each.recurs and each.period]
-    episodes = [episode for each in timed for episode in each.episodes]
-
-    def stepping(since: float, until: float) -> float:
-        inside = ((e, min(until, e.end) - max(since, e.start)) for e in episodes)
-        paused = (e.seconds * overlap / (e.end - e.start) for e, overlap in inside if overlap > 0)
-        return until - since - sum(paused)
-
-    (since, before), end = count.course[0], count.course[-1][0]
-    share, cost = stepping(since, end) / (end - since), sum(each.cost for each in timed)
-    if not timed or cost > _MOSTLY_PAUSED:
+    The window may hold more or less of a pause than that share, which for one that came only once
+    may be nothing.
+    """
+    pauses = [each for each in ledger.entries.values() if each.is_pause]
+    parts = _parts(count, [episode for each in pauses for episode in each.episodes])
+    noise = margin_of_mean([steps / seconds for steps, seconds in parts])
+    if noise is None or count.seconds < _SHORTEST_WINDOW:
         return None
-    length, rates = max(_SHORTEST_PART, stepping(since, end) / MOST_PARTS), []
-    # Parts end at readings, since the count between two is not known.
-    for time, steps in count.course:
-        if (seconds := stepping(since, time)) >= length:
-            rates.append((steps - before) / seconds)
-            since, before = time, steps
-    if (margin := margin_of_mean(rates)) is None:
-        return None
-    of_share = math.hypot(share - (1 - cost), *(each.margin for each in timed))
-    return math.hypot(margin * share, count.rate * of_share / (1 - cost))
+    between = sum(steps for steps, _ in parts) / sum(seconds for _, seconds in parts)
+    recurring = [each for each in pauses if each.recurs]
+    in_the_long_run = between * (1 - sum(each.cost for each in recurring))
+    of_shares = (between * _margin_of_cost(each) for each in recurring)
+    margin = math.hypot(count.rate * noise / between, count.rate - in_the_long_run, *of_shares)
+    return if_telling(margin, count.rate)
+
+
+def _margin_of_cost(pause: Entry) -> float:
+    """From how its length varies. The window's edges may have cut the first and the last."""
+    of_length = margin_of_mean([each.seconds for each in pause.episodes[1:-1]])
+    if of_length is None or pause.period is None:
+        return pause.margin
+    return (1 - pause.cost) * of_length / pause.period  # A longer pause has a longer period too.
+
+
+def _parts(count: Count, pauses: Sequence[Episode]) -> list[tuple[float, float]]:
+    """The steps and seconds of about equal parts of the time between the pauses."""
+    # Parts end where the count has just moved, so that they hold whole steps.
+    moves = [now for before, now in pairwise(count.course) if now[1] > before[1]]
+    course = [(time - _paused_until(time, pauses), steps) for time, steps in moves]
+    if not course:
+        return []
+    length = max(_SHORTEST_PART, (course[-1][0] - course[0][0]) / MOST_PARTS)
+    edges = course[:1]
+    for time, steps in course:
+        if time - edges[-1][0] >= length:
+            edges.append((time, steps))
+    edges[-1] = course[-1]
+    return [(after - before, end - start) for (start, before), (end, after) in pairwise(edges)]
+
+
+def _paused_until(time: float, pauses: Sequence[Episode]) -> float:
+    begun = (each for each in pauses if each.start < min(time, each.end))
+    return sum(e.seconds * min(1.0, (time - e.start) / (e.end - e.start)) for e in begun)
