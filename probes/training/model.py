@@ -22,7 +22,8 @@ from trainmon.probes.training.tokens import tokens_of
 from trainmon.schema.model import BatchTensor, Precision, Settings
 from trainmon.schema.model_reading import ModelReading
 
-_SHORTEST_REST, _PART_OF_THE_BUDGET = 0.009, 0.25
+_SHORTEST_REST = 0.009  # Seconds. The stacks are sampled no faster.
+_PART_OF_THE_BUDGET = 0.12  # The verdict rests on the stacks, so they get most of it.
 _CALM_REST, _SLOWER = 4.0, 4
 _CATCHING_UP = 1000
 """The looks that a job gets at full rate if it begins to train only after the first look."""
