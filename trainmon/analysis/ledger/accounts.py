@@ -68,6 +68,9 @@ def accounts_of(
         for index in indexes:
             accounts[index] = Account(kind)
         shares[Account(kind)] = trainer.shares_of(samples[index] for index in indexes)
+        for stack, share in shares[Account(kind)].items():
+            if account := by_stack[stack]:
+                shares[account][stack] -= share
     episodes = _episodes(samples, accounts)
     return {account: Sampled(episodes[account], shares[account]) for account in episodes}
 
