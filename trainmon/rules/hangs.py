@@ -10,7 +10,7 @@ from trainmon.schema.samples import Stack
 from trainmon.schema.tick import WaitKind
 from trainmon.units import duration, place, timespan
 
-_FRAMES_SHOWN = 6
+_FRAMES_SHOWN = 6  # More would not read as one sentence.
 _WAITS: dict[WaitKind | None, str] = {
     "file": "a file system call",
     "network": "a reply from",
@@ -85,8 +85,6 @@ def no_progress(
         kind=kind,
         summary=f"No progress for {duration(seconds)}: {reason}.",
         cost=1.0,
-        margin=0.0,
-        speedup=None,
         location=location,
         evidence=evidence,
         advice=advice,

@@ -28,9 +28,6 @@ def idle_job_claim(summary: Summary, kind: Kind) -> Claim | None:
         summary=f"No sign of progress for {duration(idle.seconds)}: {who} "
         f"{waits_on(stuck or idle.trainer)}.",
         cost=1.0,
-        margin=0.0,
-        speedup=None,
-        location=None,
         evidence=["Nothing in the job uses a CPU or a GPU."],
         advice=["Look at the end of the job's output, and check that its mounts answer."],
     )

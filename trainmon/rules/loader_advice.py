@@ -1,6 +1,7 @@
 """Advice on the loader that several rules give."""
 
 import math
+from dataclasses import replace
 
 from trainmon.analysis.loader.activity import Activity
 from trainmon.analysis.loader.loading import Loading
@@ -10,7 +11,7 @@ from trainmon.frameworks.pattern import Pattern
 from trainmon.frameworks.stages import ARRAY_ADAPTER, PY_DATASET
 from trainmon.rules.gain import for_a_model, narrowed
 from trainmon.rules.settings import framework_of, name_of
-from trainmon.rules.stage_advice import cheaper_stages
+from trainmon.rules.stage_advice import MEASURING, SURE_GAIN, cheaper_stages
 from trainmon.schema.report import Action, Location, Speedup
 from trainmon.units import size
 
@@ -25,18 +26,20 @@ _REMEDIES: dict[Activity | None, str] = {
     "reading": "Pack the items into a few large files, or load them into memory once.",
     None: "Make that line cheaper, or compute its result once and cache it.",
 }
-_SMALL_SHARED_MEMORY = 256 << 20
-_NEARLY_AS_GOOD, _SURE_GAIN = 1.05, 1.03
-_SHARING_A_CORE, _MEASURING = 1.2, 1.1
-"""Processes side by side share caches and often a core's two threads. The model has neither."""
-_MOST_WORKERS_A_CORE, _SETS_THE_PACE = 4, 0.8
+_SMALL_SHARED_MEMORY = 256 << 20  # Docker's 64 MB hold hardly a batch of images.
+_NEARLY_AS_GOOD = 1.05  # Each further worker costs memory, for a gain that nobody would notice.
+_SHARING_A_CORE = 1.2  # Processes side by side share caches, and often a core's two threads.
+_MOST_WORKERS_A_CORE = 4  # For those that mostly wait for storage. Each costs memory.
+_SETS_THE_PACE = 0.8  # Of a step. Workers that load for less are not what the trainer lacks.
+_HARDLY_WAITING = 0.15  # Of loading. Longer waits are what workers are good for.
+_LEAST_OWN_WORK = 0.15  # Of a step, so that a small share's error promises no huge gain.
+_SPARE = 0.2  # Cores. Workers that leave less of those that they are pinned to have no room.
 _ROWS_AT_ONCE = (
     "Index whole batches at once, as in features[rows], in place of a DataLoader over single rows."
 )
 _NOTHING_TO_SHRINK = (
     "Do the fixed transforms once ahead of training, and run the random ones on whole batches."
 )
-_HARDLY_WAITING = 0.15
 
 
 def remedy(
@@ -60,23 +63,24 @@ def more_workers(summary: Summary) -> Action | None:
         return None
     if today.workers and today.loading < _SETS_THE_PACE * today.workers * today.seconds:
         return None
-    options = [today.with_workers(count) for count in _possible_counts(summary, today)]
+    options = [replace(today, workers=count) for count in _possible_counts(summary, today)]
     best = min((each.seconds for each in options), default=0.0)
     chosen = next((each for each in options if each.seconds <= _NEARLY_AS_GOOD * best), None)
-    if chosen is None or 0 < len(cpu.worker_cores) <= loading.busy * loading.on_cpu + 0.2:
+    if chosen is None or 0 < len(cpu.worker_cores) <= loading.busy * loading.on_cpu + _SPARE:
         return None
     cap = None if summary.gpu.computing else chosen.thread_cap()
-    at_worst = min(1.0, today.seconds * _MEASURING) / chosen.with_threads(cap).seconds
+    at_worst = min(1.0, today.seconds * MEASURING) / chosen.with_threads(cap).seconds
     low = 1 + (at_worst - 1) / _SHARING_A_CORE**2
-    low, high = max(low, at_worst / _SHARING_A_CORE), _MEASURING / chosen.seconds
-    if low < _SURE_GAIN:
+    low, high = max(low, at_worst / _SHARING_A_CORE), MEASURING / chosen.seconds
+    if low < SURE_GAIN:
         return None
     setting, text = _what_to_type(summary, chosen.workers)
     if not loading.by_dataloader:
         text = f"Load through a DataLoader with num_workers={chosen.workers}"
     if cap:
         text += f", and leave them the cores with torch.set_num_threads({cap})"
-    if shared_memory := _too_little_shared_memory(summary):
+    shared_memory = summary.host.limits.shared_memory if summary.host.limits else None
+    if shared_memory and shared_memory < _SMALL_SHARED_MEMORY:
         text += (
             f". First enlarge /dev/shm (docker run --shm-size), which holds only "
             f"{size(shared_memory)}: workers pass batches through it"
@@ -93,14 +97,14 @@ def no_workers(summary: Summary) -> Action | None:
         return None
     if loading.storage_share + loading.sleeping > _HARDLY_WAITING:
         return None
-    own = max(today.trainer - loading.handover, today.gpu, _HARDLY_WAITING)
+    own = max(today.trainer - loading.handover, today.gpu, _LEAST_OWN_WORK)
     # Up to half of a worker's time goes to sending, which would end too.
-    low, high = 1 / (own + today.loading), _MEASURING / (own + today.loading / 2)
-    if low < _SURE_GAIN * _MEASURING:
+    low, high = 1 / (own + today.loading), MEASURING / (own + today.loading / 2)
+    if low < SURE_GAIN * MEASURING:
         return None
     setting, text = _what_to_type(summary, 0)
     text += ": these batches take less to make than to hand over."
-    return Action(text, setting, 0, for_a_model(summary, low / _MEASURING, high))
+    return Action(text, setting, 0, for_a_model(summary, low / MEASURING, high))
 
 
 def _possible_counts(summary: Summary, today: Pipeline) -> range:
@@ -153,8 +157,3 @@ def worker_count(summary: Summary) -> list[Action]:
         needed = f"It would take {today.cores_to_feed} cores to keep the model fed"
         actions.append(Action(f"{lead}{needed}, and loading may use {allowed:g}."))
     return actions
-
-
-def _too_little_shared_memory(summary: Summary) -> int | None:
-    room = summary.host.limits.shared_memory if summary.host.limits else None
-    return room if room and room < _SMALL_SHARED_MEMORY else None

@@ -12,15 +12,19 @@ from trainmon.analysis.summary import Summary
 from trainmon.rules import model_advice
 from trainmon.rules.gain import removing
 from trainmon.rules.settings import name_of
+from trainmon.rules.support import WORTH_ACTING
 from trainmon.schema.model import Settings
 from trainmon.schema.report import Action, Opportunity, OpportunityKind, Verdict
 from trainmon.units import counted, percent, size
 
-_MOST = 5
-_WORTH_TRYING = 0.1
-_BUSY, _MEMORY_TO_SPARE = 0.5, 0.4
-_LARGE_OPERATIONS = 0.15
-"""The most of the model's time that holds the GIL, if its operations are worth dividing."""
+_MOST = 5  # Nobody tries more at once.
+_WORTH_TRYING = 0.05  # Of the time. A smaller gain is lost in the noise of trying it.
+_USUAL_GAIN_OF_TENSOR_CORES = 1.5  # Only to rank them, since trainmon cannot predict it.
+_MEMORY_TO_SPARE = 0.4  # The most that it may hold now, if its activations are to double or more.
+_LARGE_OPERATIONS = 0.15  # Of the time. With more of it in Python, they are too small to divide.
+_LAUNCHING = 0.6  # Of its time in the model. A trainer that runs for less waits for something else.
+_MOSTLY_THE_MODEL = 0.7  # Of the time. The rest gains nothing from threads.
+_MOST_GROWTH = 4  # Times today's threads. One window says nothing of scaling beyond that.
 _AMPERE_OR_LATER = re.compile(
     r"\b(G?[ABH]\d{2,3}G?|L\d{1,2}S?|RTX (A\d|PRO|[345]0[5-9]0)\w*|Ada)\b"
 )
@@ -40,7 +44,7 @@ class _Job(NamedTuple):
     def busy_card(self) -> str | None:
         """Its name, if its kernels take enough of the time for faster ones to matter."""
         gpu = self.summary.gpu
-        busy = self.model.on_cuda and (gpu.own_load or 0.0) >= _BUSY
+        busy = self.model.on_cuda and (gpu.own_load or 0.0) >= 1 / 2
         return gpu.card.latest.name if gpu.card and busy else None
 
 
@@ -56,7 +60,7 @@ def opportunities_of(summary: Summary, verdict: Verdict) -> list[Opportunity]:
 def _promise(opportunity: Opportunity) -> float:
     if gain := opportunity.speedup:
         return math.sqrt(gain.low * gain.high)
-    return 1.5 if opportunity.kind in ("mixed_precision", "tf32") else 1.0
+    return _USUAL_GAIN_OF_TENSOR_CORES if opportunity.kind in ("mixed_precision", "tf32") else 1.0
 
 
 def _offer(kind: OpportunityKind, action: Action, evidence: list[str], price: str) -> Opportunity:
@@ -123,10 +127,8 @@ def _tf32(job: _Job) -> Opportunity | None:
 
 def _attention(job: _Job) -> Opportunity | None:
     reading = job.model.reading
-    if job.settings.attention != "eager" or "sdpa" not in reading.traits:
-        return None
     # On a CPU, dropout sends SDPA to the same arithmetic.
-    if not job.busy_card:
+    if job.settings.attention != "eager" or "sdpa" not in reading.traits or not job.busy_card:
         return None
     text = 'Load the model with attn_implementation="sdpa".'
     evidence = [f"{reading.name} uses eager attention, and its class supports SDPA."]
@@ -139,7 +141,7 @@ def _padding(job: _Job) -> Opportunity | None:
         return None
     scaling = model_advice.time_by_length(job.summary, job.model, padding)
     actions = model_advice.unpadding(job.model, padding, scaling)
-    if not actions or scaling * (padding.share - job.model.padding_margin) < _WORTH_TRYING / 2:
+    if not actions or scaling * (padding.share - job.model.padding_margin) < _WORTH_TRYING:
         return None
     price = "Batches are less random, and their shapes vary."
     return _offer("padding", actions[0], model_advice.padding_evidence(job.model, padding), price)
@@ -150,7 +152,7 @@ def _fused_optimizer(job: _Job) -> Opportunity | None:
     margin = job.trainer.margin(share)
     gain = model_advice.gain_of_fusing(share, margin) if job.model.on_cpu else None
     action = model_advice.fusing(job.summary, job.model, gain)
-    if action is None or (job.model.on_cpu and share - margin < _WORTH_TRYING / 2):
+    if action is None or (job.model.on_cpu and share - margin < _WORTH_TRYING):
         return None
     evidence = [f"{job.settings.optimizer} is not fused."]
     if job.model.on_cpu:
@@ -170,8 +172,9 @@ def _recomputation(job: _Job) -> Opportunity | None:
     if job.model.on_cpu:
         share = sum(job.model.recomputation.values())
         margin = job.trainer.margin(share)
-        if share - margin < _WORTH_TRYING / 2:
+        if share - margin < _WORTH_TRYING:
             return None
+        # Keeping activations costs time too, while the wrappers' own time goes unseen.
         gain, seen = removing(share, (0.7, 1.15), margin), f"takes {percent(share)} of the time"
     else:
         gain, part = None, percent(reading.checkpointed_looks / max(1, reading.looks))
@@ -179,9 +182,8 @@ def _recomputation(job: _Job) -> Opportunity | None:
     if reading.options:
         action = Action("Set gradient_checkpointing=False.", "gradient_checkpointing", False, gain)
     else:
-        action = Action(
-            "Turn activation checkpointing off, or use it on fewer layers.", speedup=gain
-        )
+        text = "Turn activation checkpointing off, or use it on fewer layers."
+        action = Action(text, speedup=gain)
     evidence = [
         f"Recomputation {seen}.",
         f"The job holds {size(pool.held)}, with {size(free)} free.",
@@ -195,8 +197,8 @@ def _compile(job: _Job) -> Opportunity | None:
     if not (job.model.on_cuda and job.settings.compiled is False and idle and cpu):
         return None
     in_model = job.trainer.share(*MODEL_PHASES)
-    # Only the idle time that nothing outside the model accounts for.
-    if idle - (1 - in_model) - job.summary.gpu.margin < _WORTH_TRYING or cpu.used < 0.6 * in_model:
+    unexplained = idle - (1 - in_model) - job.summary.gpu.margin
+    if unexplained < WORTH_ACTING or cpu.used < _LAUNCHING * in_model:
         return None
     if job.model.reading.options:
         action = Action("Set torch_compile=True.", "torch_compile", True)
@@ -215,9 +217,8 @@ def _cudnn_benchmark(job: _Job) -> Opportunity | None:
     setting = "torch.backends.cudnn.benchmark"
     evidence = ["The model has convolutions, its inputs keep their shape, and the setting is off."]
     price = "Start-up: cuDNN tries its kernels for each new shape, and runs may differ."
-    return _offer(
-        "cudnn_benchmark", Action(f"Set {setting} = True.", setting, True), evidence, price
-    )
+    action = Action(f"Set {setting} = True.", setting, True)
+    return _offer("cudnn_benchmark", action, evidence, price)
 
 
 def _deterministic(job: _Job) -> Opportunity | None:
@@ -226,9 +227,8 @@ def _deterministic(job: _Job) -> Opportunity | None:
     setting = "torch.use_deterministic_algorithms"
     evidence = ["Deterministic mode is on, which rules out some faster kernels."]
     price = "Numerics: runs are no longer the same bit for bit."
-    return _offer(
-        "deterministic", Action(f"Call {setting}(False).", setting, False), evidence, price
-    )
+    action = Action(f"Call {setting}(False).", setting, False)
+    return _offer("deterministic", action, evidence, price)
 
 
 def _threads(job: _Job) -> Opportunity | None:
@@ -236,9 +236,12 @@ def _threads(job: _Job) -> Opportunity | None:
     if not (job.model.on_cpu and threads and cpu) or job.summary.in_a_group:
         return None
     in_model, held = job.trainer.share(*MODEL_PHASES), job.trainer.gil_share(*MODEL_PHASES)
-    wanted = min(threads + math.floor(cpu.idle + 0.25), math.floor(cpu.capacity), 4 * threads)
-    if wanted < 1.5 * threads or in_model < 0.7 or held is None or held > _LARGE_OPERATIONS:
+    free = math.floor(cpu.idle + 0.25)  # Daemons take a little of an idle core.
+    wanted = min(threads + free, math.floor(cpu.capacity), _MOST_GROWTH * threads)
+    large = held is not None and held <= _LARGE_OPERATIONS and in_model >= _MOSTLY_THE_MODEL
+    if held is None or not large or wanted < threads + threads / 2:
         return None
+    # Operations that memory limits gain only a part of what their threads promise.
     gain = removing((in_model - held) * (1 - threads / wanted), (0.3, 1.0))
     action = Action(f"Call torch.set_num_threads({wanted}).", "torch.set_num_threads", wanted, gain)
     evidence = [f"torch may use {counted(threads, 'thread')}, and {cpu.idle:.1f} cores are idle."]

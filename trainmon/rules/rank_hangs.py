@@ -4,12 +4,10 @@ from trainmon.analysis.ranks.stuck import StackGroup
 from trainmon.analysis.ranks.team import ranks_of
 from trainmon.analysis.stacks import patterns
 from trainmon.frameworks.pattern import any_found
-from trainmon.rules.hangs import is_stopped, no_progress, stack_in_words
-from trainmon.rules.support import Claim
-from trainmon.schema.report import Kind, Location
+from trainmon.rules.hangs import is_stopped, stack_in_words
 from trainmon.units import counted, percent, place, rank_list
 
-_MOST_NAMED = 4
+_MOST_NAMED = 4  # Places. More would not read as one sentence.
 
 
 def rendezvous(groups: list[StackGroup]) -> bool:
@@ -54,14 +52,5 @@ def stack_evidence(groups: list[StackGroup]) -> list[str]:
     return evidence
 
 
-def team_hang(
-    kind: Kind,
-    groups: list[StackGroup],
-    reason: str,
-    location: Location | None,
-    evidence: list[str],
-    advice: list[str],
-    ranks: tuple[int, ...],
-) -> Claim:
-    seconds = min(each.still.seconds for each in groups)
-    return no_progress(kind, seconds, reason, location, evidence, advice, ranks)
+def stood_for(groups: list[StackGroup]) -> float:
+    return min(each.still.seconds for each in groups)

@@ -12,9 +12,12 @@ from trainmon.schema.report import Action, Location, Speedup
 from trainmon.schema.samples import Frame
 from trainmon.units import milliseconds, percent, pixels
 
-_LEADS, _WORTH_NAMING, _WORTH_SAVING, _SURE_GAIN = 0.3, 0.05, 0.15, 1.03
-_SURELY_SAVED, _MEASURING = 0.92, 1.1
-"""Not all of a stage's time goes by the pixel."""
+_LEADS = 0.3  # Of loading. A smaller stage would be a misleading headline.
+_WORTH_NAMING = 0.05  # Of loading. A smaller stage may be a stray look.
+_WORTH_SAVING = 0.15  # Of loading. Less does not repay changing a pipeline or its files.
+_SURELY_SAVED = 0.92  # Not all of a stage's time goes by the pixel.
+SURE_GAIN = 1.03  # Two runs of the same job differ by as much.
+MEASURING = 1.1  # The error that is allowed for in the pipeline's model.
 _STOCK = {"torch", "torchvision", "timm", "albumentations", "albucore", "datasets", "PIL", "numpy"}
 """Nobody edits these to speed a job up."""
 
@@ -57,9 +60,8 @@ def stage_evidence(summary: Summary, loading: Loading) -> list[str]:
         place = summary.code.location(stages.costliest.built_at)
         evidence.append(f"{stages.costliest.name} is built at {place}.")
     elif reading.built_at and _is_stock(summary, loading, hottest):
-        evidence.append(
-            f"The {reading.builds} is built at {summary.code.location(reading.built_at)}."
-        )
+        place = summary.code.location(reading.built_at)
+        evidence.append(f"The {reading.builds} is built at {place}.")
     # Lines are sampled apart from stages, and would give the same thing a second share.
     names = {each.name for each in reading.stages}
     others = [
@@ -131,11 +133,11 @@ def _gain(summary: Summary, stages: Stages, saved: float, removed: Speedup) -> S
     doubt = stages.margin(saved) / 2
     worst = today.with_loading(1 - _SURELY_SAVED * (saved - doubt)).seconds
     best = today.with_loading(max(0.0, 1 - saved - doubt)).seconds
-    high = min(removed.high, _MEASURING * max(1.0, today.seconds) / best)
+    high = min(removed.high, MEASURING * max(1.0, today.seconds) / best)
     unexplained = max(0.0, 1 - today.seconds)
-    low = 1 + ((today.seconds + unexplained) / (worst + unexplained) - 1) / _MEASURING
-    low = min(low, high / _MEASURING)
-    return for_a_model(summary, low, high) if low >= _SURE_GAIN else None
+    low = 1 + ((today.seconds + unexplained) / (worst + unexplained) - 1) / MEASURING
+    low = min(low, high / MEASURING)
+    return for_a_model(summary, low, high) if low >= SURE_GAIN else None
 
 
 def _subject(stage: StageCount) -> str:

@@ -6,7 +6,7 @@ from trainmon.analysis.summary import Summary
 from trainmon.rules.catalogue import RULES
 from trainmon.schema.report import HANGS, Finding, Kind, Phase
 
-_SURELY = 0.3
+_SURELY = 0.3  # Of a moment. The few samples of one seldom put as much there by chance.
 
 
 def stall_at(

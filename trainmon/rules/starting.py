@@ -5,7 +5,8 @@ from trainmon.analysis.summary import Summary
 from trainmon.rules.support import time_goes
 from trainmon.units import number, place, size, timespan
 
-_ON_ONE_CORE, _IDLE_CORE = 1.2, 0.7
+_ON_ONE_CORE = 1.2  # Cores: one thread, and its helpers.
+_IDLE_CORE = 0.7  # A host's daemons leave as much of a core that nobody uses.
 
 
 def starting(summary: Summary, trainer: TrainerTime, importing: bool) -> str:

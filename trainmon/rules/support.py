@@ -18,6 +18,7 @@ and so a finite number of samples settles it."""
 WORTH_ADDING = 0.02  # Smaller shares are the loop's own bookkeeping, which has no remedy.
 HALVED = 0.5
 """What a remedy removes of work that it makes cheaper, but that the job cannot do without."""
+SCHEDULER_ERROR = 0.03  # Its counters are exact, but are not all read at the same moment.
 _MARGIN_WITHOUT_STACKS = 0.1  # The scheduler times a sleep well, but not what it was for.
 
 
@@ -27,10 +28,10 @@ class Claim:
 
     kind: Kind
     summary: str
-    cost: float
-    margin: float
-    speedup: Speedup | None
-    location: Location | None
+    cost: float = 0.0
+    margin: float = 0.0
+    speedup: Speedup | None = None
+    location: Location | None = None
     evidence: list[str]
     advice: Sequence[str | Action]
     """The first is taken to remove the cause, unless it gives a gain of its own."""

@@ -3,8 +3,9 @@
 from trainmon.analysis.summary import Summary
 from trainmon.units import percent, timespan
 
-_START_IS_PAST, _WORTH_SAYING = 600.0, 0.2
-_TWO_ENDS_WITHIN = 80.0
+_START_IS_PAST = 600.0  # Seconds. In a younger job, the start-up explains the missing time.
+_WORTH_SAYING = 0.2  # The estimate was off by 19 points in a job that never paused.
+_TWO_ENDS_WITHIN = 80.0  # Seconds. Somebody is waiting for this snapshot.
 
 
 def not_checked(summary: Summary) -> str:

@@ -8,9 +8,9 @@ from functools import cached_property
 
 from trainmon.schema.gpu import Gpu, GpuProcess
 
-_IDLE_NEIGHBOUR = 0.02
-_A_CONTEXT = 256 << 20
-"""Less than any process holds that computes on a card."""
+IDLE_NEIGHBOUR = 0.02  # Of the card. A display server, or a context that only polls, takes less.
+_A_CONTEXT = 256 << 20  # Less than any process holds that computes on a card.
+_WELL_SAMPLED = 0.25  # Of the load. Where the processes' figures hold less, their ratio is chance.
 
 
 def mean_of(values: Iterable[float | None]) -> float | None:
@@ -113,17 +113,17 @@ class Card:
         others = self.load_of({each.pid for each in self.others})
         if others is None:
             return None
-        return self.load if others < _IDLE_NEIGHBOUR else self.load - others
+        return self.load if others < IDLE_NEIGHBOUR else self.load - others
 
     def load_of(self, pids: Collection[int]) -> float | None:
         """The driver samples processes sparsely, so their figures only divide the card's load."""
-        lists = [
-            g.processes for g in self.readings if g.processes and g.processes[0].load is not None
-        ]
-        total = sum(each.load or 0.0 for listed in lists for each in listed)
-        if self.pids is None or self.load is None or total <= 0.25 * self.load * len(self.readings):
+        listed = [each for gpu in self.readings for each in gpu.processes or ()]
+        total = sum(each.load or 0.0 for each in listed)
+        if self.pids is None or self.load is None:
             return None
-        part = sum(each.load or 0.0 for listed in lists for each in listed if each.pid in pids)
+        if total <= _WELL_SAMPLED * self.load * len(self.readings):
+            return None
+        part = sum(each.load or 0.0 for each in listed if each.pid in pids)
         return self.load * part / total
 
     def margin_of_part(self, part: float) -> float:

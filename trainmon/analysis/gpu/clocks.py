@@ -8,11 +8,9 @@ from trainmon.schema.gpu import ClockReason, Gpu
 
 _FAULTS: tuple[ClockReason, ...] = ("thermal", "power_brake", "hardware_slowdown")
 """The most telling first. A power cap is how a healthy card runs flat out."""
-_SUSTAINED = 0.9
-"""A card that its power does not limit holds about this much of its top clock."""
-_FEWEST_READINGS = 2
-"""The hardware also flags a slowdown for a moment whenever the clock changes."""
-_AS_LOADED = 0.8
+_SUSTAINED = 0.9  # A card that its power does not limit holds about this much of its top clock.
+_FEWEST_READINGS = 2  # The hardware also flags a slowdown for a moment whenever the clock changes.
+_AS_LOADED = 0.8  # A card with less to do boosts higher than it could hold under the job's load.
 
 
 class Slowdown(NamedTuple):
@@ -29,7 +27,6 @@ def slowdown_of(card: Card) -> Slowdown | None:
     if len(slowed) < _FEWEST_READINGS:
         return None
     clock = statistics.fmean(gpu.clock or 0 for gpu in slowed)
-    # A card with little to do boosts to its top, which says nothing of what it holds under load.
     busy = _AS_LOADED * statistics.fmean(map(_load, slowed))
     seen = mean_of(gpu.clock for gpu in judged if not _fault(gpu) and _load(gpu) >= busy)
     normal = seen or _within_its_power(slowed, clock)

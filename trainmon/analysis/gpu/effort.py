@@ -6,15 +6,19 @@ from typing import NamedTuple
 from trainmon.analysis.gpu.card import Card, margin_of, mean_of
 from trainmon.schema.gpu_rows import GpuLinkRow
 
-_SPIN_ACTIVITY, _USUAL_ACTIVITY = 0.18, 0.92
-"""NCCL's kernel takes 16 to 32 of an H100's 132 SMs."""
-_SPIN_POWER, _USUAL_POWER = 0.2, 0.8
-"""As shares of the limit."""
-_ACTIVITIES_DIFFER, _POWERS_DIFFER = 0.07, 0.15
-"""Between healthy cards under the same work."""
-_HUNG_ACTIVITY, _HUNG_POWER = 0.35, 0.5
-_TOO_FAINT = 0.1
-FILLED = 0.85
+_SPIN_ACTIVITY = 0.18  # NCCL's kernel takes 16 to 32 of an H100's 132 SMs.
+_USUAL_ACTIVITY = 0.92  # Of large kernels. It is on the high side, so that work is not overrated.
+_SPIN_POWER = 0.2  # Of the limit. A card that only spins draws little more than an idle one.
+_USUAL_POWER = 0.8  # Of the limit, which a large model comes near.
+_ACTIVITIES_DIFFER = 0.07  # Allowed between healthy cards under the same work.
+_POWERS_DIFFER = 0.15  # Allowed likewise. Power also depends on the chip and its cooling.
+_HUNG_ACTIVITY = 0.35  # About twice a spin's, for collectives with more channels.
+_HUNG_POWER = 0.5  # Half-way between a spin's and the usual.
+_TOO_FAINT = 0.1  # A smaller effort is within the error of what was taken off for spinning.
+_LOW_ACTIVITY = 0.7  # Of the usual effort. Kernels of middling size stay above it.
+_LOW_POWER = 0.2  # Likewise. Small kernels draw so little that only next to none tells.
+_LOW_POWER_IF_SUSPECT = 0.6  # Slow links are a second witness.
+FILLED = 0.85  # Load. A card that spins while it waits is never idle for long.
 
 
 class Effort(NamedTuple):
@@ -70,7 +74,8 @@ def real_work(card: Card, suspect: bool) -> float:
     load, effort = card.load or 0.0, effort_of(card)
     if effort is None:
         return load
-    low = 0.7 if effort.by_activity else 0.6 if suspect else 0.2
+    low_power = _LOW_POWER_IF_SUSPECT if suspect else _LOW_POWER
+    low = _LOW_ACTIVITY if effort.by_activity else low_power
     return effort.usual_work if effort.usual_work < low * load else load
 
 

@@ -4,7 +4,7 @@ from trainmon.analysis.gpu.card import Card
 from trainmon.analysis.gpu.matching import NO_LOAD
 from trainmon.schema.gpu import GpuError
 
-_READINGS_TO_RESUME = 2
+_READINGS_TO_RESUME = 2  # One reading without load may lie between two steps.
 
 
 def errors_of(card: Card, job_ended: bool) -> list[GpuError]:

@@ -10,9 +10,9 @@ from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.schema.report import GpuIdle, IdleDuring
 from trainmon.schema.samples import Stack
 
-_EDGE = 0.25
-"""A load reading this near to either end of a stretch may belong to its neighbour."""
-_SHORTEST_STRETCH = 0.75
+_EDGE = 0.25  # Seconds. A load that is read so soon into a stretch may be of the one before.
+_SHORTEST_STRETCH = 3 * _EDGE  # So that it holds readings of its own.
+_DRAINED = 0.1  # Load. With more, the stretch may be many short steps that the samples missed.
 _LIKELIEST_FIRST: tuple[tuple[IdleDuring, ...], ...] = (
     ("data", "checkpoint", "logging", "compile", "python", "other", "transfer", "rollout"),
     ("forward", "backward", "optimizer", "validation", "communication", "generation"),
@@ -45,8 +45,8 @@ def idle_of(
             during[what] += share * min(1.0, left / sum(room.values()))
     scale = idle / total if (total := sum(during.values())) else 0.0
     ranked = sorted(during.items(), key=lambda item: -item[1])
-    parts = {what: round(share * scale, 3) for what, share in ranked if share * scale >= 0.0005}
-    return GpuIdle(round(idle, 3), parts)
+    parts = {what: round(share * scale, 3) for what, share in ranked}
+    return GpuIdle(round(idle, 3), {what: share for what, share in parts.items() if share})
 
 
 def _long_stretches(
@@ -58,8 +58,7 @@ def _long_stretches(
     for what, group in groupby(trainer.timeline, key=lambda sample: doing[sample.stack]):
         samples = list(group)
         start, end = samples[0].start, samples[-1].end
-        # Among short steps too, a phase that takes most of each is often seen many times running.
         if end - start >= _SHORTEST_STRETCH and what in _LIKELIEST_FIRST[0]:
             load = mean_of(load for time, load in readings if start + _EDGE < time < end)
-            if load is not None and load < 0.1:
+            if load is not None and load < _DRAINED:
                 yield what, (end - start) / span, load

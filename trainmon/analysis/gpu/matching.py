@@ -10,7 +10,7 @@ from trainmon.schema.tick import Runtime
 GpuMatch = Literal["listed", "guessed", "absent", "unclear"]
 """The driver lists the job on a GPU; only one can be its own; it is surely on none; or neither."""
 
-NO_LOAD = 0.005
+NO_LOAD = 0.005  # NVML gives whole percents.
 
 
 def match_of(
@@ -60,9 +60,8 @@ def without_stray_contexts(
     """Ranks often leave a small context on the first card, which is another rank's."""
 
     def most_held(gpu: Gpu, pids: Collection[int]) -> int:
-        return max(
-            (each.memory or 0 for each in gpu.processes or () if each.pid in pids), default=0
-        )
+        held = (each.memory or 0 for each in gpu.processes or () if each.pid in pids)
+        return max(held, default=0)
 
     return [gpu for gpu in gpus if most_held(gpu, own) >= most_held(gpu, peers)] or gpus
 

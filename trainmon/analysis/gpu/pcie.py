@@ -6,10 +6,8 @@ from trainmon.analysis.gpu.card import Card, margin_of, mean_of
 from trainmon.schema.gpu import Pcie
 
 _BYTES_A_LANE = {1: 0.25e9, 2: 0.5e9, 3: 0.985e9, 4: 1.969e9, 5: 3.938e9, 6: 7.563e9}
-_REACHED = 0.8
-"""The part of the nominal rate that large pinned copies get."""
-_AWAKE = 0.2
-"""An idle card drops its link to generation 1, so the link is judged only above this load."""
+_REACHED = 0.8  # The part of the nominal rate that large pinned copies get.
+_AWAKE = 0.2  # Load. An idle card drops its link to generation 1, which is no fault.
 
 
 class PcieUse(NamedTuple):

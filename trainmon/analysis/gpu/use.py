@@ -17,7 +17,7 @@ from trainmon.analysis.stacks import patterns
 from trainmon.schema.gpu import Gpu, GpuLink
 from trainmon.schema.tick import Runtime, Tick
 
-_MORE_THAN_ALL_THE_TIME = 1.15
+_MORE_THAN_ALL_THE_TIME = 1.15  # Queued kernels run on for a little while the trainer waits.
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,8 @@ from trainmon.analysis.stacks.patterns import BETWEEN_STEPS
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.schema.tick import NON_BLOCKING
 
-SATURATED = 0.8
-_PAGEABLE = 0.2
-"""The least of a link's speed that large copies from pageable memory reach."""
+_SATURATED = 0.8  # Of a link. Its counter is read for moments, so a full one shows gaps too.
+_PAGEABLE = 0.2  # The least of a link's speed that large copies from pageable memory reach.
 
 
 class Waiting(NamedTuple):
@@ -33,7 +32,7 @@ class Waiting(NamedTuple):
 
 def counts_as_load(gpu: GpuUse, link: PcieUse) -> bool:
     """The link is busy for longer than the card idles, so its idle time is no bound on copying."""
-    return (gpu.idle or 0.0) < SATURATED * (link.busy or 0.0) - link.margin
+    return (gpu.idle or 0.0) < _SATURATED * (link.busy or 0.0) - link.margin
 
 
 def waiting_of(trainer: TrainerTime, gpu: GpuUse, link: PcieUse | None) -> Waiting | None:
@@ -44,12 +43,11 @@ def waiting_of(trainer: TrainerTime, gpu: GpuUse, link: PcieUse | None) -> Waiti
     # A copy can wait for kernels only while some run. The rest of its time is the copy itself.
     copying, margin = max(0.0, at_copies - (1 - gpu.idle)), trainer.margin(at_copies)
     if link and link.busy and gpu.card and not gpu.card.shared:
-        blocking = (
-            h.share for h in trainer.hot("transfer") if NON_BLOCKING not in (h.operation or "")
-        )
+        copies = trainer.hot("transfer")
+        blocking = (hot.share for hot in copies if NON_BLOCKING not in (hot.operation or ""))
         # Copies on another stream are free while they overlap kernels, until they fill the link.
         on_the_link = min(link.busy, max(sum(blocking), min(in_step, at_either)))
-        on_the_link = link.busy if link.busy >= SATURATED and not gpu.with_peers else on_the_link
+        on_the_link = link.busy if link.busy >= _SATURATED and not gpu.with_peers else on_the_link
         if on_the_link > copying:
             copying, margin = on_the_link, link.margin
         if counts_as_load(gpu, link) and not gpu.with_peers:

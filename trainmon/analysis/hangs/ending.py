@@ -8,7 +8,8 @@ from trainmon.analysis.stacks.code import Code
 from trainmon.schema.report import Ending, LastStack
 from trainmon.schema.tick import Exit, Tick
 
-_INNERMOST_FRAMES, _MOST_WORKERS = 12, 2
+_INNERMOST_FRAMES = 12  # As many as fit a screen beside the verdict.
+_MOST_WORKERS = 2  # Workers are alike, so more would repeat them.
 _SIGNAL_NAMES = {each.value: each.name for each in signal.Signals}
 _KILLED = {
     "cgroup": "the kernel killed a process in its cgroup for lack of memory",
@@ -38,22 +39,18 @@ def how_it_ended(who: str, seen: Exit | None) -> str:
         sentence = f"{who} ended, and its exit status could not be seen."
     else:
         sentence = f"{who} was ended by {name}." if name else f"{who} exited with status {outcome}."
-    return (
-        f"{sentence} Just then, {_KILLED[seen.oom_kill]}." if seen and seen.oom_kill else sentence
-    )
+    killed = f" Just then, {_KILLED[seen.oom_kill]}." if seen and seen.oom_kill else ""
+    return sentence + killed
 
 
 def _outcome_and_signal(seen: Exit) -> tuple[int | None, str | None]:
-    outcome = None if seen.status is None else _outcome(seen.status)
-    number = -outcome if outcome and outcome < 0 else None
-    return outcome, _SIGNAL_NAMES.get(number, f"signal {number}") if number else None
-
-
-def _outcome(status: int) -> int | None:
     try:
-        return os.waitstatus_to_exitcode(status)
+        outcome = None if seen.status is None else os.waitstatus_to_exitcode(seen.status)
     except (ValueError, OverflowError):
-        return None
+        return None, None
+    if outcome is None or outcome >= 0:
+        return outcome, None
+    return outcome, _SIGNAL_NAMES.get(-outcome, f"signal {-outcome}")
 
 
 def _out_of_memory(seen: Exit, outcome: int | None, killed: bool) -> bool | None:

@@ -14,6 +14,7 @@ from trainmon.analysis.hangs.standstill import (
     patience_at,
     threads_since,
 )
+from trainmon.analysis.host.memory import SMALLEST_GAIN
 from trainmon.analysis.stacks.code import LoopAt
 from trainmon.analysis.stacks.profile import Shares
 from trainmon.analysis.stacks.trainer import PhaseSample, TrainerTime
@@ -24,7 +25,6 @@ from trainmon.schema.tick import Tick
 
 _NEARLY_ALL = 0.9  # The rest is the start of the step that entered the loop, and torn samples.
 _MOVING_DATA = 20_000.0  # Bytes a second. A loop that only logs its retries writes less.
-_FILLING_MEMORY = 8 << 20  # A heap that gathers nothing varies by less.
 _MANY_STEPS = 20  # A solver may need ten times its usual turns for a hard batch.
 _LONG_BY_NATURE = ("validation", "rollout", "generation", "checkpoint", "compile")
 
@@ -143,4 +143,4 @@ def _gathers(ticks: Sequence[Tick], since: float, own: ThreadState) -> bool:
     memory = [tick.trainer.memory for tick in ticks if tick.trainer and tick.time >= since]
     # Temporary tensors come and go, so a few readings at either end must agree.
     gained = min(memory[-3:], default=0) - max(memory[:3], default=0)
-    return moved >= _MOVING_DATA * own.usage.seconds or gained >= _FILLING_MEMORY
+    return moved >= _MOVING_DATA * own.usage.seconds or gained >= SMALLEST_GAIN

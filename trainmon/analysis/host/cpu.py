@@ -62,9 +62,8 @@ class CpuUse:
         cores = self.worker_cores or self.allowed
         busy = self.busy_on(cores)
         idle = len(cores) - (self.used if busy is None else busy)
-        return max(
-            0.0, min(idle, self.quota.cores - self.used - self.peers) if self.quota else idle
-        )
+        within_quota = self.quota.cores - self.used - self.peers if self.quota else idle
+        return max(0.0, min(idle, within_quota))
 
 
 def cpu_use(ticks: Sequence[Tick], usage: Sequence[Usage], seconds: float) -> CpuUse | None:

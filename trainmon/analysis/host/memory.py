@@ -12,13 +12,15 @@ from trainmon.schema.tick import Process, Tick
 
 PoolName = Literal["cgroup", "host", "shm", "gpu"]
 
-_PARTS = 4
-_SHORTEST, _SHORTEST_FOR_OTHERS = 7.0, 120.0
-_STARTING = 30.0
-"""Seconds in which a child of the trainer grows by its imports and its copy of the data set."""
-_SMALLEST_GAIN = 8 << 20
-_STEADY, _A_DIP = 0.5, 0.01
-_KEPT_EVERY, _KEPT_LEVELS = 10.0, 360
+_PARTS = 4  # Their floors give three rises, the fewest that tell a line from a curve or a jump.
+_SHORTEST = 7.0  # Seconds, so that a snapshot of 10 s can show growth.
+_SHORTEST_FOR_OTHERS = 120.0  # Other programs grow for a while whenever one starts.
+_STARTING = 30.0  # Seconds in which a child grows by its imports and its copy of the data set.
+SMALLEST_GAIN = 8 << 20  # A heap that gathers nothing varies by less.
+_STEADY = 0.5  # Of the mean rate. A warm-up's last rise falls below it.
+_A_DIP = 0.01  # Of the gain. Smaller falls are the allocator's.
+_KEPT_EVERY = 10.0  # Seconds. The window itself shows faster growth.
+_KEPT_LEVELS = 360  # An hour of them.
 
 
 _Sizes = dict[tuple[int, float], int]
@@ -179,6 +181,6 @@ def steady_growth(series: Sequence[tuple[float, int]]) -> Growth | None:
     rate = gained / (floors[-1][0] - floors[0][0])
     last_rise = series[-1][1] - floors[-1][1]
     still_rising = last_rise >= _STEADY**2 * rate * (series[-1][0] - floors[-1][0])
-    steady = gained >= _SMALLEST_GAIN and min(rates) >= _STEADY * rate and still_rising
+    steady = gained >= SMALLEST_GAIN and min(rates) >= _STEADY * rate and still_rising
     straight = all(b[1] - a[1] > -_A_DIP * gained for a, b in pairwise(series))
     return Growth(rate, span, straight) if steady else None

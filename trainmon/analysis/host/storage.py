@@ -8,6 +8,8 @@ from posixpath import dirname
 from trainmon.analysis.host.usage import Usage, ratio, total
 from trainmon.schema.tick import Mount, WaitKind
 
+_MOST = 0.8  # Of the waits. The rest may be for labels, or for another data set.
+
 
 @dataclass(frozen=True)
 class Storage:
@@ -57,11 +59,9 @@ def main_folder(folders: Counter[str], mounts: Sequence[Mount]) -> str | None:
     for folder, count in folders.items():
         mount = Mount.holding(folder, mounts)
         top = mount.path if mount else "/"
-        while True:
+        beneath[folder] += count
+        while folder not in (top, dirname(folder)):
+            folder = dirname(folder)
             beneath[folder] += count
-            parent = dirname(folder)
-            if folder in (top, parent):
-                break
-            folder = parent
-    enough = 0.8 * max(beneath.values())
+    enough = _MOST * max(beneath.values())
     return max((folder for folder, count in beneath.items() if count >= enough), key=len)

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from trainmon.analysis.host.usage import Usage, ratio, total
+from trainmon.analysis.host.usage import Usage, total
 from trainmon.schema.detail import DiskRow
 from trainmon.schema.report import IoRow
 from trainmon.schema.tick import Tick
 
 
 def traffic_of(ticks: Sequence[Tick], usage: Sequence[Usage], seconds: float) -> IoRow:
-    job_reads = _rate(total(each.read_bytes for each in usage), seconds)
+    job_reads = _rise(0, total(each.read_bytes for each in usage), seconds)
     hosts = [(tick.time, tick.host) for tick in ticks if tick.host]
     if len(hosts) < 2:
         return IoRow(job_reads, None, None, None, None, None)
@@ -19,10 +19,8 @@ def traffic_of(ticks: Sequence[Tick], usage: Sequence[Usage], seconds: float) ->
         disk_read_bytes_per_second=total(each.read_bytes_per_second for each in disks),
         disk_write_bytes_per_second=total(each.write_bytes_per_second for each in disks),
         disk_busy=max((each.busy for each in disks if each.busy is not None), default=None),
-        network_in_bytes_per_second=_rate(
-            _gain(before.received_bytes, after.received_bytes), end - start
-        ),
-        network_out_bytes_per_second=_rate(_gain(before.sent_bytes, after.sent_bytes), end - start),
+        network_in_bytes_per_second=_rise(before.received_bytes, after.received_bytes, end - start),
+        network_out_bytes_per_second=_rise(before.sent_bytes, after.sent_bytes, end - start),
     )
 
 
@@ -34,8 +32,8 @@ def disks_of(ticks: Sequence[Tick]) -> list[DiskRow]:
     return [
         DiskRow(
             new.name,
-            _rate(new.read_bytes - was.read_bytes, seconds),
-            _rate(new.written_bytes - was.written_bytes, seconds),
+            _rise(was.read_bytes, new.read_bytes, seconds),
+            _rise(was.written_bytes, new.written_bytes, seconds),
             round(min(1.0, (new.busy - was.busy) / seconds), 3) if new.busy >= was.busy else None,
         )
         for new in hosts[-1][1].disks
@@ -43,11 +41,8 @@ def disks_of(ticks: Sequence[Tick]) -> list[DiskRow]:
     ]
 
 
-def _gain(before: int | None, after: int | None) -> int | None:
-    return None if before is None or after is None else after - before
-
-
-def _rate(amount: float | None, seconds: float) -> float | None:
-    """A counter that fell was reset or lost a device, so its gain is not known."""
-    rate = ratio(amount, seconds)
-    return None if rate is None or rate < 0 else round(rate)
+def _rise(before: float | None, after: float | None, seconds: float) -> float | None:
+    """In a second. A counter that fell was reset or lost a device, so its gain is not known."""
+    if before is None or after is None or after < before or not seconds:
+        return None
+    return round((after - before) / seconds)

@@ -31,12 +31,15 @@ class Usage:
     def role(self) -> Role:
         return self.latest.role
 
+    @property
+    def asleep(self) -> float:
+        return max(0.0, self.seconds - self.running - (self.queued or 0.0))
+
     def blocked_on(self, *kinds: WaitKind) -> float:
         """The scheduler knows how long the thread slept; the sampled waits tell on what."""
-        asleep = max(0.0, self.seconds - self.running - (self.queued or 0.0))
         caught = sum(count for (kind, _), count in self.waits.items() if kind != "running")
         wanted = sum(count for (kind, _), count in self.waits.items() if kind in kinds)
-        return asleep * wanted / caught if caught else 0.0
+        return self.asleep * wanted / caught if caught else 0.0
 
 
 def total(values: Iterable[float | None]) -> float | None:
@@ -58,7 +61,7 @@ def usage_of(ticks: Sequence[Tick], training_thread: int | None = None) -> list[
         for process in tick.processes:
             key = (process.pid, process.started)
             if key not in first:
-                # A process born in the window started its counters from zero.
+                # One born in the window counts from zero. It may have forked during the last tick.
                 born = index > 0 and ticks[index - 1].time - 0.5 <= process.started < tick.time
                 first[key] = (process.started, None) if born else (tick.time, process)
             last[key] = (tick.time, process)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from trainmon.analysis.host.storage import Storage, storage_of
+from trainmon.analysis.host.summary import HostSummary
 from trainmon.analysis.host.usage import Usage
 from trainmon.analysis.loader.activity import Activity, activity_of, beneath_fetch, reads
 from trainmon.analysis.loader.batch_wait import Doing
@@ -16,14 +17,14 @@ from trainmon.analysis.stacks.profile import Hot, Shares, hot_lines, margin, onl
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.frameworks.catalogue import AWAITS_STORAGE
 from trainmon.frameworks.pattern import Pattern, any_found
-from trainmon.schema.tick import Mount
 
-_REAL_STORAGE_WAIT = 0.15
-_SATURATED, _NEVER_RESTING = 0.7, 0.85
-_MUCH_SENDING = 0.1
-_CROWDED = 0.15
-_A_LITTLE = 0.1
-"""A trainer with workers still runs some of the loader's code, such as its sampler."""
+_REAL_STORAGE_WAIT = 0.15  # Of loading. With less, the kernel's time is page faults, not reads.
+_WITH_ITS_PYTHON = 1.5  # Each small file also costs some Python, which goes away with the files.
+_SATURATED = 0.7  # Of a worker's time. Even one that sets the pace rests while it hands over.
+_NEVER_RESTING = 0.85  # Higher, since without stacks nothing else shows a wait for them.
+MUCH_SENDING = 0.1  # Of a worker's time. Batches of a few tensors take far less to pack.
+_CROWDED = 0.15  # Cores. Threads that wake each other queue for less on an idle host too.
+_A_LITTLE = 0.1  # A trainer with workers still runs some of the loader's code, such as its sampler.
 _ROWS = (
     Pattern("torch/utils/data/dataset.py", "__getitem__|<genexpr>"),
     Pattern("torch/utils/data/_utils/collate.py"),
@@ -56,7 +57,6 @@ class Loading:
     """The share of the trainer's time that finished batches take to reach it."""
     idle_while_awaited: float = 0.0
     """At least this share of the workers has nothing to do while the trainer waits."""
-
     crowds_the_trainer: bool = False
     row_by_row: bool = False
     """It picks single rows out of tensors, and stacks them again."""
@@ -80,52 +80,46 @@ def loading_of(
     data: Mapping[Doing, Shares],
     workers: Workers,
     side_threads: Shares,
-    usage: Sequence[Usage],
-    mounts: Sequence[Mount],
-    seconds: float,
+    host: HostSummary,
 ) -> Loading | None:
     share: dict[Doing, float] = defaultdict(float, {d: sum(s.values()) for d, s in data.items()})
-    own = [each for each in usage if each.role == "trainer"]
+    if (own := host.trainer_usage) is None:
+        return None
     # A prefetch thread may only pass the workers' batches on.
     relayed = share["awaiting another loader"] * any(map(patterns.LOADER.found_in, side_threads))
     awaited = share["awaiting workers"] + relayed
     by_workers = max(_A_LITTLE, awaited + share["receiving"]) if workers.group else awaited
     if share["loading"] > by_workers:
-        return _in_trainer(data["loading"], trainer, own, mounts, seconds) if own else None
-    if not workers.group or not own:
+        return _in_trainer(data["loading"], trainer, host, own)
+    if not workers.group:
         return None
-    asleep = 1 - (own[0].running + (own[0].queued or 0.0)) / own[0].seconds
     pinning = sum(only(side_threads, _PIN_THREAD.found_in).values())
-    queued = min(1.0, (own[0].all_queued or 0.0) / own[0].seconds)
-    computing = sum(each.running for each in workers.group) / seconds
-    crowded = min(queued, computing) >= _CROWDED and workers.sending < _MUCH_SENDING
-    waits = awaited, share["receiving"], pinning, asleep
-    return _in_workers(workers, trainer.code, mounts, seconds, *waits, crowded)
+    queued = min(1.0, (own.all_queued or 0.0) / own.seconds)
+    computing = sum(each.running for each in workers.group) / host.seconds
+    crowded = min(queued, computing) >= _CROWDED and workers.sending < MUCH_SENDING
+    waits = awaited, share["receiving"], pinning, crowded
+    return _in_workers(workers, trainer.code, host, own, *waits)
 
 
-def loading_without_stacks(
-    trainer: Usage, workers: Workers, code: Code, mounts: Sequence[Mount], seconds: float
-) -> Loading | None:
+def loading_without_stacks(workers: Workers, code: Code, host: HostSummary) -> Loading | None:
     """Workers that are ahead of the trainer rest. If they never do, it sleeps for them."""
-    lifetime = sum(each.seconds for each in workers.group)
-    if not lifetime or sum(map(working, workers.group)) < _NEVER_RESTING * lifetime:
+    own, lifetime = host.trainer_usage, sum(each.seconds for each in workers.group)
+    if not (own and lifetime) or sum(map(working, workers.group)) < _NEVER_RESTING * lifetime:
         return None
-    asleep = max(0.0, 1 - (trainer.running + (trainer.queued or 0.0)) / trainer.seconds)
-    return _in_workers(workers, code, mounts, seconds, asleep, 0.0, 0.0, asleep)
+    return _in_workers(workers, code, host, own, awaited=own.asleep / own.seconds)
 
 
 def _in_workers(
     workers: Workers,
     code: Code,
-    mounts: Sequence[Mount],
-    seconds: float,
+    host: HostSummary,
+    trainer: Usage,
     awaited: float,
-    receiving: float,
-    pinning: float,
-    trainer_asleep: float,
+    receiving: float = 0.0,
+    pinning: float = 0.0,
     crowded: bool = False,
 ) -> Loading:
-    group = workers.group
+    group, seconds = workers.group, host.seconds
     lifetime = sum(each.seconds for each in group)
     fetching = only(workers.shares, patterns.FETCH.found_in)
     by_proc = sum(map(working, group))
@@ -134,8 +128,8 @@ def _in_workers(
     running = sum(each.running for each in group)
     known_queue = all(each.queued is not None for each in group)
     queued = sum(each.queued or 0.0 for each in group)
-    storage = storage_of(group, mounts, seconds, ("file", "network"))
-    if workers.sending >= _MUCH_SENDING:
+    storage = storage_of(group, host.mounts, seconds, ("file", "network"))
+    if workers.sending >= MUCH_SENDING:
         handover = receiving + awaited * workers.sending / (workers.sending + by_proc / lifetime)
     elif loading >= _SATURATED * lifetime or crowded:
         handover = 0.0  # A busy worker is slow to hand a batch over, as that takes its GIL.
@@ -154,7 +148,7 @@ def _in_workers(
         storage_share=_storage_share(storage, group, loading - queued),
         handover=handover,
         crowds_the_trainer=crowded,
-        idle_while_awaited=_idle_while_awaited(workers, awaited, trainer_asleep),
+        idle_while_awaited=_idle_while_awaited(workers, awaited, trainer.asleep / trainer.seconds),
     )
 
 
@@ -168,17 +162,11 @@ def _idle_while_awaited(workers: Workers, awaited: float, trainer_asleep: float)
     return max(0.0, 1 - (1 - idle + margin(idle, looks) / 2) * asleep / awaited)
 
 
-def _in_trainer(
-    fetching: Shares,
-    trainer: TrainerTime,
-    own: Sequence[Usage],
-    mounts: Sequence[Mount],
-    seconds: float,
-) -> Loading:
+def _in_trainer(fetching: Shares, trainer: TrainerTime, host: HostSummary, own: Usage) -> Loading:
     share = sum(fetching.values())
-    loading = share * seconds
-    storage = storage_of(own, mounts, seconds, ("file", "network"))
-    sleeping = min(1.0, own[0].blocked_on("sleep") / loading)
+    loading = share * host.seconds
+    storage = storage_of([own], host.mounts, host.seconds, ("file", "network"))
+    sleeping = min(1.0, own.blocked_on("sleep") / loading)
     from_loop: Shares = defaultdict(float)
     for stack, part in fetching.items():
         from_loop[stack[max(0, trainer.reader.loader_depth(stack) - 1) :]] += part
@@ -193,7 +181,7 @@ def _in_trainer(
         on_cpu=max(0.0, 1 - sleeping - storage.blocked / loading),
         queued=None,
         sleeping=sleeping,
-        storage_share=_storage_share(storage, own, loading),
+        storage_share=_storage_share(storage, [own], loading),
         by_dataloader=by_dataloader,
     )
 
@@ -207,8 +195,7 @@ def _loading(
     for stack, share in shares.items():
         activities[activity_of(stack, code)] += share
     reading = only(shares, lambda stack: reads(stack, code))
-    # Each small file also costs some Python, which goes away with the files.
-    storage_share = max(storage_share, min(sum(reading.values()), 1.5 * storage_share))
+    storage_share = max(storage_share, min(sum(reading.values()), _WITH_ITS_PYTHON * storage_share))
     # A library such as fsspec reads on a thread of its own, while the caller sleeps on a lock.
     remote = only(shares, lambda stack: any_found(AWAITS_STORAGE, stack))
     if (awaiting := sum(remote.values())) > storage_share:
@@ -232,6 +219,5 @@ def _storage_share(storage: Storage, group: Sequence[Usage], loading: float) -> 
     if loading <= 0:
         return 0.0
     blocked = storage.blocked / loading
-    # Where reads really block, the kernel's time goes to them too. Elsewhere it is page faults.
     kernel = sum(each.system for each in group) / loading if blocked >= _REAL_STORAGE_WAIT else 0.0
     return min(1.0, blocked + min(kernel, blocked))

@@ -7,10 +7,9 @@ from trainmon.analysis.host.cpu import CpuUse
 from trainmon.analysis.host.usage import Usage
 from trainmon.analysis.loader.loading import Loading
 
-HANDOVER_SECONDS = 0.001
-"""About what passing a batch of a few tensors costs the worker, and the trainer again."""
-_LEAST_LEFT = 0.02
-_PART_OF_A_THREAD = 0.25
+_HANDOVER_SECONDS = 0.001  # About what passing a few tensors costs the worker, and the trainer too.
+_LEAST_LEFT = 0.02  # Of the time. Something too small to see sets the pace before a gain of 50.
+_PART_OF_A_THREAD = 0.25  # Of a core. Helper threads add less, and need no core of their own.
 
 
 @dataclass(frozen=True)
@@ -48,9 +47,6 @@ class Pipeline:
         pace = max(self.trainer, self.gpu, _LEAST_LEFT)
         return self.threads + max(1, math.ceil(self.loading_cpu / pace - _PART_OF_A_THREAD))
 
-    def with_workers(self, workers: int) -> "Pipeline":
-        return replace(self, workers=workers)
-
     def with_loading(self, part: float) -> "Pipeline":
         return replace(self, loading=part * self.loading, loading_cpu=part * self.loading_cpu)
 
@@ -82,7 +78,7 @@ def pipeline_of(
         loading=loading.busy * (1 - (loading.queued or 0.0)),
         loading_cpu=loading_cpu,
         workers=loading.workers,
-        cores=max(0.1, cpu.used, min(cpu.capacity - cpu.peers, len(cpu.allowed) - others)),
+        cores=max(_LEAST_LEFT, cpu.used, min(cpu.capacity - cpu.peers, len(cpu.allowed) - others)),
         gpu=gpu_load,
-        handover=0.0 if loading.workers else HANDOVER_SECONDS * rate,
+        handover=0.0 if loading.workers else _HANDOVER_SECONDS * rate,
     )

@@ -9,11 +9,10 @@ from trainmon.analysis.stacks.profile import margin
 from trainmon.schema.pipeline import DECODE, READ, PipelineReading, Size, Stage, StageCount
 from trainmon.schema.tick import Tick
 
-_FEWEST = 20
-_MUCH_LARGER = 3
+_FEWEST = 20  # Looks. With fewer, the stages' order is chance.
+_MUCH_LARGER = 3  # In pixels. An ordinary resize before a crop leaves less than that.
+_ROOM_TO_CROP = 2  # Times the model's side, so that random crops have something to choose from.
 _SHRINKS = re.compile(r"(?i)crop|resiz|scale|size|shrink|sample|letterbox|thumbnail")
-_ROOM_TO_CROP = 2
-"""Stored images keep this many times the model's side, for random crops to choose from."""
 
 
 @dataclass(frozen=True)

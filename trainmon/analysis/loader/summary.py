@@ -23,8 +23,9 @@ from trainmon.frameworks.pattern import Pattern
 from trainmon.schema.samples import Track
 from trainmon.schema.tick import Tick
 
-_STARVED, _AT_WORK = 0.15, 0.03
-_ENOUGH_READS = 10
+_STARVED = 0.15  # Of the time. With such waits for ordinary batches, the first would be late too.
+_AT_WORK = 0.03  # Of the time. Timers and polls take less.
+_ENOUGH_READS = 10  # With fewer in the loader, its milliseconds may be off by half.
 _BETWEEN_PROCESSES = Pattern("multiprocessing/connection.py")
 
 
@@ -91,14 +92,11 @@ class LoaderSummary:
 
     @cached_property
     def loading(self) -> Loading | None:
-        host = self.host
         if self.trainer and self.side_threads:
-            parts = (self.trainer, self.data_time, self.workers, self.side_threads.at_work)
-            return loading_of(*parts, host.usage, host.mounts, host.seconds)
-        if host.trainer_usage and self.without_stacks:
-            return loading_without_stacks(
-                host.trainer_usage, self.workers, self.code, host.mounts, host.seconds
-            )
+            threads = self.side_threads.at_work
+            return loading_of(self.trainer, self.data_time, self.workers, threads, self.host)
+        if self.without_stacks:
+            return loading_without_stacks(self.workers, self.code, self.host)
         return None
 
     @cached_property

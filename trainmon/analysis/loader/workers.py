@@ -11,8 +11,9 @@ from trainmon.frameworks.pattern import Pattern, any_found
 from trainmon.schema.samples import Track
 from trainmon.schema.tick import Tick
 
-_AT_WORK, _STIRRING = 0.02, 0.001
-_BORN_TOGETHER = 0.5
+_AT_WORK = 0.02  # Of its time. An idle worker's polls of its queue take far less.
+_STIRRING = 0.001  # Of its time. A worker with less has made no batch.
+_BORN_TOGETHER = 0.5  # Seconds. A loader starts its workers one right after another.
 _SENDING = (
     Pattern("multiprocessing/reduction.py"),
     Pattern("multiprocessing/resource_sharer.py", "_serve"),

@@ -10,8 +10,8 @@ from trainmon.analysis.ranks.team import JudgedRank, Ranks
 from trainmon.analysis.stacks.patterns import MODEL_PHASES
 from trainmon.analysis.stacks.profile import Hot, hot_lines
 
-_APART = 0.05
-_COMPARED_WITH = 8
+_APART = 0.05  # Of the time. Equal ranks differ by as much from the samples' error alone.
+_COMPARED_WITH = 8  # Ranks. More would cost time, and hardly sharpen their mean.
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def split_of(team: Ranks) -> Split | None:
     odd, rest = order[:count], order[count:]
     # A fix gains until the next slowest sets the pace. The very next is mostly sampling noise.
     following = waiting[rest[len(rest) // 4]]
-    # Among many ranks, one is far out by chance.
+    # The farthest of n lies about sqrt(2 ln n) standard errors out by chance. For two this is 1.
     stretch = max(1.0, (1 + math.sqrt(2 * math.log(len(order)))) / 2.5)
     margin = math.hypot(stretch * least.margin, following.margin / math.sqrt(len(rest)))
     return Split(odd, rest, following.share - least.share, margin)

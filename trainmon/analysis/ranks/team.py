@@ -19,12 +19,14 @@ from trainmon.schema.tick import Rank
 Presence = Literal["live", "silent", "gone"]
 """A silent rank's node has stopped reporting. One that is gone ended well before the rest."""
 
-_MOST_RANKS = 1 << 17
-_LITTLE_BY_POWER, _LITTLE_BY_ACTIVITY, _NEXT_TO_NOTHING = 0.45, 0.6, 0.1
-_ROUGHLY = 0.1
-_NVLINK_RATE, _PART_OF_PCIE = 100e9, 0.5
-"""About the least that a large collective reaches."""
-_MUCH_TRAFFIC = 0.25
+_MOST_RANKS = 1 << 17  # A job's variables may claim any size, which must not fill our memory.
+_LITTLE_BY_ACTIVITY = 0.6  # Of the usual effort. Below it, much of the load may be spinning.
+_LITTLE_BY_POWER = 0.45  # Lower, since real work differs more in power than in activity.
+_NEXT_TO_NOTHING = 0.1  # Of the usual effort. It guards small models from being taken for spins.
+ROUGHLY = 0.1  # The margin of a wait that is inferred from effort, and not sampled.
+_NVLINK_RATE = 100e9  # Bytes a second, about the least that a large collective reaches.
+_PART_OF_PCIE = 0.5  # Likewise, of that link's speed.
+_MUCH_TRAFFIC = 0.25  # Of the time. An exchange that backward hides takes less.
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +91,8 @@ class JudgedRank:
         slow = over_tcp or efforts.are_slow(self.links)
         lost = load - efforts.real_work(card, slow or self.on_the_links >= _MUCH_TRAFFIC)
         if not slow and self.effort.usual_work > _NEXT_TO_NOTHING * load:
-            lost = min(
-                lost, max(self.on_the_links, self._in_collectives, efforts.seen_spinning(card))
-            )
+            shown = max(self.on_the_links, self._in_collectives, efforts.seen_spinning(card))
+            lost = min(lost, shown)
         return min(lost, sum(wait.lands.values()))
 
     @cached_property
@@ -171,7 +172,7 @@ class Ranks:
                 by_effort = self._behind_the_busiest(member)
                 spin = by_effort if by_effort.share - by_effort.margin > spin.share else spin
                 if (alone := member.spinning(self.over_tcp is not None)) > spin.share:
-                    spin = Waited(alone, _ROUGHLY)
+                    spin = Waited(alone, ROUGHLY)
             if member.load is not None or not gpu.computing:
                 share = min(1.0, wait.share + spin.share)
                 # A window of a step or two holds more of some parts of a step than of others.
@@ -196,9 +197,9 @@ class Ranks:
 def _like(member: JudgedRank) -> tuple[object, ...]:
     """Efforts can be compared only between cards of one model, read in one way."""
     card, effort = member.summary.gpu.card, member.effort
-    return (
-        (card.latest.name, card.latest.power_limit, effort.by_activity) if card and effort else ()
-    )
+    if card is None or effort is None:
+        return ()
+    return card.latest.name, card.latest.power_limit, effort.by_activity
 
 
 def ranks_of(members: Iterable[JudgedRank]) -> list[int]:

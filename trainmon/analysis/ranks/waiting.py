@@ -17,7 +17,7 @@ from trainmon.frameworks.pattern import any_found
 from trainmon.schema.samples import Stack
 from trainmon.schema.tick import Tick
 
-_NEAR_THE_LEAF = 3
+_NEAR_THE_LEAF = 3  # Frames. A collective has no more than its wrappers beneath it.
 
 
 class HostWait(NamedTuple):
@@ -61,5 +61,5 @@ def host_wait(
     looks = sum(wait.count for wait in waits)
     together = sum(wait.count for wait in waits if not wait.peer_busy) / looks if looks else 1.0
     timed = share > seen and not elsewhere and not trainer.share(*patterns.BETWEEN_STEPS)
-    # The scheduler's clock needs no samples, where nothing else could be what it slept on.
+    # Where it could sleep on nothing else, the scheduler times the wait: half the margin will do.
     return HostWait(share, margin(share, trainer.samples * (4 if timed else 1)), together, lands)

@@ -7,6 +7,7 @@ from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import no_workers
 from trainmon.rules.rule import TRAINER_LIMITS, Rule
 from trainmon.rules.support import (
+    WORTH_ADDING,
     Claim,
     capped_by_gpu,
     gpu_evidence,
@@ -15,9 +16,9 @@ from trainmon.rules.support import (
 )
 from trainmon.units import percent, size
 
-_MUCH_THROUGH_THE_PIPE = 1 << 20
-_FILLS_THE_LINK = 0.7
-_IMAGE_AXES = 4
+_MUCH_THROUGH_THE_PIPE = 1 << 20  # Bytes a step. The handles of shared tensors are far smaller.
+_FILLS_THE_LINK = 0.7  # While it copies, a link is slower only from pageable memory or in pieces.
+_IMAGE_AXES = 4  # Batch, channel, height and width.
 
 
 def judge(summary: Summary) -> Claim | None:
@@ -31,7 +32,6 @@ def _copies(summary: Summary) -> Claim | None:
         return None
     cost, margin = waiting.copying, waiting.copying_margin
     lines = trainer.hot("transfer")
-    # While it copies, a link runs far below its speed only from pageable memory or in tiny pieces.
     longest = cost
     if link and counts_as_load(summary.gpu, link):
         longest = max(cost, trainer.share("transfer"))
@@ -66,10 +66,8 @@ def _handover(summary: Summary) -> Claim | None:
     lines = hot_lines(receiving or trainer.within("data"), trainer.code)
     location = lines[0].location if lines else None
     evidence = [f"The trainer spends {percent(sum(receiving.values()))} receiving batches."]
-    if summary.loader.workers.sending >= 0.05:
-        evidence.append(
-            f"A worker spends {percent(summary.loader.workers.sending)} packing and sending."
-        )
+    if (sending := summary.loader.workers.sending) >= WORTH_ADDING:
+        evidence.append(f"A worker spends {percent(sending)} packing and sending.")
     advice = "Return a few large tensors per batch: each one is handed over separately."
     usage, steps = summary.host.trainer_usage, summary.pace.steps
     if usage and usage.read_bytes and steps and steps.per_second:

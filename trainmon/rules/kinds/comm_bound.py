@@ -8,7 +8,7 @@ from trainmon.analysis.gpu.effort import are_slow, real_work
 from trainmon.analysis.gpu.topology import better_choice, link_rows
 from trainmon.analysis.host.traffic import traffic_of
 from trainmon.analysis.ranks.fabric import OverSockets, over_sockets
-from trainmon.analysis.ranks.team import JudgedRank, Ranks
+from trainmon.analysis.ranks.team import ROUGHLY, JudgedRank, Ranks
 from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.profile import hot_lines, only
 from trainmon.analysis.summary import Summary
@@ -18,11 +18,9 @@ from trainmon.rules.support import Claim, beyond, where
 from trainmon.schema.gpu_rows import describe_links
 from trainmon.units import core_list, percent, speed
 
-_ROUGHLY = 0.1
-_UNAVOIDABLE = 0.25
-"""About what the gradients' exchange takes in a job that is set up well. That part trains."""
-_NEARLY_ALL = 0.8
-"""Ranks enter and leave even the same collective at slightly different moments."""
+_UNAVOIDABLE = 0.25  # About what the gradients' exchange takes in a job that is set up well.
+_NEARLY_ALL = 0.8  # Ranks enter and leave even the same collective at slightly different moments.
+_LOOK_ALIKE = "From outside an exchange and a wait look alike, so confidence is low."
 _USE_RDMA = (
     "Make NCCL use RDMA: unset NCCL_IB_DISABLE, install libibverbs, and give a container "
     "/dev/infiniband. NCCL_DEBUG=INFO then shows NET/IB in place of NET/Socket."
@@ -48,7 +46,7 @@ def judge(summary: Summary) -> Claim | None:
     cost = min(share, 1 - working if spinning else gpu.idle or 0.0)
     if not cost:
         return None
-    margin = max(trainer.margin(cost), _ROUGHLY * spinning)
+    margin = max(trainer.margin(cost), ROUGHLY * spinning)
     lines, links = hot_lines(stacks, trainer.code), describe_links(rows)
     loads = ", ".join(percent(card.load) for card in gpu.active)
     return Claim(
@@ -63,7 +61,7 @@ def judge(summary: Summary) -> Claim | None:
             *([f"Their links: {links}."] if links else []),
             f"Their loads are {loads}"
             + (", but they do little work: waiting counts as load." if spinning else "."),
-            "From outside an exchange and a wait look alike, so confidence is low.",
+            _LOOK_ALIKE,
         ],
         advice=_advice(summary),
     )
@@ -81,7 +79,7 @@ def judge_ranks(team: Ranks) -> Claim | None:
     if summary.trainer is None or summary.host_wait is None or cost <= _UNAVOIDABLE:
         return None
     lines = hot_lines(summary.host_wait.lands, summary.trainer.code)
-    margin = max(team.waiting[typical].margin, _ROUGHLY * on_gpu)
+    margin = max(team.waiting[typical].margin, ROUGHLY * on_gpu)
     several_nodes = len({each.node for each in team.live}) > 1
     advice = [_LESS_OFTEN, "Send less: freeze what need not train, or compress the gradients."]
     if on_gpu:
@@ -98,10 +96,7 @@ def judge_ranks(team: Ranks) -> Claim | None:
         removable=beyond(_UNAVOIDABLE, cost),
         speedup=gain(summary, cost, margin, beside=not on_gpu, gpu_bound=False),
         location=lines[0].location if lines else None,
-        evidence=[
-            *_rank_evidence(typical, several_nodes),
-            "From outside an exchange and a wait look alike, so confidence is low.",
-        ],
+        evidence=[*_rank_evidence(typical, several_nodes), _LOOK_ALIKE],
         advice=advice,
     )
 
@@ -160,10 +155,8 @@ def _advice(summary: Summary) -> list[str]:
         )
     if not gpu.in_turns:
         advice.append("Use DistributedDataParallel, which does not copy the model in every step.")
-    return [
-        *advice,
-        "Time a step on one GPU. If that is far faster, have ACS and the IOMMU checked.",
-    ]
+    advice.append("Time a step on one GPU. If that is far faster, have ACS and the IOMMU checked.")
+    return advice
 
 
 RULE = Rule(

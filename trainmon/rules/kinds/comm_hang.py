@@ -2,12 +2,13 @@
 
 from trainmon.analysis.ranks.stuck import stack_groups
 from trainmon.analysis.ranks.team import Ranks
-from trainmon.rules.rank_hangs import describe, rendezvous, stack_evidence, team_hang
+from trainmon.rules.hangs import no_progress
+from trainmon.rules.rank_hangs import describe, rendezvous, stack_evidence
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
 from trainmon.units import rank_list
 
-_FOR_OTHER_NODES_TO_START = 120.0
+_FOR_OTHER_NODES_TO_START = 120.0  # Seconds. They may still be pulling an image, or importing.
 _MEETING = (
     "Check that the world size is the number of processes that were started, and that all of them "
     "reach the same MASTER_ADDR and MASTER_PORT."
@@ -38,7 +39,7 @@ def judge(team: Ranks) -> Claim | None:
     runtime = group.first.summary.runtime
     on_gpus = [_ON_GPUS] * bool(runtime and runtime.gpu_context)
     advice = [_MEETING, *on_gpus] if meeting else [*on_gpus, _SAME_CALL]
-    return team_hang("comm_hang", groups, reason, group.location, evidence, advice, ranks=())
+    return no_progress("comm_hang", group.still.seconds, reason, group.location, evidence, advice)
 
 
 RULE = Rule(title="Communication hangs", judge_ranks=judge)

@@ -1,5 +1,6 @@
 """The job is ready to run but is kept off the host's cores: by affinity, a quota or neighbours."""
 
+import math
 from typing import NamedTuple
 
 from trainmon.analysis.host.cpu import CpuUse
@@ -8,6 +9,7 @@ from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import (
+    SCHEDULER_ERROR,
     Claim,
     capped_by_gpu,
     cores,
@@ -17,10 +19,9 @@ from trainmon.rules.support import (
 )
 from trainmon.units import core_list, percent
 
-_FULL = 0.8
-_THROTTLED = 0.05
-_REAL_RIVALS = 0.3
-_SCHEDULER_ERROR = 0.03
+_FULL = 0.8  # Of the cores. With more to spare, a wait is the scheduler's, and no limit's.
+_THROTTLED = 0.05  # Seconds in a second. A job within its quota meets it in bursts too.
+_REAL_RIVALS = 0.3  # Cores. Daemons take less, and cannot be moved.
 _MORE_CPU = {
     "slurm": "Ask Slurm for more cores, with --cpus-per-task={wanted}.",
     "kubernetes": "Raise the pod's CPU limit to {wanted} or more.",
@@ -40,7 +41,7 @@ def judge(summary: Summary) -> Claim | None:
     if cpu is None or cpu.host_cores is None:
         return None
     held_up = waiting_for_cores(summary, cpu)
-    wanted = min(cpu.host_cores, round(cpu.used + max(cpu.queued or 0.0, cpu.throttled) + 0.5))
+    wanted = min(cpu.host_cores, math.ceil(cpu.used + max(cpu.queued or 0.0, cpu.throttled)))
     scheduler = summary.host.limits.scheduler if summary.host.limits else None
     limits = filter(None, (_quota(cpu, scheduler), _affinity(cpu, scheduler), _rivals(cpu)))
     limit = max(limits, key=lambda each: each.freed, default=None)
@@ -61,8 +62,8 @@ def judge(summary: Summary) -> Claim | None:
         kind="cpu_limited",
         summary=f"{limit.sentence} It waits for a core {percent(held_up)} of the time.",
         cost=cost,
-        margin=_SCHEDULER_ERROR,
-        speedup=gain(summary, cost, 2 * _SCHEDULER_ERROR),
+        margin=SCHEDULER_ERROR,
+        speedup=gain(summary, cost, 2 * SCHEDULER_ERROR),
         location=hottest.location if hottest else None,
         evidence=evidence + gpu_evidence(summary),
         advice=advice,

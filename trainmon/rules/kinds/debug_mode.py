@@ -18,8 +18,7 @@ _SWITCHES: dict[Aid, str] = {
     "a profiler": "Remove the profiler, or give its schedule repeat=1.",
     "a line tracer": "Run the job without the debugger, coverage or line profiler.",
 }
-_CHECKS_IN_BACKWARD = 0.3
-"""Anomaly mode also tests each gradient for NaN, natively. Up to this part of backward may go."""
+_CHECKS_IN_BACKWARD = 0.3  # The most of it that anomaly mode's native tests for NaN may take.
 
 
 def judge(summary: Summary) -> Claim | None:
@@ -66,7 +65,6 @@ def _launch_blocking(summary: Summary, trainer: TrainerTime) -> Claim | None:
         cost=cost,
         margin=gpu.margin,
         speedup=gain(summary, cost, gpu.margin, workers_bound=True),
-        location=None,
         evidence=gpu_evidence(summary),
         advice=["Start the job without CUDA_LAUNCH_BLOCKING."],
     )

@@ -11,15 +11,13 @@ from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares, where
 from trainmon.units import percent
 
-_REPLICAS_INTERPRET = 0.5
-
 
 def judge(summary: Summary) -> Claim | None:
     trainer, threads, usage = summary.trainer, summary.side_threads, summary.host.trainer_usage
     if trainer is None or threads is None or usage is None or not threads.gil:
         return None
     replicas = sum(only(trainer.shares, patterns.PARALLEL_APPLY.found_in).values())
-    data_parallel = replicas > 0 and threads.gil >= _REPLICAS_INTERPRET * replicas
+    data_parallel = replicas > 0 and threads.gil >= replicas / 2
     wanting = replicas if data_parallel else _asleep_in_plain_code(summary, trainer, usage)
     cost = capped_by_gpu(summary, min(threads.gil, wanting))
     surely_held = threads.gil - margin_of(threads.gil, trainer.gil_samples)

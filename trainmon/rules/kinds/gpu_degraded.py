@@ -2,16 +2,17 @@
 
 import math
 
-from trainmon.analysis.gpu.card import Card
+from trainmon.analysis.gpu.card import IDLE_NEIGHBOUR, Card
 from trainmon.analysis.gpu.clocks import slowdown_of
 from trainmon.analysis.gpu.errors import errors_of
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.rule import Rule
-from trainmon.rules.support import Claim, link_evidence, workers_set_the_pace
+from trainmon.rules.support import WORTH_ACTING, Claim, link_evidence, workers_set_the_pace
 from trainmon.schema.gpu import ClockReason
 from trainmon.units import percent, size
 
+_LEAST_MARGIN = 0.03  # However steady the loads are, their overlap is an estimate.
 _POWER = "Have the card's power supply and cables checked, and its cooling."
 _SLOWED: dict[ClockReason, tuple[str, str]] = {
     "thermal": ("is too hot", "Have its fans and airflow checked, or move to another card."),
@@ -65,9 +66,6 @@ def _failure(card: Card, sentence: str, advice: str, cost: float) -> Claim:
         kind="gpu_degraded",
         summary=sentence,
         cost=cost,
-        margin=0.0,
-        speedup=None,
-        location=None,
         evidence=[*errors, f"The card is the {gpu.name} with UUID {gpu.uuid}."],
         advice=[advice, "`dmesg | grep Xid` shows the driver's message."],
         fails_in=math.inf,
@@ -83,7 +81,6 @@ def _loss(
         cost=cost,
         margin=margin,
         speedup=gain(summary, cost, margin, workers_bound=True, gpu_bound=False),
-        location=None,
         evidence=evidence,
         advice=[advice],
     )
@@ -110,7 +107,7 @@ def _shared(summary: Summary, card: Card) -> Claim | None:
     last = summary.living[-1]
     family = {*(each.pid for each in last.processes), *(last.peers.pids if last.peers else ())}
     loads = {p: card.load_of({p.pid}) or 0.0 for p in card.others if p.pid not in family}
-    rivals = sorted((each for each in loads if loads[each] >= 0.02), key=lambda p: -loads[p])
+    rivals = sorted((p for p in loads if loads[p] >= IDLE_NEIGHBOUR), key=lambda p: -loads[p])
     if not rivals or card.job_load is None:
         return None
     taken = sum(loads.values())
@@ -122,7 +119,7 @@ def _shared(summary: Summary, card: Card) -> Claim | None:
         f"Another job takes {percent(taken)} of {card.name}'s time, and leaves this one "
         f"{percent(card.job_load)}.",
         _on_the_critical_path(summary, overlap),
-        max(card.load_margin, card.margin_of_part(min(1.0, taken)), 0.03),
+        max(card.load_margin, card.margin_of_part(min(1.0, taken)), _LEAST_MARGIN),
         [
             f"PID {each.pid} has {percent(loads[each])} of its time and {size(each.memory)}."
             for each in rivals[:3]
@@ -157,7 +154,7 @@ def _narrow_link(summary: Summary) -> Claim | None:
 
 def _on_the_critical_path(summary: Summary, share: float) -> float:
     """A faster GPU would only wait longer for workers that it already waits for."""
-    starved = workers_set_the_pace(summary) and (summary.gpu.idle or 0.0) >= 0.1
+    starved = workers_set_the_pace(summary) and (summary.gpu.idle or 0.0) >= WORTH_ACTING
     return 0.0 if starved else share
 
 

@@ -7,7 +7,7 @@ from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim, cores, line_shares, where
 from trainmon.units import percent, size
 
-_REAL_COMPUTE = 0.2
+_REAL_COMPUTE = 0.2  # Of the time. Python that drives a device releases the GIL for less.
 
 
 def judge(summary: Summary) -> Claim | None:
@@ -23,7 +23,7 @@ def judge(summary: Summary) -> Claim | None:
     # Python loops leave a GPU idle too. Only native work shows that the tensors are on the CPU.
     if card is None or interpreted is None or in_model - interpreted < _REAL_COMPUTE:
         return None
-    if cpu.trainer_running + (cpu.trainer_queued or 0.0) < 0.5 * in_model:
+    if cpu.trainer_running + (cpu.trainer_queued or 0.0) < in_model / 2:
         return None
     lines = trainer.hot("forward") or trainer.hot(*MODEL_PHASES)
     name = card.name
@@ -37,7 +37,6 @@ def judge(summary: Summary) -> Claim | None:
         f"nothing{held}." + (f" Its hottest line is {where(lines[0])}." if lines else ""),
         cost=in_model,
         margin=trainer.margin(in_model),
-        speedup=None,
         location=lines[0].location if lines else None,
         evidence=[
             *["The model's parameters are on the CPU."] * (device == "cpu"),

@@ -4,13 +4,7 @@ from trainmon.analysis.hangs.standstill import Standstill
 from trainmon.analysis.stacks import patterns
 from trainmon.analysis.summary import Summary
 from trainmon.frameworks.pattern import any_found
-from trainmon.rules.hangs import (
-    awaits_workers,
-    hang_claim,
-    is_stopped,
-    stack_in_words,
-    waits_on,
-)
+from trainmon.rules.hangs import awaits_workers, hang_claim, is_stopped, stack_in_words, waits_on
 from trainmon.rules.idle_job import idle_job_claim
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
@@ -40,9 +34,8 @@ def judge(summary: Summary) -> Claim | None:
         state = "its workers are idle" if still.workers else "it has no worker left"
         reason = f"the trainer waits for a batch, but {state}"
         advice = ["A batch or a worker was lost: check /dev/shm and `dmesg`.", _TIMEOUT]
-        return hang_claim(
-            "loader_hang", still, reason, summary.code.location(still.site), [idle], advice
-        )
+        at = summary.code.location(still.site)
+        return hang_claim("loader_hang", still, reason, at, [idle], advice)
     pid = worker.usage.latest.pid
     stack = stacks.get(pid, ())
     site = summary.code.site(stack)

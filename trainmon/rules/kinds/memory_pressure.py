@@ -11,13 +11,14 @@ from trainmon.rules.support import Claim, capped_by_gpu, margin_of_share
 from trainmon.units import counted, percent, size, speed, timespan
 
 _NEARLY_FULL: dict[PoolName, float] = {"cgroup": 0.9, "shm": 0.9, "host": 0.97}
-"""A GPU has no such level: torch's cache holds nearly all of the card in most large jobs."""
-_TIGHT = 0.8
-_FORESIGHT, _FORESIGHT_IF_YOUNG, _FORESIGHT_IF_UNEVEN, _FURTHEST = 180, 60, 30, 86400.0
-"""Growth is projected this many times as far as it was watched, and a day at most."""
-_YOUNG = 60.0
-"""A new process's heap can grow in a straight line for many seconds before it settles."""
-_TRUSTED_FORESIGHT, _MOST_OF_THE_ROOM = 25, 0.5
+"""A few batches more would fill the rest. A GPU has no such level: torch's cache fills it."""
+_TIGHT = 0.8  # With more room, what looks like swapping is faults on mapped files.
+_FORESIGHT = 180  # Times as far as growth was watched: half an hour for a snapshot of 10 s.
+_FORESIGHT_IF_YOUNG = 60  # A new heap can grow in a straight line for a while, and then settle.
+_FORESIGHT_IF_UNEVEN = 30  # Growth with dips is more often a heap that is settling.
+_TRUSTED_FORESIGHT = 25  # So near the end, even a cache that is meant to fill is a danger.
+_FURTHEST = 86400.0  # Seconds. Too much changes in a day to look further.
+_YOUNG = 60.0  # Seconds, within which imports and first batches have filled a heap.
 _NAMES: dict[PoolName, str] = {
     "cgroup": "the job's memory limit",
     "host": "the host's memory",
@@ -46,7 +47,8 @@ def judge(summary: Summary) -> Claim | None:
         for each in pools
         if _leaks(summary, each) or _full(each) >= _NEARLY_FULL.get(each.name, math.inf)
     ]
-    filling = [each for each in map(_as_filled, pools) if _within(each, _TRUSTED_FORESIGHT)]
+    as_filled = (replace(each, growth=each.filling) for each in pools)
+    filling = [each for each in as_filled if _within(each, _TRUSTED_FORESIGHT)]
     if filling and not any(_leaks(summary, each) for each in pressed):
         return _filled_up(summary, min(filling, key=lambda each: each.time_left))
     if not pressed:
@@ -64,26 +66,17 @@ def judge(summary: Summary) -> Claim | None:
         )
         evidence.append(f"It has risen steadily for {timespan(pool.growth.seconds)}.")
         advice.insert(0, _LEAKS)
-    elif pool.name != "shm" and _resident(summary) < _MOST_OF_THE_ROOM * pool.used:
+    elif pool.name != "shm" and _resident(summary) < pool.used / 2:
         evidence.append(f"The job's processes hold at most {size(_resident(summary))} of it.")
         advice = [_OTHERS]
     return Claim(
         kind="memory_pressure",
         summary=sentence,
-        cost=0.0,
-        margin=0.0,
-        speedup=None,
-        location=None,
         evidence=evidence,
         advice=advice,
         # A long extrapolation is too weak to go ahead of a loss that was measured.
         fails_in=pool.time_left if _within(pool, _FORESIGHT_IF_UNEVEN) else math.inf,
     )
-
-
-def _as_filled(pool: Pool) -> Pool:
-    """With the growth of the whole pool in place of the job's."""
-    return replace(pool, growth=pool.filling)
 
 
 def _filled_up(summary: Summary, pool: Pool) -> Claim:
@@ -98,10 +91,6 @@ def _filled_up(summary: Summary, pool: Pool) -> Claim:
         kind="memory_pressure",
         summary=f"At the rate that it is filling, {_NAMES[pool.name]} is used up in "
         f"{timespan(pool.time_left)}. The size of the job's processes does not explain that.",
-        cost=0.0,
-        margin=0.0,
-        speedup=None,
-        location=None,
         evidence=[_level(pool), f"The job's processes hold at most {size(_resident(summary))}."],
         advice=advice,
         fails_in=pool.time_left,
@@ -130,9 +119,8 @@ def notes(summary: Summary) -> list[str]:
 
 
 def _pools(summary: Summary) -> list[Pool]:
-    return [
-        each for each in summary.host.pools if each.name != "shm" or summary.loader.workers.group
-    ]
+    has_workers = bool(summary.loader.workers.group)
+    return [each for each in summary.host.pools if each.name != "shm" or has_workers]
 
 
 def _leaks(summary: Summary, pool: Pool) -> bool:
@@ -141,7 +129,7 @@ def _leaks(summary: Summary, pool: Pool) -> bool:
         return False
     epoch = summary.pace.epoch
     outlasted_an_epoch = bool(epoch and epoch.seconds and pool.growth.seconds > epoch.seconds)
-    took_the_room = pool.held > _MOST_OF_THE_ROOM * pool.size
+    took_the_room = pool.held > pool.size / 2
     return outlasted_an_epoch or took_the_room or _within(pool, _TRUSTED_FORESIGHT)
 
 
@@ -187,26 +175,21 @@ def _room(summary: Summary, pool: Pool) -> list[str]:
             "Each worker ends up copying the data set's Python lists and dicts: keep those in "
             "flat arrays, or use fewer workers."
         )
-    scheduler = (
-        summary.host.limits.scheduler if summary.host.limits and pool.name == "cgroup" else None
-    )
+    limits = summary.host.limits
+    scheduler = limits.scheduler if limits and pool.name == "cgroup" else None
     return [*advice, _MORE_ROOM.get(scheduler or "", "Hold less in memory, or give the job more.")]
 
 
 def _swapping(summary: Summary, pools: list[Pool]) -> Claim | None:
-    # Without a shortage, the faults of a process with a few swapped pages are on mapped files.
-    pool = next(
-        (each for each in pools if each.name in ("cgroup", "host") and _full(each) >= _TIGHT), None
-    )
+    tight = (each for each in pools if each.name in ("cgroup", "host") and _full(each) >= _TIGHT)
+    pool, loading = next(tight, None), summary.loader.loading
     own, group = summary.host.trainer_usage, summary.loader.workers.group
     if pool is None or own is None:
         return None
     share = own.blocked_on("swap") / own.seconds
-    if summary.loader.loading and summary.loader.loading.workers:
+    if loading and loading.workers:
         in_swap = sum(each.blocked_on("swap") for each in group) / summary.seconds
-        share += summary.loader.loading.saved_by_removing(
-            in_swap / max(in_swap, summary.loader.loading.busy)
-        )
+        share += loading.saved_by_removing(in_swap / max(in_swap, loading.busy))
     cost = capped_by_gpu(summary, min(1.0, share))
     margin = margin_of_share(summary, cost)
     claim = Claim(
@@ -215,7 +198,6 @@ def _swapping(summary: Summary, pools: list[Pool]) -> Claim | None:
         cost=cost,
         margin=margin,
         speedup=gain(summary, cost, margin),
-        location=None,
         evidence=[_level(pool)],
         advice=_room(summary, pool),
     )

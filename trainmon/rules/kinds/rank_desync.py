@@ -3,10 +3,10 @@
 from trainmon.analysis.hangs.ending import how_it_ended
 from trainmon.analysis.ranks.stuck import StackGroup, stack_groups, usualness
 from trainmon.analysis.ranks.team import Ranks
-from trainmon.rules.rank_hangs import describe, rendezvous, stack_evidence, team_hang
+from trainmon.rules.hangs import no_progress
+from trainmon.rules.rank_hangs import describe, rendezvous, stack_evidence, stood_for
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
-from trainmon.schema.report import Location
 from trainmon.units import rank_list
 
 _EVERY_RANK = (
@@ -31,9 +31,9 @@ def judge(team: Ranks) -> Claim | None:
         return None
     tied = usualness(odd) == usualness(groups[1])
     own = odd.first.findings[0] if odd.first.findings and not odd.awaits_peers else None
-    return team_hang(
+    return no_progress(
         "rank_desync",
-        groups,
+        stood_for(groups),
         describe(groups),
         (own and own.location) or odd.location,
         stack_evidence(groups) + ["Nothing shows which of them went wrong."] * tied,
@@ -43,22 +43,16 @@ def judge(team: Ranks) -> Claim | None:
 
 
 def _one_is_gone(team: Ranks, groups: list[StackGroup]) -> Claim:
-    location: Location | None = None
-    evidence = []
-    for member in [each for each in team.members if each.presence == "gone"][:1]:
-        ending = member.summary.hangs.ending
-        last = ending.last_stacks[0] if ending and ending.last_stacks else None
-        location = last.location if last else None
+    location, evidence = None, []
+    gone = next((each for each in team.members if each.presence == "gone"), None)
+    if gone and (ending := gone.summary.hangs.ending):
+        location = ending.last_stacks[0].location if ending.last_stacks else None
         seen = f" It was last seen at {location}." if location else ""
-        evidence += (
-            [how_it_ended(f"Rank {member.rank}", member.summary.ticks[-1].exit) + seen]
-            if ending
-            else []
-        )
+        evidence.append(how_it_ended(f"Rank {gone.rank}", gone.summary.ticks[-1].exit) + seen)
     who = rank_list(team.gone)
-    return team_hang(
+    return no_progress(
         "rank_desync",
-        groups,
+        stood_for(groups),
         f"{who} {'is' if len(team.gone) == 1 else 'are'} gone; {describe(groups)}",
         location or groups[0].location,
         [*evidence, *stack_evidence(groups)],

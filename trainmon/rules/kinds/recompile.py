@@ -1,5 +1,7 @@
 """The compiler keeps running although training has begun."""
 
+from itertools import pairwise
+
 from trainmon.analysis.ledger.accounts import Account
 from trainmon.analysis.ledger.entries import Entry
 from trainmon.analysis.stacks.trainer import TrainerTime
@@ -9,8 +11,7 @@ from trainmon.rules.recurring import pause_claim
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
 
-_STEPS_BETWEEN = 2
-"""A first compilation comes in pieces: each graph, the backward pass, perhaps the optimizer."""
+_STEPS_BETWEEN = 2  # A first compilation comes in pieces: each graph, backward, the optimizer.
 _FOR_GRAPHS = (
     "Run with TORCH_LOGS=recompiles to see which guard fails.",
     "For changing shapes, pad or bucket them, or pass dynamic=True. Pass a changing Python number "
@@ -30,9 +31,8 @@ def judge(summary: Summary) -> Claim | None:
         return None
     kernels = builds_kernels(trainer)
     # A first backward pass builds one kernel after another.
-    among_steps = steps >= (_STEPS_BETWEEN if kernels else 1) and _after_steps(
-        entry, trainer, steps
-    )
+    fewest = _STEPS_BETWEEN if kernels else 1
+    among_steps = steps >= fewest and _after_steps(entry, trainer, steps)
     if not (among_steps or (len(entry.episodes) > 1 and builds_late(summary))):
         return None
     return pause_claim(
@@ -50,12 +50,8 @@ def _after_steps(entry: Entry, trainer: TrainerTime, steps: float) -> bool:
     timeline = trainer.timeline
     if entry.recurs and entry.episodes[0].end < timeline[0].start:
         return len(entry.episodes) > _STEPS_BETWEEN + 1 and (entry.period or 0) > 0
-    resumed, stepped = 0, False
-    for sample in timeline:
-        resumed += stepped and sample.phase == "compile"
-        stepped = sample.phase in ("backward", "optimizer") or (
-            stepped and sample.phase != "compile"
-        )
+    telling = (s.phase for s in timeline if s.phase in ("backward", "optimizer", "compile"))
+    resumed = sum(before != "compile" and after == "compile" for before, after in pairwise(telling))
     start, third = timeline[0].start, (timeline[-1].end - timeline[0].start) / 3
     compiling = [sample for sample in timeline if sample.phase == "compile"]
     throughout = all(

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from trainmon.analysis.host.storage import Storage
 from trainmon.analysis.host.traffic import traffic_of
 from trainmon.analysis.stacks.profile import Hot, hot_lines, only
-from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.loader_advice import worker_count
@@ -14,15 +13,15 @@ from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shar
 from trainmon.schema.report import Action
 from trainmon.units import number, percent, size, speed
 
-_STORAGE_WORK = 0.45
-_FEWEST_LOOKS = 5
-_SMALL_READ = 128_000
+_STORAGE_WORK = 0.45  # Of loading. With less, the workers' own code is the larger cause.
+_FEWEST_LOOKS = 5  # Fewer may all have caught one slow open.
+_SMALL_READ = 128_000  # Bytes, about what the kernel reads ahead.
+_MAPPED = 50  # Times the bytes of the read calls. Reading ahead cannot explain as many.
 _REMOTE = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "fuse", "9p", "wekafs")
 
 
 def judge(summary: Summary) -> Claim | None:
-    trainer = summary.trainer
-    claims = _in_loader(summary), _outside_loader(summary, trainer) if trainer else _unseen(summary)
+    claims = _in_loader(summary), _outside_loader(summary)
     return max(filter(None, claims), key=lambda claim: claim.cost, default=None)
 
 
@@ -47,45 +46,37 @@ def _in_loader(summary: Summary) -> Claim | None:
     )
 
 
-def _outside_loader(summary: Summary, trainer: TrainerTime) -> Claim | None:
+def _outside_loader(summary: Summary) -> Claim | None:
     """Plenty of jobs read their batches without a DataLoader."""
-    blocked = summary.host.trainer_storage.blocked / summary.seconds
-    reading = only(
-        trainer.within("other", "forward"),
-        lambda stack: any(trainer.code.tag(frame) in ("read", "decode") for frame in stack),
-    )
-    if summary.loader.loading and not summary.loader.loading.workers and not reading:
-        return None
-    stacks = reading or trainer.within("other")
-    share = min(blocked, sum(stacks.values()))
-    lines = hot_lines(stacks, trainer.code)
+    trainer, storage, lines = summary.trainer, summary.host.trainer_storage, []
+    share = storage.blocked / summary.seconds
+    if trainer:
+        reading = only(
+            trainer.within("other", "forward"),
+            lambda stack: any(trainer.code.tag(frame) in ("read", "decode") for frame in stack),
+        )
+        if summary.loader.loading and not summary.loader.loading.workers and not reading:
+            return None
+        stacks = reading or trainer.within("other")
+        share, lines = min(share, sum(stacks.values())), hot_lines(stacks, trainer.code)
+    elif _mostly_writes(summary):
+        return None  # Without stacks, a save looks the same.
+    overlap = "Read in DataLoader workers, so that the waits overlap with training."
     return _claim(
         summary,
-        summary.host.trainer_storage,
+        storage,
         cost=capped_by_gpu(summary, share),
         opening=f"For {percent(share)} of the time the trainer is held up by",
         lines=lines,
         evidence=line_shares(lines, "the trainer's time"),
-        last_advice=["Read in DataLoader workers, so that the waits overlap with training."],
+        last_advice=[overlap] if trainer else [],
     )
 
 
-def _unseen(summary: Summary) -> Claim | None:
-    """Without stacks a save looks the same, but for writing more than is read."""
+def _mostly_writes(summary: Summary) -> bool:
     io = traffic_of(summary.ticks, summary.host.usage, summary.seconds)
     read = max(io.disk_read_bytes_per_second or 0, io.job_read_bytes_per_second or 0)
-    if max(io.disk_write_bytes_per_second or 0, io.network_out_bytes_per_second or 0) > read:
-        return None
-    share = summary.host.trainer_storage.blocked / summary.seconds
-    return _claim(
-        summary,
-        summary.host.trainer_storage,
-        cost=capped_by_gpu(summary, share),
-        opening=f"For {percent(share)} of the time the trainer is held up by",
-        lines=[],
-        evidence=[],
-        last_advice=[],
-    )
+    return max(io.disk_write_bytes_per_second or 0, io.network_out_bytes_per_second or 0) > read
 
 
 def _claim(
@@ -100,19 +91,14 @@ def _claim(
 ) -> Claim | None:
     if storage.looks < _FEWEST_LOOKS and not storage.through_a_thread:
         return None
-    margin = margin_of_share(summary, cost)
+    margin, loading = margin_of_share(summary, cost), summary.loader.loading
     location = lines[0].location if lines else None
     return Claim(
         kind="slow_storage",
         summary=f"{opening} {_source(storage)}{f', at {location}' if location else ''}.",
         cost=cost,
         margin=margin,
-        speedup=gain(
-            summary,
-            cost,
-            margin,
-            beside=bool(summary.loader.loading and summary.loader.loading.workers),
-        ),
+        speedup=gain(summary, cost, margin, beside=bool(loading and loading.workers)),
         location=location,
         evidence=_reads(storage) + evidence + gpu_evidence(summary),
         advice=[*_advice(summary, storage), *last_advice],
@@ -123,9 +109,7 @@ def _claim(
 def _source(storage: Storage) -> str:
     if storage.over_network:
         return "reads from the network"
-    text = (
-        f"storage: reads of {size(storage.read_size)}" if _by_calls(storage) else "storage: reads"
-    )
+    text = "storage: reads" + (f" of {size(storage.read_size)}" if _by_calls(storage) else "")
     if storage.folder:
         text += f" from {storage.folder}"
     return f"{text} ({storage.mount.type} on {storage.mount.path})" if storage.mount else text
@@ -133,14 +117,13 @@ def _source(storage: Storage) -> str:
 
 def _by_calls(storage: Storage) -> bool:
     """Memory-mapped files make no read calls, so the few that remain say nothing of them."""
-    mapped = (storage.device_bytes_per_second or 0.0) > 50 * (storage.bytes_per_second or 0.0)
+    mapped = (storage.device_bytes_per_second or 0.0) > _MAPPED * (storage.bytes_per_second or 0.0)
     return storage.read_size is not None and not storage.over_network and not mapped
 
 
 def _reads(storage: Storage) -> list[str]:
     evidence = []
-    if storage.mount:
-        mount = storage.mount
+    if mount := storage.mount:
         evidence.append(f"{storage.folder} is on {mount.path} ({mount.type}, {mount.device}).")
     if _by_calls(storage):
         evidence.append(

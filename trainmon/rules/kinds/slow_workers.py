@@ -21,8 +21,12 @@ from trainmon.rules.support import (
 )
 from trainmon.units import counted, percent, speed
 
-_OWN_WORK, _BEYOND_THE_CORES, _NEARLY_AS_MUCH = 0.4, 1.15, 2 / 3
-_WORKING_WHILE_AWAITED = 0.7
+_OWN_WORK = 0.4  # Of loading. With less, storage is the cause.
+_HARDLY_READING = 0.8  # Of loading. With as much computing, a line that reads is costly for that.
+_MUCH_SLEEP = 0.2  # Of loading. Less would not change what to fix.
+_BEYOND_THE_CORES = 1.15  # The demand for them, with room for the error of its parts.
+_NEARLY_AS_MUCH = 2 / 3  # Of the gain. Changing a number is far less work than changing code.
+_WORKING_WHILE_AWAITED = 0.7  # Of the wait. Whoever is waited for works through most of it.
 
 
 def judge(summary: Summary) -> Claim | None:
@@ -41,7 +45,7 @@ def _workers(summary: Summary, loading: Loading) -> Claim | None:
     cost, margin = capped_by_gpu(summary, waited), margin_of_share(summary, wait)
     crowding = _taken_from_the_trainer(summary, loading)
     cost = max(cost, crowding)
-    reads = {hot.location for hot in loading.hot_reads} if computing < 0.8 else set()
+    reads = {hot.location for hot in loading.hot_reads} if computing < _HARDLY_READING else set()
     hottest = next((hot for hot in loading.hot if hot.location not in reads), None)
     one = loading.workers == 1
     sentence = f"Training waits for data {percent(wait)} of the time."
@@ -63,7 +67,7 @@ def _workers(summary: Summary, loading: Loading) -> Claim | None:
     ]
     if loading.activity and not summary.loader.stages:
         evidence.append(f"The largest part is {loading.activity}.")
-    if loading.sleeping >= 0.2:
+    if loading.sleeping >= _MUCH_SLEEP:
         evidence.append(f"{percent(loading.sleeping)} of loading time is spent in sleep calls.")
     if loading.storage.device_bytes_per_second is not None:
         evidence.append(
@@ -78,7 +82,6 @@ def _workers(summary: Summary, loading: Loading) -> Claim | None:
     if workers and workers[0].value == 0:
         cheaper = []  # The workers cost more than their work does.
     by_workers = workers[0].speedup if workers else None
-    # Where there are cores to spare, a larger number is the least work.
     easiest = by_workers is not None and by_workers.high >= _NEARLY_AS_MUCH * removed.low
     return Claim(
         kind="slow_workers",
@@ -103,13 +106,11 @@ def _taken_from_the_trainer(summary: Summary, loading: Loading) -> float:
     pipeline = summary.loader.pipeline
     if not (pipeline and loading.crowds_the_trainer and summary.trainer):
         return 0.0
-    if (
-        pipeline.trainer_cpu + pipeline.loading_cpu
-        < _BEYOND_THE_CORES * pipeline.cores * pipeline.trainer
-    ):
+    demand = pipeline.trainer_cpu + pipeline.loading_cpu
+    if demand < _BEYOND_THE_CORES * pipeline.cores * pipeline.trainer:
         return 0.0  # There is room for both. The trainer queued behind trainmon, or by chance.
     without = pipeline.with_loading(loading.storage_share).seconds
-    theirs = pipeline.loading_cpu / (pipeline.loading_cpu + pipeline.trainer_cpu)
+    theirs = pipeline.loading_cpu / demand
     return capped_by_gpu(summary, min(1 - without, theirs + loading.trainer_share))
 
 
@@ -123,9 +124,8 @@ def _elsewhere(summary: Summary, trainer: TrainerTime) -> Claim | None:
     library = found.name if (found := hidden_loader(usual)) else None
     between_processes = any("/multiprocessing/" in f.file for f in usual)
     who = "process" if between_processes else "thread"
-    lines = hot_lines(
-        summary.loader.helpers if between_processes else threads.making_batches, trainer.code
-    )
+    making = summary.loader.helpers if between_processes else threads.making_batches
+    lines = hot_lines(making, trainer.code)
     if library:
         location = next((hot.location for hot in hot_lines(waits, trainer.code)), None)
         source = f"from {library} {percent(wait)} of the time."

@@ -12,11 +12,13 @@ from trainmon.rules.support import WORTH_ACTING, Claim, beyond, where
 from trainmon.schema.report import Finding
 from trainmon.units import percent, rank_list
 
-_SAME_PACE = 0.15
+_SAME_PACE = 0.15  # Ranks are read at different moments, so their rates differ a little.
+_USUAL_JITTER = 0.15  # Equal ranks on a busy host wait about this long for each other.
+_A_MAIN_LINE = 1 / 4  # Of the gap. A smaller excess may be the samples' error.
+_A_MAIN_CAUSE = 1 / 3  # Of the gap. Fixing a smaller one would leave most of it.
+_CLOCK_MARGIN = 0.05  # Of a loss that is worked out from a card's clock, and not sampled.
 _LACKS_CORES = ("cpu_limited", "oversubscription")
 _NO_CAUSE = ("gpu_starved", "comm_bound")
-_USUAL_JITTER = 0.15
-"""Equal ranks on a busy host wait about this long for each other."""
 _NOT_NCCL = "Tuning NCCL or the network will not help: the others only wait for this rank."
 
 
@@ -28,7 +30,7 @@ def judge(team: Ranks) -> Claim | None:
 
 def _one_rank(team: Ranks, split: Split) -> Claim | None:
     slowest, lines = split.slowest, excess_lines(split)
-    line = next((hot for hot in lines[:1] if hot.share >= split.gap / 4), None)
+    line = next((hot for hot in lines[:1] if hot.share >= _A_MAIN_LINE * split.gap), None)
     cause, cost = _own_cause(slowest, split.sample, split.gap), split.gap
     if line and cause and cause.kind == "sync_point":
         cause = None  # The others have that sync too, and only this rank has work before it.
@@ -45,12 +47,10 @@ def _one_rank(team: Ranks, split: Split) -> Claim | None:
         f"{_named(split.rest).capitalize()} {'waits' if len(split.rest) == 1 else 'wait'} for "
         f"other ranks {percent(waits)} of the time, and rank {slowest.rank} "
         f"{percent(team.waiting[slowest].share)}.",
-        *(
-            f"It spends {percent(h.share)} more than the others in {where(h)}."
-            for h in filter(None, [line])
-        ),
-        *_other_differences(team, split),
     ]
+    if line:
+        evidence.append(f"It spends {percent(line.share)} more than the others in {where(line)}.")
+    evidence += _other_differences(team, split)
     reason = f"It spends {percent(line.share)} more of its time in {where(line)}." if line else ""
     if not line and slowest.load is not None:
         reason = "Its GPU has more work than the others'."
@@ -90,7 +90,7 @@ def _own_cause(slowest: JudgedRank, others: list[JudgedRank], gap: float) -> Fin
     """What it loses beyond what the others lose to the same."""
     for finding in slowest.findings:
         theirs = fmean(sum(f.cost for f in m.findings if f.kind == finding.kind) for m in others)
-        if finding.kind not in _NO_CAUSE and finding.cost - theirs >= gap / 3:
+        if finding.kind not in _NO_CAUSE and finding.cost - theirs >= _A_MAIN_CAUSE * gap:
             return finding
     return None
 
@@ -112,9 +112,7 @@ def _happened_once(slowest: JudgedRank, line: Hot | None, cost: float) -> bool:
 
 def _in_the_model(member: JudgedRank, line: Hot) -> bool:
     trainer = member.summary.trainer
-    return (
-        any(hot.location == line.location for hot in trainer.hot("forward")) if trainer else False
-    )
+    return trainer is not None and line.location in (hot.location for hot in trainer.hot("forward"))
 
 
 def _other_differences(team: Ranks, split: Split) -> list[str]:
@@ -149,7 +147,8 @@ def _slow_card(team: Ranks) -> Claim | None:
     if not _in_step(Split(odd, [each for each in team.live if each not in slowed], 0.0, 0.0)):
         return None
     cause, evidence = slowed[odd[0]], ["The other ranks' cards show no such fault."]
-    return _claim(odd, cause, cause.cost, min(0.05, max(0.0, cause.cost - WORTH_ACTING)), evidence)
+    margin = min(_CLOCK_MARGIN, max(0.0, cause.cost - WORTH_ACTING))
+    return _claim(odd, cause, cause.cost, margin, evidence)
 
 
 def _in_turns(team: Ranks) -> Claim | None:
@@ -183,7 +182,6 @@ def _in_turns(team: Ranks) -> Claim | None:
             *(f"Most of their own time goes to {where(hot)}." for hot in lines[:1]),
         ],
         advice=["Give each rank the same work in each step: batch by length or size."],
-        ranks=(),
     )
 
 

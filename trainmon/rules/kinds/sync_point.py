@@ -9,6 +9,7 @@ from trainmon.rules.rule import TRAINER_LIMITS, Rule
 from trainmon.rules.support import Claim, gpu_evidence, workers_set_the_pace
 from trainmon.units import percent, place
 
+_LEAST_MARGIN = 0.02  # However steady the load is, NVML samples and rounds it.
 _READ_LATER = (
     "Keep the value on the GPU and read it once per logging interval, never in an inner loop."
 )
@@ -32,7 +33,7 @@ def judge(summary: Summary) -> Claim | None:
     if not lines:
         return None
     cost, first = waiting.cost, lines[0]
-    margin = trainer.margin(cost) if cost < waiting.fillable else max(gpu.margin, 0.02)
+    margin = trainer.margin(cost) if cost < waiting.fillable else max(gpu.margin, _LEAST_MARGIN)
     evidence = [
         f"{percent(hot.share)} of the time is spent in {hot.sync} at {hot.location}."
         for hot in lines[:3]
@@ -56,7 +57,7 @@ def judge(summary: Summary) -> Claim | None:
         f"leaves the GPU idle {percent(waiting.fillable)} of the time.",
         cost=cost,
         margin=margin,
-        speedup=speedup(min(expected.low, most - 0.01), min(expected.high, most)),
+        speedup=speedup(min(expected.low, most - 0.01), min(expected.high, most)),  # It rounds up.
         location=first.location,
         evidence=evidence + gpu_evidence(summary),
         advice=[

@@ -6,7 +6,7 @@ from trainmon.rules.rule import HOST_LIMITS, Rule
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares, where
 from trainmon.units import percent
 
-_ONE_AT_WORK = 0.6
+_ONE_AT_WORK = 0.6  # Of the wait. If not even one worker is busy for that, no batch is slow.
 
 
 def judge(summary: Summary) -> Claim | None:
