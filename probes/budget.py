@@ -20,7 +20,7 @@ class Stage(NamedTuple):
     tick_seconds: float
 
 
-GLANCE, ALERT, CALM = Stage(8, 1, 15, 0.5), Stage(5, 2, 12, 1.0), Stage(0.7, 8, 4, 2.0)
+GLANCE, ALERT, CALM = Stage(6, 1, 15, 0.5), Stage(4, 2, 12, 1.0), Stage(0.7, 8, 4, 2.0)
 """A quick first answer, a closer look, and a cost that can stay on for a week."""
 _GLANCE_ENDS, _FIRST_LOOK_ENDS = 3.0, 12.0
 _ALERT_SECONDS, _MOST_ALERTS_SAVED = 6.0, 3

@@ -130,9 +130,9 @@ def exported_symbols(path: str, start: int, names: tuple[bytes, ...]) -> dict[by
         sections = list(struct.iter_unpack("<4xI16xQQI20x", read(sections_at, 64 * n_sections)))
         [(_, at, size, names_section)] = (s for s in sections if s[0] == _DYNAMIC_SYMBOLS)
         text = read(*sections[names_section][1:3])
+        wanted = {m.start(): n for n in names for m in re.finditer(re.escape(n) + b"\0", text)}
         return {
-            name: start - linked_at + address
+            wanted[name_at]: start - linked_at + address
             for name_at, defined, address in struct.iter_unpack("<I2xHQ8x", read(at, size))
-            for name in names
-            if defined and text.startswith(name + b"\0", name_at)
+            if name_at in wanted and defined
         }

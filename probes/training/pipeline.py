@@ -29,7 +29,7 @@ from trainmon.schema.progress import Progress
 from trainmon.schema.samples import Frame, Stack
 from trainmon.schema.tick import Tag
 
-_FASTEST, _PART = 90, 1.1
+_FASTEST, _PART = 90, 0.85
 """Rounds a second, and what they may cost, in budgets of a calm watch."""
 _LOOK, _LOOK_EVERY, _ENOUGH = 8.0, 600.0, 100
 _SURVEY_EVERY, _PEEK_EVERY, _LONGEST_REST, _OPEN_AGAIN = 0.1, 1.0, 0.5, 4.0

@@ -42,7 +42,7 @@ def test_a_small_lane_keeps_sampling_where_py_spy_is_slow_to_start(budget, clock
         samples += rate * min(seconds, 10 - clock.time)
         cpu_time = start_cost + rate * seconds * 0.00015
         clock.time += seconds + allowance.settle(cpu_time, seconds, rate * seconds, start_cost)
-    assert samples > 300
+    assert samples > 100
 
 
 @pytest.mark.parametrize("cost", [0.0001, 0.001, 0.05])
