@@ -11,7 +11,6 @@ import click
 import trainmon
 from benchmarks.accuracy.outside_load import DISTURBING_CORES
 from benchmarks.accuracy.public import storage
-from benchmarks.accuracy.public.capture import capture
 from benchmarks.accuracy.public.measure import measure
 from benchmarks.accuracy.public.programs import Programs
 from benchmarks.accuracy.public.run import Run, all_runs
@@ -65,6 +64,9 @@ def measure_runs(names: tuple[str, ...], programs: Path, missing: bool) -> None:
 @_missing
 def capture_runs(names: tuple[str, ...], programs: Path, missing: bool) -> None:
     """Watch each job, and save its ticks with what the timers found."""
+    # Here, since `score` also runs on the package of a release that could not capture.
+    from benchmarks.accuracy.public.capture import capture
+
     gains = storage.load_gains()
 
     def capture_one(run: Run) -> str:

@@ -13,6 +13,7 @@ from benchmarks.accuracy.public.run import Run, all_runs
 from benchmarks.accuracy.score import RATE_TOLERANCE, SMALLEST_PHASE, Mark, mark
 from benchmarks.accuracy.storage import capture_path
 from trainmon.schema.report import Location, Report
+from trainmon.schema.samples import Frame, Stack
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class PublicScore:
     measured: storage.Measurement
     truth: storage.Truth
     report: Report
+    stacks: frozenset[Stack] = frozenset()
+    """All that were sampled."""
 
     @property
     def health(self) -> storage.Health:
@@ -83,14 +86,21 @@ class PublicScore:
 
     @property
     def row_errors(self) -> list[float]:
-        """In points, for each line that has both a row and a timed call."""
+        """In points, for each line that has both a row and a timed call.
+
+        A call with other rows beneath it is left out, since its timer includes those.
+        """
         timed: Counter[str] = Counter()
         for call in self.truth.calls:
             timed[call.lines[-1]] += call.share
         shown: Counter[str | None] = Counter()
         for row in self._breakdown:
             shown[self._line_at(row.location)] += row.share
-        pairs = ((shown[line], timed[line]) for line in timed if line in shown)
+        split: set[str | None] = set()
+        for stack in self.stacks:
+            lines = [line for line in map(self._line_at, stack) if line in shown]
+            split.update(line for line in lines if line != lines[-1])
+        pairs = ((shown[line], timed[line]) for line in timed if line in shown.keys() - split)
         return [100 * (read - true) for read, true in pairs if max(read, true) >= SMALLEST_PHASE]
 
     @property
@@ -98,7 +108,7 @@ class PublicScore:
         """Release 0.3.0 has none."""
         return getattr(self.report, "breakdown", None) or []
 
-    def _line_at(self, place: Location | None) -> str | None:
+    def _line_at(self, place: Location | Frame | None) -> str | None:
         """As `file:line`, from the checkout's root if the file is the program's own."""
         if place is None:
             return None
@@ -108,7 +118,10 @@ class PublicScore:
 
 def score(run: Run) -> PublicScore:
     capture = storage.load(capture_path(storage.CAPTURES, run.name))
-    return PublicScore(run, storage.load_gains()[run.name], capture.truth, report_of(capture.ticks))
+    tracks = (track for tick in capture.ticks for track in tick.tracks)
+    stacks = frozenset(stack for track in tracks for stack in track.stacks)
+    measured = storage.load_gains()[run.name]
+    return PublicScore(run, measured, capture.truth, report_of(capture.ticks), stacks)
 
 
 def is_captured(run: Run) -> bool:
