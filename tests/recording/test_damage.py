@@ -143,5 +143,5 @@ def test_a_bad_file_is_refused_in_bounded_memory(report_of, reason):
 
 def test_control_characters_in_a_file_never_reach_the_terminal(report_of):
     text = gzip.decompress(whole()).replace(b"python run.py", rb"\u001b]0;x\u0007 C:\\new")
-    assert "]0;x C:\\new" in render_text(report_of(gzip.compress(text, mtime=1)))
+    assert "]0;x  C:\\new" in render_text(report_of(gzip.compress(text, mtime=1)))
     assert "\x1b" not in render_text(report_of(gzip.compress(text, mtime=1)))

@@ -44,7 +44,9 @@ def verdict_of(losses: Sequence[Loss], shown: Sequence[Kind] = ()) -> Diagnosis 
     ordered = sorted(chosen, key=weight, reverse=True)
     cause = next((each.finding for each in ordered if each.fails_in is None), None)
     findings = [_after(cause, each.finding) for each in ordered]
-    return Diagnosis(findings[0].kind, findings[0].summary, findings, losses)
+    # With so wide a margin, it is not known which loss is the largest.
+    is_rough = ordered[0].margin > ordered[0].cost / 2 and ordered[0].fails_in is None
+    return Diagnosis(findings[0].kind, findings[0].summary, findings, losses, is_rough)
 
 
 def still_in_doubt(losses: Sequence[Loss], was_healthy: bool) -> Loss | None:

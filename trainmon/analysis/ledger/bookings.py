@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from trainmon.analysis.host.usage import Usage
 from trainmon.analysis.stacks import patterns
+from trainmon.analysis.stacks.code import class_of
 from trainmon.analysis.stacks.profile import Shares, only
 from trainmon.analysis.stacks.python_work import PythonWork
 from trainmon.analysis.stacks.trainer import TrainerTime
@@ -63,17 +64,21 @@ def bookings_of(
         phase, feeds = trainer.phase_of[stack], trainer.reader.feeds_backward(stack)
         in_model = patterns.MODULE_CALL.found_in(patterns.callers_of("data", stack))
         outside = phase in ("validation", "rollout", "generation", "other")
-        shown = _outside_the_model(stack, trainer) if outside else stack
+        shown = outside_the_model(stack, trainer) if outside else stack
         if share > 0:
             bookings.append(Booking(shown, share, phase, doing, works.get(stack), in_model, feeds))
     return bookings
 
 
-def _outside_the_model(stack: Stack, trainer: TrainerTime) -> Stack:
+def outside_the_model(stack: Stack, trainer: TrainerTime) -> Stack:
     """What runs the model besides training is changed in its own code, not in what they share."""
-    above = patterns.above_model(stack) or stack
+    above, call = patterns.above_model(stack) or stack, trainer.reader.call_of(stack)
     own = [depth for depth, frame in enumerate(above, 1) if frame not in trainer.forward_frames]
-    return above[: max(own, default=len(above))]
+    above = above[: max(own, default=len(above))]
+    # A model's other methods, such as `predict`, are the model too.
+    in_model = (at for at, frame in enumerate(above) if class_of(frame) in trainer.model_classes)
+    outside = above[: next((at for at in in_model if at >= len(call)), len(above))]
+    return outside if any(map(trainer.code.is_own, outside[len(call) :])) else above
 
 
 def doing_in(shares: Shares, trainer: TrainerTime, usage: Usage | None) -> Doing:

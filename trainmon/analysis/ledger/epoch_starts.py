@@ -7,7 +7,7 @@ from itertools import chain, groupby, pairwise
 from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.trainer import PhaseSample
 from trainmon.analysis.steps.counters import Count
-from trainmon.schema.report import EventKind
+from trainmon.schema.report import EventKind, Phase
 from trainmon.schema.samples import Frame
 from trainmon.schema.tick import Tick
 
@@ -20,16 +20,28 @@ def waits_at_epoch_starts(
     samples: Sequence[PhaseSample], ticks: Sequence[Tick], count: Count | None
 ) -> dict[EventKind, list[int]]:
     """The indexes of the samples in such waits, by their kind."""
-    groups = groupby(range(len(samples)), key=lambda index: samples[index].phase == "data")
-    waits = [list(indexes) for in_data, indexes in groups if in_data]
+    waits = _waits(samples, "data")
     openings = _longest_near(samples, waits, count.pass_ends if count else ())
     first_batches = _first_batches(samples, waits, openings, count) if count else []
     births = {p.started for tick in ticks for p in tick.workers if p.started > ticks[0].time}
     restarts = _restarting(samples, waits, births, openings)
     if restarts and first_batches and _workers_iterate(ticks, samples, restarts):
         first_batches, restarts = first_batches + restarts, []
+    if restarts:  # Validation's loader is built alike, and the same setting keeps its workers.
+        held_out = _waits(samples, "validation")
+        restarts += _restarting(samples, held_out, set(), {})
     slow_starts = sorted({*chain(*first_batches)} - {*chain(*restarts)})
     return {"epoch_start": slow_starts, "worker_restart": sorted(chain(*restarts))}
+
+
+def _waits(samples: Sequence[PhaseSample], phase: Phase) -> list[list[int]]:
+    """The indexes of each run of samples in which that phase gets a batch."""
+
+    def waits(index: int) -> bool:
+        sample = samples[index]
+        return sample.phase == phase and (phase == "data" or patterns.LOADER.found_in(sample.stack))
+
+    return [list(run) for inside, run in groupby(range(len(samples)), key=waits) if inside]
 
 
 def _length(samples: Sequence[PhaseSample], wait: list[int]) -> float:

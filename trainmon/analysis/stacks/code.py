@@ -138,6 +138,12 @@ def function_name(frame: Frame) -> str:
     return _INNER_SCOPE.sub("", frame.function).replace(".<locals>", "")
 
 
+def class_of(frame: Frame) -> tuple[str, str] | None:
+    """Its file and its name, which Python gives from 3.11."""
+    name, dot, _ = frame.function.partition(".")
+    return (frame.file, name) if dot else None
+
+
 def depth_of(site: Frame, stack: Stack) -> int:
     """How many frames lead down to the innermost `site`, itself included."""
     return len(stack) - stack[::-1].index(site)

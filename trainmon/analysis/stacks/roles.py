@@ -100,8 +100,11 @@ class _ModelCalls:
     ) -> None:
         self._roles, self._code, self._paused = roles, code, paused
         self.loops_beneath: dict[Stack, set[LoopAt]] = defaultdict(set)
+        self._in_eval_mode: set[Stack] = set()
         for callers in {each.model_callers for each in seen}:
             if call := roles.call_of(callers):
+                if "evaluation" in map(code.flow, callers):
+                    self._in_eval_mode.add(call)
                 self.loops_beneath[call].update(code.loops(callers[len(call) - 1 :]))
         self._loading = set(map(roles.call_of, {each.loader_callers for each in seen}))
         self._understood = {function_of(each.shown[-1]) for each in seen if each.shown}
@@ -118,22 +121,22 @@ class _ModelCalls:
 
     def phase_of(self, call: Stack) -> Phase | None:
         flow, loops = self._code.flow(call[-1]), self._code.loops_at(call[-1])
-        acts = bool(loops) and loops[-1].loop.does == "rollout"
+        own_loops = self.loops_beneath[call] - set(loops)
+        has_episodes = any(at.loop.does == "rollout" for at in own_loops)
+        # What chooses an environment's actions feeds the loss by ways that the source hides.
+        if loops and loops[-1].loop.does == "rollout" and flow != "backward" and not has_episodes:
+            return "rollout"
         # Where the source does not show how a function trains, all its lines seem to feed nothing.
-        aside = flow in _ASIDE
         understood = function_of(call[-1]) in self._understood and self._has_a_forward_pass
-        if aside and understood and self._trains_here(loops):
+        if flow in _ASIDE and understood:
             return "validation"
         if not (call in self._paused or self._is_between_steps(call)):
-            return "rollout" if acts and flow != "backward" else None
+            return None
         if flow == "backward":
             one_by_one = self.loops_beneath[call] - self._roles.training_loops
             return "rollout" if one_by_one else None
-        return "validation" if aside or call in self._loading else "other"
-
-    def _trains_here(self, loops: tuple[LoopAt, ...]) -> bool:
-        """As opposed to collecting experience, which feeds the loss by hidden ways."""
-        return not any(at.loop.does == "rollout" for at in set(loops) - self._roles.training_loops)
+        evaluates = call in self._loading or (call in self._in_eval_mode and not has_episodes)
+        return "validation" if flow in _ASIDE or evaluates else "other"
 
     def _is_between_steps(self, call: Stack) -> bool:
         """It is in a loop over epochs or rounds, and not in the loop within that takes steps."""

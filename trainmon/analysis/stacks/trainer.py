@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from trainmon.analysis.stacks import patterns
-from trainmon.analysis.stacks.code import Code, LoopAt
+from trainmon.analysis.stacks.code import Code, LoopAt, class_of
 from trainmon.analysis.stacks.phases import Classifier, PhaseReader
 from trainmon.analysis.stacks.profile import (
     Hot,
@@ -112,6 +112,11 @@ class TrainerTime:
     @cached_property
     def forward_frames(self) -> set[Frame]:
         return {frame for stack in self.within("forward") for frame in stack}
+
+    @cached_property
+    def model_classes(self) -> set[tuple[str, str]]:
+        forward = (class_of(frame) for frame in self.forward_frames if frame.name == "forward")
+        return set(filter(None, forward))
 
     def shares_of(self, samples: Iterable[PhaseSample]) -> Shares:
         since, until = self.timeline[0].start, self.timeline[-1].end

@@ -36,9 +36,18 @@ class Updates:
         return [(a, b, m - n) for (a, n), (b, m) in pairwise(self.count.course) if m > n]
 
 
+def _is_built_anew(optimizers: list[Series]) -> bool:
+    """One takes over from another, so none of them has counted for the whole window."""
+    spans = sorted((min(each.readings), max(each.readings)) for each in optimizers)
+    return len(spans) > 1 and all(a[1] < b[0] for a, b in pairwise(spans))
+
+
 def updates_of(series: Sequence[Series]) -> Updates | None:
     """The trainer's count, or else that of the optimizer that steps most often."""
-    own = (each.from_its_first() for each in series if each.latest.kind == "optimizer")
+    optimizers = [each for each in series if each.latest.kind == "optimizer"]
+    if _is_built_anew([each for each in optimizers if each.latest.name == "state"]):
+        optimizers = [each for each in optimizers if each.latest.name == "trainer"]
+    own = (each.from_its_first() for each in optimizers)
     found = [Updates(each, count) for each in own if (count := long_enough(each.count()))]
     # A scheduler that stands still may count epochs.
     found = [each for each in found if not each.is_scheduler or each.count.steps > 2]

@@ -1,6 +1,9 @@
 """Collecting experience or generating text takes most of the time."""
 
+from collections import defaultdict
+
 from trainmon.analysis.ledger.accounts import Account
+from trainmon.analysis.ledger.bookings import outside_the_model
 from trainmon.analysis.ledger.entries import Entry
 from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.profile import Hot, Shares, hot_lines, only
@@ -47,7 +50,7 @@ def judge(summary: Summary) -> Claim | None:
         )
     else:
         removable, who = in_policy, "the trainer's time"
-        lines = _by_function(hot_lines(acting, trainer.code))
+        lines = _by_function(_calls_of_the_model(acting, trainer))
     cpu = summary.host.cpu
     if not processes and cpu and cpu.idle >= _ROOM_FOR_A_PROCESS and advice[1:]:
         advice.append("Or run the environments in processes of their own: cores are idle.")
@@ -68,12 +71,7 @@ def _in_the_policy(stack: Stack, trainer: TrainerTime) -> bool:
 
 
 def _generating(summary: Summary, trainer: TrainerTime, entry: Entry) -> Claim:
-    stacks, share = trainer.within("generation"), entry.cost
-    callers: Shares = {}
-    for stack, part in stacks.items():
-        caller = patterns.above_model(stack) or stack
-        callers[caller] = callers.get(caller, 0.0) + part
-    lines = hot_lines(callers, trainer.code)
+    share, lines = entry.cost, _calls_of_the_model(trainer.within("generation"), trainer)
     advice = [
         "Generate half as many tokens a step: lower the longest completion.",
         "Generate for more prompts at once, with the key-value cache on, or with an inference "
@@ -82,6 +80,13 @@ def _generating(summary: Summary, trainer: TrainerTime, entry: Entry) -> Claim:
     sentence = f"Generating token by token takes {percent(share)} of the time"
     evidence = line_shares(lines, "the trainer's time")
     return _claim(summary, entry, sentence, share, lines, evidence, advice)
+
+
+def _calls_of_the_model(stacks: Shares, trainer: TrainerTime) -> list[Hot]:
+    callers: Shares = defaultdict(float)
+    for stack, share in stacks.items():
+        callers[outside_the_model(stack, trainer)] += share
+    return hot_lines(callers, trainer.code)
 
 
 def _by_function(lines: list[Hot]) -> list[Hot]:
