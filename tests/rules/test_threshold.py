@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import ticks as t
 from tests.support.ticks import in_loop, job, kinds, report_of
+from trainmon.session.watch import Watch
 
 OWN_CODE = in_loop(14, "/work/run.py:60:tidy")
 LOSSES = {"loader_in_main": t.LOADING, "costly_code": OWN_CODE, "checkpoint": t.SAVING}
@@ -24,6 +25,15 @@ def test_every_kind_is_a_finding_from_the_same_share(kind):
 def test_a_loss_that_may_be_large_is_not_healthy_however_few_the_samples(kind):
     report = losing({LOSSES[kind]: 0.15}, samples=20, seconds=5)
     assert (report.verdict, kind in report.summary) == ("unknown", True)
+
+
+@pytest.mark.parametrize(("samples", "watches_on"), [(4, True), (100, False)])
+def test_a_finding_whose_size_is_still_a_guess_asks_for_a_longer_watch(samples, watches_on):
+    watch = Watch()
+    for tick in job({t.LOADING: 0.25, t.FORWARD: 0.25, t.BACKWARD: 0.5}, samples=samples):
+        watch.add(tick)
+    assert watch.report().verdict == "loader_in_main"
+    assert bool(watch.lacks_evidence()) == watches_on
 
 
 def test_three_losses_are_three_findings():

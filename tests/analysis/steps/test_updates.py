@@ -53,3 +53,13 @@ def test_a_loop_too_fast_to_follow_still_shows_what_it_accumulates(updates_insid
         StepLoop(inner, [], True, updates=updates_inside),
     ]
     assert accumulating_loop(levels) == expected
+
+
+def test_an_optimizer_that_is_built_anew_each_round_counts_no_updates():
+    def during(turns):
+        whole = optimizer(lambda time: 20 * (time - TIMES[turns[0]]))
+        return Series(TIMES, {turn: whole.readings[turn] for turn in turns})
+
+    first, second = during(range(60)), during(range(70, 100))
+    assert updates_of([first]) is not None
+    assert updates_of([first, second]) is None
