@@ -26,9 +26,9 @@ _SHORTEST_REST = 0.009  # Seconds. The stacks are sampled no faster.
 _PART_OF_THE_BUDGET = 0.12  # The verdict rests on the stacks, so they get most of it.
 _CALM_REST, _SLOWER = 4.0, 4
 _CATCHING_UP = 1000
-"""The looks that a job gets at full rate if it begins to train only after the first look."""
+"""The most looks that are made up for, if the first look saw too little of the model."""
 _ENOUGH_LOOKS, _ENOUGH_TO_DENY = 150, 20
-_PUBLISH_EVERY, _PUBLISH_IN_CALM, _CHECK_EVERY = 0.5, 30.0, 5.0
+_PUBLISH_IN_CALM, _CHECK_EVERY = 30.0, 5.0
 _LOST_AFTER, _SURVEY_ONE_IN = 200, 10
 _HALF = ("float16", "bfloat16")
 _MOST_NAMED = 3
@@ -58,7 +58,8 @@ class ModelProbe:
         calm = self._budget.stage is CALM
         if calm and reader.wants_more and self._extra_looks:
             calm, self._extra_looks = False, self._extra_looks - 1
-        if now() - self._published >= (_PUBLISH_IN_CALM if calm else _PUBLISH_EVERY):
+        # Summing up the looks costs more than a look, and only a tick takes the result.
+        if now() - self._published >= (_PUBLISH_IN_CALM if calm else self._budget.tick_seconds):
             self._published, self.latest = now(), reader.reading() or self.latest
         if calm:
             rest = (_CALM_REST if reader.has_a_model else _CALM_REST / 2) * self._budget.ranks
