@@ -30,7 +30,7 @@ VIEWS = {
 
 
 def charts_are_full(terminal):
-    return len(re.findall("│ [⠁-⣿]", terminal.screen())) >= 4
+    return len(re.findall("│ [⠁-⣿]", terminal.screen())) >= 2
 
 
 def without_our_folder(screen):
