@@ -25,7 +25,8 @@ from trainmon.probes.waits.probe import WaitProbe
 from trainmon.schema.round import Node, Round, TickOrRound
 from trainmon.schema.tick import Missing, NativeDump, SourceLine, Tick
 
-_LAST_CHUNK_PATIENCE = 1.0
+_LAST_CHUNK_PATIENCE = 2.0
+"""py-spy may sleep twice before it writes, at random. A watching host waits only 3 s for a node."""
 _Fields = dict[str, Any]
 
 
