@@ -134,3 +134,10 @@ def test_restarts_that_fall_between_readings_are_not_slow_workers():
     report = report_of(map(counted, scripted(epochs, 16, rate=100, workers=1)))
     assert kinds(report) == ["worker_restart"]
     assert report.findings[0].cost == pytest.approx(0.4, abs=0.03)
+
+
+@pytest.mark.parametrize(("later_rate", "verdict"), [(2, "checkpoint"), (40, "unknown")])
+def test_a_pause_is_over_only_if_the_samples_would_have_shown_it(later_rate, verdict):
+    seen = scripted(pausing(SAVING, 2, 0.8), 14, rate=40)
+    unseen = scripted(t.training, 19, rate=later_rate)[len(seen) :]
+    assert list(live_reports(seen + unseen))[-1].verdict == verdict

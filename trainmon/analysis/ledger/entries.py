@@ -16,6 +16,7 @@ _FREQUENT = 8  # With as many in the window, the part of one at either end bends
 _DISTINCT_READS = 3  # Fewer in a row come by chance, also of code that runs in every step.
 _FAR_LONGER = 16  # Times the median episode. A busy host stretches the same work by less.
 _OVERDUE = 2.0  # Periods, after which a pause that has not come again is taken to be over.
+_SURELY_SEEN = 6  # Reads expected in it. All of them miss it once in 400 times.
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def entry_of(
     margin = trainer.margin(cost)
     if cycles := _whole_cycles(pauses, trainer):
         period = (cycles[-1] - cycles[0]) / (len(cycles) - 1)
-    if period and now - pauses[-1].end > _OVERDUE * period:
+    if period and _is_over(pauses, period, trainer):
         return Entry(tuple(seen), share, cost, margin, False, None, bookings) if seen else None
     in_steps = sum(each.seconds for each in everything if each not in pauses and each in seen)
     if period and sum(each.end > opened for each in pauses) < _FREQUENT:
@@ -81,6 +82,15 @@ def entry_of(
     scaled = [each._replace(share=each.share * cost / total(bookings)) for each in bookings]
     recurs = _recurs(pauses or seen, trainer, count)
     return Entry(tuple(pauses or seen), share, cost, margin, recurs, period, scaled)
+
+
+def _is_over(pauses: Sequence[Episode], period: float, trainer: TrainerTime) -> bool:
+    """It is overdue, and not just short enough to fall between sparse samples."""
+    due, now = pauses[-1].start + period, trainer.timeline[-1].end
+    later = (track for track in trainer.tracks if track.end > due and track.seconds)
+    reads = sum(track.reads * min(1.0, (track.end - due) / track.seconds) for track in later)
+    expected = reads * median_low(each.seconds for each in pauses) / period
+    return now - pauses[-1].end > _OVERDUE * period and expected >= _SURELY_SEEN
 
 
 def _joined(earlier: Sequence[Episode], seen: Sequence[Episode], opened: float) -> list[Episode]:
