@@ -4,10 +4,9 @@ from contextlib import suppress
 import msgspec
 import pytest
 
+from tests.support.model_jobs import reader_of_model
 from tests.support.processes import JOBS, Job, wait_until
-from trainmon.probes.cpython.interpreter import find_interpreter
 from trainmon.probes.cpython.memory import Unreadable
-from trainmon.probes.training.model import ModelReader
 
 LAYERS = 2 * (128 * 128 + 128)
 
@@ -18,10 +17,7 @@ def read(tmp_path_factory):
 
     def read(name, until=lambda _: True, lines=1):
         before = len(job.output())
-        job.process.stdin.write(f"{name}\n".encode())
-        job.process.stdin.flush()
-        wait_until(lambda: len(job.output()) > before, "the model to train")
-        reader = ModelReader(job.pid, find_interpreter(job.pid))
+        reader = reader_of_model(job, name)
 
         def enough():
             with suppress(Unreadable):

@@ -7,10 +7,9 @@ import msgspec
 import pytest
 
 from tests.support import ticks
+from tests.support.model_jobs import reader_of_model
 from tests.support.processes import JOBS, Job, wait_until
-from trainmon.probes.cpython.interpreter import find_interpreter
 from trainmon.probes.cpython.memory import Unreadable
-from trainmon.probes.training.model import ModelReader
 from trainmon.probes.training.sightings import reading_of
 from trainmon.probes.training.stages import Sighting
 
@@ -22,11 +21,7 @@ def read(tmp_path_factory):
     job = Job([sys.executable, JOBS / "odd_models.py"], tmp_path_factory.mktemp("models"), {})
 
     def read(name, until=lambda _: True):
-        before = len(job.output())
-        job.process.stdin.write(f"{name}\n".encode())
-        job.process.stdin.flush()
-        wait_until(lambda: len(job.output()) > before, "the model to train")
-        reader = ModelReader(job.pid, find_interpreter(job.pid))
+        reader = reader_of_model(job, name)
 
         def enough():
             with suppress(Unreadable):
