@@ -56,7 +56,9 @@ def test_one_pickle_a_frame_is_storage_with_folder_mount_and_read_size(start):
         pytest.skip(f"the host is too busy to show a slow disk: {report['summary']}")
     finding = own_findings(report)[0]
     assert finding["kind"] == "slow_storage"
-    assert line(finding) == planted("video.py", "pickle.load(file)")
+    # Whether opening a file or reading it takes longer depends on the file system.
+    reading = ('open(path, "rb")', "pickle.load(file)")
+    assert line(finding) in [planted("video.py", text) for text in reading]
     findmnt = ["findmnt", "--noheadings", "--output", "FSTYPE,TARGET", "--target", job.folder]
     kind, path = subprocess.check_output(findmnt, text=True).splitlines()[-1].split()
     assert f"from {job.folder.resolve()}/frames ({kind} on {path})" in finding["summary"]
