@@ -21,6 +21,7 @@ from trainmon.probes.ranks.peers import PeerMeter
 from trainmon.probes.source.reader import SourceReader
 from trainmon.probes.stacks.native import NativeProbe
 from trainmon.probes.trainer import TrainerProbes
+from trainmon.probes.training.setups import places_in
 from trainmon.probes.waits.probe import WaitProbe
 from trainmon.schema.round import Node, Round, TickOrRound
 from trainmon.schema.tick import Missing, NativeDump, SourceLine, Tick
@@ -192,7 +193,8 @@ class Collector:
         stacks += [thread.stack for thread in dump.stacks] if dump else []
         progress = each.progress.take()
         pipeline = each.pipeline.take(progress)
-        stacks += each.pipeline.places if stacks else []
+        setup = each.progress.setup
+        stacks += [*each.pipeline.places, *places_in(setup)] if stacks else []
         if each.stacks.problem:
             each.guards.missing.append(Missing("stacks", each.stacks.problem))
         lines: tuple[SourceLine, ...] = ()
@@ -216,6 +218,7 @@ class Collector:
             "refusal": each.stacks.refusal,
             "progress": progress,
             "pipeline": pipeline,
+            "setup": setup,
             "native": dump,
             "missing": () if "ended" in read else (*self._guards.missing, *each.guards.missing),
         }

@@ -27,7 +27,8 @@ class VerdictPanel(Panel):
         lines = wrapped(wording.headline(report), width, style=FIGURE)
         if not report.findings:
             return lines + [
-                Content.styled(f"Try: {each.text}", ADVICE) for each in report.opportunities
+                Content.styled(f"Try: {wording.action(each)}", ADVICE)
+                for each in report.opportunities
             ]
         first, *others = report.findings
         shows_source = not (first.source and self.screen.has_class("wide"))
@@ -35,7 +36,8 @@ class VerdictPanel(Panel):
         if source[1:] and first.advice and len(lines) + len(source) >= height:
             source = [source[0].truncate(width - 1) + "…"]  # Its end would push out the advice.
         room = height - len(lines) - len(source)
-        items = [wrapped(each, width, "→ ", ADVICE) for each in wording.advice(first)]
+        advice = wording.advice(first, prices=False)
+        items = [wrapped(each, width, "→ ", ADVICE) for each in advice]
         items += (wrapped(each, width, "· ") for each in first.evidence)
         # A straggler's sentence already holds its own cause.
         others = [f for f in others if first.kind != "straggler" or f.rank != first.rank]
@@ -46,7 +48,7 @@ class VerdictPanel(Panel):
             if len(rest) + len(item) <= room:
                 rest += item
             elif first.advice and item is items[0]:
-                rest.append(Content.styled(f"→ {first.advice[0]}", ADVICE))
+                rest.append(Content.styled(f"→ {advice[0]}", ADVICE))
         spare = room - len(rest)
         if source and spare >= 2:
             source = source_lines(first, width, min(_EXCERPT, len(source) + spare))

@@ -143,7 +143,7 @@ class Frames:
                 return found[::-1]
             data = memory.read(address, length)
             if layout.frame_owner is None or data[layout.frame_owner] < _FIRST_NATIVE_OWNER:
-                found.append((address, self._code(field(data, layout.frame_code)), data))
+                found.append((address, self.code_at(field(data, layout.frame_code)), data))
             address = field(data, layout.frame_caller)
         raise Unreadable
 
@@ -157,9 +157,9 @@ class Frames:
             return None
         if not address:
             return None
-        return Scope(self.objects, address, self._code(memory.word(address + layout.frame_code)))
+        return Scope(self.objects, address, self.code_at(memory.word(address + layout.frame_code)))
 
-    def _code(self, tagged: int) -> CodeObject:
+    def code_at(self, tagged: int) -> CodeObject:
         objects, layout, address = self.objects, self.objects.layout, _untagged(tagged)
         if address in self._checked:
             return self._checked[address]

@@ -36,6 +36,8 @@ class Layout:
     code_stack_size: int
     code_names: tuple[int, ...]
     """The tuples that name a frame's slots, in the slots' order."""
+    code_constants: int
+    """The names of the globals and attributes that it uses follow them."""
     generator_frame: int
     cframe_frame: int | None = None
     """3.11 and 3.12 reach a thread's frame through a struct on the C stack."""
@@ -86,6 +88,7 @@ _3_8 = Layout(
     code_line_table=120,
     code_stack_size=32,
     code_names=(72, 88, 80),
+    code_constants=56,
     generator_frame=16,
 )
 _3_9 = replace(_3_8, version=9, gil=352, collecting=816, collector_per_interpreter=True)
@@ -116,6 +119,7 @@ _3_11 = Layout(
     code_line_table=136,
     code_stack_size=68,
     code_names=(96,),
+    code_constants=24,
     generator_frame=80,
     cframe_frame=8,
     frame_owner=69,

@@ -4,6 +4,7 @@ Any pointer may be stale by the time it is followed. So every object's type is c
 length is bounded, and what does not add up raises Unreadable. The address 0 stands for "absent".
 """
 
+import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from trainmon.probes.cpython.memory import Memory, Unreadable, field
 
 _INLINE_VALUES, _MANAGED_DICT, _HEAP_TYPE, _IS_TYPE = 1 << 2, 1 << 4, 1 << 9, 1 << 31
 _LARGEST_NEVER_FREED = 256
+_TYPE_CALL = 128
 _MOST_ENTRIES = 50_000
 """Of a dict in which a name is looked up. Twice as many are kept, of all such dicts together."""
 _FIRST_ENTRIES = 4096
@@ -30,6 +32,11 @@ class ObjectType(NamedTuple):
     size: int = 0
     dict_offset: int = 0
     address: int = 0
+
+    @property
+    def is_heap_type(self) -> bool:
+        """As every class that is written in Python."""
+        return bool(self.flags & _HEAP_TYPE)
 
 
 _GONE = ObjectType("")
@@ -148,9 +155,22 @@ class Objects:
         return self._table(keys, values, texts, _FIRST_ENTRIES) if keys else {}
 
     def class_attribute(self, address: int, name: str) -> int:
+        return next(filter(None, (self.item(each, name) for each in self.classes(address))), 0)
+
+    def classes(self, address: int) -> list[int]:
+        """The dicts of an instance's class and of its bases, in the order of resolution."""
         order = self.memory.word(self.kind(address).address + 344)
-        dicts = (self.memory.word(base + 264) for base in self.items(order, 32))
-        return next(filter(None, (self.item(each, name) for each in dicts)), 0)
+        return [self.memory.word(base + 264) for base in self.items(order, 32)]
+
+    def is_callable(self, address: int) -> bool:
+        kind = self.kind(address)
+        return bool(kind.name and self.memory.word(kind.address + _TYPE_CALL))
+
+    def real(self, address: int) -> float | None:
+        """A float, which includes NumPy's float64."""
+        if "float" not in self.kind(address).bases:
+            return None
+        return float(struct.unpack("<d", self.memory.read(address + 16, 8))[0])
 
     def flag(self, address: int) -> bool | None:
         return bool(self.integer(address)) if self.kind(address).name == "bool" else None

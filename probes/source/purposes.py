@@ -34,6 +34,24 @@ def is_sequential(loop: ast.For | ast.While) -> bool:
     return False
 
 
+def is_itemwise(loop: ast.For | ast.While) -> bool:
+    """Whether a turn makes a batch of one: `x.unsqueeze(0)`, `x[None]` or `x[i : i + 1]`."""
+    return any(map(_makes_a_batch_of_one, ast.walk(loop)))
+
+
+def _makes_a_batch_of_one(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(ast.Attribute(attr="unsqueeze" | "expand_dims"), [*_, ast.Constant(value=0)]):
+            return True
+        case ast.Subscript(slice=ast.Constant(value=None)):
+            return True
+        case ast.Subscript(
+            slice=ast.Slice(ast.Name(first), ast.BinOp(ast.Name(same), ast.Add(), ast.Constant(1)))
+        ):
+            return first == same
+    return False
+
+
 def purpose_of(
     loop: ast.For | ast.While,
     calls: Iterable[ast.Call],

@@ -147,6 +147,7 @@ class _Reader:
             *(node.lineno, tallies, trains, nests, isinstance(node, ast.While), held_out),
             endless=purposes.is_endless(node),
             sequential=purposes.is_sequential(node),
+            itemwise=not trains and purposes.is_itemwise(node),
             does=purposes.purpose_of(node, self._reached(node, 1), self._gradients, self._acts),
         )
         drawn = (c.args[0] for c in self._reached(node) if c.args and dotted(c.func) == "next")

@@ -6,12 +6,14 @@ from contextlib import suppress
 from trainmon.origin import origin_of
 from trainmon.probes.cpython.frames import CodeObject, Frames, Scope
 from trainmon.probes.cpython.memory import Unreadable
-from trainmon.probes.masking.patterns import is_wordlike, printable
+from trainmon.probes.masking.patterns import printable
 from trainmon.probes.source.reader import SourceReader
-from trainmon.schema.pipeline import WorkersFlag
+from trainmon.probes.training.program_options import ProgramOptions
 from trainmon.schema.samples import Frame
+from trainmon.schema.setup import Option
 
 _MOST_FILES, _MOST_GLOBALS = 12, 200
+_TIED_TO_WORKERS = {"prefetch_factor", "timeout", "multiprocessing_context", "worker_init_fn"}
 
 
 class Construction:
@@ -26,7 +28,15 @@ class Construction:
         for namespace in dict.fromkeys(scope.globals for scope in own):
             files += self._imported_by(namespace)
         self._files = {f: source.builders(f) for f in list(dict.fromkeys(files))[:_MOST_FILES]}
-        self.workers_flag = self._workers_flag(own)
+        self.options = ProgramOptions(self._objects, stack, list(self._files.values()))
+        self.workers_flag = self._workers_flag()
+
+    @property
+    def loader_arguments(self) -> tuple[str, ...] | None:
+        """None if no call was found, or if one takes keywords that the source does not show."""
+        keywords = {each for builders in self._files.values() for each in builders.loader_keywords}
+        known = keywords and "**" not in keywords
+        return tuple(sorted(keywords & _TIED_TO_WORKERS)) if known else None
 
     def line_that_builds(self, name: str | None) -> Frame | None:
         """None if several could."""
@@ -51,16 +61,6 @@ class Construction:
                 files += [printable(objects.text(each)) for each in paths if each][:1]
         return [each for each in files if each.endswith(".py") and origin_of(each) == "user"]
 
-    def _workers_flag(self, scopes: list[Scope]) -> WorkersFlag | None:
-        files = self._files.values()
-        passed = {each for builders in files for each in builders.workers}
-        if len(passed) != 1:
-            return None
-        path = passed.pop()
-        owner, _, attribute = path.rpartition(".")
-        flags = {each.flags[attribute] for each in files if attribute in each.flags}
-        if not owner or len(flags) != 1 or any(attribute in each.assigned for each in files):
-            return None
-        flag, values = flags.pop(), (scope.number(path) for scope in reversed(scopes))
-        value = next((each for each in values if each is not None), None)
-        return WorkersFlag(flag, value) if value is not None and is_wordlike(flag) else None
+    def _workers_flag(self) -> Option | None:
+        passed = {each for builders in self._files.values() for each in builders.workers}
+        return self.options.named(passed.pop()) if len(passed) == 1 else None

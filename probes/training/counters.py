@@ -42,6 +42,8 @@ class ThreadLoops:
     trains: bool = False
     requesting: list[Scope] = field(default_factory=list)
     """The frames from the innermost loop that makes requests inwards."""
+    loader: int = 0
+    """The iterator of the innermost loop over a DataLoader."""
 
 
 class Counters:
@@ -72,7 +74,7 @@ class Counters:
                             key = each.file, each.line, each.name, each.data, each.loader
                             found.setdefault(key, replace(each, caller=caller))
                     caller = hash((caller, code.file, scope.line))
-        loops.counters = list(found.values())
+        loops.counters, loops.loader = list(found.values()), self._loaders.take_latest()
         return loops
 
     def _headers_at(self, path: str, line: int) -> list[LoopHeader] | None:

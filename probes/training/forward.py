@@ -10,7 +10,7 @@ from trainmon.probes.clock import now
 from trainmon.probes.cpython.frames import CodeObject, Frames, Scope
 from trainmon.probes.cpython.memory import Unreadable
 from trainmon.probes.cpython.objects import Objects
-from trainmon.probes.training import batches, setup
+from trainmon.probes.training import batches, optimizers
 from trainmon.probes.training.batches import Batch, Inputs
 from trainmon.probes.training.modules import Tree, shown
 from trainmon.probes.training.roots import CallStack, Roots
@@ -59,10 +59,9 @@ class Forward:
         self.calls = Calls(frames.objects)
         self.inputs: deque[tuple[tuple[Tree, str], Inputs]] = deque(maxlen=_KEPT // 6)
         """With the module that got them."""
-        self.optimizers: deque[setup.Optimizer] = deque(maxlen=15)
-        self.idle_optimizer: setup.Optimizer | None = None
+        self.optimizers: deque[optimizers.Optimizer] = deque(maxlen=15)
+        self.idle_optimizer: optimizers.Optimizer | None = None
         self.autocast: deque[bool] = deque(maxlen=_CLOSE_LOOKS)
-        self.options: dict[str, bool | str] = {}
         self._training: set[Tree] = set()
         self._turns: dict[Tree, _Turns] = {}
         self._forwards = self._backwards = self._updates = 0
@@ -131,10 +130,9 @@ class Forward:
         if self._forwards % 2 or self._forwards < _THEN_ONE_IN:
             self._look_at_batch(stack, instructions, tree, own, innermost)
         if len(self.autocast) < _CLOSE_LOOKS or self._forwards % _THEN_ONE_IN == 0:
-            self.autocast.append(setup.is_autocast(self._objects, stack))
-            self.options = setup.options_of(self._objects, stack) or self.options
+            self.autocast.append(optimizers.is_autocast(self._objects, stack))
             if not self.optimizers:
-                self.idle_optimizer = setup.optimizer_among(self._objects, stack)
+                self.idle_optimizer = optimizers.optimizer_among(self._objects, stack)
 
     def _is_evaluating(self, tree: Tree) -> bool:
         """Some jobs train in eval mode, so that counts only for a model that has left it."""
@@ -200,7 +198,9 @@ class Forward:
                 self._updates += 1
                 if len(self.optimizers) < _CLOSE_LOOKS or self._updates % _CLOSE_LOOKS == 0:
                     owner = Scope(self._objects, address, code).variable("self")
-                    self.optimizers.extend(filter(None, [setup.optimizer_at(self._objects, owner)]))
+                    self.optimizers.extend(
+                        filter(None, [optimizers.optimizer_at(self._objects, owner)])
+                    )
                 return
 
 

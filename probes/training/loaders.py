@@ -30,8 +30,15 @@ class Loaders:
         self._known: dict[tuple[int, int], tuple[float, Described]] = {}
         self._grouping: dict[int, bool] = {}
         """By batch sampler, which can be read only while it runs."""
+        self._latest = 0
+
+    def take_latest(self) -> int:
+        """The iterator that was last described, if one was since the call before."""
+        latest, self._latest = self._latest, 0
+        return latest
 
     def describe(self, iterator: int) -> Described:
+        self._latest = iterator
         # Another loader's iterator may get this one's address, but not its sampler.
         key = iterator, self._objects.attribute(iterator, "_index_sampler")
         until, known = self._known.get(key, (0.0, None))

@@ -166,7 +166,6 @@ class ModelReader:
                 threads=self._flags.threads(),
             ),
             can_fuse=bool(optimizer and optimizer.can_fuse),
-            options=forward.options,
             unreadable=tuple(unreadable),
         )
         if now() >= self._next_check:

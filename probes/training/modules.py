@@ -13,6 +13,7 @@ from trainmon.schema.model_reading import Gap, Trait
 _SPOT_CHECKS = 16
 _FROZEN_FOR_GOOD = 16
 _TRAITS: dict[Trait, re.Pattern[str]] = {
+    "batch statistics": re.compile(r"BatchNorm"),
     "convolutions": re.compile(r"Conv(Transpose)?[23][dD]$"),
     "sequences": re.compile(r"Attention|Transformer|LSTM|GRU|RNN"),
     "embeddings": re.compile(r"Embedding"),
@@ -53,6 +54,8 @@ class Tree:
             self.traits.add("sparse")
         self.attention = self._attention(modules)
         self.weights = self._weights(modules)
+        if any((each.dtype or "").startswith("complex") for each in self.weights.values() if each):
+            self.traits.add("complex")
         self.gap: Gap | None = "size" if reach.unread else self._gap_among(found)
         """Why its parameters cannot be counted."""
         self.revision = self._frozen_for = 0

@@ -21,10 +21,12 @@ from trainmon.probes.source.reader import SourceReader
 from trainmon.probes.training.counters import Counters, ThreadLoops
 from trainmon.probes.training.histories import Histories
 from trainmon.probes.training.requests import Requests
+from trainmon.probes.training.setups import Moment, SetupReader
 from trainmon.probes.training.tensors import Tensors
 from trainmon.probes.training.thread import TrainingThread
 from trainmon.probes.training.updates import Updates
 from trainmon.schema.progress import CounterReading, LoopCounter, Progress
+from trainmon.schema.setup import Setup
 
 _SURVEY_EVERY, _SURVEY_PART = 2.0, 0.0003
 _LONGEST_WITHOUT_A_SURVEY = 30.0
@@ -48,6 +50,7 @@ class ProgressProbe:
         self._readings: queue.SimpleQueue[CounterReading] = queue.SimpleQueue()
         self._collector: queue.SimpleQueue[tuple[float, bool]] = queue.SimpleQueue()
         self._warm = threading.Event()
+        self.setup: Setup | None = None
         Repeated("progress", self._poll, stop)
 
     def warm_up(self) -> None:
@@ -97,6 +100,8 @@ class ProgressProbe:
             if now() - started > _SLOWEST_READING:  # It parsed a file, or lost the core.
                 return self._rest(time.thread_time() - cpu_time) / 4
             self._readings.put(CounterReading(round((started + now()) / 2, 4), counters))
+            self._warm.set()
+            self.setup = self._poller.look_at_setup() or self.setup
         return self._rest(time.thread_time() - cpu_time)
 
     def _rest(self, cost: float) -> float:
@@ -126,6 +131,8 @@ class _Poller:
         self._next_check = self._steady_from = 0.0
         self._histories = Histories()
         self._census = Census(self._frames)
+        self._setups = SetupReader(self._frames, tensors, source)
+        self._moment: Moment | None = None
 
     @property
     def is_steady(self) -> bool:
@@ -160,6 +167,7 @@ class _Poller:
             stacks.append(stack)
             threads.append(loops)
             if learning or loops.trains:
+                self._moment = Moment(stack, loops.loader, learning)
                 self.training.saw_training(thread, stack, is_main=thread == self._followed[0])
             # Looked at twice, lest the job has gone on to validate while we read its counters.
             news = learning and not all(map(self._histories.knows_to_learn, counters))
@@ -172,6 +180,11 @@ class _Poller:
         found += self._updates.counters()
         self._look_for_a_peer(found, next((t for t in threads if t.trains), threads[0]))
         return tuple(found)
+
+    def look_at_setup(self) -> Setup | None:
+        """In the stack of the reading just made, if that trains. None if nothing is new."""
+        moment, self._moment = self._moment, None
+        return self._setups.look(moment) if moment else None
 
     def _look_for_a_peer(self, counters: list[LoopCounter], loops: ThreadLoops) -> None:
         steps = [each for each in counters if each.learns or each.loader or not each.file]

@@ -53,7 +53,6 @@ def reading_of(seen: Sequence[Sighting], construction: Construction | None) -> P
             format=_only_one(each.format for each in group),
             within=_outermost(Counter(each.within for each in group).most_common(1)[0][0]),
             is_own=2 * sum(each.is_own for each in group) > len(group),
-            followed_by=Counter(each.followed_by for each in group).most_common(1)[0][0],
             built_at=built(name) if name[:1].isupper() else None,
         )
         for name, group in sorted(stages.items(), key=lambda item: -len(item[1]))[:_MOST_STAGES]

@@ -37,7 +37,6 @@ _EXPRESSIONS = ("<listcomp>", "<genexpr>", "<dictcomp>")
 _GATHERING = (*_EXPRESSIONS, "__getitems__")
 _LISTS = frozenset({"Compose", "BaseCompose", "Sequential", "RandomTransforms", "Lambda"})
 _DECORATOR = re.compile(r"_?(wrap(per|ped)\w*|inner|decorate\w*)(?<!_impl)")
-_TYPE_CALL, _LONGEST_LIST = 128, 16
 _ARGUMENTS, _MOST_LOOPS = 4, 3
 _IMAGE_FILE = "ImageFile"
 _FUNCTION_FIELDS = 5  # In every version of Python, a function's code is among its first five.
@@ -49,7 +48,6 @@ class Sighting(NamedTuple):
     format: str | None = None
     within: tuple[str, ...] = ()
     is_own: bool = False
-    followed_by: tuple[str, ...] = ()
     data_set: str | None = None
     sample_size: Size | None = None
 
@@ -156,10 +154,9 @@ class Stages:
 
     def _is_stale(self, owner: int, code: CodeObject) -> bool:
         """The frame has ended, and its `self` is now something that cannot have this method."""
-        kind = self._objects.kind(owner)
         if code.name in _CALLS:
-            return not (owner and self._objects.memory.word(kind.address + _TYPE_CALL))
-        return isinstance(getattr(builtins, kind.name, None), type)
+            return not self._objects.is_callable(owner)
+        return isinstance(getattr(builtins, self._objects.kind(owner).name, None), type)
 
     def _without_helpers(self, calls: list[_Call]) -> list[_Call]:
         """Leaves out the functions that only run a transform, or a list of them, for another."""
@@ -203,16 +200,7 @@ class Stages:
             return Sighting(name, within=within)
         size = self._images.first_among(scope.locals[:_ARGUMENTS])
         is_own = origin_of(call.scopes[-1].code.file) == "user"
-        later = self._after(call.owner, calls[place - 1].owner) if lists and is_own else ()
-        return Sighting(name, size, None, within, is_own, later)
-
-    def _after(self, transform: int, holder: int) -> tuple[str, ...]:
-        """The classes that follow it in its list. Cheap ones may never be caught at work."""
-        held = self._objects.attribute(holder, "transforms")
-        is_a_list = self._objects.kind(held).name in ("list", "tuple")
-        items = self._objects.items(held, _LONGEST_LIST) if is_a_list else ()
-        later = items[items.index(transform) + 1 :] if transform in items else ()
-        return tuple(map(self._class_of, later))
+        return Sighting(name, size, None, within, is_own)
 
     def _is_a_list(self, call: _Call) -> bool:
         objects = self._objects
@@ -230,8 +218,7 @@ class Stages:
             iterator = objects.memory.word(iterator + 24)
         elif name not in ("list", "tuple"):
             return False
-        kinds = [objects.kind(each) for each in objects.items(iterator, 1)] if iterator else []
-        return any(kind.name and objects.memory.word(kind.address + _TYPE_CALL) for kind in kinds)
+        return bool(iterator) and any(map(objects.is_callable, objects.items(iterator, 1)))
 
     def _class_of(self, address: int) -> str:
         name = self._objects.kind(address).name

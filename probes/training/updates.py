@@ -100,7 +100,7 @@ class Updates:
 
     def _add(self, address: int, at_work: bool = False) -> _Optimizer | None:
         if self._is_optimizer(inner := self._objects.attribute(address, "optimizer")):
-            address = inner  # Accelerate wraps it.
+            address = inner  # It was wrapped.
         if address not in self._found and self._is_optimizer(address):
             if len(self._found) < _MOST_OPTIMIZERS or at_work:
                 self._found[address] = _Optimizer(next(self._serials))

@@ -12,7 +12,9 @@ from trainmon.schema.tick import SourceLine
 LIBRARY = f"{t.PYTHON}/site-packages"
 
 
-@pytest.mark.parametrize(("flow", "advice"), [("aside", "less often"), ("backward", "ahead of")])
+@pytest.mark.parametrize(
+    ("flow", "advice"), [("aside", "less often"), ("backward", "computed once")]
+)
 def test_a_small_cost_counts_whether_or_not_it_makes_the_inputs(flow, advice):
     lines = (*t.LINES, SourceLine("/work/run.py", 8, "", flow=flow))
     ticks = job({in_loop(8): 0.16, t.FORWARD: 0.3, t.BACKWARD: 0.54}, lines=lines)
@@ -110,7 +112,7 @@ def test_sampling_an_action_is_the_policys_time_and_not_the_environments():
     lines = (*t.LINES, SourceLine("/work/run.py", 18, "", loops=rollout))
     (finding,) = report_of(job({choosing: 0.8, t.BACKWARD: 0.2}, lines=lines)).findings
     assert (finding.kind, str(finding.location)) == ("slow_rollout", "agent.py:4")
-    assert finding.advice[0].startswith("Step twice as many environments")
+    assert finding.advice[0].startswith("Step 4 times as many environments")
 
 
 def test_an_update_in_another_file_is_no_part_of_the_rollout_around_it():

@@ -24,7 +24,8 @@ def test_idle_cores_mean_more_workers_and_the_gain_brackets_amdahls_law():
 def test_a_job_that_fills_the_host_is_not_limited_and_gets_no_more_workers():
     report = report_of(job(t.STARVED, workers=16, running=0.49, queued=0.51))
     assert kinds(report) == ["slow_workers"]
-    assert "More workers will not help. It would take" in advice(report)
+    assert "num_workers" not in advice(report)
+    assert any(each.startswith("It would take") for each in report.findings[0].evidence)
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,13 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support import ticks as t
+from tests.support.insides import LIGHTNING, TRANSFORMERS, under
 from tests.support.ticks import job, kinds, report_of
 from trainmon.schema.model import BatchTensor, Settings
 from trainmon.schema.model_reading import ModelReading, Padding, PartLooks, Tokens
-from trainmon.schema.progress import LoopCounter
-from trainmon.schema.tick import Runtime
+from trainmon.schema.progress import Loop, LoopCounter
+from trainmon.schema.setup import Setup
+from trainmon.schema.tick import Runtime, SourceLine
 
 UPDATE = t.in_loop(14, "torch/optim/optimizer.py:1:wrapper", "torch/optim/adam.py:1:step")
 CLIPPING = t.in_loop(14, "torch/nn/utils/clip_grad.py:1:clip_grad_norm_")
@@ -50,9 +52,11 @@ MODEL = ModelReading(
 )
 
 
-def on_cpu(shares=t.COMPUTING, torch="2.13.0", **fields):
-    runtime = Runtime(True, False, False, torch_version=torch)
-    return report_of(job(shares, model=replace(MODEL, **fields), runtime=runtime))
+def on_cpu(shares=t.COMPUTING, torch="2.13.0", options=None, trainer=TRANSFORMERS, **fields):
+    """With `options`, a framework runs the loop."""
+    runtime, setup = Runtime(True, False, False, torch_version=torch), Setup(options or {})
+    shares = under(trainer, shares) if options else shares
+    return report_of(job(shares, model=replace(MODEL, **fields), runtime=runtime, setup=setup))
 
 
 def on_gpu(shares=t.COMPUTING, load=0.98, card="NVIDIA A100-SXM4-80GB", **fields):
@@ -82,7 +86,7 @@ def test_parts_get_their_milliseconds_from_the_step():
 @pytest.mark.parametrize(
     ("options", "beyond", "setting", "value"),
     [
-        ({}, 0.0, "batch_sampler", None),
+        ({}, 0.0, None, None),
         ({"group_by_length": False}, 0.0, "group_by_length", True),
         ({"train_sampling_strategy": "random"}, 0.0, "train_sampling_strategy", "group_by_length"),
         ({"train_sampling_strategy": "group_by_length"}, 0.0, None, None),
@@ -120,6 +124,41 @@ def test_an_unfused_update_that_takes_most_of_the_step():
     assert (finding.actions[0].setting, finding.actions[0].value) == ("fused", True)
     (finding,) = on_cpu(UPDATING, options={"optim": "adamw_torch"}).findings
     assert (finding.actions[0].setting, finding.actions[0].value) == ("optim", "adamw_torch_fused")
+
+
+def test_fusing_says_what_resuming_takes():
+    action = on_cpu(UPDATING).findings[0].actions[0]
+    assert action.saved_settings == {"fused": True, "foreach": None}
+    assert (action.effect, "To resume" in action.text) == ("numerics", True)
+
+
+@pytest.mark.parametrize(
+    ("precision", "clipping", "advised"),
+    [("16-mixed", 1.0, False), ("bf16-mixed", 1, False), ("16-mixed", None, True), ("32", 1, True)],
+)
+def test_lightning_cannot_clip_a_fused_optimizer_in_mixed_precision(precision, clipping, advised):
+    options = {"precision": precision, "gradient_clip_val": clipping}
+    report = on_cpu(UPDATING, options=options, trainer=LIGHTNING)
+    assert ("slow_optimizer" in kinds(report)) == advised
+
+
+def test_a_complex_parameter_cannot_be_fused():
+    report = on_cpu(UPDATING, traits=("complex",))
+    assert (kinds(report), offered(report)) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("traits", "effect"), [((), "numerics"), (("batch statistics",), "training")]
+)
+def test_a_loop_over_single_items_is_to_be_batched(traits, effect):
+    loops = (Loop(10, ("step",)), Loop(15, itemwise=True))
+    lines = (*t.LINES, SourceLine("/work/run.py", 16, "...", loops=loops))
+    one = t.in_loop(16, t.CALL, "/work/net.py:5:forward")
+    shares, model = {one: 0.6, t.BACKWARD: 0.4}, replace(MODEL, traits=traits)
+    (finding,) = report_of(job(shares, gil={one: 0.2}, lines=lines, model=model)).findings
+    assert (finding.kind, finding.actions[0].effect) == ("host_bound", effect)
+    assert finding.advice[0].startswith("Batch the loop at run.py:15")
+    assert kinds(report_of(job(shares, gil={one: 0.02}, lines=lines, model=model))) == []
 
 
 @pytest.mark.parametrize(

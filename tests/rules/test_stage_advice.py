@@ -5,8 +5,9 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.insides import DECODING, FULL_HD, JITTER, RESIZE, loading, reading
-from trainmon.schema.pipeline import StageCount, WorkersFlag
+from trainmon.schema.pipeline import StageCount
 from trainmon.schema.samples import Frame
+from trainmon.schema.setup import Option
 
 STOCK = (
     *t.LOADING[:-1],
@@ -58,10 +59,12 @@ def test_a_stage_that_is_half_of_loading_cannot_gain_more_than_twice():
         ([replace(JITTER, input_size=(224, 224)), RESIZE], False),
         ([replace(JITTER, name="RandomResizedCrop")], False),
         ([replace(JITTER, is_own=True)], False),
-        ([replace(JITTER, is_own=True, followed_by=("CenterCrop",))], True),
+        ([JITTER, RESIZE], True),
+        ([replace(JITTER, name="GaussianBlur"), RESIZE], False),
+        ([replace(JITTER, name="RandomRotation"), RESIZE], False),
     ],
 )
-def test_cropping_first_needs_a_later_step_that_shrinks(stages, advised):
+def test_cropping_first_is_only_for_a_stock_transform_that_goes_by_the_pixel(stages, advised):
     assert bool(action(loading(reading(*stages)).findings[0], "Shrink first")) == advised
 
 
@@ -79,7 +82,7 @@ def test_a_few_sightings_make_no_table():
 
 @pytest.mark.parametrize(("value", "setting"), [(0, "--jobs"), (4, "num_workers")])
 def test_a_flag_is_advised_only_if_its_value_reached_the_loader(value, setting):
-    finding = in_the_trainer(reading(workers_flag=WorkersFlag("--jobs", value)))
+    finding = in_the_trainer(reading(workers_flag=Option("--jobs", value)))
     assert list(settings(finding)) == [setting]
 
 

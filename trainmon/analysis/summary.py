@@ -30,6 +30,7 @@ from trainmon.analysis.steps.start_up import end_of_start_up
 from trainmon.analysis.steps.teardown import end_of_training
 from trainmon.frameworks.pattern import any_found
 from trainmon.schema.samples import GilProfile, Track
+from trainmon.schema.setup import Setup
 from trainmon.schema.tick import Missing, Runtime, Tick
 
 _A_PERIOD = 15.0  # Seconds, so that a fall shows within a minute.
@@ -71,6 +72,10 @@ class Summary:
     @cached_property
     def runtime(self) -> Runtime | None:
         return next((tick.runtime for tick in reversed(self.ticks) if tick.runtime), None)
+
+    @cached_property
+    def setup(self) -> Setup:
+        return next((tick.setup for tick in reversed(self.ticks) if tick.setup), Setup())
 
     @property
     def missing(self) -> tuple[Missing, ...]:

@@ -2,10 +2,12 @@
 
 import importlib
 import pkgutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from functools import cache
 from typing import TypeVar
 
 from trainmon.frameworks import known
+from trainmon.frameworks.dialect import Dialect
 from trainmon.frameworks.framework import FramesByPhase, Framework
 from trainmon.frameworks.pattern import any_found
 from trainmon.schema.report import Phase
@@ -32,7 +34,8 @@ COMPUTES_LOSS = tuple(row for each in FRAMEWORKS for row in each.computes_loss)
 TRAINERS = tuple(row for each in FRAMEWORKS for row in each.trainer)
 AWAITS_STORAGE = tuple(row for each in FRAMEWORKS for row in each.awaits_storage)
 LAUNCHERS = frozenset(name for each in FRAMEWORKS for name in each.launchers)
-SETTING_NAMES = frozenset(name for each in FRAMEWORKS for name in each.settings.values())
+SETTING_NAMES = frozenset(name for each in FRAMEWORKS for name in each.setting_names)
+CALLS = tuple(name for each in FRAMEWORKS for name in each.calls)
 HARMLESS_OPTIONS = frozenset(name for each in FRAMEWORKS for name in each.harmless_options)
 LOOPS = {file: loop for each in FRAMEWORKS for file, loop in each.loops.items()}
 RUNS = {file: counts for each in FRAMEWORKS for file, counts in each.runs.items()}
@@ -52,6 +55,21 @@ def trainer_of(stacks: Iterable[Stack]) -> Framework | None:
     """The framework that runs the training loop."""
     trainers = [each for each in FRAMEWORKS if each.trainer]
     return next((f for stack in stacks for f in trainers if any_found(f.trainer, stack)), None)
+
+
+def dialect_for(trainer: Framework | None, stacks: Collection[Stack]) -> type[Dialect]:
+    """The trainer's, and beneath it those of the other frameworks that are in use."""
+    others = (f for f in FRAMEWORKS if f.in_use and any(any_found(f.in_use, s) for s in stacks))
+    dialects = [each.dialect for each in (trainer, *others) if each]
+    # A class must come before its base.
+    kept = [d for d in dialects if not any(o is not d and issubclass(o, d) for o in dialects)]
+    bases: list[type] = [*dict.fromkeys(kept or [Dialect])]
+    return _joined(*bases)
+
+
+@cache
+def _joined(*dialects: type) -> type[Dialect]:
+    return type("Joined", dialects, {})
 
 
 def hidden_loader(stack: Stack) -> Framework | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
 
 from trainmon.frameworks.counting import (
     BatchSize,
@@ -11,18 +10,11 @@ from trainmon.frameworks.counting import (
     RunCount,
     SamplerLength,
 )
+from trainmon.frameworks.dialect import Dialect
 from trainmon.frameworks.pattern import Pattern
 from trainmon.schema.report import Phase
 
 FramesByPhase = Mapping[Phase, tuple[Pattern, ...]]
-Setting = Literal[
-    "num_workers",
-    "persistent_workers",
-    "cache",
-    "validation_interval",
-    "checkpoint_interval",
-    "precision",
-]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,14 +30,14 @@ class Framework:
     """It loads in native threads or in processes that are not the job's. Only the wait shows."""
     awaits_storage: tuple[Pattern, ...] = ()
     """Beneath these, the thread sleeps while another reads for it."""
-    settings: Mapping[Setting, str] = field(default_factory=dict)
-    """Its own names for what advice may ask to change."""
-    limits_workers: bool = False
-    """Whatever it is told, it starts none on a CPU, and elsewhere no more than one a core."""
-    workers_of_own_data_set: bool = False
-    """Its setting for workers is of its own class of data set, and no DataLoader heeds it."""
-    in_updates: tuple[Setting, ...] = ()
-    """The intervals that it counts in updates, and not in batches."""
+    dialect: type[Dialect] = Dialect
+    """How its users type a change. It applies where the framework is the `trainer`."""
+    in_use: tuple[Pattern, ...] = ()
+    """Frames that make its dialect apply in any loop, for what the trainer's leaves open."""
+    calls: tuple[str, ...] = ()
+    """Its classes that take settings, so that the line that builds one is looked for."""
+    setting_names: tuple[str, ...] = ()
+    """Those of its settings whose numbers a command line may show."""
     harmless_options: tuple[str, ...] = ()
     """Those of its options whose value is a word that a report may show."""
     launchers: tuple[str, ...] = ()
@@ -57,8 +49,10 @@ class Framework:
     loops: Mapping[str, LoopObject] = field(default_factory=dict)
     """They replace whatever else could be counted in that function."""
     runs: Mapping[str, tuple[RunCount, ...]] = field(default_factory=dict)
-    options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """The variables with those of its options that advice about the model may name."""
+    options: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """What its dialect needs to know, by name. Each path starts at a variable of any frame in that
+    file, and `list[Class]` is the first item of that class. Only numbers, flags and single words
+    are kept."""
     feeds: Mapping[str, str] = field(default_factory=dict)
     """The variable with the batches' iterator, where a loop calls `next` in another function."""
     generators: Mapping[str, GeneratorPosition] = field(default_factory=dict)

@@ -44,6 +44,13 @@ READS = (
     Pattern("pathlib", "read_bytes|read_text"),
     Pattern(("h5py/", "fsspec/", "tarfile.py", "zipfile")),
 )
+BY_THE_PIXEL = frozenset(
+    {"ToTensor", "PILToTensor", "ToImage", "ToDtype", "ConvertImageDtype", "Normalize"}
+    | {"Grayscale", "RandomGrayscale", "RandomInvert", "RandomHorizontalFlip", "RandomVerticalFlip"}
+    | {"HueSaturationValue", "RGBShift", "RandomGamma", "ToGray", "HorizontalFlip", "VerticalFlip"}
+)
+"""Stock transforms that treat each pixel alike, and so may as well run on a smaller image."""
+BY_THE_PIXEL_AND_THE_MEAN = frozenset({"ColorJitter", "RandomBrightnessContrast"})
 PASSES_ON = (
     Pattern(("datasets/arrow_dataset.py", "datasets/iterable_dataset.py", "datasets/table.py")),
     Pattern(("datasets/formatting/", "datasets/features/", "datasets/utils/", "pyarrow/")),

@@ -14,7 +14,14 @@ from trainmon.recording.format import (
     Record,
     Refused,
 )
-from trainmon.recording.older import LAST_FORMAT, Chunk, ChunkThread, OlderTicks, samples_of
+from trainmon.recording.older import (
+    LAST_FORMAT,
+    Chunk,
+    ChunkThread,
+    OlderTicks,
+    samples_of,
+    with_options_in_setup,
+)
 from trainmon.recording.patches import Patcher, difference
 from trainmon.schema.round import Round, TickOrRound
 from trainmon.schema.samples import Frame, GilHolder, GilProfile, Stack, Track
@@ -172,6 +179,7 @@ class Decoder:
             tick = self._older[record.part].converted(fields | {"lines": ()})
         else:
             tick = msgspec.json.decode(text, type=Tick)
+        tick = with_options_in_setup(tick, fields)
         tracks = tuple(map(self._track, _unpacked(record.tracks, list[_Track])))
         gil = tuple(map(self._gil, _unpacked(record.gil, list[_Gil])))
         if record.chunks:

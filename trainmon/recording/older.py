@@ -1,4 +1,7 @@
-"""Converts the ticks of formats 1 and 2, which hold NVIDIA's raw values and untimed samples."""
+"""Converts the ticks of earlier releases.
+
+Formats 1 and 2 hold NVIDIA's raw values and untimed samples.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,6 +13,7 @@ from msgspec.structs import replace
 
 from trainmon.probes.gpu import meanings
 from trainmon.schema.samples import TORN, GilHolder, GilProfile, Sample, Stack, Track
+from trainmon.schema.setup import Setup
 from trainmon.schema.tick import Tick
 from trainmon.torn import TornStacks
 
@@ -60,6 +64,12 @@ class OlderTicks:
             dump = replace(dump, stacks=tuple(stacks))
         marked = self._selection.marked(tick.gpus)
         return replace(tick, gpus=marked, native=dump, refusal=_refusal_of(tick))
+
+
+def with_options_in_setup(tick: Tick, fields: dict[str, Any]) -> Tick:
+    """Release 0.3.0 kept a framework's options with the model."""
+    options = fields["model"].get("options") if tick.model else None
+    return replace(tick, setup=msgspec.convert({"options": options}, Setup)) if options else tick
 
 
 class ChunkThread(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict
 
-from trainmon.render.wording import gain, of_rank
+from trainmon.render.wording import action, of_rank, price
 from trainmon.schema.model import Batch, Model
 from trainmon.schema.report import Opportunity, Report
 from trainmon.units import UNKNOWN, milliseconds, percent, pixels
@@ -89,8 +89,7 @@ def model_tree(report: Report, most: int | None = None) -> Tree:
 
 def opportunity(each: Opportunity) -> tuple[str, str]:
     """What to do with its gain, and why with its price."""
-    action = f"{each.text} Gains {gain(each.speedup)}." if each.speedup else each.text
-    return action, " ".join([*each.evidence, each.price]).strip()
+    return action(each), " ".join([*each.evidence, price(each)]).strip()
 
 
 def plain_rows(tree: Tree, bar: int = 16, longest: int = 30) -> list[list[str]]:

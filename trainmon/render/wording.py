@@ -10,7 +10,7 @@ from trainmon.render.rank_wording import scope
 from trainmon.rules import catalogue
 from trainmon.schema.detail import ExcerptLine, Whose
 from trainmon.schema.pace import Epoch, Run, Steps, StepSource, ValidationPass
-from trainmon.schema.report import HANGS, Event, Finding, Report, Speedup
+from trainmon.schema.report import HANGS, Action, Event, Finding, Opportunity, Report, Speedup
 from trainmon.units import (
     UNKNOWN,
     counted,
@@ -141,13 +141,21 @@ def gain(speedup: Speedup) -> str:
     return f"{low if low == high else f'{low}-{high}'}x"
 
 
-def advice(finding: Finding) -> list[str]:
-    """The first action's gain stands in the finding's heading."""
-    later = (
-        f"{each.text} Gains {gain(each.speedup)}." if each.speedup else each.text
-        for each in finding.actions[1:]
-    )
-    return [*finding.advice[:1], *later] if finding.actions else finding.advice
+def advice(finding: Finding, prices: bool = True) -> list[str]:
+    """Each action with its gain. Reports of release 0.2.0 have only the sentences."""
+    texts = (f"{action(e)} {price(e)}".strip() if prices else action(e) for e in finding.actions)
+    return list(texts) or finding.advice
+
+
+def action(each: Action | Opportunity) -> str:
+    """The warning comes first, so that a line that is cut off still has it."""
+    warning = "(Changes training) " if each.effect == "training" else ""
+    return warning + each.text + (f" Gains {gain(each.speedup)}." if each.speedup else "")
+
+
+def price(each: Action | Opportunity) -> str:
+    """Nothing if its text says it already."""
+    return "" if not each.price or each.price in each.text else each.price
 
 
 def excerpt(

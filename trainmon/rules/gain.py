@@ -5,6 +5,8 @@ import math
 from trainmon.analysis.summary import Summary
 from trainmon.schema.report import Speedup
 
+SURE_GAIN = 1.03  # Two runs of the same job differ by as much.
+MEASURING = 1.1  # The error that is allowed for in the pipeline's model.
 _LEAST_LEFT = 0.02
 """Of the time. Something that was too small to see sets the pace before a gain of 50."""
 _PART_REMOVED = 0.7

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from trainmon.analysis.summary import Summary
+from trainmon.rules.actions import edit, finished, ranked
 from trainmon.rules.catalogue import RULES
 from trainmon.rules.gain import narrowed
 from trainmon.rules.support import Claim
@@ -62,15 +63,16 @@ def _as_sure_as(summary: Summary, claim: Claim) -> Loss:
         confidence="low",
         evidence=[*claim.evidence, "Without stacks there is no line, and confidence is lower."],
         advice=[*loss.finding.advice, problem],
-        actions=[*loss.finding.actions, Action(problem)],
+        actions=[*loss.finding.actions, edit(problem)],
     )
     return replace(loss, finding=finding)
 
 
 def loss_of(claim: Claim, rank: int | None, summary: Summary) -> Loss:
     actions = [each if isinstance(each, Action) else Action(each) for each in claim.advice]
-    if claim.speedup and claim.advice and isinstance(claim.advice[0], str):
-        actions[0] = Action(claim.advice[0], speedup=narrowed(summary, claim.speedup))
+    if claim.speedup and actions and not any(each.speedup for each in actions):
+        actions[0] = replace(actions[0], speedup=narrowed(summary, claim.speedup))
+    actions = list(map(finished, ranked(actions)))
     finding = Finding(
         kind=claim.kind,
         summary=claim.summary,

@@ -1,21 +1,25 @@
 """What could still speed up a job that has no stall. Each rests on something that was read."""
 
 import math
-import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec import structs
 
 from trainmon.analysis.model.summary import ModelSummary
 from trainmon.analysis.stacks.patterns import MODEL_PHASES
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
+from trainmon.frameworks.dialect import Change
 from trainmon.rules import model_advice
+from trainmon.rules.actions import action_of, dialect_of, finished
 from trainmon.rules.gain import removing
-from trainmon.rules.settings import name_of
 from trainmon.rules.support import WORTH_ACTING
+from trainmon.rules.worker_advice import keep_workers
 from trainmon.schema.model import Settings
-from trainmon.schema.report import Action, Opportunity, OpportunityKind, Verdict
-from trainmon.units import counted, percent, size
+from trainmon.schema.report import Action, Opportunity, OpportunityKind, Speedup, Verdict
+from trainmon.units import counted, percent, size, timespan
 
 _MOST = 5  # Nobody tries more at once.
 _WORTH_TRYING = 0.05  # Of the time. A smaller gain is lost in the noise of trying it.
@@ -25,10 +29,6 @@ _LARGE_OPERATIONS = 0.15  # Of the time. With more of it in Python, they are too
 _LAUNCHING = 0.6  # Of its time in the model. A trainer that runs for less waits for something else.
 _MOSTLY_THE_MODEL = 0.7  # Of the time. The rest gains nothing from threads.
 _MOST_GROWTH = 4  # Times today's threads. One window says nothing of scaling beyond that.
-_AMPERE_OR_LATER = re.compile(
-    r"\b(G?[ABH]\d{2,3}G?|L\d{1,2}S?|RTX (A\d|PRO|[345]0[5-9]0)\w*|Ada)\b"
-)
-_VOLTA_OR_TURING = re.compile(r"\b(V100S?|T4|RTX 20[6-8]0|Quadro RTX|TITAN (V|RTX))\b")
 
 
 class _Job(NamedTuple):
@@ -63,38 +63,31 @@ def _promise(opportunity: Opportunity) -> float:
     return _USUAL_GAIN_OF_TENSOR_CORES if opportunity.kind in ("mixed_precision", "tf32") else 1.0
 
 
-def _offer(kind: OpportunityKind, action: Action, evidence: list[str], price: str) -> Opportunity:
-    return Opportunity(
-        kind=kind,
-        text=action.text,
-        setting=action.setting,
-        value=action.value,
-        speedup=action.speedup,
-        evidence=evidence,
-        price=price,
-    )
+def _offer(kind: OpportunityKind, action: Action | None, evidence: list[str]) -> Opportunity | None:
+    if action is None:
+        return None
+    fields = structs.asdict(structs.replace(finished(action), price=action.price or ""))
+    shared = {name: fields[name] for name in Opportunity.__struct_fields__ if name in fields}
+    return Opportunity(kind=kind, evidence=evidence, **shared)
+
+
+def _priced(
+    job: _Job, change: Change | None, price: str, gain: Speedup | None = None
+) -> Action | None:
+    """A price that begins with "Numerics" has that effect."""
+    if change is None:
+        return None
+    effect = "numerics" if price.startswith("Numerics") else change.effect
+    return action_of(job.summary, replace(change, effect=effect, price=price), gain)
 
 
 def _mixed_precision(job: _Job) -> Opportunity | None:
     card = job.busy_card
-    if not card or job.settings.precision != "float32":
+    if job.settings.precision != "float32" or "complex" in job.model.reading.traits:
         return None
-    has_bfloat16 = _AMPERE_OR_LATER.search(card) is not None
-    if not (has_bfloat16 or _VOLTA_OR_TURING.search(card)):
-        return None
-    short, dtype = ("bf16", "bfloat16") if has_bfloat16 else ("fp16", "float16")
-    if job.model.reading.options:
-        action = Action(f"Set {short}=True.", short, True)
-    elif setting := name_of(job.summary, "precision"):
-        value = "bf16-mixed" if has_bfloat16 else "16-mixed"
-        action = Action(f'Set {setting}="{value}".', setting, value)
-    else:
-        text = f'Run forward and the loss under torch.autocast("cuda", dtype=torch.{dtype})'
-        text += "." if has_bfloat16 else ", with a GradScaler."
-        action = Action(text, "torch.autocast", dtype)
     evidence = [f"The model computes in float32 without autocast, and the {card} has tensor cores."]
-    evidence += _tensor_cores(job)
-    return _offer("mixed_precision", action, evidence, "Numerics: check that the loss still falls.")
+    action = model_advice.half_precision(job.summary, card)
+    return _offer("mixed_precision", action, evidence + _tensor_cores(job))
 
 
 def _tensor_cores(job: _Job) -> list[str]:
@@ -109,20 +102,16 @@ def _tensor_cores(job: _Job) -> list[str]:
 
 def _tf32(job: _Job) -> Opportunity | None:
     card, settings = job.busy_card, job.settings
-    if not (card and _AMPERE_OR_LATER.search(card) and settings.precision == "float32"):
+    if not (card and model_advice.has_bfloat16(card) and settings.precision == "float32"):
         return None
     # Convolutions use TF32 by default.
     traits = job.model.reading.traits
     if settings.tf32 is not False or ("convolutions" in traits and "sequences" not in traits):
         return None
-    if job.model.reading.options:
-        action = Action("Set tf32=True.", "tf32", True)
-    else:
-        setting = "torch.set_float32_matmul_precision"
-        action = Action(f'Call {setting}("high").', setting, "high")
+    price = "Numerics: products keep 10 bits of mantissa, not 23."
     evidence = [f"TF32 is off, so float32 matrix products do not use the {card}'s tensor cores."]
-    evidence += _tensor_cores(job)
-    return _offer("tf32", action, evidence, "Numerics: products keep 10 bits of mantissa, not 23.")
+    action = _priced(job, dialect_of(job.summary).tf32(), price)
+    return _offer("tf32", action, evidence + _tensor_cores(job))
 
 
 def _attention(job: _Job) -> Opportunity | None:
@@ -130,21 +119,22 @@ def _attention(job: _Job) -> Opportunity | None:
     # On a CPU, dropout sends SDPA to the same arithmetic.
     if job.settings.attention != "eager" or "sdpa" not in reading.traits or not job.busy_card:
         return None
-    text = 'Load the model with attn_implementation="sdpa".'
+    change = Change(
+        {"attn_implementation": "sdpa"}, words='load the model with attn_implementation="sdpa"'
+    )
     evidence = [f"{reading.name} uses eager attention, and its class supports SDPA."]
-    price = "The attention weights can no longer be returned."
-    return _offer("attention", Action(text, "attn_implementation", "sdpa"), evidence, price)
+    price = "Numerics: the last bits may differ, and attention weights can no longer be returned."
+    return _offer("attention", _priced(job, change, price), evidence)
 
 
 def _padding(job: _Job) -> Opportunity | None:
     if not (padding := job.model.padding):
         return None
     scaling = model_advice.time_by_length(job.summary, job.model, padding)
-    actions = model_advice.unpadding(job.model, padding, scaling)
+    actions = model_advice.unpadding(job.summary, job.model, padding, scaling)
     if not actions or scaling * (padding.share - job.model.padding_margin) < _WORTH_TRYING:
         return None
-    price = "Batches are less random, and their shapes vary."
-    return _offer("padding", actions[0], model_advice.padding_evidence(job.model, padding), price)
+    return _offer("padding", actions[0], model_advice.padding_evidence(job.model, padding))
 
 
 def _fused_optimizer(job: _Job) -> Opportunity | None:
@@ -157,7 +147,7 @@ def _fused_optimizer(job: _Job) -> Opportunity | None:
     evidence = [f"{job.settings.optimizer} is not fused."]
     if job.model.on_cpu:
         evidence.append(f"The update takes {percent(share)} of the time.")
-    return _offer("fused_optimizer", action, evidence, "Numerics: the last bits may differ.")
+    return _offer("fused_optimizer", action, evidence)
 
 
 def _recomputation(job: _Job) -> Opportunity | None:
@@ -179,17 +169,13 @@ def _recomputation(job: _Job) -> Opportunity | None:
     else:
         gain, part = None, percent(reading.checkpointed_looks / max(1, reading.looks))
         seen = f"repeats layers in which the host spends {part} of forward"
-    if reading.options:
-        action = Action("Set gradient_checkpointing=False.", "gradient_checkpointing", False, gain)
-    else:
-        text = "Turn activation checkpointing off, or use it on fewer layers."
-        action = Action(text, speedup=gain)
     evidence = [
         f"Recomputation {seen}.",
         f"The job holds {size(pool.held)}, with {size(free)} free.",
     ]
     price = "Memory: all activations are kept until backward, which may be more than is free."
-    return _offer("recomputation", action, evidence, price)
+    change = dialect_of(job.summary).keep_activations(reading.wrappers)
+    return _offer("recomputation", _priced(job, change, price, gain), evidence)
 
 
 def _compile(job: _Job) -> Opportunity | None:
@@ -200,12 +186,9 @@ def _compile(job: _Job) -> Opportunity | None:
     unexplained = idle - (1 - in_model) - job.summary.gpu.margin
     if unexplained < WORTH_ACTING or cpu.used < _LAUNCHING * in_model:
         return None
-    if job.model.reading.options:
-        action = Action("Set torch_compile=True.", "torch_compile", True)
-    else:
-        action = Action("Wrap the model in torch.compile.", "torch.compile", True)
     evidence = [f"The GPU idles {percent(idle)} of the time while the host launches its kernels."]
-    return _offer("compile", action, evidence, "Start-up: compiling, and again for new shapes.")
+    price = "Numerics: the last bits may differ. Compiling takes time, and again for new shapes."
+    return _offer("compile", _priced(job, dialect_of(job.summary).compile(), price), evidence)
 
 
 def _cudnn_benchmark(job: _Job) -> Opportunity | None:
@@ -216,9 +199,9 @@ def _cudnn_benchmark(job: _Job) -> Opportunity | None:
         return None
     setting = "torch.backends.cudnn.benchmark"
     evidence = ["The model has convolutions, its inputs keep their shape, and the setting is off."]
-    price = "Start-up: cuDNN tries its kernels for each new shape, and runs may differ."
-    action = Action(f"Set {setting} = True.", setting, True)
-    return _offer("cudnn_benchmark", action, evidence, price)
+    price = "Numerics: runs may differ, as cuDNN tries its kernels for each new shape."
+    change = Change({setting: True}, words=f"set {setting} = True")
+    return _offer("cudnn_benchmark", _priced(job, change, price), evidence)
 
 
 def _deterministic(job: _Job) -> Opportunity | None:
@@ -227,8 +210,8 @@ def _deterministic(job: _Job) -> Opportunity | None:
     setting = "torch.use_deterministic_algorithms"
     evidence = ["Deterministic mode is on, which rules out some faster kernels."]
     price = "Numerics: runs are no longer the same bit for bit."
-    action = Action(f"Call {setting}(False).", setting, False)
-    return _offer("deterministic", action, evidence, price)
+    change = Change({setting: False}, words=f"call {setting}(False)")
+    return _offer("deterministic", _priced(job, change, price), evidence)
 
 
 def _threads(job: _Job) -> Opportunity | None:
@@ -243,9 +226,31 @@ def _threads(job: _Job) -> Opportunity | None:
         return None
     # Operations that memory limits gain only a part of what their threads promise.
     gain = removing((in_model - held) * (1 - threads / wanted), (0.3, 1.0))
-    action = Action(f"Call torch.set_num_threads({wanted}).", "torch.set_num_threads", wanted, gain)
+    change = Change(
+        {"torch.set_num_threads": wanted}, words=f"call torch.set_num_threads({wanted})"
+    )
     evidence = [f"torch may use {counted(threads, 'thread')}, and {cpu.idle:.1f} cores are idle."]
-    return _offer("threads", action, evidence, "Those cores are no longer free for other work.")
+    price = "Those cores are no longer free for other work."
+    return _offer("threads", _priced(job, change, price, gain), evidence)
+
+
+def _persistent_workers(job: _Job) -> Opportunity | None:
+    """A loader starts one worker after another, so their birth times show how long that takes."""
+    loader, epoch = job.summary.pace.loader, job.summary.pace.epoch
+    births = sorted(each.latest.started for each in job.summary.loader.workers.group)
+    if not (loader and epoch and epoch.seconds) or loader.persistent_workers is not False:
+        return None
+    if len(births) < 2 or len(births) != loader.num_workers:
+        return None
+    seconds = (births[-1] - births[0]) * len(births) / (len(births) - 1)
+    share = seconds / (seconds + epoch.seconds)
+    if share < _WORTH_TRYING:
+        return None
+    action = keep_workers(job.summary, removing(share, (0.8, 1.2)))
+    evidence = [f"Starting this epoch's {len(births)} workers took about {timespan(seconds)}."]
+    price = "Memory: the workers keep theirs between epochs."
+    action = action and structs.replace(action, price=action.price or price)
+    return _offer("persistent_workers", action, evidence)
 
 
 _FINDERS: tuple[Callable[[_Job], Opportunity | None], ...] = (
@@ -259,4 +264,5 @@ _FINDERS: tuple[Callable[[_Job], Opportunity | None], ...] = (
     _cudnn_benchmark,
     _fused_optimizer,
     _threads,
+    _persistent_workers,
 )

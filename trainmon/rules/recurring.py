@@ -6,9 +6,7 @@ from trainmon.analysis.ledger.bookings import by_stack
 from trainmon.analysis.ledger.entries import Entry
 from trainmon.analysis.stacks.profile import Hot, hot_lines
 from trainmon.analysis.summary import Summary
-from trainmon.frameworks.framework import Setting
-from trainmon.rules.gain import gain, narrowed
-from trainmon.rules.settings import framework_of, name_of
+from trainmon.rules.gain import gain
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares
 from trainmon.schema.report import Action, EventKind
 from trainmon.units import counted, percent, timespan
@@ -26,37 +24,19 @@ def rhythm(summary: Summary, entry: Entry) -> str:
     """A clause to append, or nothing."""
     if entry.period is None or entry.length is None:
         return ""
-    steps = _steps_in(summary, entry, entry.period - entry.length)
+    steps = steps_between(summary, entry)
     also = {None: "", 0: "", 1: ", in every step"}.get(steps, f", about {steps} steps apart")
     return f": every {timespan(entry.period)}, {timespan(entry.length)} each{also}"
 
 
-def _steps_in(summary: Summary, entry: Entry, seconds: float) -> int | None:
-    """In that much time between two pauses, to two digits."""
+def steps_between(summary: Summary, entry: Entry) -> int | None:
+    """From one pause to the next, to two digits."""
     rate = summary.ledger.rate
-    if not rate or entry.cost >= 1:
+    if not (rate and entry.period and entry.length) or entry.cost >= 1:
         return None
     share = entry.cost if entry.outlasts(summary.seconds) else entry.share
+    seconds = entry.period - entry.length
     return round(float(f"{seconds * rate / (1 - share):.2g}")) if share < 1 else None
-
-
-def less_often(
-    summary: Summary, entry: Entry, verb: str, setting: Setting, tolerable: float
-) -> str | Action:
-    if entry.length is None or entry.cost <= tolerable:
-        return f"{verb} less often."
-    period = entry.length / tolerable
-    steps, name = _steps_in(summary, entry, period - entry.length), name_of(summary, setting)
-    every = f"{steps} steps, or {timespan(period)}," if steps else timespan(period)
-    text = f"{verb} less often: every {every} would cost {tolerable:.0%}."
-    value = None
-    if name and steps and summary.pace.steps and (framework := framework_of(summary)):
-        batches = summary.pace.steps.accumulation if setting in framework.in_updates else 1
-        value = max(1, round(steps / (batches or 1)))
-        text += f" Set {name}={value}."
-    saved = 1 - (1 - entry.cost) / (1 - tolerable)
-    expected = narrowed(summary, gain(summary, saved, entry.margin, gpu_bound=False))
-    return Action(text, name if value else None, value, expected)
 
 
 def pause_claim(

@@ -34,7 +34,7 @@ class Claim:
     location: Location | None = None
     evidence: list[str]
     advice: Sequence[str | Action]
-    """The first is taken to remove the cause, unless it gives a gain of its own."""
+    """The least work first. Where none gives a gain, the first is taken to remove the cause."""
     removable: float = 1.0
     fails_in: float | None = None
     taken_from: tuple[Kind, ...] = ()

@@ -92,4 +92,4 @@ def _after(cause: Finding | None, finding: Finding) -> Finding:
         return finding
     text = f"This follows from {cause.kind}: fix that first."
     same = {"location": cause.location, "speedup": cause.speedup}
-    return replace(finding, advice=[text], actions=[Action(text)], **same)
+    return replace(finding, advice=[text], actions=[Action(text, effect="none")], **same)

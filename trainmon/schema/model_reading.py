@@ -9,8 +9,11 @@ from msgspec import Struct
 
 from trainmon.schema.model import BatchTensor, Settings
 
-Trait = Literal["convolutions", "sequences", "embeddings", "sparse", "sdpa"]
-"""What the model has. `sparse` is sparse gradients, and `sdpa` its class's support for that."""
+Trait = Literal[
+    "convolutions", "sequences", "embeddings", "batch statistics", "sparse", "complex", "sdpa"
+]
+"""What the model has. `sparse` is sparse gradients, `complex` a parameter of such numbers, and
+`sdpa` attention that would compute the same with that."""
 Gap = Literal["tensors", "flags", "size", "depth", "packed", "sliced"]
 """What kept a part of the model from being read. Its note in the report says more."""
 
@@ -64,6 +67,4 @@ class ModelReading(Struct, frozen=True, kw_only=True, omit_defaults=True):
     settings: Settings = Settings()
     can_fuse: bool = False
     """The optimizer is one of torch's that take `fused`."""
-    options: dict[str, bool | str] = {}
-    """The few of a framework's own that advice would name."""
     unreadable: tuple[Gap, ...] = ()

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from trainmon.schema.samples import Frame
+from trainmon.schema.setup import Option
 
 Size = tuple[int, int]
 """An image's width and height."""
@@ -25,15 +26,6 @@ class StageCount(Struct, frozen=True, omit_defaults=True):
     built_at: Frame | None = None
     is_own: bool = False
     """The user wrote it."""
-    followed_by: tuple[str, ...] = ()
-    """For one of the user's, the classes that come after it in its list."""
-
-
-class WorkersFlag(Struct, frozen=True):
-    """The option that the source passes to a DataLoader as `num_workers`, with its value."""
-
-    name: str
-    value: int
 
 
 class PipelineReading(Struct, frozen=True, omit_defaults=True):
@@ -45,7 +37,8 @@ class PipelineReading(Struct, frozen=True, omit_defaults=True):
     built_at: Frame | None = None
     """The user's line that builds the data set or, failing that, the loader."""
     builds: Literal["data set", "loader"] = "data set"
-    workers_flag: WorkersFlag | None = None
+    workers_flag: Option | None = None
+    """What the source passes to a DataLoader as `num_workers`."""
     loader_built_at: Frame | None = None
 
 

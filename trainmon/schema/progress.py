@@ -32,6 +32,8 @@ class Loop(Struct, frozen=True):
     """Only a `break` or a `return` ends it."""
     sequential: bool = False
     """Each turn needs the result of the one before, as a loop over time does."""
+    itemwise: bool = False
+    """Its body makes a batch of one item, as with `unsqueeze(0)`."""
     does: Literal["rollout", "generation", "requests"] | None = None
     """It steps an environment, feeds the model its own choices, or calls a server."""
 

@@ -101,14 +101,31 @@ class Speedup(Struct, frozen=True):
     high: float
 
 
+Value = bool | int | float | str | dict[str, bool] | None
+Effect = Literal["none", "numerics", "training"]
+"""What following an action can change of the result: nothing, its last bits, or what is learned."""
+
+
 class Action(Struct, frozen=True):
-    """One sentence of advice, and what following just that would gain."""
+    """One piece of advice, and what following just that would gain."""
 
     text: str
     setting: str | None = None
     """In the program's own words."""
-    value: bool | int | float | str | None = None
+    value: Value = None
     speedup: Speedup | None = None
+    settings: dict[str, Value] | None = None
+    """All that must change together in the call that takes `setting`."""
+    location: Location | None = None
+    effect: Effect | None = None
+    """None in what releases before 0.4.0 saved."""
+    price: str | None = None
+    saved_settings: dict[str, Value] | None = None
+    """Those that a checkpoint restores, and that must change in it too."""
+    times: int | None = None
+    """For one that does something less often, or to more things at once: by what factor."""
+    threads: int | None = None
+    """What to pass to `torch.set_num_threads` as well."""
 
 
 OpportunityKind = Literal[
@@ -122,6 +139,7 @@ OpportunityKind = Literal[
     "cudnn_benchmark",
     "deterministic",
     "threads",
+    "persistent_workers",
 ]
 
 
@@ -131,11 +149,15 @@ class Opportunity(Struct, frozen=True, kw_only=True):
     kind: OpportunityKind
     text: str
     setting: str | None = None
-    value: bool | int | float | str | None = None
+    value: Value = None
     speedup: Speedup | None = None
     evidence: list[str]
     price: str
     """In memory, numerics or start-up, as a sentence."""
+    settings: dict[str, Value] | None = None
+    location: Location | None = None
+    effect: Effect | None = None
+    saved_settings: dict[str, Value] | None = None
 
 
 class Finding(Struct, frozen=True, kw_only=True):

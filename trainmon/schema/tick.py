@@ -15,6 +15,7 @@ from trainmon.schema.model_reading import ModelReading
 from trainmon.schema.pipeline import PipelineReading
 from trainmon.schema.progress import Loop, Progress
 from trainmon.schema.samples import GilProfile, Stack, Track
+from trainmon.schema.setup import Setup
 
 ProbeName = Literal["stacks", "gpu", "io", "limits"]
 Role = Literal["trainer", "worker", "other"]
@@ -320,6 +321,7 @@ class Tick(Struct, frozen=True):
     fabric: Fabric | None = None
     model: ModelReading | None = None
     pipeline: PipelineReading | None = None
+    setup: Setup | None = None
 
     @property
     def trainer(self) -> Process | None:

@@ -20,8 +20,8 @@ from trainmon.probes.training.construction import Construction
 from trainmon.probes.training.sightings import Sightings
 from trainmon.probes.training.stages import Sighting, Stages
 from trainmon.schema.pace import Loader
-from trainmon.schema.pipeline import WorkersFlag
 from trainmon.schema.progress import CounterReading, LoopCounter
+from trainmon.schema.setup import Option
 
 FETCH = Path(find_spec("torch").origin).parent / "utils/data/_utils/fetch.py"
 PHOTO = """
@@ -55,11 +55,11 @@ def test_a_transform_is_named_by_its_class_with_the_lines_that_build_it(launch, 
     job = launch(python_of(minor), script_path("stages.py"), FETCH, "nested", "-j", "2")
     frames, stack, seen = look_at(job)
     assert (seen.stage, seen.within) == ("Warp", ("Items.__getitem__", "Chain"))
-    assert (seen.followed_by, seen.data_set) == (("CenterCrop",), "Items")
+    assert seen.data_set == "Items"
     built = Construction(frames, stack, SourceReader(find_target(job.pid)))
     assert built.line_that_builds("Items").line == line_of("stages.py", "data = Items(steps)")
     assert built.line_that_builds("Flip") is None
-    assert built.workers_flag == WorkersFlag("--jobs", 2)
+    assert built.workers_flag == Option("--jobs", 2)
 
 
 @pytest.mark.parametrize(
@@ -77,12 +77,12 @@ def test_functions_and_collation_are_stages(launch, how, stage):
 
 @pytest.mark.parametrize("minor", LAYOUTS)
 @pytest.mark.parametrize(
-    ("how", "stage", "later"),
-    [("helped class", "Warp", ("CenterCrop",)), ("helped function", "denoise", ())],
+    ("how", "stage"),
+    [("helped class", "Warp"), ("helped function", "denoise")],
 )
-def test_helper_functions_do_not_hide_a_transform(launch, minor, how, stage, later):
+def test_helper_functions_do_not_hide_a_transform(launch, minor, how, stage):
     seen = look_at(launch(python_of(minor), script_path("stages.py"), FETCH, how))[2]
-    assert (seen.stage, seen.followed_by) == (stage, later)
+    assert seen.stage == stage
     assert seen.within == ("Items.__getitem__", "Helped")
 
 

@@ -29,7 +29,7 @@ _ROWS = (
     Pattern("torch/utils/data/dataset.py", "__getitem__|<genexpr>"),
     Pattern("torch/utils/data/_utils/collate.py"),
 )
-_PIN_THREAD = Pattern("torch/utils/data/_utils/pin_memory.py", "_pin_memory_loop")
+PIN_THREAD = Pattern("torch/utils/data/_utils/pin_memory.py", "_pin_memory_loop")
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,8 @@ class Loading:
     by_dataloader: bool = True
     handover: float = 0.0
     """The share of the trainer's time that finished batches take to reach it."""
+    awaits_pinning: bool = False
+    """They are held up by the thread that pins them."""
     idle_while_awaited: float = 0.0
     """At least this share of the workers has nothing to do while the trainer waits."""
     crowds_the_trainer: bool = False
@@ -93,7 +95,7 @@ def loading_of(
         return _in_trainer(data["loading"], trainer, host, own)
     if not workers.group:
         return None
-    pinning = sum(only(side_threads, _PIN_THREAD.found_in).values())
+    pinning = sum(only(side_threads, PIN_THREAD.found_in).values())
     queued = min(1.0, (own.all_queued or 0.0) / own.seconds)
     computing = sum(each.running for each in workers.group) / host.seconds
     crowded = min(queued, computing) >= _CROWDED and workers.sending < MUCH_SENDING
@@ -147,6 +149,7 @@ def _in_workers(
         sleeping=sum(each.blocked_on("sleep") for each in group) / loading,
         storage_share=_storage_share(storage, group, loading - queued),
         handover=handover,
+        awaits_pinning=pinning >= _SATURATED,
         crowds_the_trainer=crowded,
         idle_while_awaited=_idle_while_awaited(workers, awaited, trainer.asleep / trainer.seconds),
     )

@@ -1,7 +1,6 @@
 """What each stage of loading costs, and how much of that smaller images would save."""
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +11,6 @@ from trainmon.schema.tick import Tick
 _FEWEST = 20  # Looks. With fewer, the stages' order is chance.
 _MUCH_LARGER = 3  # In pixels. An ordinary resize before a crop leaves less than that.
 _ROOM_TO_CROP = 2  # Times the model's side, so that random crops have something to choose from.
-_SHRINKS = re.compile(r"(?i)crop|resiz|scale|size|shrink|sample|letterbox|thumbnail")
 
 
 @dataclass(frozen=True)
@@ -49,21 +47,9 @@ class Stages:
 
     @property
     def before_the_crop(self) -> list[StageCount]:
-        """Transforms of a list that work on far more pixels than reach the model.
-
-        One of the user's may itself be what shrinks them, unless another is known to.
-        """
-        lists = {name for each in self.reading.stages for name in each.within}
+        """Stock transforms of a list that work on far more pixels than reach the model."""
         large = self.larger_than(self.reading.sample_size)
-        large = [each for each in large if each.within and each.name not in lists]
-        keep_the_size = [each for each in large if not _SHRINKS.search(each.name)]
-        return [
-            each
-            for each in keep_the_size
-            if not each.is_own
-            or keep_the_size != large
-            or any(map(_SHRINKS.search, each.followed_by))
-        ]
+        return [each for each in large if each.within and not each.is_own]
 
     @property
     def size_to_store(self) -> Size | None:

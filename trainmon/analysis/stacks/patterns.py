@@ -36,11 +36,15 @@ WAITS = (
 )
 """As the innermost frame, these sleep until another thread or process acts."""
 
-_SCALER_SYNCS = "_maybe_opt_step|<genexpr>|get_scale"
+SCALER_SYNCS = (
+    Pattern(
+        ("torch/amp/grad_scaler.py", "torch/cuda/amp/grad_scaler.py"),
+        "_maybe_opt_step|<genexpr>|get_scale",
+    ),
+)
 SYNCS = (
     Pattern(("torch/cuda/", "torch/accelerator/"), "synchronize"),
-    Pattern("torch/amp/grad_scaler.py", _SCALER_SYNCS),
-    Pattern("torch/cuda/amp/grad_scaler.py", _SCALER_SYNCS),
+    *SCALER_SYNCS,
     Pattern("torch/_tensor.py", "__format__|__bool__"),
     Pattern("torch/functional.py", "_unique_impl"),
     Pattern("torch/_tensor_str.py"),

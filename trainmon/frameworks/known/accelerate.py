@@ -1,8 +1,26 @@
 """Hugging Face's Accelerate."""
 
 from trainmon.frameworks.counting import Numbers, Position
+from trainmon.frameworks.dialect import Change, Dialect, Half
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.pattern import Pattern
+
+_COPIES = Pattern("accelerate/utils/operations.py", "send_to_device")
+
+
+class AccelerateDialect(Dialect):
+    def copy_without_waiting(self, is_pinned: bool | None) -> Change | None:
+        if not self.runs(_COPIES):
+            return super().copy_without_waiting(is_pinned)
+        return Change(
+            {"non_blocking": True},
+            "Accelerator",
+            words="give the Accelerator a DataLoaderConfiguration(non_blocking=True)",
+            also=None if is_pinned else "Give the DataLoader pin_memory=True too.",
+        )
+
+    def mixed_precision(self, dtype: Half, is_fused: bool) -> Change | None:
+        return Change({"mixed_precision": "bf16" if dtype == "bfloat16" else "fp16"}, "Accelerator")
 
 
 def _position(number: Numbers, _wrapped: object) -> Position | None:
@@ -27,10 +45,13 @@ FRAMEWORK = Framework(
     phases={
         "checkpoint": (Pattern("accelerate/accelerator.py", "save_state|save_model"),),
         "data": (Pattern("accelerate/data_loader.py"),),
-        "transfer": (Pattern("accelerate/utils/operations.py", "send_to_device"),),
+        "transfer": (_COPIES,),
         "backward": (Pattern("accelerate/accelerator.py", "backward"),),
         "optimizer": (Pattern("accelerate/optimizer.py"),),
     },
+    dialect=AccelerateDialect,
+    in_use=(Pattern("accelerate/"),),
+    calls=("Accelerator",),
     launchers=("accelerate", "accelerate-launch", "accelerate.commands.launch"),
     generators={"accelerate/data_loader.py": _position},
     samplers={"accelerate/data_loader.py": _shard_length},

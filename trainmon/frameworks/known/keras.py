@@ -1,10 +1,37 @@
 """Keras, on its torch backend."""
 
+from collections.abc import Mapping
+
 from trainmon.frameworks.counting import LoopObject, RunCount
+from trainmon.frameworks.dialect import Change, Dialect
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.pattern import Pattern
+from trainmon.frameworks.stages import ARRAY_ADAPTER, PY_DATASET
+from trainmon.schema.report import Value
 
 _TRAINER = "keras/src/backend/torch/trainer.py"
+
+
+class KerasDialect(Dialect):
+    @property
+    def splits_the_data(self) -> bool:
+        return self.runs(PY_DATASET)
+
+    def loader(self, arguments: Mapping[str, Value]) -> Change | None:
+        if not self.runs(PY_DATASET):
+            return None if self.runs(ARRAY_ADAPTER) else super().loader(arguments)
+        if not (workers := arguments.get("num_workers")):
+            return None
+        words = f"give the PyDataset workers={workers} and use_multiprocessing=True"
+        return Change({"workers": workers, "use_multiprocessing": True}, words=words)
+
+    def worker_counts(self, cores: int) -> range:
+        """To a PyDataset, one worker means the trainer itself."""
+        counts = super().worker_counts(cores)
+        if self.runs(ARRAY_ADAPTER):
+            return range(0)
+        return counts[1:] if self.runs(PY_DATASET) else counts
+
 
 FRAMEWORK = Framework(
     name="Keras",
@@ -43,6 +70,6 @@ FRAMEWORK = Framework(
             RunCount("fit", "accumulation", "self.optimizer.gradient_accumulation_steps"),
         )
     },
-    settings={"num_workers": "workers"},
-    workers_of_own_data_set=True,
+    dialect=KerasDialect,
+    setting_names=("workers",),
 )

@@ -1,8 +1,12 @@
 """Lightning, under either of its package names."""
 
+from dataclasses import replace
+
 from trainmon.frameworks.counting import LoopObject, RunCount
+from trainmon.frameworks.dialect import Change, Dialect, Half, Pause, Rarer, patience_price
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.pattern import Pattern
+from trainmon.schema.report import Value
 
 
 def _frames(path: str, name: str = ".*") -> tuple[Pattern, ...]:
@@ -11,6 +15,89 @@ def _frames(path: str, name: str = ".*") -> tuple[Pattern, ...]:
 
 _TRAINING_STEP = _frames("strategies/strategy.py", "training_step")
 _UPDATES = "self.epoch_loop.automatic_optimization.optim_progress.optimizer.step.total.completed"
+_OPTIONS = {
+    name: f"self.trainer.{path}"
+    for name, path in {
+        "val_check_interval": "val_check_interval",
+        "val_check_batch": "val_check_batch",
+        "check_val_every_n_epoch": "check_val_every_n_epoch",
+        "log_every_n_steps": "log_every_n_steps",
+        "gradient_clip_val": "gradient_clip_val",
+        "precision": "_accelerator_connector._precision_flag",
+        "patience": "callbacks[EarlyStopping].patience",
+        "every_n_train_steps": "callbacks[ModelCheckpoint]._every_n_train_steps",
+        "every_n_epochs": "callbacks[ModelCheckpoint]._every_n_epochs",
+        "plateau": "strategy.lr_scheduler_configs[LRSchedulerConfig].reduce_on_plateau",
+    }.items()
+}
+_NEW_STATE_KEY = "On resuming, the callback forgets its best models, as its interval is in its key."
+
+
+class LightningDialect(Dialect):
+    @property
+    def reacts_to_validation(self) -> bool:
+        return "patience" in self.options or bool(self.options.get("plateau"))
+
+    def less_often(self, pause: Pause, rarer: Rarer) -> Change | None:
+        if pause == "validation":
+            return self._validating(rarer.times)
+        if pause == "logging":
+            steps = self.number("log_every_n_steps")
+            return Change({"log_every_n_steps": steps * rarer.times}, "Trainer") if steps else None
+        for name in ("every_n_train_steps", "every_n_epochs"):
+            if every := self.number(name):
+                return Change({name: every * rarer.times}, "ModelCheckpoint", also=_NEW_STATE_KEY)
+        return None
+
+    def _validating(self, times: int) -> Change | None:
+        if (settings := self._validation_settings(times)) is None:
+            return None
+        change = Change(settings, "Trainer")
+        if self.options.get("plateau"):
+            # It raises an error after an epoch that has not logged its metric.
+            words = "widen the interval, and give the plateau scheduler the same frequency"
+            price = f"The scheduler counts validations, and so reacts {times} times later."
+            return Change(words=words, call="Trainer", effect="training", price=price)
+        if patience := self.number("patience"):
+            price = patience_price("patience", patience, times)
+            return replace(change, effect="training", price=price)
+        if self.number("every_n_epochs"):
+            return replace(change, price="ModelCheckpoint then saves only as often.")
+        return change
+
+    def _validation_settings(self, times: int) -> dict[str, Value] | None:
+        """An interval in batches may be longer than an epoch only if epochs are not counted."""
+        interval, epochs = (
+            self.options.get("val_check_interval"),
+            self.number("check_val_every_n_epoch"),
+        )
+        if isinstance(interval, float) and interval == 1.0 and epochs:
+            return {"check_val_every_n_epoch": epochs * times}
+        batches = self.number("val_check_batch")
+        if not batches or (epochs or 1) > 1:
+            return None
+        across_epochs: dict[str, Value] = {"check_val_every_n_epoch": None} if epochs else {}
+        return {"val_check_interval": batches * times} | across_epochs
+
+    def fuse(self, optimizer: str, is_users: bool) -> Change | None:
+        """Under mixed precision, Lightning refuses to clip a fused optimizer's gradients."""
+        change = super().fuse(optimizer, is_users)
+        if change and not {"precision", "gradient_clip_val"} <= self.options.keys():
+            return replace(change, condition="it does not clip gradients under mixed precision")
+        is_mixed = str(self.options.get("precision")).endswith("mixed")
+        return None if is_mixed and self.options.get("gradient_clip_val") else change
+
+    def mixed_precision(self, dtype: Half, is_fused: bool) -> Change | None:
+        change = Change(
+            {"precision": "bf16-mixed" if dtype == "bfloat16" else "16-mixed"}, "Trainer"
+        )
+        if is_fused and self.options.get("gradient_clip_val", True):
+            return Change(
+                words="drop fused=True, which cannot be clipped then, and use mixed precision"
+            )
+        return change
+
+
 FRAMEWORK = Framework(
     name="Lightning",
     phases={
@@ -29,12 +116,10 @@ FRAMEWORK = Framework(
     },
     trainer=_frames("loops/fit_loop.py"),
     computes_loss=_TRAINING_STEP,
-    in_updates=("checkpoint_interval",),
-    settings={
-        "precision": "precision",
-        "validation_interval": "val_check_interval",
-        "checkpoint_interval": "every_n_train_steps",
-    },
+    dialect=LightningDialect,
+    calls=("Trainer", "ModelCheckpoint"),
+    setting_names=("val_check_interval", "check_val_every_n_epoch", "every_n_train_steps"),
+    options={"/loops/fit_loop.py": _OPTIONS},
     runs={
         "/loops/fit_loop.py": (
             RunCount("run", "epochs", "self.epoch_progress.current.processed", "self.max_epochs"),

@@ -1,8 +1,43 @@
 """ultralytics' YOLO trainer."""
 
+from collections.abc import Mapping
+
 from trainmon.frameworks.counting import RunCount
+from trainmon.frameworks.dialect import Change, Dialect
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.pattern import Pattern
+from trainmon.schema.report import Value
+
+_WORKER = Pattern("torch/utils/data/_utils/worker.py", "_worker_loop")
+
+
+class YoloDialect(Dialect):
+    @property
+    def caches_only_files(self) -> bool:
+        return True
+
+    def loader(self, arguments: Mapping[str, Value]) -> Change | None:
+        return Change({"workers": arguments["num_workers"]}) if "num_workers" in arguments else None
+
+    def worker_counts(self, cores: int) -> range:
+        """Whatever it is told, it starts none on a CPU, and elsewhere no more than one a core."""
+        return range(1, cores + 1) if self.on_gpu or self.runs(_WORKER) else range(0)
+
+    def cache(self) -> Change | None:
+        if self.options.get("cache") in (True, "ram"):
+            return None
+        return Change(
+            {"cache": "ram"},
+            words="set cache=ram",
+            condition="the resized images fit in memory, since it is dropped otherwise",
+            effect="training",
+            price="Mosaics then draw on all images, not only the latest, and runs do not repeat.",
+        )
+
+    def fuse(self, optimizer: str, is_users: bool) -> Change | None:
+        """It builds the optimizer itself, and has no such setting."""
+        return None
+
 
 FRAMEWORK = Framework(
     name="ultralytics",
@@ -23,6 +58,9 @@ FRAMEWORK = Framework(
             RunCount("_do_train", "accumulation", "self.accumulate"),
         )
     },
-    settings={"num_workers": "workers", "cache": "cache"},
-    limits_workers=True,
+    dialect=YoloDialect,
+    setting_names=("workers",),
+    options={
+        "ultralytics/engine/trainer.py": {"cache": "self.args.cache", "task": "self.args.task"}
+    },
 )

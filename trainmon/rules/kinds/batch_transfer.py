@@ -3,8 +3,8 @@
 from trainmon.analysis.gpu.waiting import counts_as_load
 from trainmon.analysis.stacks.profile import hot_lines
 from trainmon.analysis.summary import Summary
-from trainmon.rules.gain import gain
-from trainmon.rules.loader_advice import no_workers
+from trainmon.rules.actions import edit
+from trainmon.rules.gain import gain, narrowed
 from trainmon.rules.rule import TRAINER_LIMITS, Rule
 from trainmon.rules.support import (
     WORTH_ADDING,
@@ -14,6 +14,8 @@ from trainmon.rules.support import (
     link_evidence,
     workers_set_the_pace,
 )
+from trainmon.rules.worker_advice import no_pinning, no_workers
+from trainmon.schema.report import Action
 from trainmon.units import percent, size
 
 _MUCH_THROUGH_THE_PIPE = 1 << 20  # Bytes a step. The handles of shared tensors are far smaller.
@@ -42,7 +44,9 @@ def _copies(summary: Summary) -> Claim | None:
         "Copy the next batch on a second stream while the model runs, or keep the data on the GPU.",
     ]
     if not fills:
-        advice.insert(0, "Copy a few large tensors, from pinned memory (pin_memory=True).")
+        is_pinned = summary.pace.loader and summary.pace.loader.pin_memory
+        pinning = "" if is_pinned else ", from pinned memory (pin_memory=True)"
+        advice.insert(0, f"Copy a few large tensors{pinning}.")
     within_idle = cost <= (summary.gpu.idle or 0.0) + margin
     return Claim(
         kind="batch_transfer",
@@ -75,16 +79,22 @@ def _handover(summary: Summary) -> Claim | None:
         if each >= _MUCH_THROUGH_THE_PIPE:
             evidence.append(f"The trainer reads {size(each)} a step, as when batches are pickled.")
             advice = "Return tensors, which travel by shared memory, in place of arrays and lists."
+    removed = gain(summary, cost, margin, beside=True)
+    actions: list[Action] = [*filter(None, [no_workers(summary)])]
+    if loading.awaits_pinning:
+        evidence.append("The thread that pins them never rests: it walks every object in a batch.")
+        actions += no_pinning(summary, narrowed(summary, removed))
+    actions.append(edit(advice, gain=narrowed(summary, gain(summary, cost, margin))))
     return Claim(
         kind="batch_transfer",
         summary=f"Passing finished batches from the workers takes {percent(share)} of the time"
         + (f", at {location}." if location else "."),
         cost=cost,
         margin=margin,
-        speedup=gain(summary, cost, margin, beside=True),
+        speedup=removed,
         location=location,
         evidence=evidence + gpu_evidence(summary),
-        advice=[*filter(None, [no_workers(summary)]), advice, *_for_images(summary)],
+        advice=[*actions, *_for_images(summary)],
     )
 
 

@@ -1,7 +1,8 @@
 """Training stops again and again to save."""
 
 from trainmon.analysis.summary import Summary
-from trainmon.rules.recurring import less_often, pause_claim, recurring
+from trainmon.rules.pause_advice import less_often
+from trainmon.rules.recurring import pause_claim, recurring
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
 from trainmon.units import size
@@ -25,7 +26,7 @@ def judge(summary: Summary) -> Claim | None:
         subject="Saving checkpoints",
         evidence=evidence,
         advice=[
-            less_often(summary, entry, "Save", "checkpoint_interval", _TOLERABLE),
+            less_often(summary, entry, "checkpoint", _TOLERABLE),
             "Or copy the state to host memory and write it in the background, as "
             "torch.distributed.checkpoint.async_save does.",
         ],

@@ -12,10 +12,12 @@ from trainmon.analysis.ranks.team import ROUGHLY, JudgedRank, Ranks
 from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.profile import hot_lines, only
 from trainmon.analysis.summary import Summary
+from trainmon.rules.actions import changes_training, edit
 from trainmon.rules.gain import gain
 from trainmon.rules.rule import HOST_LIMITS, Rule
 from trainmon.rules.support import Claim, beyond, where
 from trainmon.schema.gpu_rows import describe_links
+from trainmon.schema.report import Action
 from trainmon.units import core_list, percent, speed
 
 _UNAVOIDABLE = 0.25  # About what the gradients' exchange takes in a job that is set up well.
@@ -25,10 +27,13 @@ _USE_RDMA = (
     "Make NCCL use RDMA: unset NCCL_IB_DISABLE, install libibverbs, and give a container "
     "/dev/infiniband. NCCL_DEBUG=INFO then shows NET/IB in place of NET/Socket."
 )
-_LESS_OFTEN = (
-    "Communicate less often: accumulate gradients under no_sync(), and join small collectives "
-    "into one."
+_JOIN = "Join small collectives, such as those of metrics, into one."
+_SEND_LESS = changes_training(
+    "Send less: freeze what need not train, or compress the gradients.",
+    "Either changes the updates.",
 )
+_LARGER_UPDATES = "Each update then sees more samples, so the learning rate needs tuning again."
+_SHARDED = {"FullyShardedDataParallel", "FSDPModule", "DeepSpeedEngine"}
 
 
 def judge(summary: Summary) -> Claim | None:
@@ -81,7 +86,7 @@ def judge_ranks(team: Ranks) -> Claim | None:
     lines = hot_lines(summary.host_wait.lands, summary.trainer.code)
     margin = max(team.waiting[typical].margin, ROUGHLY * on_gpu)
     several_nodes = len({each.node for each in team.live}) > 1
-    advice = [_LESS_OFTEN, "Send less: freeze what need not train, or compress the gradients."]
+    advice: list[str | Action] = [*_less_often(summary), _JOIN, _SEND_LESS]
     if on_gpu:
         path = "InfiniBand or RoCE, and not plain sockets" if several_nodes else "P2P or NVLink"
         advice.insert(0, _USE_RDMA if tcp else f"Check with NCCL_DEBUG=INFO that NCCL uses {path}.")
@@ -99,6 +104,20 @@ def judge_ranks(team: Ranks) -> Claim | None:
         evidence=[*_rank_evidence(typical, several_nodes), _LOOK_ALIKE],
         advice=advice,
     )
+
+
+def _less_often(summary: Summary) -> list[Action]:
+    """no_sync() keeps whole gradients under FSDP, and ZeRO 2 and 3 refuse it."""
+    wrappers = set(summary.model.reading.wrappers) if summary.model else None
+    if wrappers and wrappers & _SHARDED:
+        text = "Communicate less for each sample: give each rank larger batches, if they fit."
+        return [changes_training(text, _LARGER_UPDATES)]
+    plain = "" if wrappers else ", if the model is under DDP and not FSDP or ZeRO"
+    if summary.pace.steps and (summary.pace.steps.accumulation or 1) > 1:
+        text = f"Check that all but an update's last backward run under no_sync(){plain}."
+        return [edit(text, effect="numerics", price="Gradients are added in another order.")]
+    text = f"Communicate less often: accumulate gradients under no_sync(){plain}."
+    return [changes_training(text, _LARGER_UPDATES)]
 
 
 def notes(summary: Summary) -> list[str]:

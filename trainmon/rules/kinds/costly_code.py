@@ -3,7 +3,8 @@
 from trainmon.analysis.ledger.bookings import Doing, by_stack, total
 from trainmon.analysis.stacks.profile import hot_lines
 from trainmon.analysis.summary import Summary
-from trainmon.rules.gain import gain
+from trainmon.rules.actions import edit
+from trainmon.rules.gain import gain, narrowed
 from trainmon.rules.recurring import rhythm
 from trainmon.rules.rule import TRAINER_LIMITS, Rule
 from trainmon.rules.support import (
@@ -32,13 +33,16 @@ _WORDS: dict[Doing | None, tuple[str, str]] = {
     "sleep": ("sleeps", "Take the sleep at {line} out, or shorten it."),
     "storage": ("waits for storage", "Read or write less at {line}, or do that less often."),
     "copy": ("copies", "Copy less often at {line}, or update one copy in place."),
-    "python": ("runs Python", "Run {line} less often, or replace it with tensor operations."),
+    "python": ("runs Python", "Make {line} cheaper, or run it less often."),
     "native": (
         "computes natively",
-        "Run {line} less often or on less data, such as once in 100 steps.",
+        "If only a log needs {line}, run it less often or on less data, such as once in 100 steps.",
     ),
 }
-_MAKING_INPUTS = "Compute {line} once ahead of training, or in DataLoader workers."
+_MAKING_INPUTS = (
+    "Make {line} cheaper. What is the same each time can be computed once, and what does not use "
+    "the model can move to DataLoader workers."
+)
 
 
 def judge(summary: Summary) -> Claim | None:
@@ -63,7 +67,10 @@ def judge(summary: Summary) -> Claim | None:
     evidence = line_shares(lines, "the trainer's time")
     if ledger.rate:
         evidence.append(f"That is {number(1000 * share / ledger.rate)} ms per step.")
-    named = " and ".join(str(hot.location) for hot in lines[:3] if hot.share >= first.share / 3)
+    named = [hot for hot in lines[:3] if hot.share >= first.share / 3]
+    own_cost = cost * sum(hot.share for hot in named) / share
+    text = advice.format(line=" and ".join(str(hot.location) for hot in named))
+    by = gain(summary, own_cost, margin, workers_bound=True, gpu_bound=not is_rare)
     return Claim(
         kind="costly_code",
         summary=f"Outside the model, the trainer {does} for {percent(share)} of the time, in "
@@ -73,7 +80,7 @@ def judge(summary: Summary) -> Claim | None:
         speedup=gain(summary, cost, margin, workers_bound=True, gpu_bound=not is_rare),
         location=first.location,
         evidence=evidence + gpu_evidence(summary),
-        advice=[advice.format(line=named)],
+        advice=[edit(text, first.location, narrowed(summary, by))],
     )
 
 

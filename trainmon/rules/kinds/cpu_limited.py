@@ -55,9 +55,8 @@ def judge(summary: Summary) -> Claim | None:
     ]
     if hottest:
         evidence.append(f"Its hottest line is in {where(hottest)}.")
-    advice = [limit.advice.format(wanted=wanted)]
     if summary.loader.loading and summary.loader.loading.workers:
-        advice.append("Leave num_workers as it is until then: workers share the same cores.")
+        evidence.append("More workers would only share the same cores.")
     return Claim(
         kind="cpu_limited",
         summary=f"{limit.sentence} It waits for a core {percent(held_up)} of the time.",
@@ -66,7 +65,7 @@ def judge(summary: Summary) -> Claim | None:
         speedup=gain(summary, cost, 2 * SCHEDULER_ERROR),
         location=hottest.location if hottest else None,
         evidence=evidence + gpu_evidence(summary),
-        advice=advice,
+        advice=[limit.advice.format(wanted=wanted)],
     )
 
 

@@ -6,6 +6,7 @@ from trainmon.analysis.loader.activity import beneath_fetch
 from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.profile import Hot, Shares, hot_lines, only
 from trainmon.analysis.summary import Summary
+from trainmon.rules.actions import changes_training
 from trainmon.rules.recurring import pause_claim, recurring
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
@@ -30,9 +31,12 @@ def judge(summary: Summary) -> Claim | None:
         subject="Waiting for each epoch's first batch",
         evidence=("The other batches come far sooner.",),
         advice=[
-            "Do less before the first batch: use a smaller shuffle buffer, or keep the buffer, "
-            "the sampler's order or the index from one epoch to the next.",
-            "Or make the epochs longer.",
+            "Do less before the first batch: keep the shuffle buffer or the index from one epoch "
+            "to the next.",
+            changes_training("Or use a smaller shuffle buffer.", "Batches are then less random."),
+            changes_training(
+                "Or make the epochs longer.", "Whatever is scheduled by epoch then comes later."
+            ),
         ],
     )
 

@@ -1,14 +1,16 @@
 """Another thread holds the GIL while the trainer wants it."""
 
 from trainmon.analysis.host.usage import Usage
+from trainmon.analysis.loader.loading import PIN_THREAD
 from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.profile import margin as margin_of
 from trainmon.analysis.stacks.profile import only
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
-from trainmon.rules.gain import gain
+from trainmon.rules.gain import gain, narrowed
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares, where
+from trainmon.rules.worker_advice import no_pinning
 from trainmon.units import percent
 
 
@@ -26,23 +28,26 @@ def judge(summary: Summary) -> Claim | None:
     who = f"Thread {threads.holder}" if threads.holder else "Another thread"
     if data_parallel:
         who = "DataParallel's threads take turns, and one"
-        advice = "Run one process for each GPU, with DistributedDataParallel."
+        advice = "Run one process for each GPU, with DistributedDataParallel, and split the batch."
     else:
         advice = "Move that thread's work to a process, or into calls that release the GIL."
+    expected = gain(summary, cost if data_parallel else max(cost, wanting), margin, beside=True)
+    pins = sum(only(threads.at_work, PIN_THREAD.found_in).values()) >= threads.gil / 2
+    unpinned = no_pinning(summary, narrowed(summary, expected)) if pins else []
     return Claim(
         kind="gil_contention",
         summary=f"{who} holds the GIL {percent(threads.gil)} of the time"
         + (f", in {where(hottest)}." if hottest else "."),
         cost=cost,
         margin=margin,
-        speedup=gain(summary, cost if data_parallel else max(cost, wanting), margin, beside=True),
+        speedup=expected,
         location=hottest.location if hottest else None,
         evidence=[
             f"The trainer sleeps {percent(wanting)} of the time on lines that wait for no I/O.",
             *line_shares(threads.holding, "the time"),
             *gpu_evidence(summary),
         ],
-        advice=[advice],
+        advice=unpinned or [advice],
         taken_from=("costly_code",),
     )
 

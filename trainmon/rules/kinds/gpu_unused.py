@@ -3,8 +3,10 @@
 from trainmon.analysis.gpu.matching import NO_LOAD
 from trainmon.analysis.stacks.patterns import MODEL_PHASES
 from trainmon.analysis.summary import Summary
+from trainmon.rules.actions import edit
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim, cores, line_shares, where
+from trainmon.schema.report import Action
 from trainmon.units import percent, size
 
 _REAL_COMPUTE = 0.2  # Of the time. Python that drives a device releases the GIL for less.
@@ -28,7 +30,8 @@ def judge(summary: Summary) -> Claim | None:
     lines = trainer.hot("forward") or trainer.hot(*MODEL_PHASES)
     name = card.name
     held = f", though the job holds {size(card.job_memory)} of it" if card.job_memory else ""
-    advice = ['Move the model and each batch to the GPU, with .to("cuda").']
+    text = 'Move the model and each batch to the GPU, with .to("cuda").'
+    advice: list[str | Action] = [edit(text, effect="numerics", price="The last bits will differ.")]
     if not card.own:
         advice.append("If torch.cuda.is_available() is False there, install a CUDA build of torch.")
     return Claim(

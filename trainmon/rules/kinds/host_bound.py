@@ -4,11 +4,17 @@ from collections import defaultdict
 
 from trainmon.analysis.stacks.patterns import MODEL_PHASES
 from trainmon.analysis.stacks.python_work import PythonWork
+from trainmon.analysis.stacks.single_items import single_items
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
-from trainmon.rules.gain import gain
+from trainmon.rules.actions import edit
+from trainmon.rules.batching import BATCHING_REMOVES, batch_the_loop
+from trainmon.rules.gain import gain, narrowed
 from trainmon.rules.rule import TRAINER_LIMITS, Rule
 from trainmon.rules.support import HALVED, Claim, gpu_evidence, line_shares, where
+from trainmon.schema.model import Settings
+from trainmon.schema.report import Action, Speedup
+from trainmon.schema.samples import Frame
 from trainmon.units import percent, place
 
 _AT_WORK = 0.6  # Of its time in the model. A trainer that uses less CPU sleeps there.
@@ -19,7 +25,10 @@ def judge(summary: Summary) -> Claim | None:
     if trainer is None or (gpu.computing and gpu.idle is None):
         return None  # An unseen GPU may be busy all the while.
     slack = 1.0 if gpu.idle is None else max(0.0, gpu.idle - trainer.share("data"))
-    in_python = _python(summary, trainer, slack)
+    claims = filter(
+        None, (_python(summary, trainer, slack), _single_items(summary, trainer, slack))
+    )
+    in_python = max(claims, key=lambda claim: claim.cost, default=None)
     if in_python and in_python.is_sure:
         return in_python
     return _launches(summary, trainer, slack) or in_python
@@ -50,6 +59,10 @@ def _python(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | Non
             f"The {percent(sync.share)} on {sync.location} is a wait for earlier GPU work, "
             "which timers blame on that line."
         )
+    if works[0].loop_line and summary.gpu.computing:
+        evidence.append("Moved to the GPU as it is, a scalar loop takes a kernel for each element.")
+    costs = (min(shares[work], slack) for work in works[:2])
+    gains = (narrowed(summary, gain(summary, each, margin, workers_bound=True)) for each in costs)
     return Claim(
         kind="host_bound",
         summary=f"{what} {percent(share)} of the time{idle}: "
@@ -59,23 +72,48 @@ def _python(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | Non
         speedup=gain(summary, cost, margin, workers_bound=True),
         location=works[0].hottest.location,
         evidence=evidence + gpu_evidence(summary),
-        advice=_advice(works[0], summary.gpu.computing),
+        advice=[_advice(summary, work, by) for work, by in zip(works, gains, strict=False)],
     )
 
 
-def _advice(work: PythonWork, on_gpu: bool) -> list[str]:
+def _advice(summary: Summary, work: PythonWork, by: Speedup) -> Action:
+    hottest = work.hottest
+    line = Frame(hottest.location.file, hottest.location.line, hottest.location.function)
+    if summary.code.tag(line) in ("write", "save"):
+        text = f"Write less at {hottest.location}: append only what is new, or write less often."
+        return edit(text, hottest.location, by)
     if not work.loop_line:
-        return [f"Run {where(work.hottest)}, less often, or replace it with tensor operations."]
-    loop = place(work.file, work.loop_line)
+        return edit(f"Speed up {where(hottest)}, or run it less often.", hottest.location, by)
+    loop = summary.code.location(Frame(work.file, work.loop_line, work.function))
+    text = f"If the loop at {loop} computes on numbers, rewrite it for whole tensors or arrays."
+    if work.in_model:
+        text = f"Rewrite the loop at {loop} as operations on whole tensors or arrays."
     if work.sequential:
-        return [
+        text = (
             f"Each iteration of the loop at {loop} needs the last one's result, so make them "
             "cheaper: do more rows in each, use a fused layer or a scan, or compile the loop."
-        ]
-    advice = [f"Rewrite the loop at {loop} as operations on whole tensors or arrays."]
-    if on_gpu:
-        advice.append("Do not move a scalar loop to the GPU as it is: each element takes a kernel.")
-    return advice
+        )
+    return edit(text, loop, by, "numerics", "The last bits may differ.")
+
+
+def _single_items(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | None:
+    loop = single_items(trainer, trainer.within("forward", "other"), summary.ticks)
+    if loop is None:
+        return None
+    cost, margin = min(loop.share, slack), trainer.margin(loop.share)
+    action = batch_the_loop(summary, loop, cost, margin, trains=True)
+    return Claim(
+        kind="host_bound",
+        summary=f"Calling the model on one item at a time takes {percent(loop.share)} of the time, "
+        f"in the loop at {place(loop.at.file, loop.at.loop.line)}.",
+        cost=cost,
+        margin=margin,
+        removable=BATCHING_REMOVES,
+        speedup=gain(summary, cost, margin, workers_bound=True),
+        location=action.location,
+        evidence=gpu_evidence(summary),
+        advice=[action],
+    )
 
 
 def _name(work: PythonWork) -> str:
@@ -104,11 +142,22 @@ def _launches(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | N
         location=lines[0].location,
         evidence=line_shares(lines, "the trainer's time") + gpu_evidence(summary),
         advice=[
+            _fewer_kernels(summary),
             "Check that those lines work on GPU tensors.",
-            "If they do, issue fewer and larger kernels: torch.compile, a fused optimizer, "
-            "or CUDA graphs.",
         ],
     )
+
+
+def _fewer_kernels(summary: Summary) -> Action:
+    """By the means that the job does not use yet."""
+    settings = summary.model.reading.settings if summary.model else Settings()
+    means = ["CUDA graphs"]
+    if settings.optimizer_implementation != "fused":
+        means.insert(0, "a fused optimizer")
+    if not settings.compiled:
+        means.insert(0, "torch.compile")
+    text = f"Issue fewer and larger kernels, with {' or '.join(means)}."
+    return edit(text, effect="numerics", price="The last bits may differ.")
 
 
 RULE = Rule(

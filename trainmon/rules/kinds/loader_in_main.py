@@ -1,11 +1,12 @@
 """The trainer prepares its own batches, so loading and training take turns."""
 
 from trainmon.analysis.summary import Summary
+from trainmon.rules.cheaper_loading import cheaper_loading
 from trainmon.rules.gain import gain
-from trainmon.rules.loader_advice import remedy, worker_count
 from trainmon.rules.rule import TRAINER_LIMITS, Rule
-from trainmon.rules.stage_advice import costliest_stage, line_to_change, stage_evidence
+from trainmon.rules.stage_evidence import costliest_stage, line_to_change, stage_evidence
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, mostly
+from trainmon.rules.worker_advice import worker_count, worker_remarks
 from trainmon.units import percent
 
 _WORTH_A_WORKER = 1.2  # A smaller gain at best does not make up for what can go wrong with one.
@@ -28,8 +29,8 @@ def judge(summary: Summary) -> Claim | None:
     if rate:
         evidence.append(f"Loading one batch takes about {1000 * share / rate:.0f} ms.")
     removed = gain(summary, cost, margin)
-    workers, cheaper = worker_count(summary), remedy(summary, loading, removed, line)
-    # Workers are the least work, where they gain much of what can be had.
+    workers = worker_count(summary)
+    cheaper = cheaper_loading(summary, loading, removed, line)
     by_workers = workers[0].speedup if workers and not loading.row_by_row else None
     if by_workers and by_workers.high < _WORTH_A_WORKER:
         by_workers = None
@@ -41,7 +42,7 @@ def judge(summary: Summary) -> Claim | None:
         margin=margin,
         speedup=by_workers or removed,
         location=line,
-        evidence=evidence + gpu_evidence(summary),
+        evidence=evidence + worker_remarks(summary) + gpu_evidence(summary),
         advice=workers + cheaper if by_workers else cheaper + workers,
     )
 

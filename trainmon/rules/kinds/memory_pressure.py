@@ -162,7 +162,7 @@ def _room(summary: Summary, pool: Pool) -> list[str]:
     if pool.name == "gpu":
         return [
             "torch.cuda.max_memory_allocated() in the job says how much of that it needs.",
-            "If it needs it, use mixed precision, activation checkpointing or a smaller batch.",
+            "If it needs it, use activation checkpointing, or smaller batches with accumulation.",
         ]
     if pool.name == "shm":
         return [

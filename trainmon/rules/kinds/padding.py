@@ -21,7 +21,7 @@ def judge(summary: Summary) -> Claim | None:
         return None
     scaling = time_by_length(summary, model, padding)
     cost, margin = scaling * padding.share, scaling * model.padding_margin
-    if not (actions := unpadding(model, padding, scaling)):
+    if not (actions := unpadding(summary, model, padding, scaling)):
         return None
     lines = trainer.hot("forward")
     return Claim(

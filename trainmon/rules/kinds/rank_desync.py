@@ -36,8 +36,8 @@ def judge(team: Ranks) -> Claim | None:
         stood_for(groups),
         describe(groups),
         (own and own.location) or odd.location,
-        stack_evidence(groups) + ["Nothing shows which of them went wrong."] * tied,
-        [*(own.advice[:1] if own else [_EVERY_RANK]), _NO_TIMEOUT],
+        stack_evidence(groups) + ["Nothing shows which of them went wrong."] * tied + [_NO_TIMEOUT],
+        own.advice[:1] if own else [_EVERY_RANK],
         ranks=() if tied else tuple(each.rank for each in odd.members),
     )
 
@@ -55,8 +55,8 @@ def _one_is_gone(team: Ranks, groups: list[StackGroup]) -> Claim:
         stood_for(groups),
         f"{who} {'is' if len(team.gone) == 1 else 'are'} gone; {describe(groups)}",
         location or groups[0].location,
-        [*evidence, *stack_evidence(groups)],
-        [f"Read the output of {who}, and `dmesg` for a kill, then restart the job.", _NO_TIMEOUT],
+        [*evidence, *stack_evidence(groups), _NO_TIMEOUT],
+        [f"Read the output of {who}, and `dmesg` for a kill, then restart the job."],
         ranks=tuple(team.gone),
     )
 

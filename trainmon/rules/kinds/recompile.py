@@ -14,11 +14,11 @@ from trainmon.rules.support import Claim
 _STEPS_BETWEEN = 2  # A first compilation comes in pieces: each graph, backward, the optimizer.
 _FOR_GRAPHS = (
     "Run with TORCH_LOGS=recompiles to see which guard fails.",
-    "For changing shapes, pad or bucket them, or pass dynamic=True. Pass a changing Python number "
-    "as a tensor.",
+    "For changing shapes, pass dynamic=True, or pad them under a mask. Pass a changing Python "
+    "number as a tensor.",
 )
 _FOR_KERNELS = (
-    "Keep what the kernel is specialised on the same from step to step: pad or bucket lengths, "
+    "Keep what the kernel is specialised on the same from step to step: pad under a mask, "
     "and pass a length as an int, not as a tensor.",
     "For Triton, TRITON_PRINT_AUTOTUNING=1 shows which kernel is tuned, and for which key.",
 )

@@ -4,12 +4,16 @@ from statistics import fmean
 
 from trainmon.analysis.stacks.profile import hot_lines
 from trainmon.analysis.summary import Summary
+from trainmon.rules.actions import changes_training
 from trainmon.rules.model_advice import FUSING_REMOVES, fusing, gain_of_fusing
 from trainmon.rules.rule import HOST_LIMITS, Rule
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence
-from trainmon.schema.report import Action
 from trainmon.units import number, percent
 
+_ACCUMULATE = changes_training(
+    "Or update less often, with larger batches or accumulation.",
+    "Each update then sees more samples, so the learning rate needs tuning again.",
+)
 _HOW = {"loop": "one tensor and one operation at a time", "foreach": "one operation at a time"}
 
 
@@ -40,7 +44,7 @@ def judge(summary: Summary) -> Claim | None:
         removable=fmean(FUSING_REMOVES),
         location=lines[0].location if lines else None,
         evidence=evidence + gpu_evidence(summary),
-        advice=[action, Action("Or update less often, with larger batches or accumulation.")],
+        advice=[action, _ACCUMULATE],
         taken_from=("host_bound",),
     )
 

@@ -1,6 +1,9 @@
 """Collecting experience or generating text takes most of the time."""
 
 from collections import defaultdict
+from dataclasses import replace
+
+from msgspec import structs
 
 from trainmon.analysis.ledger.accounts import Account
 from trainmon.analysis.ledger.bookings import outside_the_model
@@ -9,14 +12,17 @@ from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.profile import Hot, Shares, hot_lines, only
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
+from trainmon.frameworks.dialect import Change
 from trainmon.origin import package_of
+from trainmon.rules.actions import action_of, dialect_of, edit
 from trainmon.rules.gain import gain, narrowed
 from trainmon.rules.rule import HOST_LIMITS, Rule
 from trainmon.rules.support import HALVED, Claim, gpu_evidence, line_shares, where
-from trainmon.schema.report import Action
+from trainmon.schema.report import Action, Speedup
 from trainmon.schema.samples import Stack
 from trainmon.units import counted, percent
 
+_MORE_ENVIRONMENTS = 4  # That removes most of the calls, and leaves rollouts of a useful length.
 _ROOM_FOR_A_PROCESS = 0.6  # Idle cores. With less, it would mostly take the trainer's.
 _LONG_WITHOUT_AN_UPDATE = 60.0  # Seconds. Until then, the updates that follow may take as long.
 
@@ -42,21 +48,41 @@ def judge(summary: Summary) -> Claim | None:
     else:
         who = "the trainer's time"
     lines = _by_function(hot_lines(simulating, trainer.code))
-    more = "Step twice as many environments at once, so that each call of the policy serves more."
-    removable, advice = share - in_policy, [more]
+    removable = share - in_policy
+    advice = [_more_environments(summary, in_policy, entry.margin)]
     if lines and removable >= in_policy:
-        advice.insert(
-            0, f"Make the environment's step twice as fast, starting at {lines[0].location}."
-        )
+        text = f"Make the environment's step twice as fast, starting at {lines[0].location}."
+        advice.insert(0, edit(text, lines[0].location, _halved(summary, removable, entry.margin)))
+        cpu = summary.host.cpu
+        if not processes and cpu and cpu.idle >= _ROOM_FOR_A_PROCESS:
+            advice.append(edit("Or run the environments in processes of their own."))
     else:
         removable, who = in_policy, "the trainer's time"
         lines = _by_function(_calls_of_the_model(acting, trainer))
-    cpu = summary.host.cpu
-    if not processes and cpu and cpu.idle >= _ROOM_FOR_A_PROCESS and advice[1:]:
-        advice.append("Or run the environments in processes of their own: cores are idle.")
     sentence = f"Collecting experience takes {percent(share)} of the time"
     evidence += line_shares(lines, who)
     return _claim(summary, entry, sentence, removable, lines, evidence, advice)
+
+
+def _more_environments(summary: Summary, in_policy: float, margin: float) -> Action:
+    """Each call of the policy then serves more, and costs about the same."""
+    times = _MORE_ENVIRONMENTS
+    change = dialect_of(summary).more_environments(times) or Change(
+        words=f"give each 1/{times} of the steps, and call the policy once for all"
+    )
+    price = "Each rollout is then shorter, which changes returns and advantages."
+    by = gain(summary, in_policy, margin, removable=1 - 1 / times, gpu_bound=False)
+    action = action_of(
+        summary,
+        replace(change, effect="training", price=price),
+        narrowed(summary, by),
+        aim=f"Step {times} times as many environments at once",
+    )
+    return structs.replace(action, times=times)
+
+
+def _halved(summary: Summary, cost: float, margin: float) -> Speedup:
+    return narrowed(summary, gain(summary, cost, margin, removable=HALVED, gpu_bound=False))
 
 
 def _in_the_policy(stack: Stack, trainer: TrainerTime) -> bool:
@@ -73,9 +99,18 @@ def _in_the_policy(stack: Stack, trainer: TrainerTime) -> bool:
 def _generating(summary: Summary, trainer: TrainerTime, entry: Entry) -> Claim:
     share, lines = entry.cost, _calls_of_the_model(trainer.within("generation"), trainer)
     advice = [
-        "Generate half as many tokens a step: lower the longest completion.",
-        "Generate for more prompts at once, with the key-value cache on, or with an inference "
-        "engine such as vLLM.",
+        edit(
+            "Generate half as many tokens a step: lower the longest completion.",
+            gain=_halved(summary, share, entry.margin),
+            effect="training",
+            price="Longer answers are then cut off, and rewarded as such.",
+        ),
+        edit(
+            "Generate for more prompts at once, with the key-value cache on, or with an inference "
+            "engine such as vLLM.",
+            effect="numerics",
+            price="An engine's probabilities differ slightly from the trainer's.",
+        ),
     ]
     sentence = f"Generating token by token takes {percent(share)} of the time"
     evidence = line_shares(lines, "the trainer's time")
@@ -100,10 +135,9 @@ def _claim(
     removable: float,
     lines: list[Hot],
     evidence: list[str],
-    advice: list[str],
+    advice: list[Action],
 ) -> Claim:
     margin = entry.margin
-    halved = narrowed(summary, gain(summary, removable, margin, removable=HALVED, gpu_bound=False))
     return Claim(
         kind="slow_rollout",
         summary=f"{sentence}{f', most of all in {where(lines[0])}' if lines else ''}.",
@@ -113,7 +147,7 @@ def _claim(
         speedup=gain(summary, removable, margin, gpu_bound=False),
         location=lines[0].location if lines else None,
         evidence=evidence + gpu_evidence(summary),
-        advice=[Action(advice[0], speedup=halved), *advice[1:]],
+        advice=advice,
     )
 
 

@@ -6,10 +6,11 @@ from trainmon.analysis.host.storage import Storage
 from trainmon.analysis.host.traffic import traffic_of
 from trainmon.analysis.stacks.profile import Hot, hot_lines, only
 from trainmon.analysis.summary import Summary
-from trainmon.rules.gain import gain
-from trainmon.rules.loader_advice import worker_count
+from trainmon.rules.actions import edit
+from trainmon.rules.gain import gain, narrowed
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, line_shares, margin_of_share
+from trainmon.rules.worker_advice import worker_count, worker_remarks
 from trainmon.schema.report import Action
 from trainmon.units import number, percent, size, speed
 
@@ -41,6 +42,7 @@ def _in_loader(summary: Summary) -> Claim | None:
         evidence=[
             f"Storage takes {percent(loading.storage_share)} of loading time.",
             *line_shares(loading.hot, "loading time"),
+            *worker_remarks(summary),
         ],
         last_advice=worker_count(summary),
     )
@@ -61,7 +63,7 @@ def _outside_loader(summary: Summary) -> Claim | None:
         share, lines = min(share, sum(stacks.values())), hot_lines(stacks, trainer.code)
     elif _mostly_writes(summary):
         return None  # Without stacks, a save looks the same.
-    overlap = "Read in DataLoader workers, so that the waits overlap with training."
+    overlap = "Read ahead in a thread or in DataLoader workers, so that training goes on meanwhile."
     return _claim(
         summary,
         storage,
@@ -93,15 +95,17 @@ def _claim(
         return None
     margin, loading = margin_of_share(summary, cost), summary.loader.loading
     location = lines[0].location if lines else None
+    removed = gain(summary, cost, margin, beside=bool(loading and loading.workers))
+    first, *others = _advice(summary, storage)
     return Claim(
         kind="slow_storage",
         summary=f"{opening} {_source(storage)}{f', at {location}' if location else ''}.",
         cost=cost,
         margin=margin,
-        speedup=gain(summary, cost, margin, beside=bool(loading and loading.workers)),
+        speedup=removed,
         location=location,
         evidence=_reads(storage) + evidence + gpu_evidence(summary),
-        advice=[*_advice(summary, storage), *last_advice],
+        advice=[edit(first, gain=narrowed(summary, removed)), *others, *last_advice],
         taken_from=("costly_code",),
     )
 

@@ -1,14 +1,16 @@
 """The trainer waits for batches that workers, a thread or a library are still computing."""
 
 from trainmon.analysis.loader.loading import Loading
-from trainmon.analysis.stacks.profile import hot_lines
+from trainmon.analysis.stacks import patterns
+from trainmon.analysis.stacks.profile import Hot, hot_lines
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
 from trainmon.frameworks.catalogue import hidden_loader
-from trainmon.rules.gain import gain
-from trainmon.rules.loader_advice import remedy, worker_count
+from trainmon.rules.actions import edit
+from trainmon.rules.cheaper_loading import cheaper_loading
+from trainmon.rules.gain import gain, narrowed
 from trainmon.rules.rule import HOST_LIMITS, Rule
-from trainmon.rules.stage_advice import costliest_stage, line_to_change, stage_evidence
+from trainmon.rules.stage_evidence import costliest_stage, line_to_change, stage_evidence
 from trainmon.rules.support import (
     WORTH_ACTING,
     Claim,
@@ -19,13 +21,15 @@ from trainmon.rules.support import (
     mostly,
     where,
 )
+from trainmon.rules.worker_advice import worker_count, worker_remarks
+from trainmon.schema.report import Action
 from trainmon.units import counted, percent, speed
 
 _OWN_WORK = 0.4  # Of loading. With less, storage is the cause.
 _HARDLY_READING = 0.8  # Of loading. With as much computing, a line that reads is costly for that.
 _MUCH_SLEEP = 0.2  # Of loading. Less would not change what to fix.
 _BEYOND_THE_CORES = 1.15  # The demand for them, with room for the error of its parts.
-_NEARLY_AS_MUCH = 2 / 3  # Of the gain. Changing a number is far less work than changing code.
+_ROOM_TO_OVERLAP = 0.6  # Idle cores. With less, the two would only slow each other.
 _WORKING_WHILE_AWAITED = 0.7  # Of the wait. Whoever is waited for works through most of it.
 
 
@@ -78,11 +82,9 @@ def _workers(summary: Summary, loading: Loading) -> Claim | None:
     line = line_to_change(summary, loading, line)
     if line is None and summary.trainer:
         line = next((hot.location for hot in summary.trainer.hot("data")), None)
-    workers, cheaper = worker_count(summary), remedy(summary, loading, removed, line)
+    workers, cheaper = worker_count(summary), cheaper_loading(summary, loading, removed, line)
     if workers and workers[0].value == 0:
         cheaper = []  # The workers cost more than their work does.
-    by_workers = workers[0].speedup if workers else None
-    easiest = by_workers is not None and by_workers.high >= _NEARLY_AS_MUCH * removed.low
     return Claim(
         kind="slow_workers",
         summary=sentence,
@@ -90,8 +92,8 @@ def _workers(summary: Summary, loading: Loading) -> Claim | None:
         margin=margin,
         speedup=removed,
         location=line,
-        evidence=evidence + gpu_evidence(summary),
-        advice=workers + cheaper if easiest else cheaper + workers,
+        evidence=evidence + worker_remarks(summary) + gpu_evidence(summary),
+        advice=workers + cheaper,
     )
 
 
@@ -132,14 +134,12 @@ def _elsewhere(summary: Summary, trainer: TrainerTime) -> Claim | None:
         evidence = [
             f"{library} loads where trainmon cannot see, so the line is the one that waits."
         ]
-        advice = [f"Profile the pipeline with {library}'s own tools, or give it more parallelism."]
+        advice = [edit(f"Profile it with {library}'s own tools, or give it more parallelism.")]
     elif sum(hot.share for hot in lines) >= _WORKING_WHILE_AWAITED * wait:
         location = lines[0].location
         source = f"{percent(wait)} of the time. A {who} spends it in {where(lines[0])}."
         evidence = line_shares(lines, f"a {who}'s time")
-        advice = [f"Make {location} cheaper, or compute its result once and cache it."]
-        if not between_processes:
-            advice.append("Threads share one GIL: for Python code, use a DataLoader's workers.")
+        advice = _for_a_producer(summary, trainer, lines, wait, between_processes)
     else:
         return None
     cost, margin = capped_by_gpu(summary, wait), trainer.margin(wait)
@@ -153,6 +153,30 @@ def _elsewhere(summary: Summary, trainer: TrainerTime) -> Claim | None:
         evidence=evidence + gpu_evidence(summary),
         advice=advice,
     )
+
+
+def _for_a_producer(
+    summary: Summary, trainer: TrainerTime, lines: list[Hot], wait: float, is_a_process: bool
+) -> list[Action]:
+    busy, first, margin = sum(hot.share for hot in lines), lines[0], trainer.margin(wait)
+    saved = capped_by_gpu(summary, min(wait, first.function_share))
+    by = narrowed(summary, gain(summary, saved, margin, beside=True))
+    actions = [edit(f"Speed up {where(first)}.", first.location, by)]
+    if not is_a_process:
+        return [*actions, edit("Threads share one GIL: for Python code, use worker processes.")]
+    # It rests while the trainer trains, and the trainer waits while it works.
+    overlap = capped_by_gpu(summary, min(wait, 1 - busy))
+    has_a_core = summary.host.cpu is not None and summary.host.cpu.idle >= _ROOM_TO_OVERLAP
+    if overlap < WORTH_ACTING or not has_a_core:
+        return actions
+    waits_at = next((hot.location for hot in trainer.hot("data")), None)
+    text = (
+        "The producer and the trainer take turns: ask for the next round before training on this."
+    )
+    price = "If the producer uses the model, its copy is then one round old."
+    by = narrowed(summary, gain(summary, overlap, margin))
+    may_use_it = any(map(patterns.MODULE_CALL.found_in, summary.loader.helpers))
+    return [edit(text, waits_at, by, "training" if may_use_it else "none", price), *actions]
 
 
 RULE = Rule(

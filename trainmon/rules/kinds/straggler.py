@@ -1,15 +1,19 @@
 """Progress goes on, but the ranks wait for one of them, or for a different one in each step."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean, median
+
+from msgspec import structs
 
 from trainmon.analysis.ranks.odd import Split, excess_lines, extra_queueing, occasions, split_of
 from trainmon.analysis.ranks.team import JudgedRank, Ranks, ranks_of
 from trainmon.analysis.stacks.profile import Hot, hot_lines
+from trainmon.rules.actions import changes_training, edit
 from trainmon.rules.gain import gain
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import WORTH_ACTING, Claim, beyond, where
-from trainmon.schema.report import Finding
+from trainmon.schema.report import Action, Finding
 from trainmon.units import percent, rank_list
 
 _SAME_PACE = 0.15  # Ranks are read at different moments, so their rates differ a little.
@@ -19,6 +23,10 @@ _A_MAIN_CAUSE = 1 / 3  # Of the gap. Fixing a smaller one would leave most of it
 _CLOCK_MARGIN = 0.05  # Of a loss that is worked out from a card's clock, and not sampled.
 _LACKS_CORES = ("cpu_limited", "oversubscription")
 _NO_CAUSE = ("gpu_starved", "comm_bound")
+_SAME_WORK = changes_training(
+    "Give each rank the same work in each step: shard evenly, and batch by length or size.",
+    "Batches are then less random.",
+)
 _NOT_NCCL = "Tuning NCCL or the network will not help: the others only wait for this rank."
 
 
@@ -54,9 +62,10 @@ def _one_rank(team: Ranks, split: Split) -> Claim | None:
     reason = f"It spends {percent(line.share)} more of its time in {where(line)}." if line else ""
     if not line and slowest.load is not None:
         reason = "Its GPU has more work than the others'."
-    advice = ["Give each rank the same work: shard evenly, and batch by length or size."]
+    advice = [_SAME_WORK]
     if line and not _in_the_model(slowest, line):
-        advice.insert(0, f"Shorten {line.location}, or do it less often: every rank pays for it.")
+        text = f"Shorten {line.location}, or do it less often: every rank pays for it."
+        advice.insert(0, edit(text, line.location))
     claim = _claim(split.odd, cause, cost, split.margin, evidence, reason, line, advice)
     return replace(claim, removable=removable)
 
@@ -69,7 +78,7 @@ def _claim(
     evidence: list[str],
     reason: str = "",
     line: Hot | None = None,
-    advice: list[str] | None = None,
+    advice: Sequence[str | Action] = (),
 ) -> Claim:
     slowest, reason = odd[0], cause.summary if cause else reason
     who = f"{_named(odd).capitalize()} {'holds' if len(odd) == 1 else 'hold'} up the rest"
@@ -80,8 +89,8 @@ def _claim(
         margin=margin,
         speedup=gain(slowest.summary, cost, margin, gpu_bound=False),
         location=cause.location if cause else line.location if line else None,
-        evidence=evidence,
-        advice=[*(cause.advice[:1] if cause else advice or []), _NOT_NCCL],
+        evidence=[*evidence, _NOT_NCCL],
+        advice=[structs.replace(e, speedup=None) for e in cause.actions[:1]] if cause else advice,
         ranks=tuple(each.rank for each in odd),
     )
 
@@ -181,7 +190,7 @@ def _in_turns(team: Ranks) -> Claim | None:
             f"Each rank waits at least {percent(in_turns)} of the time while another is at work.",
             *(f"Most of their own time goes to {where(hot)}." for hot in lines[:1]),
         ],
-        advice=["Give each rank the same work in each step: batch by length or size."],
+        advice=[_SAME_WORK],
     )
 
 

@@ -1,21 +1,22 @@
 """A line makes the host wait for the GPU, and the GPU then waits for the host."""
 
+from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.profile import Hot
+from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
-from trainmon.frameworks.catalogue import COPIES
 from trainmon.frameworks.pattern import any_found
+from trainmon.origin import origin_of, package_of
+from trainmon.rules.actions import action_of, dialect_of, edit
 from trainmon.rules.gain import gain, speedup
+from trainmon.rules.model_advice import fusing, half_precision, has_bfloat16
 from trainmon.rules.rule import TRAINER_LIMITS, Rule
 from trainmon.rules.support import Claim, gpu_evidence, workers_set_the_pace
+from trainmon.schema.report import Action
 from trainmon.units import percent, place
 
 _LEAST_MARGIN = 0.02  # However steady the load is, NVML samples and rounds it.
 _READ_LATER = (
     "Keep the value on the GPU and read it once per logging interval, never in an inner loop."
-)
-_ACCELERATE = (
-    "Set pin_memory=True, and non_blocking=True in Accelerate's DataLoaderConfiguration or the "
-    "Trainer's accelerator_config."
 )
 _FIXES = {
     "on a tensor": "Combine the checks into one tensor and test it once, or use torch.where.",
@@ -47,10 +48,7 @@ def judge(summary: Summary) -> Claim | None:
     expected = gain(summary, cost, margin, workers_bound=True)
     # Overlap makes no code faster, so it gains no more than the idle time that it fills.
     most = 1 / max(gpu.load or 0.0, 1 - cost - margin)
-    copies = trainer.share("transfer") > trainer.share("sync")
-    copy_advice = "Copy from pinned memory with non_blocking=True."
-    if any(any_found(COPIES, stack) for stack in trainer.within("transfer")):
-        copy_advice = _ACCELERATE
+    evidence.append("The wait moves to the step's next sync, if it has one.")
     return Claim(
         kind="sync_point",
         summary=f"{first.sync} at {first.location} makes the host and the GPU take turns, which "
@@ -60,17 +58,41 @@ def judge(summary: Summary) -> Claim | None:
         speedup=speedup(min(expected.low, most - 0.01), min(expected.high, most)),  # It rounds up.
         location=first.location,
         evidence=evidence + gpu_evidence(summary),
-        advice=[
-            copy_advice if copies else _fix(first),
-            "If the host needs the result, queue the next GPU work before reading it.",
-            "The wait moves to the step's next sync, if it has one: remove that too.",
-        ],
+        advice=_advice(summary, trainer, first),
         taken_from=("costly_code",),
     )
 
 
-def _fix(hot: Hot) -> str:
-    return next((fix for mark, fix in _FIXES.items() if mark in hot.sync), _READ_LATER)
+def _advice(summary: Summary, trainer: TrainerTime, first: Hot) -> list[Action]:
+    dialect = dialect_of(summary)
+    if trainer.share("transfer") > trainer.share("sync"):
+        is_pinned = summary.pace.loader.pin_memory if summary.pace.loader else None
+        change = dialect.copy_without_waiting(is_pinned)
+        return [action_of(summary, change)] if change else []
+    syncs = trainer.within("sync")
+    stack = max(syncs, key=syncs.__getitem__)
+    if any_found(patterns.SCALER_SYNCS, stack[-1:]):
+        return _without_the_scalers_check(summary)
+    if change := dialect.remove_sync(stack):
+        return [action_of(summary, change)]
+    if origin_of(first.location.file) != "user" or origin_of(stack[-1].file) == "library":
+        package = package_of(next(f.file for f in stack[::-1] if origin_of(f.file) != "torch"))
+        return [edit(f"The wait is within {package}: call that less often, or turn its check off.")]
+    fix = next((fix for mark, fix in _FIXES.items() if mark in first.sync), _READ_LATER)
+    return [
+        edit(fix, first.location),
+        edit("If the host needs the result, queue the next GPU work before reading it."),
+    ]
+
+
+def _without_the_scalers_check(summary: Summary) -> list[Action]:
+    """A GradScaler asks in each step whether the gradients overflowed."""
+    card = summary.gpu.card.latest.name if summary.gpu.card else None
+    fused = fusing(summary, summary.model, None) if summary.model else None
+    in_bfloat16 = half_precision(summary, card) if card and has_bfloat16(card) else None
+    actions = list(filter(None, [fused, in_bfloat16]))
+    text = "Use a fused optimizer, which tests for overflow on the GPU, or bfloat16 with no scaler."
+    return actions or [edit(text, effect="numerics", price="Check that the loss still falls.")]
 
 
 RULE = Rule(

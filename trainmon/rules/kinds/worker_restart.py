@@ -4,13 +4,16 @@ from dataclasses import replace
 
 from trainmon.analysis.stacks.profile import hot_lines
 from trainmon.analysis.summary import Summary
+from trainmon.rules.actions import edit, line_that_builds
 from trainmon.rules.gain import gain, narrowed
 from trainmon.rules.recurring import pause_claim, recurring
 from trainmon.rules.rule import Rule
-from trainmon.rules.settings import name_of
-from trainmon.rules.stage_advice import line_of_the_loader
 from trainmon.rules.support import Claim, line_shares
-from trainmon.schema.report import Action
+from trainmon.rules.worker_advice import keep_workers
+
+_ONCE = (
+    "Create each DataLoader once, and not for each pass, and have all of them keep their workers."
+)
 
 
 def judge(summary: Summary) -> Claim | None:
@@ -21,12 +24,8 @@ def judge(summary: Summary) -> Claim | None:
     most = max(len(tick.workers) for tick in summary.ticks)
     in_workers = hot_lines(summary.loader.workers.shares, summary.code)
     cost = entry.cost * summary.loader.avoidable_restart
-    setting = name_of(summary, "persistent_workers") or "persistent_workers"
-    text = (
-        f"Set {setting}=True, and create the DataLoader once. Workers then keep their copy of the "
-        "data set, so they will not see changes made to it between epochs."
-    )
     expected = narrowed(summary, gain(summary, cost, entry.margin))
+    line = line_that_builds(summary, "DataLoader")
     claim = pause_claim(
         summary,
         "worker_restart",
@@ -37,9 +36,9 @@ def judge(summary: Summary) -> Claim | None:
             *([f"{len(pids)} workers were seen, {most} at a time."] if len(pids) > most else []),
             *line_shares(in_workers, "a worker's time", most=1),
         ),
-        advice=[Action(text, setting, True, expected)],
+        advice=[keep_workers(summary, expected) or edit(_ONCE, line, expected)],
     )
-    return replace(claim, location=line_of_the_loader(summary) or claim.location)
+    return replace(claim, location=line or claim.location)
 
 
 RULE = Rule(

@@ -1,23 +1,16 @@
-"""What the loader's findings say of its stages: which costs what, its line, and what to change."""
+"""What the loader's findings say of its stages: which costs what, and its line."""
 
 from trainmon.analysis.loader.loading import Loading
-from trainmon.analysis.loader.stages import Stages
 from trainmon.analysis.summary import Summary
 from trainmon.origin import package_of
-from trainmon.rules.gain import for_a_model
-from trainmon.rules.settings import name_of
 from trainmon.rules.support import line_shares
 from trainmon.schema.pipeline import COLLATE, DECODE, READ, StageCount
-from trainmon.schema.report import Action, Location, Speedup
+from trainmon.schema.report import Location
 from trainmon.schema.samples import Frame
 from trainmon.units import milliseconds, percent, pixels
 
 _LEADS = 0.3  # Of loading. A smaller stage would be a misleading headline.
 _WORTH_NAMING = 0.05  # Of loading. A smaller stage may be a stray look.
-_WORTH_SAVING = 0.15  # Of loading. Less does not repay changing a pipeline or its files.
-_SURELY_SAVED = 0.92  # Not all of a stage's time goes by the pixel.
-SURE_GAIN = 1.03  # Two runs of the same job differ by as much.
-MEASURING = 1.1  # The error that is allowed for in the pipeline's model.
 _STOCK = {"torch", "torchvision", "timm", "albumentations", "albucore", "datasets", "PIL", "numpy"}
 """Nobody edits these to speed a job up."""
 
@@ -81,63 +74,12 @@ def line_to_change(summary: Summary, loading: Loading, hottest: Location | None)
     return summary.code.location(built_at) if built_at else hottest
 
 
-def line_of_the_loader(summary: Summary) -> Location | None:
-    """Where its settings are typed."""
-    reading = next((tick.pipeline for tick in reversed(summary.ticks) if tick.pipeline), None)
-    built_at = reading.loader_built_at if reading else None
-    return summary.code.location(built_at) if built_at else None
-
-
 def _is_stock(summary: Summary, loading: Loading, hottest: Location | None) -> bool:
     """With no code of the user's beneath it, the costliest line is the loop over the loader."""
     if hottest is None or package_of(hottest.file) in _STOCK or loading.in_dataset_code < 0.5:
         return True
     at = summary.code.loop_headed_by(Frame(hottest.file, hottest.line, hottest.function))
     return bool(at and at.loop.trains)
-
-
-def cheaper_stages(summary: Summary, removed: Speedup) -> list[Action]:
-    """Those that surely gain, the most promising first. None beats `removed`, all loading gone."""
-    if (stages := summary.loader.stages) is None:
-        return []
-    actions = []
-    for saved, action in _options(summary, stages):
-        if saved >= _WORTH_SAVING and (gain := _gain(summary, stages, saved, removed)):
-            actions.append(Action(action.text, action.setting, action.value, gain))
-    # One setting or a moved line is less work than converting a data set.
-    best = max((each.speedup.low for each in actions if each.speedup), default=1.0)
-    return sorted(actions, key=lambda a: not a.speedup or a.speedup.high - 1 < (best - 1) / 2)
-
-
-def _options(summary: Summary, stages: Stages) -> list[tuple[float, Action]]:
-    """Each with the share of loading that it saves, the least work first."""
-    options, end = [], stages.reading.sample_size
-    if setting := name_of(summary, "cache"):
-        text = f"Set {setting}=ram, if the resized images fit in memory: each is then decoded once."
-        options.append((stages.share(*stages.from_files), Action(text, setting, "ram")))
-    elif end and (early := stages.before_the_crop):
-        names = " and ".join(each.name for each in early[:2])
-        text = f"Shrink first: run {names} after the step down to {pixels(end)}."
-        options.append((stages.saved_at(end, early), Action(text)))
-    if size := stages.size_to_store:
-        large = stages.larger_than(size)
-        lead = "Store smaller files" if stages.from_files else "Keep smaller images"
-        text = f"{lead}: resize them once to about {pixels(size)}, if that is detail enough."
-        options.append((stages.saved_at(size, large), Action(text)))
-    return options
-
-
-def _gain(summary: Summary, stages: Stages, saved: float, removed: Speedup) -> Speedup | None:
-    if (today := summary.loader.pipeline) is None:
-        return None
-    doubt = stages.margin(saved) / 2
-    worst = today.with_loading(1 - _SURELY_SAVED * (saved - doubt)).seconds
-    best = today.with_loading(max(0.0, 1 - saved - doubt)).seconds
-    high = min(removed.high, MEASURING * max(1.0, today.seconds) / best)
-    unexplained = max(0.0, 1 - today.seconds)
-    low = 1 + ((today.seconds + unexplained) / (worst + unexplained) - 1) / MEASURING
-    low = min(low, high / MEASURING)
-    return for_a_model(summary, low, high) if low >= SURE_GAIN else None
 
 
 def _subject(stage: StageCount) -> str:

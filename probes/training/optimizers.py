@@ -1,18 +1,14 @@
-"""Reads how the job is set up from the frames around its model: autocast, optimizer, options."""
+"""Reads how the job is set up from the frames around its model: autocast and the optimizer."""
 
-from contextlib import suppress
 from typing import NamedTuple
 
-from trainmon.frameworks.catalogue import OPTIONS, declared_for
 from trainmon.probes.cpython.frames import Scope
-from trainmon.probes.cpython.memory import Unreadable
 from trainmon.probes.cpython.objects import Objects
-from trainmon.probes.masking.patterns import is_wordlike
 from trainmon.probes.training.modules import shown
 from trainmon.probes.training.roots import CallStack, variables
 from trainmon.schema.model import Implementation
 
-_FUSABLE = ("Adam", "AdamW", "SGD", "Adagrad")
+FUSABLE = ("Adam", "AdamW", "SGD", "Adagrad")
 _MOST_GROUPS = 64
 
 
@@ -48,7 +44,7 @@ def optimizer_at(objects: Objects, address: int) -> Optimizer | None:
         values = {objects.flag(group.get(name, 0)) for group in groups_read}
         return True if True in values else False if False in values else None
 
-    takes_fused = is_torchs and kind.name in _FUSABLE and "fused" in groups_read[0]
+    takes_fused = is_torchs and kind.name in FUSABLE and "fused" in groups_read[0]
     can_fuse = takes_fused and not chosen("differentiable")
     return Optimizer(shown(kind.name), chosen("fused"), chosen("foreach"), is_torchs, can_fuse)
 
@@ -58,7 +54,7 @@ def optimizer_among(objects: Objects, stack: CallStack) -> Optimizer | None:
     found = set()
     for _, address in variables(objects, stack):
         if "Optimizer" in objects.kind(address).bases:
-            inner = objects.attribute(address, "optimizer") or address  # As Accelerate wraps it.
+            inner = objects.attribute(address, "optimizer") or address  # It may be wrapped.
             found.add(optimizer_at(objects, inner))
     return found.pop() if len(found) == 1 else None
 
@@ -75,20 +71,3 @@ def is_autocast(objects: Objects, stack: CallStack) -> bool:
             if is_one and objects.flag(objects.attribute(value, "_enabled")):
                 return True
     return False
-
-
-def options_of(objects: Objects, stack: CallStack) -> dict[str, bool | str]:
-    found: dict[str, bool | str] = {}
-    for address, code in stack:
-        for path in declared_for(code.file, OPTIONS) or ():
-            with suppress(Unreadable):
-                value, name = Scope(objects, address, code).variable(path), path.rpartition(".")[2]
-                if "Enum" in objects.kind(value).bases:
-                    value = objects.attribute(value, "_value_")
-                if (flag := objects.flag(value)) is not None:
-                    found[name] = flag
-                elif is_wordlike(text := objects.text(value, 40)):
-                    found[name] = text
-        if found:
-            break
-    return found
