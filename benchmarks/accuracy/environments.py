@@ -22,20 +22,29 @@ _PACKAGES = (
     "accelerate==1.16.0",
     "albumentations==2.0.8",
     "datasets==5.2.0",
+    "diffusers==0.44.0",
+    "fastai==2.8.12",
     "gymnasium==1.4.0",
+    "jsonargparse[signatures]==4.41.0",
     "keras==3.16.0",
     "lightning==2.6.6",
+    "monai==1.6.2",
+    "pytorch-ignite==0.5.5",
     "scipy==1.17.1",
+    "sentence-transformers==6.3.0",
     "stable-baselines3==2.9.2",
     "tensorboard==2.22.0",
     "timm==1.0.32",
     "torch==2.14.1",
     "torch-geometric==2.8.1",
+    "torchrl==0.15.0",
     "torchvision==0.29.1",
     "transformers==5.27.1",
     "trl==1.20.0",
     "ultralytics==8.4.190",
 )
+_WITHOUT_DEPENDENCIES = {"packages": ("litgpt==0.5.13",)}
+"""It asks for an older huggingface-hub than the others do, but trains with theirs."""
 _PYTHON_VERSIONS = {"old-python": "3.9", "new-python": "3.14"}
 
 
@@ -58,10 +67,12 @@ def prefixes(python: Path) -> tuple[str, str]:
 def create_missing() -> None:
     for name, requirements in (("frameworks", _FRAMEWORKS), ("packages", _PACKAGES)):
         folder = FOLDER / name
+        install = [folder / "bin" / "pip", "install", "--quiet"]
         _create(
             folder,
             [sys.executable, "-m", "venv", folder],
-            [folder / "bin" / "pip", "install", "--quiet", *requirements],
+            [*install, *requirements],
+            *([*install, "--no-deps", each] for each in _WITHOUT_DEPENDENCIES.get(name, ())),
         )
     if shutil.which("micromamba"):
         for name, version in _PYTHON_VERSIONS.items():

@@ -1,0 +1,1 @@
+"""Tiny jobs on real frameworks, each with one fault: is the advice right, and does it work?"""
