@@ -46,7 +46,7 @@ CASES = (
         "sentence_old_fit", _PAIRS, "old_fit", "validation", "evaluation_steps", 30, resumes=False
     ),
     Case("ignite", "ignite_engine.py", "", "validation", None, 500),
-    Case("monai_loading", _VOLUMES, "loading", "loader_in_main", None, 5000),
+    Case("monai_loading", _VOLUMES, "loading", "loader_in_main", "cache_rate", 5000),
     Case("monai_validation", _VOLUMES, "validating", "validation", "interval", 5000),
     Case("fastai_saving", _LEARNER, "saving", "checkpoint", "every_epoch", 900),
     Case("fastai_loading", _LEARNER, "loading", "loader_in_main", "num_workers", 900),

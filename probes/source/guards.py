@@ -18,6 +18,7 @@ class Guard(NamedTuple):
     counter: ast.expr
     every: ast.expr
     remainder: ast.expr
+    runs_on: bool = False
 
     @property
     def lines(self) -> tuple[int, int]:
@@ -60,6 +61,8 @@ def _in_block(block: list[ast.stmt], function: str, span: range) -> Iterator[Gua
     for index, statement in enumerate(block):
         if isinstance(statement, _FUNCTIONS):
             own = range(statement.lineno, (statement.end_lineno or statement.lineno) + 1)
+            for line, parts in _schedules(statement.decorator_list):
+                yield Guard(line, statement.name, own, statement.body, *parts, runs_on=True)
             yield from _in_block(statement.body, statement.name, own)
             continue
         if isinstance(statement, ast.If):
@@ -70,6 +73,21 @@ def _in_block(block: list[ast.stmt], function: str, span: range) -> Iterator[Gua
                     yield Guard(statement.lineno, function, span, body, *parts)
         for name in ("body", "orelse", "finalbody"):
             yield from _in_block(getattr(statement, name, []), function, span)
+
+
+def _schedules(
+    decorators: list[ast.expr],
+) -> Iterator[tuple[int, tuple[ast.expr, ast.expr, ast.expr]]]:
+    """Such as `@trainer.on(Events.ITERATION_COMPLETED(every=500))`."""
+    for decorator in decorators:
+        match decorator:
+            case ast.Call(
+                ast.Attribute(engine, "on"),
+                [ast.Call(ast.Attribute(_, event), [], [ast.keyword("every", every)])],
+            ):
+                counted = "epoch" if event.startswith("EPOCH") else "iteration"
+                counter = ast.Attribute(ast.Attribute(engine, "state"), counted)
+                yield decorator.lineno, (counter, every, ast.Constant(0))
 
 
 def _modulo_tests(test: ast.expr) -> Iterator[tuple[bool, tuple[ast.expr, ast.expr, ast.expr]]]:

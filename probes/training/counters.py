@@ -22,6 +22,7 @@ from trainmon.probes.source.syntax import LoopHeader
 from trainmon.probes.training.environments import Environments
 from trainmon.probes.training.iterators import Iterators, start_of
 from trainmon.probes.training.loaders import Loaders
+from trainmon.probes.training.paths import number_at
 from trainmon.probes.training.tensors import Tensors
 from trainmon.probes.training.updates import count_in
 from trainmon.schema.pace import Loader
@@ -86,7 +87,9 @@ class Counters:
         for count in declared_for(code.file, RUNS) or ():
             if code.name == count.function:
                 loops.trains = True
-                loops.of_the_run += self._of_the_run(scope, count)
+                # The outermost counts: an Ignite evaluator runs within the trainer.
+                if all(each.kind != count.kind for each in loops.of_the_run):
+                    loops.of_the_run += self._of_the_run(scope, count)
         if (loop := declared_for(code.file, LOOPS)) and code.name == loop.function:
             yield from self._of_loop_object(scope, loop)
             return
@@ -157,11 +160,16 @@ class Counters:
         yield counter("current", current + loop.from_zero, length=length, loader=arguments)
 
     def _of_the_run(self, scope: Scope, count: RunCount) -> Iterator[LoopCounter]:
+        # Only `number_at` goes through a dict, and it takes longer.
         done = scope.number(count.value)
+        done = number_at(self._objects, scope, count.value) if done is None else done
         planned = scope.number(count.planned) if count.planned else None
+        if count.per:
+            per = scope.number(count.per)
+            done, planned = (None if n is None or not per else n // per for n in (done, planned))
         if done is not None and 0 <= done < _LARGEST:
             length = planned if planned and 0 < planned < _LARGEST else None
-            begun = done + (count.kind == "epochs")
+            begun = done + (count.kind == "epochs" and not count.is_begun)
             yield LoopCounter("", "", "trainer", begun, kind=count.kind, length=length)
 
     def _without_source(self, scope: Scope) -> Iterator[LoopCounter]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 from trainmon.probes.cpython.frames import Scope
@@ -12,6 +13,7 @@ from trainmon.schema.setup import Scalar
 
 _STEP = re.compile(r"(\w+)(?:\[(\w+)\])?")
 _MOST_ITEMS, _LONGEST_WORD = 64, 40
+_METHODS_OBJECT = 24  # `im_self`, after the header and the function.
 
 
 def follow(objects: Objects, scope: Scope, path: str) -> int:
@@ -21,12 +23,30 @@ def follow(objects: Objects, scope: Scope, path: str) -> int:
         name, wanted = step.groups()
         address = child(objects, address, name) if depth else scope.variable(name)
         if address and wanted:
-            is_a_list = not objects.kind(address).bases.isdisjoint(("list", "tuple"))
-            items = objects.items(address, _MOST_ITEMS) if is_a_list else ()
+            items = _held_by(objects, address)
             address = next((each for each in items if wanted in objects.kind(each).bases), 0)
         if not address:
             break
     return address
+
+
+def _held_by(objects: Objects, address: int) -> Iterator[int]:
+    """A list's items or, in a dict of lists of `(handler, ...)`, what the handlers belong to."""
+    if "dict" not in objects.kind(address).bases:
+        yield from _items(objects, address)
+        return
+    for handlers in objects.values(address, _MOST_ITEMS):
+        for entry in _items(objects, handlers):
+            for handler in _items(objects, entry)[:1]:
+                if objects.kind(handler).name == "function":
+                    handler = objects.attribute(handler, "__wrapped__")
+                is_bound = objects.kind(handler).name == "method"
+                yield objects.memory.word(handler + _METHODS_OBJECT) if is_bound else handler
+
+
+def _items(objects: Objects, address: int) -> list[int]:
+    is_a_list = not objects.kind(address).bases.isdisjoint(("list", "tuple"))
+    return list(objects.items(address, _MOST_ITEMS)) if is_a_list else []
 
 
 def number_at(objects: Objects, scope: Scope, path: str) -> int | None:

@@ -113,7 +113,7 @@ class SetupReader:
         if every and 0 < every < _RAREST and has_room:
             count = count if count is not None and 0 <= count < _RAREST else None
             option = self._option(path_of(guard.every), every)
-            self._intervals[at] = Interval(at, guard.lines, every, option, count)
+            self._intervals[at] = Interval(at, guard.lines, every, option, count, guard.runs_on)
             self._setup = replace(self._setup, intervals=tuple(self._intervals.values()))
 
     def _option(self, path: str, value: int) -> Option | None:

@@ -46,6 +46,10 @@ class RunCount(NamedTuple):
     kind: RunKind
     value: str
     planned: str | None = None
+    is_begun: bool = False
+    """`value` already counts the epoch that is under way."""
+    per: str | None = None
+    """How many of what `value` and `planned` count make one, as batches make an update."""
 
 
 GeneratorPosition = Callable[[Numbers, Callable[[], Position | None]], Position | None]

@@ -55,5 +55,6 @@ PASSES_ON = (
     Pattern(("datasets/arrow_dataset.py", "datasets/iterable_dataset.py", "datasets/table.py")),
     Pattern(("datasets/formatting/", "datasets/features/", "datasets/utils/", "pyarrow/")),
     Pattern(("torch/utils/data/", "torch/utils/_contextlib.py", _KERAS)),
+    Pattern("monai/transforms/", "_?apply_transform|execute_compose"),
 )
 """They only look a sample up, and hand it to the code that works on it."""

@@ -47,7 +47,8 @@ def _for_stages(summary: Summary, stages: Stages) -> list[tuple[float, Change, L
     """Each with the share of loading that it saves, and its line."""
     built_at = stages.reading.built_at
     line = summary.code.location(built_at) if built_at else None
-    options = [(saved, change, line) for saved, change in _caching(summary, stages)]
+    caching = _caching(summary, stages)
+    options = [(saved, change, None if change.call else line) for saved, change in caching]
     early = [each for each in stages.before_the_crop if _commutes_with_cropping(each)]
     if early and (end := stages.reading.sample_size):
         names = " and ".join(each.name for each in early[:2])
@@ -79,7 +80,9 @@ def _caching(summary: Summary, stages: Stages) -> list[tuple[float, Change]]:
     if dialect.caches_only_files:
         change = dialect.cache()
         return [(stages.share(*stages.from_files), change)] if change else []
-    if feed is None or {"stream", "random", "model", "changed"} & {*feed.traits}:
+    # A framework's own cache stops short of what it knows to be random.
+    unsafe = {"stream", "model", "changed"} | (set() if dialect.cache() else {"random"})
+    if feed is None or unsafe & {*feed.traits}:
         return []
     names = [each.name for each in feed.transforms]
     count = next((n for n, e in enumerate(feed.transforms) if e.is_random is not False), len(names))

@@ -96,6 +96,8 @@ def _may_outgrow_its_counter(
     summary: Summary, entry: Entry, interval: Interval, every: int
 ) -> bool:
     """A batch's index starts again in each epoch, and never reaches a longer interval."""
+    if interval.runs_on:
+        return False
     epoch, between = summary.pace.epoch, steps_between(summary, entry)
     if epoch is None or every <= epoch.steps or (interval.count or 0) > epoch.steps:
         return False

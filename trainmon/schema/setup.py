@@ -68,6 +68,8 @@ class Interval(Struct, frozen=True, omit_defaults=True):
     """Where `every` comes from."""
     count: int | None = None
     """What it divides."""
+    runs_on: bool = False
+    """The counter is known not to start again in each epoch."""
 
     def guards(self, stack: Stack) -> bool:
         first, last = self.lines

@@ -93,6 +93,9 @@ class Code:
         own = max((depth for depth, f in enumerate(stack) if self.is_own(f)), default=-1)
         beneath = stack[own + 1 :]
         libraries = [f for f in beneath if origin_of(f.file) in ("library", "user")]
+        # A handler may run its trainer's engine again, to evaluate.
+        if own >= 0 and any_found(TRAINERS, stack[:own]) and any_found(TRAINERS, beneath):
+            return stack[own]
         if hosts := self._hosting_packages(beneath):
             return next(f for f in reversed(libraries) if package_of(f.file) in hosts)
         if own >= 0:

@@ -1,5 +1,6 @@
 """PyTorch-Ignite's Engine, which both trains and evaluates."""
 
+from trainmon.frameworks.counting import RunCount
 from trainmon.frameworks.dialect import Change, Dialect, Half, Pause, Rarer
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.pattern import Pattern
@@ -8,6 +9,7 @@ _ENGINE = "ignite/engine/engine.py"
 _STOCK_STEPS = "ignite/engine/__init__.py"
 _STOCK_UPDATE = Pattern(_STOCK_STEPS, "update")
 _BUILDER = "create_supervised_trainer"
+_RUN = (RunCount("run", "epochs", "self.state.epoch", "self.state.max_epochs", is_begun=True),)
 _LOGGERS = "base", "clearml", "mlflow", "neptune", "tensorboard", "tqdm", "wandb"
 
 
@@ -45,6 +47,7 @@ FRAMEWORK = Framework(
     trainer=(Pattern(_ENGINE, "run"),),
     dialect=EngineDialect,
     calls=(_BUILDER,),
+    runs={_ENGINE: _RUN},
     options={_STOCK_STEPS: {"non_blocking": "non_blocking"}},
     feeds={_ENGINE: "self._dataloader_iter"},
 )

@@ -25,7 +25,10 @@ _FINETUNING_RUN = (
     RunCount("fit", "optimizer", "scheduler.last_epoch", "train.max_steps"),
     _ACCUMULATION,
 )
-_PRETRAINING_RUN = (_ACCUMULATION,)
+_PRETRAINING_RUN = (
+    RunCount("fit", "optimizer", "state.iter_num", "max_iters", per=_ACCUMULATION.value),
+    _ACCUMULATION,
+)
 
 
 def _flag(name: str, value: Value) -> Change:
