@@ -29,30 +29,41 @@ def test_every_fault_has_a_line_and_a_fix_that_its_job_takes():
     for case in (each for each in PACKAGE_CASES if each.kind):
         assert planted_lines(case.job.script, case.markers) or case.functions
         assert case.fix
-        assert {*case.fix, *(case.half_fix or ())} <= case.options.keys()
+        for changes in (case.fix, *case.edits.values()):
+            assert changes.keys() <= case.options.keys()
 
 
 @pytest.mark.parametrize(
-    ("name", "action", "changes"),
+    ("name", "fields", "changes"),
     [
         (
             "timm-workers-take-the-cores",
-            Action("Set it, with torch.set_num_threads(1).", "num_workers", 2),
+            {"settings": {"num_workers": 2}, "threads": 1},
             {"num_workers": 2, "threads": 1},
         ),
         (
-            "keras-augments-in-a-pydataset",
-            Action("Give it workers=2 and use_multiprocessing=True.", "workers", 2),
-            {"workers": 2, "use_multiprocessing": True},
+            "lightning-val-check-interval",
+            {"settings": {"val_check_interval": 90, "check_val_every_n_epoch": None}, "times": 9},
+            {"val_check_interval": 90, "check_val_every_n_epoch": None},
         ),
-        ("timm-workers-take-the-cores", Action("Set it.", "absent", 2), None),
-        ("timm-workers-take-the-cores", Action("Resize the files."), {"photos": "small"}),
-        ("pyg-tests-often", Action("Validate every 1,200 steps."), {"test_steps": 1200}),
-        ("sb3-slow-environment", Action("Make it twice as fast."), {"substeps": 8000}),
+        ("timm-workers-take-the-cores", {"settings": {"num_workers": 2, "absent": 2}}, None),
+        ("pyg-tests-often", {"settings": {"options.test_steps": 75}}, {"test_steps": 75}),
+        ("pyg-tests-often", {"times": 4}, {"test_steps": 60}),
+        ("sb3-slow-environment", {"times": 4}, {"n_envs": 8, "n_steps": 16}),
+        ("sb3-slow-environment", {"effect": "none"}, {"substeps": 8000}),
+        ("torchvision-large-photos", {"effect": "training"}, {"photos": "small"}),
+        ("torchvision-large-photos", {"effect": "none"}, {"cached": True}),
+        ("torchvision-large-photos", {"effect": "numerics"}, None),
     ],
 )
-def test_the_twin_goes_as_far_as_the_action(advising, name, action, changes):
+def test_the_twin_follows_the_fields_and_not_the_sentence(advising, name, fields, changes):
+    action = Action("Set workers=3, and validate every 7 steps.", **fields)
     assert changes_for(CASES[name], advising(CASES[name].kind, action)) == changes
+
+
+def test_a_cases_own_edit_answers_only_its_own_fault(advising):
+    report = advising("gc", Action("Take the call out.", effect="none"))
+    assert changes_for(CASES["torchvision-large-photos"], report) is None
 
 
 @pytest.mark.parametrize(
@@ -62,7 +73,8 @@ def test_the_twin_goes_as_far_as_the_action(advising, name, action, changes):
 def test_a_gain_counts_only_in_a_narrow_range_of_the_followed_action(
     advising, value, low, high, mark
 ):
-    twin = Twin(Action("Set it.", "eval_steps", 80), {"eval_steps": 80}, gain=1.2)
+    twin = Twin(Action("Set it.", settings={"eval_steps": 80}), {"eval_steps": 80}, gain=1.2)
     truth = Truth(script="", lines=(), steps_per_second=1, cost=0.2, twin=twin, outside_cores=0)
-    report = advising("validation", Action("Set it.", "eval_steps", value, Speedup(low, high)))
+    today = Action("Set it.", settings={"eval_steps": value}, speedup=Speedup(low, high))
+    report = advising("validation", today)
     assert PackageScore(CASES["transformers-eval-steps"], truth, report).gain == mark

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.accuracy.case import Case
 
-Options = dict[str, bool | int | float | str | list[int]]
+Options = dict[str, bool | int | float | str | list[int] | None]
 
 JOBS = Path(__file__).resolve().parents[1] / "jobs" / "packages"
 _VARIABLES = {
@@ -38,8 +38,9 @@ class PackageCase:
     timed: str | None = None
     """The function that holds the fault, for the timers. Otherwise it is the wait for batches."""
     fix: Options = field(default_factory=dict)
-    half_fix: Options | None = None
-    """What halves the fault's time."""
+    """The twin's options where it can follow no action."""
+    edits: dict[str, Options] = field(default_factory=dict)
+    """What follows an action that has neither settings nor a factor, by the action's effect."""
     interval: str | None = None
     """The option that gives the steps from one pause to the next."""
     cycle: int = 1

@@ -18,16 +18,31 @@ class _Job:
         return PackageCase(name, self._script, self._options | (options or {}), **labels)
 
 
+_LOADER: Options = {"persistent_workers": False, "prefetch_factor": None, "pin_memory": False}
+_OPTIMIZER: Options = {"fused": None, "foreach": None}
+
 _torchvision = _Job(
     "torchvision",
     "flowers.py",
     photos="small",
     jitter_first=False,
     epoch_steps=150,
+    cached=False,
     num_workers=1,
-    persistent_workers=False,
+    **_LOADER,
+    **_OPTIMIZER,
 )
-_timm = _Job("timm", "birds.py", photos="small", num_workers=1, recovery_interval=NEVER)
+_timm = _Job(
+    "timm",
+    "birds.py",
+    photos="small",
+    cached=False,
+    num_workers=1,
+    persistent_workers=True,
+    pin_memory=False,
+    recovery_interval=NEVER,
+    **_OPTIMIZER,
+)
 _ultralytics = _Job(
     "ultralytics",
     "yolo.py",
@@ -45,13 +60,28 @@ _transformers = _Job(
     lazy=False,
     accumulation=1,
     dataloader_num_workers=0,
+    dataloader_persistent_workers=False,
+    dataloader_prefetch_factor=None,
+    dataloader_pin_memory=True,
+    eval_strategy="steps",
     eval_steps=NEVER,
+    save_strategy="steps",
+    save_steps=5000,
+    logging_strategy="steps",
+    logging_steps=50,
     collect_steps=NEVER,
 )
 _sft = _Job("trl", "instruction_tuning.py", guard_steps=NEVER)
 _grpo = _Job("trl", "reasoning.py", max_completion_length=64, num_iterations=1)
 _lightning = _Job(
-    "lightning", "sensors.py", val_check_interval=60, validation_batches=2, histogram_steps=NEVER
+    "lightning",
+    "sensors.py",
+    val_check_interval=60,
+    check_val_every_n_epoch=None,
+    log_every_n_steps=50,
+    validation_batches=2,
+    histogram_steps=NEVER,
+    **_OPTIMIZER,
 )
 _sb3 = _Job("sb3", "rover.py", substeps=1, processes=False, n_envs=32, n_steps=32, batch_size=1024)
 _pyg = _Job(
@@ -63,6 +93,8 @@ _pyg = _Job(
     num_workers=0,
     test_graphs=320,
     test_steps=NEVER,
+    **_LOADER,
+    **_OPTIMIZER,
 )
 _keras = _Job(
     "keras",
@@ -76,6 +108,7 @@ _keras = _Job(
 )
 
 _SMALL_PHOTOS: Options = {"photos": "small"}
+_SMALLER_OR_CACHED = {"training": _SMALL_PHOTOS, "none": {"cached": True}}
 _SLOW_ROVER: Options = {"n_envs": 2, "n_steps": 64, "batch_size": 128}
 
 PACKAGE_CASES = [
@@ -87,6 +120,7 @@ PACKAGE_CASES = [
         markers=("datasets.ImageFolder(", "loader = DataLoader("),
         functions=("torchvision/datasets/folder.py:pil_loader",),
         fix=_SMALL_PHOTOS,
+        edits=_SMALLER_OR_CACHED,
     ),
     _torchvision.case(
         "jitter-before-crop",
@@ -99,6 +133,7 @@ PACKAGE_CASES = [
             "torchvision/transforms/_functional_pil.py:adjust_hue",
         ),
         fix={"jitter_first": False},
+        edits=_SMALLER_OR_CACHED | {"numerics": {"jitter_first": False}},
     ),
     _torchvision.case(
         "short-epochs",
@@ -116,6 +151,7 @@ PACKAGE_CASES = [
         markers=("= create_dataset(", "= create_loader("),
         functions=("timm/data/dataset.py:ImageDataset.__getitem__",),
         fix=_SMALL_PHOTOS,
+        edits=_SMALLER_OR_CACHED,
         cycle=4,
     ),
     _timm.case(
@@ -135,6 +171,7 @@ PACKAGE_CASES = [
         kind="slow_workers",
         functions=("ultralytics/data/base.py:load_image", "ultralytics/utils/patches.py:imread"),
         fix=_SMALL_PHOTOS,
+        edits={"training": _SMALL_PHOTOS},
     ),
     _ultralytics.case(
         "classify-on-a-cpu",
@@ -146,6 +183,7 @@ PACKAGE_CASES = [
             "ultralytics/utils/patches.py:imread",
         ),
         fix=_SMALL_PHOTOS,
+        edits={"training": _SMALL_PHOTOS},
     ),
     _transformers.case("healthy"),
     _transformers.case("healthy-accumulation", {"accumulation": 4, "dataloader_num_workers": 1}),
@@ -155,6 +193,7 @@ PACKAGE_CASES = [
         kind="loader_in_main",
         markers=("tokens = tokenizer(", "with_transform("),
         fix={"words": 100},
+        edits={"none": {"lazy": False}},
     ),
     _transformers.case(
         "eval-steps",
@@ -182,6 +221,7 @@ PACKAGE_CASES = [
         markers=("gc.collect()",),
         timed="FreeMemory.on_step_end",
         fix={"collect_steps": NEVER},
+        edits={"none": {"collect_steps": NEVER}},
         interval="collect_steps",
     ),
     _sft.case("healthy"),
@@ -192,6 +232,7 @@ PACKAGE_CASES = [
         markers=("subprocess.check_output(",),
         timed="MemoryGuard.on_step_end",
         fix={"guard_steps": NEVER},
+        edits={"none": {"guard_steps": NEVER}},
         interval="guard_steps",
     ),
     _grpo.case(
@@ -206,7 +247,7 @@ PACKAGE_CASES = [
         ),
         timed="trl:GRPOTrainer._generate",
         fix={"num_iterations": 4},
-        half_fix={"max_completion_length": 32},
+        edits={"training": {"max_completion_length": 32}},
         cycle=4,
     ),
     _lightning.case("healthy"),
@@ -237,7 +278,7 @@ PACKAGE_CASES = [
         markers=("def drive", "= drive("),
         timed="stable_baselines3:PPO.collect_rollouts",
         fix={"substeps": 100},
-        half_fix={"substeps": 8000},
+        edits={"none": {"substeps": 8000}},
         cycle=10,
     ),
     _sb3.case(
@@ -247,7 +288,7 @@ PACKAGE_CASES = [
         markers=("def drive", "= drive("),
         timed="stable_baselines3:PPO.collect_rollouts",
         fix={"substeps": 100},
-        half_fix={"substeps": 12_000},
+        edits={"none": {"substeps": 12_000}},
         cycle=10,
     ),
     _pyg.case("healthy"),
@@ -255,9 +296,10 @@ PACKAGE_CASES = [
         "transform-each-time",
         {"lazy": True, "walk_length": 32},
         kind="loader_in_main",
-        markers=("= AddRandomWalkPE(", "= FakeDataset(", "loader = DataLoader(repeated"),
+        markers=("= AddRandomWalkPE(", "= FakeDataset(", "repeated,"),
         functions=("torch_geometric/transforms/add_positional_encoding.py",),
         fix={"lazy": False},
+        edits={"none": {"lazy": False}},
     ),
     _pyg.case(
         "tests-often",
@@ -275,6 +317,7 @@ PACKAGE_CASES = [
         kind="loader_in_main",
         markers=("ndimage.rotate(", "Rotated(workers="),
         fix={"augment": False},
+        edits={"none": {"augment": False}},
     ),
     _keras.case(
         "save-freq",

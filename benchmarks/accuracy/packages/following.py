@@ -1,14 +1,10 @@
-"""Turns the first action of a report into options for the twin, as a user would."""
-
-import re
+"""Turns the first action of a report into options for the twin, by its fields alone."""
 
 from benchmarks.accuracy.packages.case import Options, PackageCase
 from trainmon.schema.report import Action, Report
 
-_THREAD_CAP = re.compile(r"(?:set_num_threads\(|OMP_NUM_THREADS=)(\d+)")
-_SWITCH = re.compile(r"(\w+)=True")
-_EVERY = re.compile(r"every ([\d,]+) steps")
-_HALF = re.compile(r"\bhalf as\b|\btwice as fast\b|\bhalv(?:e|ing)\b")
+_HOLDER = "options."
+"""How an action names a variable of a job, all of which keep their options in one object."""
 
 
 def first_action(report: Report) -> Action | None:
@@ -16,24 +12,32 @@ def first_action(report: Report) -> Action | None:
 
 
 def changes_for(case: PackageCase, report: Report) -> Options | None:
-    """None where there is no action, or none that this job can follow."""
+    """None where there is no action, or one that this job cannot follow in full."""
     if not (action := first_action(report)):
         return None
-    cap: Options = {"threads": int(found[1])} if (found := _THREAD_CAP.search(action.text)) else {}
-    if action.setting and action.value is not None:
-        if action.setting not in case.options:
-            return cap or None
-        switches = {name: True for name in _SWITCH.findall(action.text) if name in case.options}
-        return cap | switches | {action.setting: action.value}
-    if cap:
-        return cap
-    # The case's own fix is an answer only to a sentence about its own fault.
-    if report.verdict != case.kind:
+    if action.settings:
+        changes = {name.removeprefix(_HOLDER): value for name, value in action.settings.items()}
+    elif report.verdict != case.kind:
+        return None  # The case's own edits are an answer only to its own fault.
+    elif action.times:
+        changes = _by_a_factor(case, action.times)
+    else:
+        changes = case.edits.get(action.effect)
+    if not changes or not changes.keys() <= case.options.keys():
         return None
-    if case.interval and (every := _EVERY.search(action.text)):
-        return {case.interval: int(every[1].replace(",", ""))}
-    if "twice as many environments" in action.text and "n_envs" in case.options:
-        return {"n_envs": 2 * case.options["n_envs"]}
-    if _HALF.search(action.text):
-        return {case.interval: 2 * case.options[case.interval]} if case.interval else case.half_fix
-    return case.fix
+    return changes | ({"threads": action.threads} if action.threads else {})
+
+
+def _by_a_factor(case: PackageCase, times: int) -> Options | None:
+    """Its pause so many times rarer, or so many times as many environments."""
+    options = case.options
+    if case.interval:
+        return {case.interval: options[case.interval] * times}
+    if "n_envs" in options:
+        return {"n_envs": options["n_envs"] * times, "n_steps": options["n_steps"] // times}
+    return None
+
+
+def wording(action: Action) -> str:
+    """Its text without the figures, which move with every change to the analysis."""
+    return "".join(each for each in action.text if not each.isdigit())

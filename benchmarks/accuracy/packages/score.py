@@ -1,13 +1,12 @@
 """Holds the report on an installed package against the truth."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.accuracy.packages import storage
 from benchmarks.accuracy.packages.case import PackageCase
 from benchmarks.accuracy.packages.cases import PACKAGE_CASES
-from benchmarks.accuracy.packages.following import changes_for, first_action
+from benchmarks.accuracy.packages.following import changes_for, first_action, wording
 from benchmarks.accuracy.score import RATE_TOLERANCE, Mark, mark
 from benchmarks.accuracy.storage import capture_path
 from trainmon.schema.report import Location, Report, Speedup
@@ -69,9 +68,7 @@ class PackageScore:
         twin, today = self.truth.twin, first_action(self.report)
         if not (twin and twin.action and today):
             return False
-        # The figures that the twin took from it are compared below.
-        wordings = {re.sub(r"[\d.]+", "", each.text) for each in (today, twin.action)}
-        same = len(wordings) == 1 or bool(today.setting and today.value is not None)
+        same = bool(today.settings or today.times) or wording(today) == wording(twin.action)
         return same and changes_for(self.case, self.report) == twin.changes
 
     @property
@@ -85,8 +82,13 @@ class PackageScore:
             return None
         if not (self.followed and (promised := self.promised)):
             return "null"
-        inside = promised.low <= self.truth.twin.gain <= promised.high
-        return mark(inside and promised.high <= round(WIDEST_RANGE * promised.low, 6))
+        return mark(is_kept(promised, self.truth.twin.gain))
+
+
+def is_kept(promised: Speedup, gain: float) -> bool:
+    """Whether the gain lies in the range, and that is narrow enough to tell something."""
+    is_narrow = promised.high <= round(WIDEST_RANGE * promised.low, 6)
+    return is_narrow and promised.low <= gain <= promised.high
 
 
 def score(case: PackageCase, capture: storage.Capture) -> PackageScore:

@@ -2,6 +2,7 @@
 
 import timm
 import torch
+from decoded import Decoded
 from options import read_options
 from timm.data import create_dataset, create_loader
 from timm.loss import LabelSmoothingCrossEntropy
@@ -22,8 +23,12 @@ def train_one_epoch(epoch, model, loader, optimizer, saver, recovery_interval):
 
 def main(options):
     model = timm.create_model("resnet10t", pretrained=False, num_classes=2)
-    optimizer = create_optimizer_v2(model, "sgd", lr=0.001)
+    optimizer = create_optimizer_v2(
+        model, "sgd", lr=0.001, fused=options.fused, foreach=options.foreach
+    )
     photos = create_dataset("", f"{options.data}/{options.photos}/images", split="train")
+    if options.cached:
+        photos = Decoded(photos.reader.samples)
     loader = create_loader(
         photos,
         input_size=64,
@@ -31,7 +36,8 @@ def main(options):
         is_training=True,
         auto_augment="rand-m9-mstd0.5",
         num_workers=options.num_workers,
-        persistent_workers=options.num_workers > 0,
+        persistent_workers=options.persistent_workers,
+        pin_memory=options.pin_memory,
         device=torch.device("cpu"),
     )
     saver = CheckpointSaver(model, optimizer, recovery_dir=".")

@@ -17,10 +17,20 @@ graphs = FakeDataset(320, avg_num_nodes=60, avg_degree=4, num_channels=16, trans
 if not options.lazy:
     graphs = list(graphs)
 repeated = torch.utils.data.ConcatDataset([graphs] * options.repeats)
-loader = DataLoader(repeated, batch_size=32, shuffle=True, num_workers=options.num_workers)
+loader = DataLoader(
+    repeated,
+    batch_size=32,
+    shuffle=True,
+    num_workers=options.num_workers,
+    persistent_workers=options.persistent_workers,
+    prefetch_factor=options.prefetch_factor,
+    pin_memory=options.pin_memory,
+)
 test_loader = DataLoader(graphs[: options.test_graphs], batch_size=32)
 model = GIN(16 + options.walk_length, 256, num_layers=3, out_channels=10, norm="batch_norm")
-optimizer = torch.optim.Adam(model.parameters(), lr=1e-4)
+optimizer = torch.optim.Adam(
+    model.parameters(), lr=1e-4, fused=options.fused, foreach=options.foreach
+)
 
 
 def classify(batch):

@@ -38,10 +38,15 @@ arguments = TrainingArguments(
     gradient_accumulation_steps=options.accumulation,
     remove_unused_columns=False,
     dataloader_num_workers=options.dataloader_num_workers,
-    eval_strategy="steps",
+    dataloader_persistent_workers=options.dataloader_persistent_workers,
+    dataloader_prefetch_factor=options.dataloader_prefetch_factor,
+    dataloader_pin_memory=options.dataloader_pin_memory,
+    eval_strategy=options.eval_strategy,
     eval_steps=options.eval_steps,
-    save_steps=5000,
-    logging_steps=50,
+    save_strategy=options.save_strategy,
+    save_steps=options.save_steps,
+    logging_strategy=options.logging_strategy,
+    logging_steps=options.logging_steps,
 )
 trainer = Trainer(
     make_model(),

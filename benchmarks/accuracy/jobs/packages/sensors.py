@@ -34,7 +34,7 @@ class Classifier(lightning.LightningModule):
                 self.logger.experiment.add_histogram(name, weights, self.global_step)
 
     def configure_optimizers(self):
-        return torch.optim.AdamW(self.parameters())
+        return torch.optim.AdamW(self.parameters(), fused=options.fused, foreach=options.foreach)
 
 
 def traces(batches):
@@ -49,7 +49,8 @@ trainer = lightning.Trainer(
     logger=TensorBoardLogger("logs"),
     enable_checkpointing=False,
     num_sanity_val_steps=0,
-    check_val_every_n_epoch=None,
+    log_every_n_steps=options.log_every_n_steps,
+    check_val_every_n_epoch=options.check_val_every_n_epoch,
     val_check_interval=options.val_check_interval,
 )
 trainer.fit(Classifier(), traces(2000), traces(options.validation_batches))
