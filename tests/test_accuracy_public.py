@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import replace as with_fields
 
 from benchmarks.accuracy.packages import storage as package_storage
-from benchmarks.accuracy.public import storage
+from benchmarks.accuracy.public import actions, pauses, storage
 from benchmarks.accuracy.public.capture import watch_seconds
 from benchmarks.accuracy.public.measure import whole_cycles
 from benchmarks.accuracy.public.run import all_runs
@@ -52,6 +52,8 @@ def test_a_capture_holds_no_source_and_no_frame_of_the_timers(name):
 def test_the_docs_hold_the_results_on_public_programs():
     page = (Path(__file__).parents[1] / "docs/accuracy.md").read_text()
     assert results(list(map(score_of, CAPTURED))) in page
+    assert actions.results(actions.action_scores(map(score_of, CAPTURED))) in page
+    assert pauses.results(RUNS.values()) in page
 
 
 def test_a_rate_is_over_whole_cycles_and_leaves_out_the_time_stopped():

@@ -18,7 +18,9 @@ from benchmarks.accuracy.packages.cases import PACKAGE_CASES
 from benchmarks.accuracy.packages.commands import capture_all
 from benchmarks.accuracy.packages.score import scores_in
 from benchmarks.accuracy.packages.tables import results as package_results
+from benchmarks.accuracy.public import actions, pauses
 from benchmarks.accuracy.public import score as public_score
+from benchmarks.accuracy.public.run import all_runs
 from benchmarks.accuracy.public.tables import results as public_results
 from benchmarks.accuracy.running import JobFailed
 from benchmarks.accuracy.score import Score
@@ -151,8 +153,16 @@ def write_docs() -> None:
     paths = (storage.capture_path(folder, case.name) for case in CASES)
     scores = [Score(*storage.replay(path)) for path in paths if path.exists()]
     packages = package_results(scores_in(folder))
-    public = public_results(public_score.scores())
-    results = "\n\n".join([public, packages, *tables(scores), without_stacks.results(folder)])
+    public = public_score.scores()
+    parts = [
+        public_results(public),
+        actions.results(actions.action_scores(public)),
+        pauses.results(all_runs()),
+        packages,
+        *tables(scores),
+        without_stacks.results(folder),
+    ]
+    results = "\n\n".join(filter(None, parts))
     before, _, rest = DOCS_PAGE.read_text().partition(_RESULTS_BEGIN)
     after = rest.partition(_RESULTS_END)[2]
     DOCS_PAGE.write_text(f"{before}{_RESULTS_BEGIN}\n{results.strip()}\n\n{_RESULTS_END}{after}")

@@ -1,8 +1,9 @@
-"""`python -m benchmarks.accuracy.public`: measure the gains, capture the runs, score them."""
+"""`python -m benchmarks.accuracy.public`: measure, capture, follow and score the runs."""
 
 import signal
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -10,7 +11,8 @@ import click
 
 import trainmon
 from benchmarks.accuracy.outside_load import DISTURBING_CORES
-from benchmarks.accuracy.public import storage
+from benchmarks.accuracy.public import actions, pauses, storage
+from benchmarks.accuracy.public.follow import follow
 from benchmarks.accuracy.public.measure import measure
 from benchmarks.accuracy.public.programs import Programs
 from benchmarks.accuracy.public.run import Run, all_runs
@@ -26,7 +28,7 @@ _programs = click.option(
     envvar="TRAINMON_PUBLIC",
     show_envvar=True,
     required=True,
-    help="The folder with env/, and NAME/as-is/ and NAME/fixed/ for each run.",
+    help="The folder with env/, and NAME/as-is/, NAME/fixed/ and NAME/followed/ for each run.",
 )
 _missing = click.option(
     "--missing", is_flag=True, help="Only the runs that have none, or one from a busy machine."
@@ -81,6 +83,45 @@ def capture_runs(names: tuple[str, ...], programs: Path, missing: bool) -> None:
     _for_each([run for run in _chosen(names) if not (missing and _is_calm(run))], capture_one)
 
 
+@main.command("follow")
+@_names
+@_programs
+@_missing
+def follow_runs(names: tuple[str, ...], programs: Path, missing: bool) -> None:
+    """Time a twin that follows each capture's first action, and save the gain."""
+    gains = storage.load_gains()
+    scores = {each.run.name: each for each in _action_scores(names)}
+
+    def follow_one(run: Run) -> str:
+        scored = scores[run.name]
+        kind, action, plan = scored.kind, scored.action, scored.plan
+        if plan is None:
+            raise JobFailed(f"No twin follows this action for {kind}: {action}")
+        followed = follow(run, Programs(programs), kind, action, plan, gains[run.name])
+        storage.save_followed(run.name, followed)
+        cells = actions.action_row(replace(scored, saved=followed))[1:]
+        return " | ".join(cells) + _load_warning(followed.outside_cores)
+
+    def is_done(scored: actions.ActionScore) -> bool:
+        return scored.followed and scored.saved.outside_cores <= DISTURBING_CORES
+
+    _for_each([each.run for each in scores.values() if not (missing and is_done(each))], follow_one)
+
+
+@main.command("score-actions")
+@_names
+def score_actions(names: tuple[str, ...]) -> None:
+    """Print what the first actions promised and gained, as Markdown."""
+    click.echo(actions.results(_action_scores(names)) or "No action has been followed.")
+
+
+@main.command("score-pauses")
+@_names
+def score_pauses(names: tuple[str, ...]) -> None:
+    """Print how well the next pause was announced, as Markdown."""
+    click.echo(pauses.results(_chosen(names)) or "No capture has a timed pause to announce.")
+
+
 @main.command("score")
 @_names
 def score_runs(names: tuple[str, ...]) -> None:
@@ -93,6 +134,10 @@ def score_runs(names: tuple[str, ...]) -> None:
     for each in scores:
         if max(each.truth.outside_cores, each.measured.outside_cores) > DISTURBING_CORES:
             click.echo(f"{each.run.name} ran while other programs used the CPU.", err=True)
+
+
+def _action_scores(names: tuple[str, ...]) -> list[actions.ActionScore]:
+    return actions.action_scores(score(run) for run in _chosen(names) if is_captured(run))
 
 
 def _chosen(names: tuple[str, ...]) -> list[Run]:

@@ -55,6 +55,7 @@ def capture(run: Run, programs: Programs, measured: Measurement) -> Capture:
             phases=job.timeline.phase_shares(start, end),
             calls=[call for call in calls if call.share >= _SMALLEST_CALL],
             outside_cores=outside_cores,
+            backward_ends=[round(moment - start, 3) for moment in job.timeline.steps()],
         )
     ticks = neutral(list(map(_without_neighbours_names, ticks)), _stand_ins(run, programs, job))
     private = [str(programs.folder), str(REPOSITORY), str(job.folder)]

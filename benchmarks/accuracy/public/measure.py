@@ -43,6 +43,18 @@ def whole_cycles(steps: list[float], turns: list[tuple[float, float]], cycle: in
     return Cycles(count, sum(max(0.0, min(end, last) - max(start, first)) for start, end in turns))
 
 
+def between_pauses(
+    steps: list[float], turns: list[tuple[float, float]], cycle: int, period: int
+) -> Cycles | None:
+    """The whole cycles that hold no pause, where one comes every `period` steps."""
+    # Programs pause before or after the first step of a period, so that step is left out.
+    stretches = (steps[first + 1 : first + period] for first in range(0, len(steps), period))
+    found = list(filter(None, (whole_cycles(each, turns, cycle) for each in stretches)))
+    if not found:
+        return None
+    return Cycles(sum(each.steps for each in found), sum(each.seconds for each in found))
+
+
 @dataclass
 class _Side:
     """A job that is stopped, but for its turns."""
@@ -50,6 +62,7 @@ class _Side:
     job: Job
     cycle: int
     turn_seconds: float
+    left_out_every: int | None = None
     turns: list[tuple[float, float]] = field(default_factory=list)
 
     def take_turn(self) -> None:
@@ -63,7 +76,11 @@ class _Side:
 
     def result(self) -> Cycles | None:
         """None until it has run enough."""
-        cycles = whole_cycles(self.job.timeline.steps(), self.turns, self.cycle)
+        steps = self.job.timeline.steps()
+        if self.left_out_every:
+            cycles = between_pauses(steps, self.turns, self.cycle, self.left_out_every)
+        else:
+            cycles = whole_cycles(steps, self.turns, self.cycle)
         if cycles is None and len(self.turns) >= _MOST_TURNS:
             raise self.job.failure(f"finish a cycle of {self.cycle} steps")
         spans_enough = cycles and cycles.seconds >= _ENOUGH_TURNS * self.turn_seconds
@@ -75,18 +92,25 @@ def measure(run: Run, programs: Programs) -> Measurement:
         programs.started(run, steps_only=True) as job,
         programs.started(run, fixed=True, steps_only=True) as twin,
     ):
-        job.wait_for_training()
-        twin.wait_for_training()
-        time.sleep(WARM_SECONDS)
-        job.send(signal.SIGSTOP)
-        twin.send(signal.SIGSTOP)
-        twin_turn = _STEADY_TWIN_TURN_SECONDS if run.fixed_cycle == 1 else _TURN_SECONDS
-        sides = _Side(job, run.cycle, _TURN_SECONDS), _Side(twin, run.fixed_cycle, twin_turn)
-        load = OutsideLoad(job.process.pid, twin.process.pid)
-        as_is = fixed = None
-        while not (as_is and fixed):
-            for side in sides:
-                side.take_turn()
-            as_is, fixed = (side.result() for side in sides)
-        gain, cycle_seconds = fixed.rate / as_is.rate, run.cycle / as_is.rate
-        return Measurement(round(gain, 3), round(cycle_seconds, 3), load.cores())
+        return compare(job, run.cycle, twin, run.fixed_cycle)
+
+
+def compare(
+    job: Job, cycle: int, twin: Job, twin_cycle: int, left_out_every: int | None = None
+) -> Measurement:
+    """With `left_out_every`, the twin's rate is that between its pauses, so many steps apart."""
+    job.wait_for_training()
+    twin.wait_for_training()
+    time.sleep(WARM_SECONDS)
+    job.send(signal.SIGSTOP)
+    twin.send(signal.SIGSTOP)
+    twin_turn = _STEADY_TWIN_TURN_SECONDS if twin_cycle == 1 else _TURN_SECONDS
+    sides = _Side(job, cycle, _TURN_SECONDS), _Side(twin, twin_cycle, twin_turn, left_out_every)
+    load = OutsideLoad(job.process.pid, twin.process.pid)
+    as_is = changed = None
+    while not (as_is and changed):
+        for side in sides:
+            side.take_turn()
+        as_is, changed = (side.result() for side in sides)
+    gain, cycle_seconds = changed.rate / as_is.rate, cycle / as_is.rate
+    return Measurement(round(gain, 3), round(cycle_seconds, 3), load.cores())

@@ -109,11 +109,15 @@ class PublicScore:
         return getattr(self.report, "breakdown", None) or []
 
     def _line_at(self, place: Location | Frame | None) -> str | None:
-        """As `file:line`, from the checkout's root if the file is the program's own."""
-        if place is None:
-            return None
-        file = posixpath.normpath(posixpath.join(storage.PROGRAM, self.run.folder, place.file))
-        return f"{file.removeprefix(f'{storage.PROGRAM}/')}:{place.line}"
+        return line_at(self.run, place)
+
+
+def line_at(run: Run, place: Location | Frame | None) -> str | None:
+    """As `file:line`, from the checkout's root if the file is the program's own."""
+    if place is None:
+        return None
+    file = posixpath.normpath(posixpath.join(storage.PROGRAM, run.folder, place.file))
+    return f"{file.removeprefix(f'{storage.PROGRAM}/')}:{place.line}"
 
 
 def score(run: Run) -> PublicScore:

@@ -8,10 +8,12 @@ import msgspec
 from msgspec import Struct
 
 from benchmarks.accuracy.timeline import TimedCall
+from trainmon.schema.report import Action
 from trainmon.schema.tick import Tick
 
 CAPTURES = Path(__file__).resolve().parent / "captures"
 GAINS = Path(__file__).resolve().parent / "gains.json"
+FOLLOWED = Path(__file__).resolve().parent / "followed.json"
 PROGRAM = "/program"
 """Stands for the program's checkout in a capture."""
 FAULTY_FROM, HEALTHY_BELOW = 1.2, 1.1
@@ -33,6 +35,18 @@ class Measurement(Struct, frozen=True):
         return "healthy" if self.gain < HEALTHY_BELOW else "between"
 
 
+class Followed(Struct, frozen=True, kw_only=True):
+    """An action, and what a twin that did just that gained."""
+
+    kind: str
+    """That of its finding."""
+    action: Action
+    gain: float
+    how: Literal["timed", "composed", "reused"]
+    """Over whole cycles; from the steps between the twin's pauses; or the fixed twin's gain."""
+    outside_cores: float
+
+
 class Truth(Struct, frozen=True, kw_only=True):
     """What the timers found over the window that was watched."""
 
@@ -41,6 +55,8 @@ class Truth(Struct, frozen=True, kw_only=True):
     phases: dict[str, float]
     calls: list[TimedCall]
     outside_cores: float
+    backward_ends: list[float] = []
+    """When each call of backward ended, from the job's first on, in seconds from the first tick."""
 
 
 class Capture(Struct, frozen=True):
@@ -62,5 +78,16 @@ def load_gains() -> dict[str, Measurement]:
 
 
 def save_gain(name: str, measurement: Measurement) -> None:
-    gains = msgspec.json.encode(load_gains() | {name: measurement}, order="sorted")
-    GAINS.write_bytes(msgspec.json.format(gains) + b"\n")
+    _write(GAINS, load_gains() | {name: measurement})
+
+
+def load_followed() -> dict[str, Followed]:
+    return msgspec.json.decode(FOLLOWED.read_bytes(), type=dict[str, Followed])
+
+
+def save_followed(name: str, followed: Followed) -> None:
+    _write(FOLLOWED, load_followed() | {name: followed})
+
+
+def _write(path: Path, by_name: dict[str, Struct]) -> None:
+    path.write_bytes(msgspec.json.format(msgspec.json.encode(by_name, order="sorted")) + b"\n")
