@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+from trainmon.frameworks.catalogue import ATTENTION_CHOICES
 from trainmon.probes.masking.patterns import mask_argument
 from trainmon.probes.training import packing
 from trainmon.probes.training.tensors import Tensor, Tensors
@@ -101,17 +102,27 @@ class Tree:
         return "packed" if disguised or packed else None
 
     def _attention(self, modules: Modules) -> str | None:
+        """That of the outermost module which has chosen one."""
         objects = self._objects
-        for address in self.names:
-            if config := modules[address].config:
-                chosen = objects.attribute(config, "_attn_implementation_internal")
-                if objects.kind(chosen).name != "str":
-                    continue
-                if objects.flag(objects.class_attribute(address, "_supports_sdpa")):
-                    self.traits.add("sdpa")
-                name = objects.text(chosen)
-                return name if _ATTENTIONS.fullmatch(name) else None
+        configs = [(at, *each) for at in self.names for each in modules[at].configs]
+        for address, name, config in configs:
+            choice = ATTENTION_CHOICES[name]
+            chosen = objects.attribute(config, choice.chosen)
+            if objects.kind(chosen).name != "str":
+                continue
+            is_supported = objects.flag(objects.class_attribute(address, choice.supports_sdpa))
+            # A part, such as the language model of a multimodal one, has a config of its own.
+            distinct = {each[1:] for each in configs}
+            if is_supported and not any(self._is_beyond_sdpa(*each) for each in distinct):
+                self.traits.add("sdpa")
+            text = objects.text(chosen)
+            return text if _ATTENTIONS.fullmatch(text) else None
         return None
+
+    def _is_beyond_sdpa(self, name: str, config: int) -> bool:
+        objects = self._objects
+        values = (objects.attribute(config, each) for each in ATTENTION_CHOICES[name].beyond_sdpa)
+        return any(objects.integer(each) or objects.real(each) for each in values)
 
     def _weights(self, modules: Modules) -> dict[int, Weight | None]:
         """By address, so that tied parameters count once."""

@@ -17,14 +17,17 @@ _METHODS_OBJECT = 24  # `im_self`, after the header and the function.
 
 
 def follow(objects: Objects, scope: Scope, path: str) -> int:
-    """0 if it leads nowhere. `name[Class]` is the first item of that class in a list."""
+    """0 if it leads nowhere. `name[Class]` is a list's first of that class, as `name[0]` of any."""
     address = 0
     for depth, step in enumerate(_STEP.finditer(path)):
         name, wanted = step.groups()
         address = child(objects, address, name) if depth else scope.variable(name)
         if address and wanted:
-            items = _held_by(objects, address)
-            address = next((each for each in items if wanted in objects.kind(each).bases), 0)
+            items = list(_held_by(objects, address))
+            if wanted.isdecimal():
+                address = next(iter(items[int(wanted) :]), 0)
+            else:
+                address = next((each for each in items if wanted in objects.kind(each).bases), 0)
         if not address:
             break
     return address

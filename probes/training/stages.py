@@ -16,7 +16,7 @@ from trainmon.frameworks.stages import (
     CONVERTS,
     DECODES,
     FETCH,
-    ORIGINAL_SIZE,
+    ORIGINAL_SIZES,
     PASSES_ON,
     READS,
     STARTS_LOADING,
@@ -118,9 +118,10 @@ class Stages:
 
     def _decoding(self, scope: Scope) -> Sighting:
         """Any other image among the locals may have been resized already."""
-        if set(ORIGINAL_SIZE) <= set(scope.code.slots):
-            width, height = map(scope.number, ORIGINAL_SIZE)
-            return Sighting(DECODE, (width, height) if width and height else None)
+        for names in ORIGINAL_SIZES:
+            if set(names) <= set(scope.code.slots):
+                width, height = map(scope.number, names)
+                return Sighting(DECODE, (width, height) if width and height else None)
         kind = self._objects.kind
         files = (each for each in scope.locals[:_ARGUMENTS] if _IMAGE_FILE in kind(each).bases)
         return Sighting(DECODE, self._images.first_among(files), self._file_in(scope))

@@ -3,7 +3,8 @@
 import time
 from typing import NamedTuple
 
-from trainmon.frameworks.catalogue import WRAPPERS
+from trainmon.frameworks.catalogue import ATTENTION_CHOICES, LAYER_LISTS, WRAPPERS
+from trainmon.frameworks.insides import LayerLists
 from trainmon.probes.cpython.memory import Unreadable
 from trainmon.probes.cpython.objects import Objects
 from trainmon.probes.masking.names import shown_key
@@ -28,7 +29,8 @@ class Module(NamedTuple):
     """What it is, if it only stands in front of its one child."""
     sharded: bool
     sparse: bool
-    config: int
+    configs: tuple[tuple[str, int], ...]
+    """The attributes that may say which attention it uses, with their addresses."""
     four_bit: bool
     gap: Gap | None
     """Why it has parameters that `parameters` does not show."""
@@ -97,8 +99,8 @@ class Modules:
         if "_modules" not in members:
             raise Unreadable
         gap = self._gap_in(members)
-        if "KerasSaveable" in kind.bases:
-            children, parameters, unread = self._of_keras(members)
+        if lists := next((LAYER_LISTS[b] for b in LAYER_LISTS if b in kind.bases), None):
+            children, parameters, unread = self._listed(members, lists)
         elif gap == "tensors":
             children, parameters, unread = {}, [], 0
         else:
@@ -117,7 +119,7 @@ class Modules:
             wrapper=wrapper,
             sharded=sharded,
             sparse=objects.flag(members.get("sparse", 0)) is True,
-            config=members.get("config", 0),
+            configs=tuple((name, members[name]) for name in ATTENTION_CHOICES if name in members),
             four_bit="Linear4bit" in kind.bases,
             gap=gap,
             unread=unread,
@@ -144,21 +146,21 @@ class Modules:
             self._entries_left -= entries
         return fits
 
-    def _of_keras(self, members: dict[str, int]) -> tuple[dict[str, int], list[int], int]:
-        """Keras keeps its own lists of layers and weights, and tells torch of only some."""
-        objects = self.objects
-        lists = "_layers", "_trainable_variables", "_non_trainable_variables"
-        length = sum(objects.length(members[name]) for name in lists if name in members)
+    def _listed(
+        self, members: dict[str, int], lists: LayerLists
+    ) -> tuple[dict[str, int], list[int], int]:
+        """The children, the parameters and the number unread, from a framework's own lists."""
+        objects, names = self.objects, (lists.children, *lists.weights)
+        length = sum(objects.length(members[name]) for name in names if name in members)
         if not self._takes(length):
             return {}, [], length
-        layers, trained, frozen = (
-            objects.items(members[name], length) if name in members else () for name in lists
+        layers, *weights = (
+            objects.items(members[name], length) if name in members else () for name in names
         )
-        # A Sequential runs its layers through a Functional, which is among them.
-        shown = [each for each in layers if each != members.get("_functional")]
+        shown = [each for each in layers if each != members.get(lists.hidden)]
         return (
-            {objects.text(objects.attribute(each, "name")): each for each in shown},
-            [objects.attribute(each, "_value") for each in (*trained, *frozen)],
+            {objects.text(objects.attribute(each, lists.name)): each for each in shown},
+            [objects.attribute(each, lists.tensor) for listed in weights for each in listed],
             0,
         )
 

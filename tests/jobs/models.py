@@ -1,6 +1,7 @@
 """Trains the named model until a line comes on standard input, and then the next."""
 
 import copy
+import argparse
 import select
 import sys
 import time
@@ -161,6 +162,29 @@ def switched():
         with torch.autocast("cpu"):
             loss = model(ROWS[:8]).mean()
         loss.backward()
+
+
+class Attending(nn.Sequential):
+    _supports_sdpa = True
+
+    def __init__(self, *children, **settings):
+        super().__init__(*children)
+        usual = {"attn_logit_softcapping": None, "_output_attentions": False}
+        self.config = argparse.Namespace(_attn_implementation_internal="eager", **usual | settings)
+
+
+def attending(**settings):
+    model = Attending(Attending(layers(), **settings))
+    for _ in steps():
+        model(ROWS).mean().backward()
+
+
+def capped():
+    attending(attn_logit_softcapping=50.0)
+
+
+def returning_weights():
+    attending(_output_attentions=True)
 
 
 for line in sys.stdin:

@@ -11,6 +11,7 @@ from trainmon.frameworks.counting import (
     SamplerLength,
 )
 from trainmon.frameworks.dialect import Dialect
+from trainmon.frameworks.insides import AttentionChoice, LayerLists, LoadingFrames
 from trainmon.frameworks.pattern import Pattern
 from trainmon.schema.report import Phase
 
@@ -44,6 +45,10 @@ class Framework:
     """Its commands and modules that only start a script, once or for each rank."""
     wrappers: Mapping[str, str] = field(default_factory=dict)
     """Its module classes that only stand in front of another module, with that child's name."""
+    layer_lists: Mapping[str, LayerLists] = field(default_factory=dict)
+    """By the base class of such modules."""
+    attention: AttentionChoice | None = None
+    loading: LoadingFrames = field(default_factory=LoadingFrames)
 
     # The keys of these are how a file's path ends.
     loops: Mapping[str, LoopObject] = field(default_factory=dict)
@@ -51,8 +56,8 @@ class Framework:
     runs: Mapping[str, tuple[RunCount, ...]] = field(default_factory=dict)
     options: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """What its dialect needs to know, by name. Each path starts at a variable of any frame in that
-    file, and `list[Class]` is the first item of that class. Only numbers, flags and single words
-    are kept."""
+    file. `list[Class]` is the first item of that class, and `list[1]` the second item. Only
+    numbers, flags and single words are kept."""
     feeds: Mapping[str, str] = field(default_factory=dict)
     """The variable with the batches' iterator, where a loop calls `next` in another function."""
     generators: Mapping[str, GeneratorPosition] = field(default_factory=dict)

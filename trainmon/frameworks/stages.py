@@ -1,22 +1,14 @@
 """The frames of libraries that mark the stages of loading."""
 
+from trainmon.frameworks.catalogue import FRAMEWORKS
 from trainmon.frameworks.pattern import Pattern
 
-_KERAS = "keras/src/trainers/data_adapters/"
-PY_DATASET = Pattern(f"{_KERAS}py_dataset_adapter.py")
-ARRAY_ADAPTER = Pattern((f"{_KERAS}array_data_adapter.py", f"{_KERAS}generator_data_adapter.py"))
-"""Keras builds these loaders itself, and has no setting for their workers."""
+_DECLARED = [each.loading for each in FRAMEWORKS]
 
 FETCH = (Pattern("torch/utils/data/_utils/fetch.py", "fetch"),)
-STARTS_LOADING = (
-    *FETCH,
-    Pattern(PY_DATASET.path, "get_index"),
-    Pattern(
-        ("datasets/arrow_dataset.py", "datasets/iterable_dataset.py"), "__getitems?__|_*iter_*"
-    ),
-)
+STARTS_LOADING = (*FETCH, *(row for each in _DECLARED for row in each.starts))
 AWAITS = (
-    Pattern(PY_DATASET.path, "get"),
+    *(row for each in _DECLARED for row in each.awaits),
     Pattern("torch/utils/data/dataloader.py", "_try_get_data"),
 )
 """Beneath these, somebody else makes the batch."""
@@ -26,14 +18,11 @@ DECODES = (
     Pattern(("PIL/WebPImagePlugin.py", "PIL/AvifImagePlugin.py"), "load"),
     Pattern("torchvision/io/", r"decode_\w+|read_video"),
     Pattern("torchvision/datasets/folder.py", r"\w+_loader"),
-    Pattern("ultralytics/utils/patches.py", r"_?imread\w*"),
-    Pattern("ultralytics/data/base.py", "load_image"),
-    Pattern(("datasets/features/audio.py", "datasets/features/video.py"), "decode_example"),
+    *(row for each in _DECLARED for row in each.decodes),
     Pattern(("soundfile.py", "torchaudio/", "imageio/", "tifffile/"), "read|load|imread"),
     Pattern(("torchcodec/decoders/", "decord/video_reader.py", "json/decoder.py")),
 )
-ORIGINAL_SIZE = "w0", "h0"
-"""Where ultralytics keeps a file's size, as it resizes right after decoding."""
+ORIGINAL_SIZES = tuple(each.original_size for each in _DECLARED if each.original_size)
 CONVERTS = (Pattern("PIL/Image.py", "convert"),)
 """On an image straight from its file, that is the last part of decoding."""
 READS = (
@@ -52,9 +41,7 @@ BY_THE_PIXEL = frozenset(
 """Stock transforms that treat each pixel alike, and so may as well run on a smaller image."""
 BY_THE_PIXEL_AND_THE_MEAN = frozenset({"ColorJitter", "RandomBrightnessContrast"})
 PASSES_ON = (
-    Pattern(("datasets/arrow_dataset.py", "datasets/iterable_dataset.py", "datasets/table.py")),
-    Pattern(("datasets/formatting/", "datasets/features/", "datasets/utils/", "pyarrow/")),
-    Pattern(("torch/utils/data/", "torch/utils/_contextlib.py", _KERAS)),
-    Pattern("monai/transforms/", "_?apply_transform|execute_compose"),
+    *(row for each in _DECLARED for row in each.passes_on),
+    Pattern(("torch/utils/data/", "torch/utils/_contextlib.py", "pyarrow/")),
 )
 """They only look a sample up, and hand it to the code that works on it."""

@@ -90,3 +90,11 @@ def test_switches_and_autocast(read):
     settings = read("switched").settings
     assert (settings.precision, settings.threads) == ("mixed", 1)
     assert (settings.tf32, settings.cudnn_benchmark, settings.deterministic) == (True, True, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_offered"), [("attending", True), ("capped", False), ("returning_weights", False)]
+)
+def test_sdpa_is_a_trait_only_where_it_would_compute_the_same(read, name, is_offered):
+    reading = read(name)
+    assert (reading.settings.attention, "sdpa" in reading.traits) == ("eager", is_offered)

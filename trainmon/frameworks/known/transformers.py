@@ -7,6 +7,7 @@ from dataclasses import replace
 from trainmon.frameworks.counting import RunCount
 from trainmon.frameworks.dialect import FUSED, Change, Dialect, Half, Pause, Rarer, patience_price
 from trainmon.frameworks.framework import Framework
+from trainmon.frameworks.insides import AttentionChoice
 from trainmon.frameworks.pattern import Pattern
 from trainmon.schema.report import Value
 from trainmon.schema.samples import Stack
@@ -179,6 +180,13 @@ FRAMEWORK = Framework(
     },
     trainer=(Pattern("transformers/trainer.py", "train"),),
     computes_loss=_COMPUTING_LOSS,
+    attention=AttentionChoice(
+        config="config",
+        chosen="_attn_implementation_internal",
+        supports_sdpa="_supports_sdpa",
+        # Older releases claim SDPA for Gemma 2, and then leave out its capping.
+        beyond_sdpa=("attn_logit_softcapping", "output_attentions", "_output_attentions"),
+    ),
     dialect=TrainerDialect,
     calls=_ARGUMENTS,
     setting_names=("dataloader_num_workers", "eval_steps", "save_steps", "logging_steps"),

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from trainmon.frameworks.counting import RunCount
 from trainmon.frameworks.dialect import Change, Dialect
 from trainmon.frameworks.framework import Framework
+from trainmon.frameworks.insides import LoadingFrames
 from trainmon.frameworks.pattern import Pattern
 from trainmon.schema.report import Value
 
@@ -58,6 +59,13 @@ FRAMEWORK = Framework(
             RunCount("_do_train", "accumulation", "self.accumulate"),
         )
     },
+    loading=LoadingFrames(
+        decodes=(
+            Pattern("ultralytics/utils/patches.py", r"_?imread\w*"),
+            Pattern("ultralytics/data/base.py", "load_image"),
+        ),
+        original_size=("w0", "h0"),
+    ),
     dialect=YoloDialect,
     setting_names=("workers",),
     options={
