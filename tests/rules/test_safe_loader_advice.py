@@ -49,6 +49,10 @@ def test_one_that_a_second_worker_would_spoil_gets_one_and_the_way_to_more(trait
     assert worker_counts(finding_for(trait, workers=1)) == []
 
 
+def test_more_workers_reorder_a_stream_which_resuming_must_allow_for():
+    assert "Resume at an epoch's end" in finding_for("stream", "shards").actions[0].text
+
+
 def test_a_worker_with_its_own_generator_is_kept_so_that_epochs_differ():
     (one,) = [each for each in finding_for("generator").actions if each.settings]
     assert one.settings == {"num_workers": 1, "persistent_workers": True}
@@ -85,7 +89,11 @@ def test_hydras_option_is_typed_as_an_override():
         (Loader(8, 4, False, False, 2), (), {}),
         (Loader(8, 4, True, False, 2), (), {"persistent_workers": False}),
         (Loader(8, 4, False, False, 2), ("prefetch_factor",), {"prefetch_factor": None}),
-        (Loader(8, 4, False, False, 2), None, {"prefetch_factor": None}),
+        (
+            Loader(8, 4, False, False, 2),
+            None,
+            {"prefetch_factor": None, "timeout": 0, "multiprocessing_context": None},
+        ),
         (Loader(8, 4, False, False, 2), ("timeout",), {"timeout": 0}),
     ],
 )

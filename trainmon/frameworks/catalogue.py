@@ -42,6 +42,8 @@ RUNS = {file: counts for each in FRAMEWORKS for file, counts in each.runs.items(
 WRAPPERS = {name: child for each in FRAMEWORKS for name, child in each.wrappers.items()}
 LAYER_LISTS = {name: lists for each in FRAMEWORKS for name, lists in each.layer_lists.items()}
 ATTENTION_CHOICES = {each.attention.config: each.attention for each in FRAMEWORKS if each.attention}
+(TO_SDPA,) = (each.to_sdpa for each in ATTENTION_CHOICES.values())
+"""A reading does not say whose model it is, so only one framework can declare this."""
 OPTIONS = {file: paths for each in FRAMEWORKS for file, paths in each.options.items()}
 FEEDS = {file: name for each in FRAMEWORKS for file, name in each.feeds.items()}
 GENERATORS = {file: read for each in FRAMEWORKS for file, read in each.generators.items()}

@@ -45,6 +45,10 @@ def patience_price(name: str, patience: int, times: int) -> str:
     return f"Early stopping counts validations: lower {name} from {patience} to {lower}."
 
 
+def plateau_price(times: int) -> str:
+    return f"The scheduler counts validations, and so reacts {times} times later."
+
+
 class Rarer(NamedTuple):
     """A pause is to come so many `times` less often."""
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from trainmon.frameworks.dialect import Change
 from trainmon.frameworks.pattern import Pattern
 
 
@@ -40,3 +41,4 @@ class AttentionChoice(NamedTuple):
     """A flag of the module's class."""
     beyond_sdpa: tuple[str, ...]
     """The config's attributes that, if they are set, ask for something that SDPA leaves out."""
+    to_sdpa: Change

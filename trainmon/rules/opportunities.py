@@ -11,6 +11,7 @@ from trainmon.analysis.model.summary import ModelSummary
 from trainmon.analysis.stacks.patterns import MODEL_PHASES
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
+from trainmon.frameworks.catalogue import TO_SDPA
 from trainmon.frameworks.dialect import Change
 from trainmon.rules import model_advice
 from trainmon.rules.actions import action_of, dialect_of, finished
@@ -119,12 +120,9 @@ def _attention(job: _Job) -> Opportunity | None:
     # On a CPU, dropout sends SDPA to the same arithmetic.
     if job.settings.attention != "eager" or "sdpa" not in reading.traits or not job.busy_card:
         return None
-    change = Change(
-        {"attn_implementation": "sdpa"}, words='load the model with attn_implementation="sdpa"'
-    )
     evidence = [f"{reading.name} uses eager attention, and its class supports SDPA."]
     price = "Numerics: the last bits may differ, and attention weights can no longer be returned."
-    return _offer("attention", _priced(job, change, price), evidence)
+    return _offer("attention", _priced(job, TO_SDPA, price), evidence)
 
 
 def _padding(job: _Job) -> Opportunity | None:

@@ -126,6 +126,8 @@ def _more_workers(
     cap, also = _thread_cap(summary, chosen), [change.also]
     if cap:
         also.append(f"Leave them the cores, with torch.set_num_threads({cap}).")
+    if chosen.workers > 1 and summary.setup.feed and "shards" in summary.setup.feed.traits:
+        also.append("Resume at an epoch's end, since the stream's order changes.")
     shared_memory = summary.host.limits.shared_memory if summary.host.limits else None
     if shared_memory and shared_memory < _SMALL_SHARED_MEMORY:
         also.append(
@@ -177,7 +179,7 @@ def _only_for_workers(summary: Summary) -> dict[str, Value]:
     if passed is None or "prefetch_factor" in passed or loader.prefetch_factor != _USUAL_PREFETCH:
         harmless["prefetch_factor"] = None
     others: dict[str, Value] = {"timeout": 0, "multiprocessing_context": None}
-    return harmless | {name: value for name, value in others.items() if name in (passed or ())}
+    return harmless | {n: value for n, value in others.items() if passed is None or n in passed}
 
 
 def no_pinning(summary: Summary, gain: Speedup) -> list[Action]:

@@ -1,9 +1,18 @@
 """Keras, on its torch backend."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from trainmon.frameworks.counting import LoopObject, RunCount
-from trainmon.frameworks.dialect import Change, Dialect
+from trainmon.frameworks.dialect import (
+    Change,
+    Dialect,
+    Half,
+    Pause,
+    Rarer,
+    patience_price,
+    plateau_price,
+)
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.insides import LayerLists, LoadingFrames
 from trainmon.frameworks.pattern import Pattern
@@ -16,12 +25,27 @@ _ARRAY_ADAPTER = Pattern(
     (f"{_ADAPTERS}array_data_adapter.py", f"{_ADAPTERS}generator_data_adapter.py")
 )
 """Keras builds these loaders itself, and has no setting for their workers."""
+_OPTIONS = {
+    "validation_freq": "validation_freq",
+    "steps_per_epoch": "epoch_iterator.steps_per_epoch",
+    "epoch_batches": "epoch_iterator._num_batches",
+    "save_freq": "callbacks.callbacks[ModelCheckpoint].save_freq",
+    "save_best_only": "callbacks.callbacks[ModelCheckpoint].save_best_only",
+    "monitor": "callbacks.callbacks[ModelCheckpoint].monitor",
+    "patience": "callbacks.callbacks[EarlyStopping].patience",
+    "plateau": "callbacks.callbacks[ReduceLROnPlateau].patience",
+}
+_NAMED_WITHOUT_METRICS = "ModelCheckpoint's file name holds no validation metric"
 
 
 class KerasDialect(Dialect):
     @property
     def splits_the_data(self) -> bool:
         return self.runs(_PY_DATASET)
+
+    @property
+    def reacts_to_validation(self) -> bool:
+        return "patience" in self.options or "plateau" in self.options
 
     def loader(self, arguments: Mapping[str, Value]) -> Change | None:
         if not self.runs(_PY_DATASET):
@@ -37,6 +61,48 @@ class KerasDialect(Dialect):
         if self.runs(_ARRAY_ADAPTER):
             return range(0)
         return counts[1:] if self.runs(_PY_DATASET) else counts
+
+    def less_often(self, pause: Pause, rarer: Rarer) -> Change | None:
+        """Where its metric is missing, `save_best_only` saves anyway, and over the best model."""
+        by_validation = str(self.options.get("monitor", "val_")).startswith("val_")
+        if pause == "logging" or (self.options.get("save_best_only") and by_validation):
+            return None
+        return self._validating(rarer.times) if pause == "validation" else self._saving(rarer.times)
+
+    def _validating(self, times: int) -> Change | None:
+        if not (epochs := self.number("validation_freq")):
+            return None
+        change = Change(
+            {"validation_freq": epochs * times},
+            words=f"pass validation_freq={epochs * times} to fit",
+            condition=_NAMED_WITHOUT_METRICS if "save_freq" in self.options else None,
+        )
+        if patience := self.number("patience"):
+            price = patience_price("patience", patience, times)
+            return replace(change, effect="training", price=price)
+        if "plateau" in self.options:
+            return replace(change, effect="training", price=plateau_price(times))
+        return change
+
+    def _saving(self, times: int) -> Change | None:
+        """A number counts batches, and the save then comes before the epoch's validation."""
+        if batches := self.number("save_freq"):
+            return Change({"save_freq": batches * times}, "ModelCheckpoint")
+        batches = self.number("steps_per_epoch") or self.number("epoch_batches")
+        if not batches or self.options.get("save_freq") != "epoch":
+            return None
+        settings = {"save_freq": batches * times}
+        return Change(settings, "ModelCheckpoint", condition=_NAMED_WITHOUT_METRICS)
+
+    def mixed_precision(self, dtype: Half, is_fused: bool) -> Change | None:
+        function, policy = "keras.mixed_precision.set_global_policy", f"mixed_{dtype}"
+        words = f'call {function}("{policy}") before building the model'
+        also = "A model that is loaded whole keeps its old policy, so resume from its weights."
+        return Change({function: policy}, words=words, also=also)
+
+    def compile(self) -> Change | None:
+        """Its own `model.compile()`, without arguments, would drop the optimizer and the loss."""
+        return Change({"jit_compile": True}, words="add jit_compile=True to the call of compile")
 
 
 FRAMEWORK = Framework(
@@ -89,5 +155,7 @@ FRAMEWORK = Framework(
         passes_on=(Pattern(_ADAPTERS),),
     ),
     dialect=KerasDialect,
-    setting_names=("workers",),
+    calls=("ModelCheckpoint",),
+    setting_names=("workers", "validation_freq", "save_freq"),
+    options={_TRAINER: _OPTIONS},
 )

@@ -1,9 +1,18 @@
 """Lightning, under either of its package names."""
 
+import math
 from dataclasses import replace
 
 from trainmon.frameworks.counting import LoopObject, RunCount
-from trainmon.frameworks.dialect import Change, Dialect, Half, Pause, Rarer, patience_price
+from trainmon.frameworks.dialect import (
+    Change,
+    Dialect,
+    Half,
+    Pause,
+    Rarer,
+    patience_price,
+    plateau_price,
+)
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.pattern import Pattern
 from trainmon.schema.report import Value
@@ -27,9 +36,9 @@ _OPTIONS = {
         "patience": "callbacks[EarlyStopping].patience",
         "every_n_train_steps": "callbacks[ModelCheckpoint]._every_n_train_steps",
         "every_n_epochs": "callbacks[ModelCheckpoint]._every_n_epochs",
-        "plateau": "strategy.lr_scheduler_configs[LRSchedulerConfig].reduce_on_plateau",
+        "plateau": "_accelerator_connector.strategy.lr_scheduler_configs[0].reduce_on_plateau",
     }.items()
-}
+} | {"epoch_batches": "self.max_batches"}
 _NEW_STATE_KEY = "On resuming, the callback forgets its best models, as its interval is in its key."
 
 
@@ -44,10 +53,21 @@ class LightningDialect(Dialect):
         if pause == "logging":
             steps = self.number("log_every_n_steps")
             return Change({"log_every_n_steps": steps * rarer.times}, "Trainer") if steps else None
-        for name in ("every_n_train_steps", "every_n_epochs"):
-            if every := self.number(name):
-                return Change({name: every * rarer.times}, "ModelCheckpoint", also=_NEW_STATE_KEY)
-        return None
+        if steps := self.number("every_n_train_steps"):
+            settings = {"every_n_train_steps": steps * rarer.times}
+        elif epochs := self._epochs_between_saves():
+            settings = {"every_n_epochs": epochs * rarer.times}
+        else:
+            return None
+        return Change(settings, "ModelCheckpoint", also=_NEW_STATE_KEY)
+
+    def _epochs_between_saves(self) -> int | None:
+        """It saves only in an epoch that validates, and `every_n_epochs` may never meet one."""
+        every, validates = self.number("every_n_epochs"), self.number("check_val_every_n_epoch")
+        if every and validates:
+            return math.lcm(every, validates)
+        batches, in_an_epoch = self.number("val_check_batch"), self.number("epoch_batches")
+        return every if batches and in_an_epoch and batches <= in_an_epoch else None
 
     def _validating(self, times: int) -> Change | None:
         if (settings := self._validation_settings(times)) is None:
@@ -56,8 +76,11 @@ class LightningDialect(Dialect):
         if self.options.get("plateau"):
             # It raises an error after an epoch that has not logged its metric.
             words = "widen the interval, and give the plateau scheduler the same frequency"
-            price = f"The scheduler counts validations, and so reacts {times} times later."
+            price = plateau_price(times)
             return Change(words=words, call="Trainer", effect="training", price=price)
+        if (self.number("every_n_epochs") or 0) > 1:
+            also = "Give ModelCheckpoint every_n_epochs=1, since it saves only after a validation."
+            change = replace(change, also=also)
         if patience := self.number("patience"):
             price = patience_price("patience", patience, times)
             return replace(change, effect="training", price=price)
@@ -76,8 +99,16 @@ class LightningDialect(Dialect):
         batches = self.number("val_check_batch")
         if not batches or (epochs or 1) > 1:
             return None
-        across_epochs: dict[str, Value] = {"check_val_every_n_epoch": None} if epochs else {}
-        return {"val_check_interval": batches * times} | across_epochs
+        if not epochs:
+            return {"val_check_interval": batches * times}
+        # Each epoch counts its batches anew, so those left over at its end widen one gap.
+        in_an_epoch = max(batches, self.number("epoch_batches") or 0)
+        wider = round(times * in_an_epoch / (in_an_epoch // batches))
+        return {"val_check_interval": wider, "check_val_every_n_epoch": None}
+
+    def compile(self) -> Change | None:
+        """`model.compile()` would miss a `training_step` that does not call the module itself."""
+        return Change({"torch.compile": True}, words="pass torch.compile(model) to fit")
 
     def fuse(self, optimizer: str, is_users: bool) -> Change | None:
         """Under mixed precision, Lightning refuses to clip a fused optimizer's gradients."""

@@ -1,28 +1,77 @@
 """OpenMMLab's runner."""
 
-from trainmon.frameworks.dialect import Change, Dialect, Pause, Rarer
+import math
+from dataclasses import replace
+
+from trainmon.frameworks.counting import RunCount
+from trainmon.frameworks.dialect import (
+    Change,
+    Dialect,
+    Half,
+    Pause,
+    Rarer,
+    patience_price,
+    plateau_price,
+)
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.pattern import Pattern
 
 _OPTIONS = {
     "val_interval": "self.val_interval",
+    "val_interval_changes_at": "self.dynamic_milestones[1]",
     "checkpoint_interval": "self._runner._hooks[CheckpointHook].interval",
     "logger_interval": "self._runner._hooks[LoggerHook].interval",
+    "max_iters": "self._max_iters",
+    "max_epochs": "self._max_epochs",
+    "patience": "self._runner._hooks[EarlyStoppingHook].patience",
+    "plateau": "self._runner.param_schedulers[ReduceOnPlateauParamScheduler].patience",
 }
+_SETTINGS: dict[Pause, tuple[str, str, str]] = {
+    "validation": ("val_interval", "val_interval", "train_cfg"),
+    "checkpoint": ("checkpoint_interval", "interval", "default_hooks.checkpoint"),
+    "logging": ("logger_interval", "interval", "default_hooks.logger"),
+}
+"""The option that is read, the setting, and its place in the config."""
+_ACCUMULATION = "self.optim_wrapper._accumulative_counts"
 
 
 class RunnerDialect(Dialect):
+    @property
+    def reacts_to_validation(self) -> bool:
+        return "patience" in self.options or "plateau" in self.options
+
     def less_often(self, pause: Pause, rarer: Rarer) -> Change | None:
         """Each interval counts epochs or iterations, as its loop or hook does."""
-        option, setting, place = {
-            "validation": ("val_interval", "val_interval", "train_cfg"),
-            "checkpoint": ("checkpoint_interval", "interval", "default_hooks.checkpoint"),
-            "logging": ("logger_interval", "interval", "default_hooks.logger"),
-        }[pause]
+        option, setting, place = _SETTINGS[pause]
         if (every := self.number(option)) is None or every < 1:
             return None
         wider = every * rarer.times
-        return Change({setting: wider}, words=f"set {setting}={wider} in {place}")
+        # An epoch that is shorter than the interval logs once all the same.
+        if pause == "logging" and wider > self._epoch_batches():
+            return None
+        change = Change({setting: wider}, words=f"set {setting}={wider} in {place}")
+        return self._validating(change, rarer.times) if pause == "validation" else change
+
+    def _epoch_batches(self) -> float:
+        """A loop by iteration is one long epoch."""
+        iterations, epochs = self.number("max_iters"), self.number("max_epochs")
+        return iterations / epochs if iterations and epochs else math.inf
+
+    def _validating(self, change: Change, times: int) -> Change:
+        if "val_interval_changes_at" in self.options:
+            change = Change(words="widen val_interval and each of dynamic_intervals in train_cfg")
+        if patience := self.number("patience"):
+            price = patience_price("patience", patience, times)
+            return replace(change, effect="training", price=price)
+        if "plateau" in self.options:
+            return replace(change, effect="training", price=plateau_price(times))
+        return change
+
+    def mixed_precision(self, dtype: Half, is_fused: bool) -> Change | None:
+        return Change(
+            {"type": "AmpOptimWrapper", "dtype": dtype},
+            words=f'set type="AmpOptimWrapper" and dtype="{dtype}" in optim_wrapper',
+        )
 
 
 FRAMEWORK = Framework(
@@ -39,6 +88,21 @@ FRAMEWORK = Framework(
         "optimizer": (Pattern("mmengine/optim/optimizer/", "step|zero_grad|_clip_grad"),),
     },
     trainer=(Pattern("mmengine/runner/runner.py", "train"),),
+    runs={
+        "mmengine/runner/loops.py": (
+            RunCount("run_epoch", "epochs", "self._epoch", "self._max_epochs"),
+        ),
+        "mmengine/runner/runner.py": (
+            RunCount(
+                "train",
+                "optimizer",
+                "self._train_loop._iter",
+                "self._train_loop._max_iters",
+                per=_ACCUMULATION,
+            ),
+            RunCount("train", "accumulation", _ACCUMULATION),
+        ),
+    },
     dialect=RunnerDialect,
     setting_names=("val_interval",),
     options={"mmengine/runner/loops.py": _OPTIONS},

@@ -5,7 +5,16 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from trainmon.frameworks.counting import RunCount
-from trainmon.frameworks.dialect import FUSED, Change, Dialect, Half, Pause, Rarer, patience_price
+from trainmon.frameworks.dialect import (
+    FUSED,
+    Change,
+    Dialect,
+    Half,
+    Pause,
+    Rarer,
+    patience_price,
+    plateau_price,
+)
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.insides import AttentionChoice
 from trainmon.frameworks.pattern import Pattern
@@ -49,10 +58,10 @@ class TrainerDialect(Dialect):
 
     def loader(self, arguments: Mapping[str, Value]) -> Change | None:
         named = {f"dataloader_{name}": value for name, value in arguments.items()}
-        if self.options.get("dataloader_multiprocessing_context") and not arguments.get(
-            "num_workers", 1
-        ):
-            named["dataloader_multiprocessing_context"] = None
+        context = "dataloader_multiprocessing_context"
+        named.pop(context, None)
+        if self.options.get(context) and arguments.get("num_workers") == 0:
+            named[context] = None
         always = {f"dataloader_{name}" for name in _ALWAYS_THERE}
         taken = {name: value for name, value in named.items() if name in {*always, *self.options}}
         return Change(taken, _CALL) if next(iter(named)) in taken else None
@@ -62,13 +71,16 @@ class TrainerDialect(Dialect):
         if (now := self._interval(prefix, rarer)) is None:
             return None
         steps = {prefix: now * rarer.times}
-        # The best model must be saved right when it is evaluated.
-        if self.options.get("load_best_model_at_end") and pause != "logging":
-            evaluates, saves = (self._interval(each, rarer) for each in ("eval", "save"))
-            if pause == "validation" and saves:
+        evaluates, saves = (self._interval(each, rarer) for each in ("eval", "save"))
+        # The best model must be saved right when it is evaluated, and a ratio mixes with no count.
+        if self.options.get("load_best_model_at_end") and pause != "logging" and saves:
+            if pause == "validation":
                 steps["save"] = steps["eval"] * math.ceil(saves / steps["eval"])
-            elif evaluates and self.options.get("eval_strategy") == "epoch" and saves:
+            elif evaluates:
                 steps["eval"] = evaluates
+        # If it is not given, eval_steps follows logging_steps.
+        if pause == "logging" and self.options.get("eval_strategy") == "steps" and evaluates == now:
+            steps["eval"] = now
         return self._with_its_price(self._by_steps(steps), pause, rarer.times)
 
     def _interval(self, prefix: str, rarer: Rarer) -> int | None:
@@ -93,8 +105,7 @@ class TrainerDialect(Dialect):
             price = patience_price("early_stopping_patience", patience, times)
             return replace(change, effect="training", price=price)
         if self.reacts_to_validation:
-            price = f"The scheduler counts validations, and so reacts {times} times later."
-            return replace(change, effect="training", price=price)
+            return replace(change, effect="training", price=plateau_price(times))
         rarer = "Checkpoints become as rare, as load_best_model_at_end requires."
         return replace(change, price=rarer) if "save_steps" in change.settings else change
 
@@ -186,6 +197,9 @@ FRAMEWORK = Framework(
         supports_sdpa="_supports_sdpa",
         # Older releases claim SDPA for Gemma 2, and then leave out its capping.
         beyond_sdpa=("attn_logit_softcapping", "output_attentions", "_output_attentions"),
+        to_sdpa=Change(
+            {"attn_implementation": "sdpa"}, words='load the model with attn_implementation="sdpa"'
+        ),
     ),
     dialect=TrainerDialect,
     calls=_ARGUMENTS,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from trainmon.frameworks.counting import RunCount
-from trainmon.frameworks.dialect import Change, Dialect
+from trainmon.frameworks.dialect import Change, Dialect, Half
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.insides import LoadingFrames
 from trainmon.frameworks.pattern import Pattern
@@ -27,6 +27,9 @@ class YoloDialect(Dialect):
     def cache(self) -> Change | None:
         if self.options.get("cache") in (True, "ram"):
             return None
+        if self.options.get("task") == "classify":
+            condition = "the decoded images fit in memory, at their full size"
+            return Change({"cache": "ram"}, words="set cache=ram", condition=condition)
         return Change(
             {"cache": "ram"},
             words="set cache=ram",
@@ -38,6 +41,17 @@ class YoloDialect(Dialect):
     def fuse(self, optimizer: str, is_users: bool) -> Change | None:
         """It builds the optimizer itself, and has no such setting."""
         return None
+
+    def mixed_precision(self, dtype: Half, is_fused: bool) -> Change | None:
+        return _restored_on_resuming("amp")
+
+    def compile(self) -> Change | None:
+        return _restored_on_resuming("compile")
+
+
+def _restored_on_resuming(flag: str) -> Change:
+    also = f"To resume, change {flag} in the checkpoint's train_args too."
+    return Change({flag: True}, also=also, saved={flag: True})
 
 
 FRAMEWORK = Framework(
