@@ -1,0 +1,1 @@
+"""Follows advice on the real libraries, fresh and resumed."""

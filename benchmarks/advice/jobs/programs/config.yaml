@@ -1,0 +1,4 @@
+data:
+  workers: 0
+trainer:
+  eval_every: 4
