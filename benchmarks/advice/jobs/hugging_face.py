@@ -25,6 +25,8 @@ class Texts(torch.utils.data.Dataset):
         return BATCH * STEPS
 
     def __getitem__(self, index):
+        if index >= len(self):
+            raise IndexError(index)
         return {"input_ids": [index] * (2 + 5 * index % len(self))}
 
 

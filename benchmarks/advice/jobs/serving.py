@@ -3,9 +3,11 @@
 Each runs in a fork, so that the library is imported once and no training leaves a trace in it.
 """
 
+import ctypes
 import gc
 import json
 import os
+import signal
 import sys
 import traceback
 from collections import defaultdict
@@ -20,6 +22,7 @@ STEPS = ROWS // BATCH
 RESUME_AT = 2 * STEPS
 FIRST_SAVE_AFTER = STEPS + 1
 """A framework's own checkpoint may so lie within an epoch."""
+_PR_SET_PDEATHSIG = 1  # A training that hangs must not outlive the benchmark.
 _ANSWERS = os.fdopen(os.dup(1), "w")
 os.dup2(2, 1)  # What the libraries print is no answer.
 LOADING_STACK = []
@@ -117,6 +120,7 @@ def serve(train):
             if status := os.waitpid(child, 0)[1]:
                 _answer(error=f"ended with status {status}")
         else:
+            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
             _train_once(train, Run(**json.loads(line)))
             os._exit(0)
 
