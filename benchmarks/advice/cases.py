@@ -112,7 +112,7 @@ TRANSFORMERS = (
         "group by length",
         in_its_dialect(lambda each: each.group_by_length()),
         computes_less,
-        job=_SHORT,
+        job=_SHORT | {"steps": 24},  # It groups within a quarter of the data.
     ),
     Case(
         "keep activations",

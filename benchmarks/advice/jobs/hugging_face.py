@@ -21,8 +21,11 @@ from transformers import (
 class Texts(torch.utils.data.Dataset):
     """Each has its number as every token, and a length of its own."""
 
+    def __init__(self, steps=STEPS):
+        self.steps = steps
+
     def __len__(self):
-        return BATCH * STEPS
+        return BATCH * self.steps
 
     def __getitem__(self, index):
         if index >= len(self):
@@ -70,7 +73,7 @@ class WatchedTrainer(Trainer):
         result = super().compute_loss(model, inputs, return_outputs, **others)
         if return_outputs:
             return result
-        self.run.trains_on(self.state.global_step // STEPS, inputs["input_ids"][:, 0])
+        self.run.trains_on(self.state.global_step // self.steps, inputs["input_ids"][:, 0])
         self.positions += inputs["input_ids"].numel()
         return self.run.watched(result)
 
@@ -107,10 +110,11 @@ def train(run):
     model, callbacks = model_of(run), [Recording(run)]
     if "patience" in run.job:
         callbacks.append(EarlyStoppingCallback(run.job["patience"]))
+    steps = run.job.get("steps", STEPS)
     usual = {"save_strategy": "epoch", "dataloader_pin_memory": False, "use_cpu": True}
     arguments = TrainingArguments(
         run.folder,
-        max_steps=STEPS * run.job.get("epochs", EPOCHS),
+        max_steps=steps * run.job.get("epochs", EPOCHS),
         per_device_train_batch_size=BATCH,
         per_device_eval_batch_size=BATCH * STEPS,
         report_to="none",
@@ -118,9 +122,9 @@ def train(run):
         remove_unused_columns=False,
         **usual | run.arguments,
     )
-    data = DATA_SETS[run.job["data"]]() if "data" in run.job else Texts()
+    data = DATA_SETS[run.job["data"]]() if "data" in run.job else Texts(steps)
     trainer = WatchedTrainer(model, arguments, padded, data, Texts(), callbacks=callbacks)
-    trainer.run, trainer.positions = run, 0
+    trainer.run, trainer.steps, trainer.positions = run, steps, 0
     if run.resume_from:
         change_the_checkpoint(run)
     trainer.train(run.resume_from)
