@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 # The tests start trainmon hundreds of times, and each would compile it anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo quick test system-packages lint pictures bench week accuracy inside recording-cost nodes-cost screen-cost test-gpu gpu-wheels test-cluster
+.PHONY: demo quick test system-packages lint pictures bench week accuracy advice inside recording-cost nodes-cost screen-cost test-gpu gpu-wheels test-cluster
 
 # With TORCH=no, it downloads no torch, and shows a recording if there is none.
 demo:
@@ -58,6 +58,11 @@ screen-cost: $(INSTALLED)
 nodes-cost: $(INSTALLED)
 	$(BIN)/python -m benchmarks.many_nodes
 
+advice: $(INSTALLED)
+	$(BIN)/python -m benchmarks.accuracy environments
+	$(BIN)/python -m benchmarks.advice
+	$(BIN)/python -m benchmarks.frameworks
+
 inside: $(INSTALLED)
 	$(BIN)/python -m benchmarks.inside
 
@@ -69,6 +74,7 @@ accuracy: $(INSTALLED)
 ifdef TRAINMON_PUBLIC
 	$(BIN)/python -m benchmarks.accuracy.public measure --missing
 	$(BIN)/python -m benchmarks.accuracy.public capture
+	$(BIN)/python -m benchmarks.accuracy.public follow --missing
 endif
 	$(BIN)/python -m benchmarks.accuracy.public score
 

@@ -25,10 +25,13 @@ _PACKAGES = (
     "diffusers==0.44.0",
     "fastai==2.8.12",
     "gymnasium==1.4.0",
+    "hydra-core==1.3.8",
     "jsonargparse[signatures]==4.41.0",
     "keras==3.16.0",
     "lightning==2.6.6",
+    "mmengine==0.10.7",
     "monai==1.6.2",
+    "peft==0.22.0",
     "pytorch-ignite==0.5.5",
     "scipy==1.17.1",
     "sentence-transformers==6.3.0",
@@ -41,6 +44,7 @@ _PACKAGES = (
     "torchvision==0.29.1",
     "transformers==5.27.1",
     "trl==1.20.0",
+    "tyro==1.0.17",
     "ultralytics==8.4.190",
 )
 _WITHOUT_DEPENDENCIES = {"packages": ("litgpt==0.5.13",)}

@@ -164,9 +164,9 @@ class Counters:
         done = scope.number(count.value)
         done = number_at(self._objects, scope, count.value) if done is None else done
         planned = scope.number(count.planned) if count.planned else None
-        if count.per:
-            per = scope.number(count.per)
-            done, planned = (None if n is None or not per else n // per for n in (done, planned))
+        if done is not None and count.per:
+            per = max(1, scope.number(count.per) or 1)
+            done, planned = done // per, planned and math.ceil(planned / per)
         if done is not None and 0 <= done < _LARGEST:
             length = planned if planned and 0 < planned < _LARGEST else None
             begun = done + (count.kind == "epochs" and not count.is_begun)

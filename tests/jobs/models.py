@@ -1,7 +1,7 @@
 """Trains the named model until a line comes on standard input, and then the next."""
 
-import copy
 import argparse
+import copy
 import select
 import sys
 import time

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from trainmon.frameworks.dialect import Change, Half, Pause, Rarer, patience_price
 from trainmon.frameworks.framework import Framework
+from trainmon.frameworks.insides import LoadingFrames
 from trainmon.frameworks.known.ignite import EngineDialect
 from trainmon.frameworks.pattern import Pattern
 
@@ -115,6 +116,9 @@ FRAMEWORK = Framework(
     },
     trainer=(_TRAINING,),
     computes_loss=(_SUPERVISED,),
+    loading=LoadingFrames(
+        passes_on=(Pattern("monai/transforms/", "_?apply_transform|execute_compose"),)
+    ),
     dialect=MonaiDialect,
     in_use=(Pattern("monai/"),),
     calls=("SupervisedTrainer", "CacheDataset", "ValidationHandler", "CheckpointSaver"),
