@@ -8,6 +8,7 @@ from trainmon.probes.budget import Budget
 from trainmon.probes.clock import now
 from trainmon.probes.guard import Guards
 from trainmon.probes.linux import procfs
+from trainmon.probes.linux.allowance import AllowanceProbe
 from trainmon.probes.linux.ending import EndingProbe
 from trainmon.probes.linux.limits import LimitsProbe
 from trainmon.probes.linux.mounts import mounts_holding
@@ -15,6 +16,7 @@ from trainmon.probes.linux.processes import Family, ProcessProbe
 from trainmon.probes.linux.runtime import RuntimeProbe
 from trainmon.probes.linux.target import Target
 from trainmon.probes.ranks.fabric import FabricProbe
+from trainmon.probes.records.probe import RecordsProbe
 from trainmon.probes.source.reader import SourceReader
 from trainmon.probes.stacks.probe import StackProbe
 from trainmon.probes.training.model import ModelProbe
@@ -34,6 +36,7 @@ class TrainerProbes:
         self.guards = Guards()
         self.ending = EndingProbe(target)
         self._limits = LimitsProbe(target.pid)
+        self._allowance, self._workers = AllowanceProbe(target), list[int]()
         self._fabric = FabricProbe(target.pid)
         self._exec_time: float | None = None
         self._open_program(source)
@@ -63,6 +66,7 @@ class TrainerProbes:
     def start_sampling(self) -> None:
         self.stacks = StackProbe(self.target, self._stop, self._budget)
         self._model = ModelProbe(self.target, self._stop, self._budget)
+        self._records = RecordsProbe(self.target, self._stop, self._budget)
         self.pipeline = PipelineProbe(self.target, self.source, self._stop, self._budget)
 
     def stop_sampling(self) -> None:
@@ -83,6 +87,7 @@ class TrainerProbes:
         def answer() -> Family:
             stacks.follow(family := asked())
             self.pipeline.follow(family)
+            self._workers = [each.pid for each in family.processes if each.role == "worker"]
             if any(each.role == "trainer" and each.io is None for each in family.processes):
                 self.guards.missing.append(Missing("io", _IO_UNREADABLE))
             if family.processes and family.processes[0].queued is None:
@@ -103,6 +108,8 @@ class TrainerProbes:
         return ranked | {
             "exec_time": lambda: self._exec_time,
             "model": lambda: self._model.latest,
+            "records": lambda: self._records.latest,
+            "allowance": ask("limits", "limits", lambda: self._allowance.read(self._workers), None),
             "limits": ask("cgroups", "limits", self._limits.read, None),
             "runtime": ask("the job's libraries", "limits", self._runtime.read, None),
             "mounts": ask("mounts", "io", lambda: mounts_holding(self.target.pid, folders), ()),

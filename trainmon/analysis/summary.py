@@ -26,6 +26,7 @@ from trainmon.analysis.stacks.threads import SideThreads, side_threads
 from trainmon.analysis.stacks.trainer import TrainerTime, trainer_time
 from trainmon.analysis.steps.decline import Period, period_of, periods_of
 from trainmon.analysis.steps.pace import Pace, pace_of
+from trainmon.analysis.steps.schedules import Schedule, schedules_of
 from trainmon.analysis.steps.start_up import end_of_start_up
 from trainmon.analysis.steps.teardown import end_of_training
 from trainmon.frameworks.pattern import any_found
@@ -148,11 +149,15 @@ class Summary:
         return python_work(self.trainer, self.pace) if self.trainer else []
 
     @cached_property
+    def schedules(self) -> list[Schedule]:
+        return schedules_of(self._in_training, self.trainer, self.pace) if self.trainer else []
+
+    @cached_property
     def ledger(self) -> Ledger:
         if self.trainer is None:
             return self.past.ledger
         seen = self.trainer, self._accounts, self.python_work, self.pace, self.host.trainer_usage
-        return ledger_of(*seen, self.past.ledger, self.past.began)
+        return ledger_of(*seen, self.past.ledger, self.past.began, self.schedules)
 
     @cached_property
     def host_wait(self) -> HostWait | None:

@@ -9,11 +9,14 @@ from trainmon.analysis.host.cpu import own_cpu
 from trainmon.analysis.host.traffic import disks_of, traffic_of
 from trainmon.analysis.host.usage import ratio
 from trainmon.analysis.ledger.bookings import total
+from trainmon.analysis.outlook import in_the_long_run, run_seconds_left, upcoming_of
 from trainmon.analysis.stacks.profile import Hot, hot_lines
 from trainmon.analysis.summary import Summary
+from trainmon.assembly.allowance import memory_row, seconds_allowed
 from trainmon.assembly.breakdown import breakdown_of, rounded_to_one
 from trainmon.assembly.details import mount_rows, system_of
 from trainmon.assembly.gpus import gpu_row, imbalance, sync_rows
+from trainmon.assembly.records import earlier_points, logged_learning, with_logged_events
 from trainmon.assembly.source_notes import source_notes
 from trainmon.rules.catalogue import RULES
 from trainmon.rules.opportunities import opportunities_of
@@ -44,6 +47,7 @@ _WORTH_A_NOTE = 3.0
 def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Report:
     trainer, last = summary.trainer, summary.ticks[-1]
     samples = trainer.reads if trainer else None
+    loss, learning_rate = logged_learning(summary)
     return Report(
         verdict=diagnosis.verdict,
         summary=diagnosis.summary,
@@ -55,7 +59,7 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
         phases=in_order(trainer.phases) if trainer and not summary.other_framework else None,
         findings=list(diagnosis.findings),
         breakdown=breakdown_of(summary, diagnosis.findings),
-        events=_events(summary),
+        events=with_logged_events(summary, _events(summary)),
         missing=_missing(summary),
         notes=_notes(summary),
         job=last.job,
@@ -89,6 +93,11 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
         opportunities=opportunities_of(summary, diagnosis.verdict),
         pipeline=stages.rows if (stages := summary.loader.stages) else None,
         sample_size=stages.reading.sample_size if stages else None,
+        upcoming=[] if _stands(summary, diagnosis) else upcoming_of(summary),
+        loss=loss,
+        learning_rate=learning_rate,
+        memory=memory_row(summary),
+        earlier=earlier_points(summary),
     )
 
 
@@ -111,26 +120,20 @@ def _epoch(summary: Summary, diagnosis: Diagnosis) -> Epoch | None:
     epoch = summary.pace.epoch
     if epoch is None:
         return None
-    seconds, left = (
-        _in_the_long_run(summary, each) for each in (epoch.seconds, epoch.seconds_left)
-    )
-    return replace(
-        epoch, seconds=seconds, seconds_left=None if diagnosis.verdict in HANGS else left
-    )
+    left = None if _stands(summary, diagnosis) else in_the_long_run(summary, epoch.seconds_left)
+    return replace(epoch, seconds=in_the_long_run(summary, epoch.seconds), seconds_left=left)
 
 
 def _run(summary: Summary, diagnosis: Diagnosis) -> Run | None:
-    run = summary.pace.run
-    if run is None:
-        return None
-    left = None if diagnosis.verdict in HANGS else _in_the_long_run(summary, run.seconds_left)
-    return replace(run, seconds_left=left)
+    left = None if _stands(summary, diagnosis) else run_seconds_left(summary)
+    allowed = None if summary.ticks[-1].ended else seconds_allowed(summary)
+    run = replace(summary.pace.run or Run(), seconds_left=left, seconds_allowed=allowed)
+    return None if run == Run() else run
 
 
-def _in_the_long_run(summary: Summary, seconds: float | None) -> float | None:
-    """Rare pauses count at their cost in the long run, whether or not the window holds one."""
-    steps, rate = summary.pace.steps, summary.ledger.rate
-    return round(seconds * steps.per_second / rate, 3) if seconds and steps and rate else seconds
+def _stands(summary: Summary, diagnosis: Diagnosis) -> bool:
+    """A job that hangs or has ended has no time left, and nothing to come."""
+    return diagnosis.verdict in HANGS or summary.ticks[-1].ended
 
 
 def _events(summary: Summary) -> list[Event]:

@@ -47,6 +47,8 @@ class Run(Struct, frozen=True):
     update: int | None = None
     updates: int | None = None
     seconds_left: float | None = None
+    seconds_allowed: float | None = None
+    """What is left of the scheduler's limit."""
 
 
 class ValidationPass(Struct, frozen=True):

@@ -7,6 +7,7 @@ from msgspec import UNSET, Struct, UnsetType, field
 from trainmon.schema.detail import DiskRow, Excerpt, MountRow, Stacks, System
 from trainmon.schema.gpu_rows import GpuLinkRow, GpuRow
 from trainmon.schema.model import Batch, Model, Settings
+from trainmon.schema.outlook import EarlierPoint, LossValue, MemoryRow
 from trainmon.schema.pace import Epoch, Loader, Run, Steps, ValidationPass
 from trainmon.schema.pipeline import Size, Stage
 from trainmon.schema.round import NodeState
@@ -71,7 +72,13 @@ HangKind = Literal[
     "rank_desync",
     "comm_hang",
 ]
-Kind = Literal[LossKind, EventKind, HangKind]
+FailureKind = Literal[
+    "crashed",
+    "diverged",
+    "time_limit",
+    "resource_limit",
+]
+Kind = Literal[FailureKind, LossKind, EventKind, HangKind]
 HANGS: tuple[Kind, ...] = get_args(HangKind)
 Verdict = Kind | Literal["healthy", "starting", "unknown"]
 RankState = Literal["running", "waiting", "silent", "gone"]
@@ -184,6 +191,19 @@ class Event(Struct, frozen=True):
     length_seconds: float
     count: int
     location: Location | None
+    source: Literal["watched", "log"] = "watched"
+
+
+class Upcoming(Struct, frozen=True):
+    """A pause to come."""
+
+    kind: Kind
+    location: Location | None
+    seconds: float
+    """From the window's end."""
+    period_steps: int | None
+    length_seconds: float | None = None
+    """None until one has been seen, or found in the job's records."""
 
 
 Resource = Literal["cpu", "python", "gpu", "workers", "storage", "ranks", "waiting"]
@@ -325,6 +345,8 @@ class Point(Struct, frozen=True):
     momentary_steps_per_second: float | None = None
     phases: dict[Phase, float] | None = None
     stall: Kind | None = None
+    loss: float | None = None
+    learning_rate: float | None = None
 
 
 class Span(Struct, frozen=True):
@@ -404,6 +426,13 @@ class Report(Struct, frozen=True, kw_only=True):
     """The most promising first. They never change the verdict."""
     breakdown: list[Row] | None = None
     """Costliest first. The shares add up to 1."""
+    upcoming: list[Upcoming] = field(default_factory=list)
+    """Soonest first."""
+    loss: LossValue | None = None
+    learning_rate: float | None = None
+    memory: MemoryRow | None = None
+    earlier: list[EarlierPoint] = field(default_factory=list)
+    """The run before watching began, oldest first."""
     damage: list[str] | UnsetType = UNSET
     """Those of the notes that say what a recording lacks. Not in the JSON report."""
     stacks: Stacks | UnsetType = UNSET

@@ -10,10 +10,12 @@ from typing import Literal
 
 from msgspec import Struct
 
+from trainmon.schema.allowance import Allowance
 from trainmon.schema.gpu import Fabric, Gpu, GpuLink
 from trainmon.schema.model_reading import ModelReading
 from trainmon.schema.pipeline import PipelineReading
 from trainmon.schema.progress import Loop, Progress
+from trainmon.schema.records import Records
 from trainmon.schema.samples import GilProfile, Stack, Track
 from trainmon.schema.setup import Setup
 
@@ -322,6 +324,8 @@ class Tick(Struct, frozen=True):
     model: ModelReading | None = None
     pipeline: PipelineReading | None = None
     setup: Setup | None = None
+    records: Records | None = None
+    allowance: Allowance | None = None
 
     @property
     def trainer(self) -> Process | None:

@@ -12,6 +12,7 @@ from trainmon.analysis.ledger.entries import Entry, entry_of
 from trainmon.analysis.stacks.python_work import PythonWork
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.steps.pace import Pace
+from trainmon.analysis.steps.schedules import Schedule
 from trainmon.schema.report import EventKind, Kind
 
 _FEW_STEPS = 0.05  # Of the window. A rate from less of it would rest on a handful of steps.
@@ -72,6 +73,7 @@ def ledger_of(
     usage: Usage | None,
     earlier: Ledger,
     began: float,
+    schedules: Sequence[Schedule],
 ) -> Ledger:
     """`earlier` is the ledger as it was a tick ago, and `began` is when watching did."""
     works = {stack: work for work in python for stack in work.stacks}

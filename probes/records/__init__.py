@@ -1,0 +1,1 @@
+"""Reads the timed records that a job keeps of itself."""

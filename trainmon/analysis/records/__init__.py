@@ -1,0 +1,1 @@
+"""What the job's own records say of the time before watching began."""

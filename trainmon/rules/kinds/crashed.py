@@ -1,0 +1,5 @@
+"""The job crashed."""
+
+from trainmon.rules.rule import Rule
+
+RULE = Rule(title="The job crashed")

@@ -1,0 +1,5 @@
+"""A resource is running out."""
+
+from trainmon.rules.rule import Rule
+
+RULE = Rule(title="A resource is running out")
