@@ -108,6 +108,7 @@ class TrainerProbes:
         return ranked | {
             "exec_time": lambda: self._exec_time,
             "model": lambda: self._model.latest,
+            "learning": lambda: self.progress.learning,
             "records": lambda: self._records.latest,
             "allowance": ask("limits", "limits", lambda: self._allowance.read(self._workers), None),
             "limits": ask("cgroups", "limits", self._limits.read, None),

@@ -5,7 +5,9 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from trainmon.probes.source.guards import Guard, guards_in, path_of
+from trainmon.probes.source.expressions import path_of
+from trainmon.probes.source.guards import Guard, guards_in
+from trainmon.probes.source.losses import LossNames, losses_in
 from trainmon.probes.source.salvage import parse_what_can_be
 from trainmon.probes.source.syncs import dotted
 from trainmon.probes.source.syntax import HELD_OUT
@@ -30,6 +32,7 @@ class Builders:
     imports: set[str] = field(default_factory=set)
     """The packages, and the names that are taken from them."""
     guards: list[Guard] = field(default_factory=list)
+    losses: dict[str, LossNames] = field(default_factory=dict)
 
 
 def read_builders(source: str) -> Builders:
@@ -38,6 +41,7 @@ def read_builders(source: str) -> Builders:
         tree = parse_what_can_be(source)[0]
         _visit(tree, found, "<module>", held_out=False)
         found.guards = list(guards_in(tree))
+        found.losses = losses_in(tree) if "backward" in source else {}
     except (SyntaxError, ValueError, RecursionError):
         return Builders()
     return found

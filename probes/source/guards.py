@@ -1,83 +1,88 @@
-"""Finds the tests that make code run only now and then, such as `if step % 500 == 0`."""
+"""Finds the code that runs only now and then: under `if step % 500 == 0`, or between epochs."""
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
-class Guard(NamedTuple):
-    """Its body runs when `counter % every == remainder`."""
+class Modulo(NamedTuple):
+    """It holds when `counter % every == remainder`."""
 
-    line: int
-    function: str
-    span: range
-    """The lines of its function."""
-    body: list[ast.stmt]
     counter: ast.expr
     every: ast.expr
     remainder: ast.expr
     runs_on: bool = False
+    """The counter is known not to start again in each epoch."""
 
-    @property
-    def lines(self) -> tuple[int, int]:
-        return self.body[0].lineno, self.body[-1].end_lineno or self.body[-1].lineno
+
+class Place(NamedTuple):
+    function: str
+    span: range
+    """The lines of its function."""
+    loop: int | None = None
+    """The line of the innermost loop around it there."""
+    conditions: tuple[ast.expr, ...] = ()
+    """What must be true to get there."""
+
+
+class Guard(NamedTuple):
+    """A test by a modulo with what it guards or, without one, a loop with its body."""
+
+    line: int
+    place: Place
+    body: list[ast.stmt]
+    modulo: Modulo | None
 
 
 def guards_in(tree: ast.Module) -> Iterator[Guard]:
     last = (tree.body[-1].end_lineno or 0) if tree.body else 0
-    return _in_block(tree.body, "<module>", range(last + 1))
+    return _in_block(tree.body, Place("<module>", range(last + 1)))
 
 
-def path_of(node: ast.expr) -> str:
-    """`a.b.c`, also for `a["b"].c`, or nothing for any other expression."""
-    match node:
-        case ast.Name(name):
-            return name
-        case ast.Attribute(owner, name) | ast.Subscript(owner, ast.Constant(value=str(name))):
-            return (start := path_of(owner)) and f"{start}.{name}"
-    return ""
+def lines_of(block: list[ast.stmt]) -> tuple[int, int]:
+    """The first and the last."""
+    return block[0].lineno, block[-1].end_lineno or block[-1].lineno
 
 
-def value_of(node: ast.expr, number: Callable[[str], int | None]) -> int | None:
-    """Works out a sum or product of constants and variables, whose values `number` reads."""
-    match node:
-        case ast.Constant(value=int(value)):
-            return value
-        case ast.BinOp(left, operator, right):
-            first, second = value_of(left, number), value_of(right, number)
-            if first is None or second is None:
-                return None
-            results = {ast.Add: first + second, ast.Sub: first - second, ast.Mult: first * second}
-            results |= {ast.FloorDiv: first // second} if second else {}
-            return next(
-                (each for kind, each in results.items() if isinstance(operator, kind)), None
-            )
-    return number(path) if (path := path_of(node)) else None
+def is_by_modulo(test: ast.expr) -> bool:
+    return any(_modulo_tests(test))
 
 
-def _in_block(block: list[ast.stmt], function: str, span: range) -> Iterator[Guard]:
+def _in_block(block: list[ast.stmt], place: Place) -> Iterator[Guard]:
     for index, statement in enumerate(block):
         if isinstance(statement, _FUNCTIONS):
-            own = range(statement.lineno, (statement.end_lineno or statement.lineno) + 1)
-            for line, parts in _schedules(statement.decorator_list):
-                yield Guard(line, statement.name, own, statement.body, *parts, runs_on=True)
-            yield from _in_block(statement.body, statement.name, own)
-            continue
-        if isinstance(statement, ast.If):
-            leaves = isinstance(statement.body[-1], ast.Continue | ast.Return)
-            for holds, parts in _modulo_tests(statement.test):
-                body = statement.body if holds else block[index + 1 :] if leaves else []
-                if body:
-                    yield Guard(statement.lineno, function, span, body, *parts)
-        for name in ("body", "orelse", "finalbody"):
-            yield from _in_block(getattr(statement, name, []), function, span)
+            first, last = lines_of([statement])
+            own = Place(statement.name, range(first, last + 1))
+            for line, modulo in _schedules(statement.decorator_list):
+                yield Guard(line, own, statement.body, modulo)
+            yield from _in_block(statement.body, own)
+        elif isinstance(statement, ast.For | ast.While):
+            inside = place._replace(loop=statement.lineno)
+            yield Guard(statement.lineno, inside, statement.body, None)
+            yield from _in_block(statement.body, inside)
+        elif isinstance(statement, ast.If):
+            yield from _in_test(statement, block[index + 1 :], place)
+        else:
+            for name in ("body", "finalbody"):
+                yield from _in_block(getattr(statement, name, []), place)
 
 
-def _schedules(
-    decorators: list[ast.expr],
-) -> Iterator[tuple[int, tuple[ast.expr, ast.expr, ast.expr]]]:
+def _in_test(test: ast.If, following: list[ast.stmt], place: Place) -> Iterator[Guard]:
+    holds = place._replace(conditions=(*place.conditions, test.test))
+    fails = place._replace(conditions=(*place.conditions, ast.UnaryOp(ast.Not(), test.test)))
+    leaves = isinstance(test.body[-1], ast.Continue | ast.Return)
+    for is_true, modulo in _modulo_tests(test.test):
+        if is_true:
+            yield Guard(test.lineno, holds, test.body, modulo)
+        elif leaves and following:
+            yield Guard(test.lineno, fails, following, modulo)
+    yield from _in_block(test.body, holds)
+    yield from _in_block(test.orelse, fails)
+
+
+def _schedules(decorators: list[ast.expr]) -> Iterator[tuple[int, Modulo]]:
     """Such as `@trainer.on(Events.ITERATION_COMPLETED(every=500))`."""
     for decorator in decorators:
         match decorator:
@@ -87,18 +92,18 @@ def _schedules(
             ):
                 counted = "epoch" if event.startswith("EPOCH") else "iteration"
                 counter = ast.Attribute(ast.Attribute(engine, "state"), counted)
-                yield decorator.lineno, (counter, every, ast.Constant(0))
+                yield decorator.lineno, Modulo(counter, every, ast.Constant(0), runs_on=True)
 
 
-def _modulo_tests(test: ast.expr) -> Iterator[tuple[bool, tuple[ast.expr, ast.expr, ast.expr]]]:
+def _modulo_tests(test: ast.expr) -> Iterator[tuple[bool, Modulo]]:
     """Each with whether it is true, and not false, when its turn has come."""
     zero = ast.Constant(0)
     match test:
         case ast.BoolOp(values=values):
             yield from (each for value in values for each in _modulo_tests(value))
         case ast.Compare(ast.BinOp(counter, ast.Mod(), every), [ast.Eq() | ast.NotEq()], [rest]):
-            yield isinstance(test.ops[0], ast.Eq), (counter, every, rest)
+            yield isinstance(test.ops[0], ast.Eq), Modulo(counter, every, rest)
         case ast.UnaryOp(ast.Not(), ast.BinOp(counter, ast.Mod(), every)):
-            yield True, (counter, every, zero)
+            yield True, Modulo(counter, every, zero)
         case ast.BinOp(counter, ast.Mod(), every):
-            yield False, (counter, every, zero)
+            yield False, Modulo(counter, every, zero)

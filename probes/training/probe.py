@@ -20,11 +20,13 @@ from trainmon.probes.linux.target import Target
 from trainmon.probes.source.reader import SourceReader
 from trainmon.probes.training.counters import Counters, ThreadLoops
 from trainmon.probes.training.histories import Histories
+from trainmon.probes.training.learning import LossReader
 from trainmon.probes.training.requests import Requests
 from trainmon.probes.training.setups import Moment, SetupReader
 from trainmon.probes.training.tensors import Tensors
 from trainmon.probes.training.thread import TrainingThread
 from trainmon.probes.training.updates import Updates
+from trainmon.schema.learning import Learning
 from trainmon.schema.progress import CounterReading, LoopCounter, Progress
 from trainmon.schema.setup import Setup
 
@@ -34,6 +36,8 @@ _STEADY_FOR = 120.0
 _WARM_UP, _LOOK_AGAIN = 2.0, 2.0
 _SLOWEST_READING = 0.25
 _TRIES = 6
+_LOSS_EVERY = 0.8  # Seconds. A tick holds one reading.
+_WITHOUT_BACKWARD = 2.0  # Seconds. On a GPU, it may be too brief ever to be caught.
 _STILL_FOR = 2.0
 _MOST_THREADS, _MOST_COUNTERS = 3, 16
 _LEARNING = ("torch/autograd/__init__.py", "backward"), ("torch/optim/optimizer.py", "wrapper")
@@ -51,6 +55,7 @@ class ProgressProbe:
         self._collector: queue.SimpleQueue[tuple[float, bool]] = queue.SimpleQueue()
         self._warm = threading.Event()
         self.setup: Setup | None = None
+        self.learning: Learning | None = None
         Repeated("progress", self._poll, stop)
 
     def warm_up(self) -> None:
@@ -101,7 +106,9 @@ class ProgressProbe:
                 return self._rest(time.thread_time() - cpu_time) / 4
             self._readings.put(CounterReading(round((started + now()) / 2, 4), counters))
             self._warm.set()
-            self.setup = self._poller.look_at_setup() or self.setup
+            if moment := self._poller.take_moment():
+                self.learning = self._poller.look_at_learning(moment) or self.learning
+                self.setup = self._poller.setups.look(moment) or self.setup
         return self._rest(time.thread_time() - cpu_time)
 
     def _rest(self, cost: float) -> float:
@@ -131,7 +138,9 @@ class _Poller:
         self._next_check = self._steady_from = 0.0
         self._histories = Histories()
         self._census = Census(self._frames)
-        self._setups = SetupReader(self._frames, tensors, source)
+        self.setups = SetupReader(self._frames, tensors, source)
+        self._losses = LossReader(interpreter.objects, tensors, source)
+        self._learning, self._loss_due = Learning(), now()
         self._moment: Moment | None = None
 
     @property
@@ -181,10 +190,19 @@ class _Poller:
         self._look_for_a_peer(found, next((t for t in threads if t.trains), threads[0]))
         return tuple(found)
 
-    def look_at_setup(self) -> Setup | None:
-        """In the stack of the reading just made, if that trains. None if nothing is new."""
+    def take_moment(self) -> Moment | None:
+        """That of the reading just made, if its stack is in a training loop."""
         moment, self._moment = self._moment, None
-        return self._setups.look(moment) if moment else None
+        return moment
+
+    def look_at_learning(self, moment: Moment) -> Learning | None:
+        """Best in backward: at other times, a validation may have reused the loss's variable."""
+        if now() < self._loss_due + (0.0 if moment.is_learning else _WITHOUT_BACKWARD):
+            return None
+        loss, rate = self._losses.read(moment.stack), self._updates.learning_rate()
+        self._loss_due = now() + _LOSS_EVERY
+        self._learning = Learning(loss or self._learning.loss, rate)
+        return self._learning
 
     def _look_for_a_peer(self, counters: list[LoopCounter], loops: ThreadLoops) -> None:
         steps = [each for each in counters if each.learns or each.loader or not each.file]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,25 +9,24 @@ from msgspec.structs import replace
 from trainmon.frameworks.catalogue import CALLS, OPTIONS, declared_for
 from trainmon.origin import origin_of
 from trainmon.probes.clock import now
-from trainmon.probes.cpython.frames import CodeObject, Frames, Scope
+from trainmon.probes.cpython.frames import Frames, Scope
 from trainmon.probes.cpython.memory import Unreadable
 from trainmon.probes.masking.names import is_harmless_name
-from trainmon.probes.source.guards import Guard, path_of, value_of
 from trainmon.probes.source.reader import SourceReader
 from trainmon.probes.training.construction import Construction
 from trainmon.probes.training.feeds import Feeds
+from trainmon.probes.training.intervals import Intervals
 from trainmon.probes.training.optimizers import FUSABLE
-from trainmon.probes.training.paths import follow, number_at, scalar_at
+from trainmon.probes.training.paths import follow, scalar_at
 from trainmon.probes.training.reach import names_in
 from trainmon.probes.training.roots import CallStack
 from trainmon.probes.training.tensors import Tensors
-from trainmon.schema.samples import Frame, Stack
-from trainmon.schema.setup import Interval, Option, Scalar, Setup
+from trainmon.schema.samples import Stack
+from trainmon.schema.setup import Option, Scalar, Setup
 
 _READ_EVERY = 300.0  # Seconds. Settings seldom change while a job runs.
 _WAITS_FOR_A_STEP = 3.0  # Seconds. On a GPU, backward may be too brief ever to be caught.
-_MOST_INTERVALS = 32
-_RAREST = 10**9  # A larger number is no interval, and might be anything.
+_FIRST_COUNTS, _RAREST_COUNTS = 1.0, 10.0  # Seconds apart. A live window must hold a few.
 
 
 class Moment(NamedTuple):
@@ -47,10 +45,8 @@ class SetupReader:
         self._feeds = Feeds(frames, tensors)
         self._setup = Setup()
         self._construction: Construction | None = None
-        self._intervals: dict[Frame, Interval] = {}
-        self._searched: set[tuple[str, int]] = set()
-        """The functions whose intervals have been read."""
-        self._due = now()
+        self._intervals = Intervals(frames, source, self._option)
+        self._due = self._counts_due = self._began = now()
 
     def look(self, moment: Moment) -> Setup | None:
         """None if nothing is new. Most looks cost a lookup for each of the user's frames."""
@@ -58,7 +54,12 @@ class SetupReader:
         with suppress(Unreadable):
             if now() >= self._due + (0.0 if moment.is_learning else _WAITS_FOR_A_STEP):
                 self._read_all(moment)
-            self._read_intervals(moment.stack)
+        counts = now() >= self._counts_due
+        if self._construction and self._intervals.look(moment.stack, counts):
+            self._setup = replace(self._setup, intervals=self._intervals.latest)
+        if counts:
+            rest = min(_RAREST_COUNTS, max(_FIRST_COUNTS, (now() - self._began) / 3))
+            self._counts_due = now() + rest
         return None if self._setup is before else self._setup
 
     def _read_all(self, moment: Moment) -> None:
@@ -77,7 +78,6 @@ class SetupReader:
             built_at={name: line for name, line in lines.items() if line},
             counts_validations=built.options.counts_validations(),
         )
-        self._searched.clear()
         # A loop that calls `next` may not have shown its loader yet.
         self._due = now() + (_READ_EVERY if moment.is_learning and feed else _READ_EVERY / 10)
 
@@ -90,31 +90,6 @@ class SetupReader:
                         at = follow(self._objects, Scope(self._objects, address, code), path)
                         yield name, scalar_at(self._objects, at)
                         found.add(name)
-
-    def _read_intervals(self, stack: CallStack) -> None:
-        """A callback's are read when a stack first passes through it."""
-        for address, code in stack if self._construction else ():
-            key = code.file, code.first_line
-            if key not in self._searched and origin_of(code.file) == "user":
-                scope = Scope(self._objects, address, code)
-                for guard in self._guards_of(code, scope.line):
-                    self._add(scope, guard)
-                self._searched.add(key)
-
-    def _guards_of(self, code: CodeObject, line: int) -> Iterator[Guard]:
-        guards = self._source.builders(code.file).guards
-        return (each for each in guards if each.function == code.name and line in each.span)
-
-    def _add(self, scope: Scope, guard: Guard) -> None:
-        number = partial(number_at, self._objects, scope)
-        every, count = value_of(guard.every, number), value_of(guard.counter, number)
-        at = Frame(scope.code.file, guard.line, scope.code.qualified_name)
-        has_room = at in self._intervals or len(self._intervals) < _MOST_INTERVALS
-        if every and 0 < every < _RAREST and has_room:
-            count = count if count is not None and 0 <= count < _RAREST else None
-            option = self._option(path_of(guard.every), every)
-            self._intervals[at] = Interval(at, guard.lines, every, option, count, guard.runs_on)
-            self._setup = replace(self._setup, intervals=tuple(self._intervals.values()))
 
     def _option(self, path: str, value: int) -> Option | None:
         """Failing a flag or a key, the variable itself."""

@@ -1,6 +1,7 @@
 """Finds the job's optimizers, and reads how many updates each has made."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from trainmon.probes.clock import now
 from trainmon.probes.cpython.frames import CodeObject, Scope
 from trainmon.probes.cpython.memory import Unreadable
 from trainmon.probes.cpython.objects import Objects
+from trainmon.probes.training.learning import scalar_in
 from trainmon.probes.training.tensors import Tensors
 from trainmon.schema.progress import LoopCounter, UpdateSource
 
@@ -67,6 +69,18 @@ class Updates:
                         each.placed_until = 0.0
                     name = each.place[0]
                     yield LoopCounter("", "", name, count, kind="optimizer", data=each.serial)
+
+    def learning_rate(self) -> float | None:
+        """That of the first optimizer's first group."""
+        objects = self._objects
+        for address in list(self._found)[:1]:
+            with suppress(Unreadable):
+                for group in objects.items(objects.attribute(address, "param_groups"), 1):
+                    rate = scalar_in(objects, self._tensors, objects.item(group, "lr"))
+                    return (
+                        float(f"{rate:.4g}") if rate is not None and math.isfinite(rate) else None
+                    )
+        return None
 
     def _variables(self, frames: _Stack) -> Iterator[int]:
         modules: dict[int, None] = {}

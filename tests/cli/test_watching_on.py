@@ -4,30 +4,13 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support import ticks as t
+from tests.support.replayed import Replayed
 from trainmon.cli.snapshot import until_it_can_judge
 from trainmon.schema.pace import Loader
 from trainmon.schema.progress import CounterReading, LoopCounter, Progress
 from trainmon.session.watch import Watch
 
 BATCHES = LoopCounter("/work/run.py", "fit", "", 0, 10, "iterator", loader=Loader(8), learns=True)
-
-
-class Replayed:
-    def __init__(self, ticks):
-        self.ticks, self.time, self.refreshed, self.stopped = ticks, 0.0, [], False
-
-    def __iter__(self):
-        for tick in self.ticks:
-            self.time = tick.time
-            yield tick
-            if self.stopped:
-                return
-
-    def refresh(self):
-        self.refreshed.append(self.time)
-
-    def stop(self):
-        self.stopped = True
 
 
 def watched(counter):

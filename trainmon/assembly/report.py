@@ -8,6 +8,7 @@ from trainmon.analysis.gpu.topology import link_rows
 from trainmon.analysis.host.cpu import own_cpu
 from trainmon.analysis.host.traffic import disks_of, traffic_of
 from trainmon.analysis.host.usage import ratio
+from trainmon.analysis.learning import learning_of
 from trainmon.analysis.ledger.bookings import total
 from trainmon.analysis.outlook import in_the_long_run, run_seconds_left, upcoming_of
 from trainmon.analysis.stacks.profile import Hot, hot_lines
@@ -21,7 +22,9 @@ from trainmon.assembly.source_notes import source_notes
 from trainmon.rules.catalogue import RULES
 from trainmon.rules.opportunities import opportunities_of
 from trainmon.rules.recurring import lines_of
+from trainmon.rules.unchecked import not_measured
 from trainmon.rules.verdict import Diagnosis
+from trainmon.schema.outlook import LossValue
 from trainmon.schema.pace import Epoch, Run, Steps
 from trainmon.schema.report import (
     HANGS,
@@ -47,7 +50,7 @@ _WORTH_A_NOTE = 3.0
 def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Report:
     trainer, last = summary.trainer, summary.ticks[-1]
     samples = trainer.reads if trainer else None
-    loss, learning_rate = logged_learning(summary)
+    loss, learning_rate = _learning(summary)
     return Report(
         verdict=diagnosis.verdict,
         summary=diagnosis.summary,
@@ -61,7 +64,7 @@ def assemble(summary: Summary, diagnosis: Diagnosis, history: list[Point]) -> Re
         breakdown=breakdown_of(summary, diagnosis.findings),
         events=with_logged_events(summary, _events(summary)),
         missing=_missing(summary),
-        notes=_notes(summary),
+        notes=_notes(summary) + _not_measured(summary, diagnosis),
         job=last.job,
         window=Window(
             end=timestamp(last.wall_time),
@@ -131,6 +134,14 @@ def _run(summary: Summary, diagnosis: Diagnosis) -> Run | None:
     return None if run == Run() else run
 
 
+def _learning(summary: Summary) -> tuple[LossValue | None, float | None]:
+    """The job's log has the loss as its owner knows it, but it may hide NaN."""
+    read, (loss, rate) = learning_of(summary), logged_learning(summary)
+    if read.loss and (loss is None or read.loss.is_named or read.loss.value is None):
+        loss = LossValue(read.loss.name, read.loss.value, finite=read.loss.value is not None)
+    return loss, rate if read.learning_rate is None else read.learning_rate
+
+
 def _stands(summary: Summary, diagnosis: Diagnosis) -> bool:
     """A job that hangs or has ended has no time left, and nothing to come."""
     return diagnosis.verdict in HANGS or summary.ticks[-1].ended
@@ -183,6 +194,12 @@ def _notes(summary: Summary) -> list[str]:
             "but it has a CUDA context and no other GPU fits."
         )
     return notes
+
+
+def _not_measured(summary: Summary, diagnosis: Diagnosis) -> list[str]:
+    """A healthy verdict says it itself."""
+    is_said = diagnosis.verdict == "healthy" or _stands(summary, diagnosis)
+    return [] if is_said else list(filter(None, [not_measured(summary)]))
 
 
 def _hot(process: Literal["trainer", "worker"], lines: list[Hot]) -> list[HotLine]:

@@ -111,7 +111,9 @@ def _interval_around(summary: Summary, entry: Entry) -> Interval | None:
     def share(interval: Interval) -> float:
         return total(each for each in entry.bookings if interval.guards(each.stack))
 
-    around = [each for each in summary.setup.intervals if share(each) > entry.cost / 2]
+    around = [
+        each for each in summary.setup.intervals if each.tests and share(each) > entry.cost / 2
+    ]
     return min(around, key=lambda each: each.lines[1] - each.lines[0], default=None)
 
 

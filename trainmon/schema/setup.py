@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from trainmon.schema.samples import Frame, Stack
 
+PauseKind = Literal["validation", "checkpoint", "logging"]
 Scalar = bool | int | float | str | None
 FeedTrait = Literal[
     "stream",
@@ -58,7 +59,7 @@ class Feed(Struct, frozen=True, omit_defaults=True):
 
 
 class Interval(Struct, frozen=True, omit_defaults=True):
-    """A test such as `if step % 500 == 0`, with the values that it had."""
+    """A test such as `if step % 500 == 0`, or the code between two epochs."""
 
     at: Frame
     lines: tuple[int, int]
@@ -70,6 +71,17 @@ class Interval(Struct, frozen=True, omit_defaults=True):
     """What it divides."""
     runs_on: bool = False
     """The counter is known not to start again in each epoch."""
+    turns: int | None = None
+    """The counts that must pass, after the one under way, until it runs. None if that is unknown,
+    or if another of its conditions is false."""
+    time: float | None = None
+    """When those two were read."""
+    does: tuple[PauseKind, ...] = ()
+    """What its source shows that it surely does."""
+    in_outer_loop: bool = False
+    """Its loop holds another that trains, as an epoch's does."""
+    tests: bool = True
+    """False for code that runs after each turn of that loop, with no test."""
 
     def guards(self, stack: Stack) -> bool:
         first, last = self.lines

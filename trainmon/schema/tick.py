@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from trainmon.schema.allowance import Allowance
 from trainmon.schema.gpu import Fabric, Gpu, GpuLink
+from trainmon.schema.learning import Learning
 from trainmon.schema.model_reading import ModelReading
 from trainmon.schema.pipeline import PipelineReading
 from trainmon.schema.progress import Loop, Progress
@@ -326,6 +327,7 @@ class Tick(Struct, frozen=True):
     setup: Setup | None = None
     records: Records | None = None
     allowance: Allowance | None = None
+    learning: Learning | None = None
 
     @property
     def trainer(self) -> Process | None:

@@ -11,10 +11,10 @@ from trainmon.analysis.summary import Summary
 from trainmon.assembly.details import stacks_of, with_source
 from trainmon.assembly.report import assemble
 from trainmon.rules.team_verdict import diagnose_team
-from trainmon.rules.unchecked import awaited_epoch_end
+from trainmon.rules.unchecked import awaited
 from trainmon.rules.verdict import Diagnosis
 from trainmon.schema.loss import Loss
-from trainmon.schema.report import Report
+from trainmon.schema.report import HANGS, Report
 from trainmon.schema.round import Round, TickOrRound
 from trainmon.session.history import History
 from trainmon.session.job_report import summary_of_nothing, team_report, without_ranks
@@ -76,9 +76,11 @@ class Watch:
     def lacks_evidence(self) -> str | None:
         """Why it cannot be judged yet, if more time would help."""
         summary, diagnosis = self._diagnose()
-        if diagnosis.verdict == "healthy":
-            return awaited_epoch_end(summary)
-        return diagnosis.summary if diagnosis.needs_longer else None
+        if diagnosis.needs_longer:
+            return diagnosis.summary
+        if diagnosis.verdict in (*HANGS, "diverged", "starting"):
+            return None
+        return awaited(summary, is_healthy=diagnosis.verdict == "healthy")
 
     @property
     def losses(self) -> list[Loss]:

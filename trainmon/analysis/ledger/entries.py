@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import median_low
 
@@ -16,6 +16,7 @@ _FREQUENT = 8  # With as many in the window, the part of one at either end bends
 _DISTINCT_READS = 3  # Fewer in a row come by chance, also of code that runs in every step.
 _FAR_LONGER = 16  # Times the median episode. A busy host stretches the same work by less.
 _OVERDUE = 2.0  # Periods, after which a pause that has not come again is taken to be over.
+_FIRST_TIME = 0.2  # Of a pause's length, by which one occurrence may differ from the usual.
 _SURELY_SEEN = 6  # Reads expected in it. All of them miss it once in 400 times.
 
 
@@ -41,6 +42,10 @@ class Entry:
     @property
     def length(self) -> float | None:
         return self.period and self.cost * self.period
+
+    def is_whole(self, now: float) -> bool:
+        """Its latest episode was seen from its start to its end."""
+        return not self.episodes[-1].cut and self.episodes[-1].end < now
 
     def outlasts(self, window: float) -> bool:
         """Its period is so long that a window of this length says little of its cost."""
@@ -82,6 +87,24 @@ def entry_of(
     scaled = [each._replace(share=each.share * cost / total(bookings)) for each in bookings]
     recurs = _recurs(pauses or seen, trainer, count)
     return Entry(tuple(pauses or seen), share, cost, margin, recurs, period, scaled)
+
+
+def with_period(entry: Entry, between: float, trainer: TrainerTime) -> Entry | None:
+    """For a pause that was seen once, and comes again after `between` seconds of steps.
+
+    None if it has not come again when it should have.
+    """
+    # A stray sample can split one pause in two.
+    length = sum(each.seconds for each in entry.episodes)
+    period = between + length
+    is_timed = sum(each.reads for each in entry.episodes) >= _DISTINCT_READS
+    if not is_timed or trainer.timeline[-1].end - entry.episodes[-1].end > _OVERDUE * period:
+        return None
+    cost = length / period
+    # The first may be slower than the rest, as it fills caches.
+    margin = _FIRST_TIME * cost * (1 - cost) + 2 * trainer.spacing / period
+    bookings = [each._replace(share=each.share * cost / entry.cost) for each in entry.bookings]
+    return replace(entry, cost=cost, margin=margin, recurs=True, period=period, bookings=bookings)
 
 
 def _is_over(pauses: Sequence[Episode], period: float, trainer: TrainerTime) -> bool:

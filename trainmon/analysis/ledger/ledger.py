@@ -8,7 +8,7 @@ from typing import get_args
 from trainmon.analysis.host.usage import Usage
 from trainmon.analysis.ledger.accounts import Account, Sampled
 from trainmon.analysis.ledger.bookings import Booking, bookings_of, doing_in, total
-from trainmon.analysis.ledger.entries import Entry, entry_of
+from trainmon.analysis.ledger.entries import Entry, entry_of, with_period
 from trainmon.analysis.stacks.python_work import PythonWork
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.steps.pace import Pace
@@ -89,6 +89,7 @@ def ledger_of(
         entry = entry_of(episodes, bookings, before, trainer, count, began)
         if entry and entry.cost > 0:
             entries[account] = entry
+    entries |= _by_their_schedules(entries, schedules, earlier, trainer, pace)
     opened, now = trainer.timeline[0].start, trainer.timeline[-1].end
     rare = {a: each for a, each in entries.items() if each.outlasts(now - opened)}
     beyond_the_usual = (each.share for each in entries.values() if each.share > 2 * each.cost)
@@ -106,3 +107,32 @@ def ledger_of(
         unsampled=trainer.unsampled(opened, now) / (now - opened),
         is_paused=is_paused,
     )
+
+
+def is_scheduled_by(account: Account, entry: Entry, schedule: Schedule) -> bool:
+    covered = total(each for each in entry.bookings if schedule.covers(account.kind, each.stack))
+    return covered > entry.cost / 2
+
+
+def _by_their_schedules(
+    entries: Mapping[Account, Entry],
+    schedules: Sequence[Schedule],
+    earlier: Ledger,
+    trainer: TrainerTime,
+    pace: Pace,
+) -> dict[Account, Entry]:
+    """A pause whose period is known need be seen only once."""
+    once = {
+        a: e for a, e in entries.items() if not e.recurs and e.is_whole(trainer.timeline[-1].end)
+    }
+    stepping = 1 - sum(each.share for each in entries.values() if not each.recurs)
+    rate = pace.steps.per_second / stepping if pace.steps and stepping >= _FEW_STEPS else None
+    found = {}
+    for account, entry in once.items():
+        periods = [each.period_steps for each in schedules if is_scheduled_by(account, entry, each)]
+        before = earlier.entries.get(account)
+        if periods and rate:
+            found[account] = with_period(entry, max(periods) / rate, trainer)
+        elif not rate and before and before.period and before.length:  # It shows no steps now.
+            found[account] = with_period(entry, before.period - before.length, trainer)
+    return {account: entry for account, entry in found.items() if entry}
