@@ -4,9 +4,12 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support import ticks as t
+from tests.support.insides import LIGHTNING, TRANSFORMERS, under
 from tests.support.replayed import Replayed
 from trainmon.cli.snapshot import until_it_can_judge
 from trainmon.schema.learning import Learning, LossReading
+from trainmon.schema.pace import Loader
+from trainmon.schema.progress import CounterReading, LoopCounter, Progress
 from trainmon.schema.samples import Frame
 from trainmon.schema.setup import Interval, Setup
 from trainmon.session.watch import Watch
@@ -103,3 +106,36 @@ def test_a_loss_that_stays_not_finite_has_diverged():
 def test_a_few_skipped_steps_are_no_divergence(since, until, warns):
     report = t.report_of(with_loss(since, until))
     assert (report.verdict, "not finite" in report.summary) == ("healthy", warns)
+
+
+BY_EPOCH = {"val_check_batch": 500, "epoch_batches": 500, "validation_batches": 9}
+
+
+@pytest.mark.parametrize(
+    ("trainer", "options", "period", "left"),
+    [
+        (TRANSFORMERS, {"eval_strategy": "steps", "eval_steps": 400}, 400, 250),
+        (TRANSFORMERS, {"eval_strategy": "epoch", "eval_steps": 400}, 500, 450),
+        (TRANSFORMERS, {"eval_strategy": "no", "eval_steps": 400}, None, None),
+        (LIGHTNING, BY_EPOCH | {"check_val_every_n_epoch": 3}, 1500, 950),
+        (LIGHTNING, BY_EPOCH | {"check_val_every_n_epoch": 1, "val_check_batch": 200}, 250, 150),
+        (LIGHTNING, BY_EPOCH | {"check_val_every_n_epoch": None, "val_check_batch": 200}, 200, 50),
+        (LIGHTNING, {"check_val_every_n_epoch": 1, "val_check_batch": 200}, None, None),
+    ],
+)
+def test_a_frameworks_settings_give_its_next_validation(trainer, options, period, left):
+    def progress(time):
+        step = int(t.STEP_RATE * time)
+        counters = (
+            LoopCounter(
+                "/work/run.py", "fit", "", step, 10, "iterator", 500, None, Loader(8), 1, True
+            ),
+            LoopCounter("", "", "trainer", 2, kind="epochs", length=9),
+            LoopCounter("", "", "trainer", 500 + step, kind="optimizer", length=4500),
+        )
+        return Progress((CounterReading(time, counters),))
+
+    ticks = t.job(under(trainer, t.COMPUTING), setup=Setup(options))
+    upcoming = t.report_of([replace(e, progress=progress(e.time)) for e in ticks]).upcoming
+    expected = [(period, pytest.approx(left / t.STEP_RATE, abs=0.5))] if period else []
+    assert [(each.period_steps, each.seconds) for each in upcoming] == expected

@@ -49,6 +49,15 @@ def plateau_price(times: int) -> str:
     return f"The scheduler counts validations, and so reacts {times} times later."
 
 
+class Cadence(NamedTuple):
+    """How often a framework pauses, by its settings."""
+
+    every: int
+    unit: Literal["updates", "batches", "batches of an epoch", "epochs"]
+    call: str | None = None
+    """As in a `Change`: the class that takes that setting."""
+
+
 class Rarer(NamedTuple):
     """A pause is to come so many `times` less often."""
 
@@ -102,6 +111,10 @@ class Dialect:
 
     def cache(self) -> Change | None:
         """Keeps what loading makes before its first random transform."""
+        return None
+
+    def cadence(self, pause: Pause) -> Cadence | None:
+        """None unless the settings that were read show that the pause will come."""
         return None
 
     def less_often(self, pause: Pause, rarer: Rarer) -> Change | None:

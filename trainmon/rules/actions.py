@@ -80,9 +80,7 @@ def with_option(option: Option, value: int) -> Change:
 
 
 def line_that_builds(summary: Summary, call: str | None) -> Location | None:
-    """`call` may name several classes, with `|` between them, of which the job builds one."""
-    frames = {summary.setup.built_at.get(name) for name in (call or "").split("|")} - {None}
-    frame = frames.pop() if len(frames) == 1 else None
+    frame = summary.setup.line_that_builds(call)
     if call == "DataLoader":
         reading = next((tick.pipeline for tick in reversed(summary.ticks) if tick.pipeline), None)
         frame = reading.loader_built_at if reading else None

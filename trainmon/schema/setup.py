@@ -99,3 +99,8 @@ class Setup(Struct, frozen=True, omit_defaults=True):
     """By class, the one line of the user's that builds an optimizer or a framework's object."""
     counts_validations: str | None = None
     """The name of something that would react later to rarer validations, such as `patience`."""
+
+    def line_that_builds(self, call: str | None) -> Frame | None:
+        """`call` may name several classes, with `|` between them, of which the job builds one."""
+        frames = {self.built_at.get(name) for name in (call or "").split("|")} - {None}
+        return frames.pop() if len(frames) == 1 else None

@@ -8,12 +8,16 @@ from typing import NamedTuple
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.steps.counters import Count
 from trainmon.analysis.steps.pace import Pace
+from trainmon.frameworks.catalogue import trainer_of
+from trainmon.frameworks.dialect import Cadence, Pause
+from trainmon.schema.pace import Run
 from trainmon.schema.report import Kind
 from trainmon.schema.samples import Frame, Stack
 from trainmon.schema.setup import Interval
 from trainmon.schema.tick import Tick
 
 _FEWEST_COUNTS = 3  # With fewer, a count's steps are not known to within a half.
+_BY_SETTINGS: tuple[Pause, ...] = ("validation", "checkpoint")  # Their logging is no pause.
 _NEARLY = 0.3  # Two counters are read at different moments, so their ratio is that rough.
 
 
@@ -40,7 +44,35 @@ def schedules_of(ticks: Sequence[Tick], trainer: TrainerTime, pace: Pace) -> lis
             known = readings.setdefault((each.at, each.does), [])
             known += [each] if each not in known[-1:] else []
     found = [s for each in readings.values() for s in _of_interval(each, pace, pace.count)]
-    return [*found, *_restarts(ticks, pace)]
+    return [*found, *_of_the_framework(ticks, trainer, pace), *_restarts(ticks, pace)]
+
+
+def _of_the_framework(
+    ticks: Sequence[Tick], trainer: TrainerTime, pace: Pace
+) -> Iterator[Schedule]:
+    setup = next((tick.setup for tick in reversed(ticks) if tick.setup), None)
+    if setup is None or (framework := trainer_of(trainer.shares)) is None:
+        return
+    dialect = framework.dialect(setup.options, trainer.shares, on_gpu=False)
+    for pause in _BY_SETTINGS:
+        if (cadence := dialect.cadence(pause)) and (timing := _by_cadence(cadence, pace)):
+            yield Schedule(pause, setup.line_that_builds(cadence.call), *timing)
+
+
+def _by_cadence(cadence: Cadence, pace: Pace) -> tuple[int, float] | None:
+    """Its period and what is left of that, in steps."""
+    run, epoch, every = pace.run or Run(), pace.epoch, cadence.every
+    if cadence.unit == "updates":
+        batches = (pace.steps and pace.steps.accumulation) or 1
+        left = None if run.update is None else every - run.update % every
+        return None if left is None else (every * batches, left * batches)
+    if epoch is None or epoch.step is None:
+        return None
+    if cadence.unit == "batches of an epoch":
+        return _within_epochs(every, every - epoch.step % every, epoch.step, epoch.steps)
+    period = every * epoch.steps if cadence.unit == "epochs" else every
+    done = ((run.epoch or 1) - 1) * epoch.steps + epoch.step
+    return period, period - done % period
 
 
 def _of_interval(readings: list[Interval], pace: Pace, count: Count) -> Iterator[Schedule]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from trainmon.frameworks.counting import LoopObject, RunCount
-from trainmon.frameworks.dialect import Change, Dialect, Half, Pause, Rarer
+from trainmon.frameworks.dialect import Cadence, Change, Dialect, Half, Pause, Rarer
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.pattern import Pattern
 from trainmon.schema.report import Value
@@ -40,6 +40,10 @@ class LearnerDialect(Dialect):
         if repeats or next(iter(arguments)) not in heeded:
             return None
         return Change(heeded, "|".join(_BUILDERS))
+
+    def cadence(self, pause: Pause) -> Cadence | None:
+        every = self.number("every_epoch") if pause == "checkpoint" else None
+        return Cadence(every, "epochs", "SaveModelCallback") if every else None
 
     def less_often(self, pause: Pause, rarer: Rarer) -> Change | None:
         if pause == "validation":

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from trainmon.frameworks.counting import LoopObject, RunCount
 from trainmon.frameworks.dialect import (
+    Cadence,
     Change,
     Dialect,
     Half,
@@ -27,6 +28,7 @@ _ARRAY_ADAPTER = Pattern(
 """Keras builds these loaders itself, and has no setting for their workers."""
 _OPTIONS = {
     "validation_freq": "validation_freq",
+    "validation_data": "validation_data",
     "steps_per_epoch": "epoch_iterator.steps_per_epoch",
     "epoch_batches": "epoch_iterator._num_batches",
     "save_freq": "callbacks.callbacks[ModelCheckpoint].save_freq",
@@ -61,6 +63,14 @@ class KerasDialect(Dialect):
         if self.runs(_ARRAY_ADAPTER):
             return range(0)
         return counts[1:] if self.runs(_PY_DATASET) else counts
+
+    def cadence(self, pause: Pause) -> Cadence | None:
+        if pause == "validation":
+            epochs = self.number("validation_freq")
+            has_data = "validation_data" not in self.options  # Only None can be read of it.
+            return Cadence(epochs, "epochs") if epochs and has_data else None
+        saves = self.options.get("save_freq") == "epoch" and not self.options.get("save_best_only")
+        return Cadence(1, "epochs") if saves else None
 
     def less_often(self, pause: Pause, rarer: Rarer) -> Change | None:
         """Where its metric is missing, `save_best_only` saves anyway, and over the best model."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from trainmon.frameworks.counting import LoopObject, RunCount
 from trainmon.frameworks.dialect import (
+    Cadence,
     Change,
     Dialect,
     Half,
@@ -38,7 +39,10 @@ _OPTIONS = {
         "every_n_epochs": "callbacks[ModelCheckpoint]._every_n_epochs",
         "plateau": "_accelerator_connector.strategy.lr_scheduler_configs[0].reduce_on_plateau",
     }.items()
-} | {"epoch_batches": "self.max_batches"}
+} | {
+    "epoch_batches": "self.max_batches",
+    "validation_batches": "self.epoch_loop.val_loop._max_batches[0]",
+}
 _NEW_STATE_KEY = "On resuming, the callback forgets its best models, as its interval is in its key."
 
 
@@ -46,6 +50,19 @@ class LightningDialect(Dialect):
     @property
     def reacts_to_validation(self) -> bool:
         return "patience" in self.options or bool(self.options.get("plateau"))
+
+    def cadence(self, pause: Pause) -> Cadence | None:
+        if pause == "checkpoint" and (steps := self.number("every_n_train_steps")):
+            return Cadence(steps, "updates", "ModelCheckpoint")
+        if pause != "validation" or not self.options.get("validation_batches"):
+            return None
+        batches, epochs = self.number("val_check_batch"), self.number("check_val_every_n_epoch")
+        if epochs and batches in (None, self.number("epoch_batches")):
+            is_by_time = "val_check_batch" in self.options and batches is None
+            return None if is_by_time else Cadence(epochs, "epochs", "Trainer")
+        if not batches or (epochs or 1) > 1:
+            return None
+        return Cadence(batches, "batches of an epoch" if epochs else "batches", "Trainer")
 
     def less_often(self, pause: Pause, rarer: Rarer) -> Change | None:
         if pause == "validation":

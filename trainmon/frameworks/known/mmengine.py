@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from trainmon.frameworks.counting import RunCount
 from trainmon.frameworks.dialect import (
+    Cadence,
     Change,
     Dialect,
     Half,
@@ -21,6 +22,8 @@ _OPTIONS = {
     "val_interval_changes_at": "self.dynamic_milestones[1]",
     "checkpoint_interval": "self._runner._hooks[CheckpointHook].interval",
     "logger_interval": "self._runner._hooks[LoggerHook].interval",
+    "saves_by_epoch": "self._runner._hooks[CheckpointHook].by_epoch",
+    "val_loop": "self._runner._val_loop",
     "max_iters": "self._max_iters",
     "max_epochs": "self._max_epochs",
     "patience": "self._runner._hooks[EarlyStoppingHook].patience",
@@ -39,6 +42,15 @@ class RunnerDialect(Dialect):
     @property
     def reacts_to_validation(self) -> bool:
         return "patience" in self.options or "plateau" in self.options
+
+    def cadence(self, pause: Pause) -> Cadence | None:
+        every = self.number(_SETTINGS[pause][0])
+        by_epoch = (self.number("max_epochs") or 1) > 1
+        if pause == "checkpoint":
+            by_epoch = bool(self.options.get("saves_by_epoch"))
+        elif "val_loop" in self.options:  # Only None can be read of it.
+            return None
+        return Cadence(every, "epochs" if by_epoch else "batches") if every and every > 0 else None
 
     def less_often(self, pause: Pause, rarer: Rarer) -> Change | None:
         """Each interval counts epochs or iterations, as its loop or hook does."""

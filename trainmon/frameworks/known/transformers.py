@@ -7,6 +7,7 @@ from dataclasses import replace
 from trainmon.frameworks.counting import RunCount
 from trainmon.frameworks.dialect import (
     FUSED,
+    Cadence,
     Change,
     Dialect,
     Half,
@@ -65,6 +66,13 @@ class TrainerDialect(Dialect):
         always = {f"dataloader_{name}" for name in _ALWAYS_THERE}
         taken = {name: value for name, value in named.items() if name in {*always, *self.options}}
         return Change(taken, _CALL) if next(iter(named)) in taken else None
+
+    def cadence(self, pause: Pause) -> Cadence | None:
+        prefix = _PREFIXES[pause]
+        strategy, steps = self.options.get(f"{prefix}_strategy"), self.number(f"{prefix}_steps")
+        if strategy == "steps" and steps:
+            return Cadence(steps, "updates", _CALL)
+        return Cadence(1, "epochs", _CALL) if strategy == "epoch" else None
 
     def less_often(self, pause: Pause, rarer: Rarer) -> Change | None:
         prefix = _PREFIXES[pause]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from trainmon.frameworks.counting import RunCount
-from trainmon.frameworks.dialect import Change, Dialect, Half
+from trainmon.frameworks.dialect import Cadence, Change, Dialect, Half, Pause
 from trainmon.frameworks.framework import Framework
 from trainmon.frameworks.insides import LoadingFrames
 from trainmon.frameworks.pattern import Pattern
@@ -16,6 +16,10 @@ class YoloDialect(Dialect):
     @property
     def caches_only_files(self) -> bool:
         return True
+
+    def cadence(self, pause: Pause) -> Cadence | None:
+        switch = "val" if pause == "validation" else "save"
+        return Cadence(1, "epochs") if self.options.get(switch) else None
 
     def loader(self, arguments: Mapping[str, Value]) -> Change | None:
         return Change({"workers": arguments["num_workers"]}) if "num_workers" in arguments else None
@@ -83,6 +87,11 @@ FRAMEWORK = Framework(
     dialect=YoloDialect,
     setting_names=("workers",),
     options={
-        "ultralytics/engine/trainer.py": {"cache": "self.args.cache", "task": "self.args.task"}
+        "ultralytics/engine/trainer.py": {
+            "cache": "self.args.cache",
+            "task": "self.args.task",
+            "val": "self.args.val",
+            "save": "self.args.save",
+        }
     },
 )
