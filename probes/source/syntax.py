@@ -16,6 +16,7 @@ from trainmon.probes.source.calls import (
     steps_an_environment,
 )
 from trainmon.probes.source.flow import Flows, flows_in
+from trainmon.probes.source.keeping import keepings_in
 from trainmon.probes.source.rollouts import Rollout, rollout_of
 from trainmon.probes.source.salvage import parse_what_can_be
 from trainmon.probes.source.syncs import captures_a_step, dotted
@@ -98,6 +99,8 @@ class _Reader:
         self._gradients = True
         self._steps = ("backward", "replay") if replays_steps else ("backward",)
         self._calls: dict[ast.AST, list[ast.Call]] = {}
+        self._outer: tuple[ast.AST, ...] = (tree,)
+        """The function or module that is being visited, and then its open loops."""
 
     def visit(self, node: ast.AST, around: tuple[LoopHeader, ...]) -> None:
         syntax = self.syntax
@@ -113,13 +116,17 @@ class _Reader:
         for line, operation in operations:
             rivals = (syntax.operations.get(line, operation), operation)
             syntax.operations[line] = min(rivals, key=precedence)
-        gradients = self._gradients
+        gradients, outer = self._gradients, self._outer
+        if isinstance(node, _FUNCTIONS):
+            self._outer = (node,)
+        elif isinstance(node, ast.For | ast.While):
+            self._outer = (*outer, node)
         if isinstance(node, (*_FUNCTIONS, ast.With)) and purposes.stops_gradients(node):
             self._gradients = False
         for child in ast.iter_child_nodes(node):
             if not isinstance(child, _LEAVES):
                 self.visit(child, around)
-        self._gradients = gradients
+        self._gradients, self._outer = gradients, outer
 
     def _acts(self, node: ast.AST) -> bool:
         """A recurrent cell has a `step` too, but the gradients flow through what it returns."""
@@ -149,6 +156,7 @@ class _Reader:
             sequential=purposes.is_sequential(node),
             itemwise=not trains and purposes.is_itemwise(node),
             does=purposes.purpose_of(node, self._reached(node, 1), self._gradients, self._acts),
+            keeps=keepings_in(node, self._outer, self._functions) if trains and not nests else (),
         )
         drawn = (c.args[0] for c in self._reached(node) if c.args and dotted(c.func) == "next")
         feeds = tuple(dict.fromkeys(filter(None, map(dotted, drawn))))[:4]

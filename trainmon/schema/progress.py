@@ -16,6 +16,16 @@ UpdateSource = Literal["state", "version", "scheduler", "trainer"]
 a scheduler may count epochs."""
 
 
+class Keeping(Struct, frozen=True):
+    """A line that gathers a tensor with its graph in each turn of a loop."""
+
+    line: int
+    is_sum: bool
+    """As `total += loss`. Otherwise it appends to a list."""
+    emptied: bool
+    """A loop further out starts the sum or the list afresh, as for each epoch."""
+
+
 class Loop(Struct, frozen=True):
     line: int
     tallies: tuple[str, ...] = ()
@@ -36,6 +46,7 @@ class Loop(Struct, frozen=True):
     """Its body makes a batch of one item, as with `unsqueeze(0)`."""
     does: Literal["rollout", "generation", "requests"] | None = None
     """It steps an environment, feeds the model its own choices, or calls a server."""
+    keeps: tuple[Keeping, ...] = ()
 
 
 class LoopCounter(Struct, frozen=True, omit_defaults=True):
