@@ -10,6 +10,9 @@ from trainmon.probes.linux import procfs
 _JOB_GROUP = re.compile(r"^[^:\n]*:[^:\n]*:(.*slurm.*?)/step_[^/\n]+", re.M)
 _STEP_DAEMON = re.compile(r"slurmstepd: \[([0-9]+)\.")
 
+_NUMBER = re.compile(r"([0-9]{1,12})")
+_NUMBERED_GROUP = re.compile(r"/job_([0-9]+)$")
+
 
 class SlurmJob(NamedTuple):
     numbers: frozenset[str]
@@ -42,6 +45,23 @@ class SlurmJob(NamedTuple):
         if len(found) < 2:
             return None
         return found["SLURM_JOB_ID"] in self.numbers and found["SLURMD_NODENAME"] == self.node
+
+
+def job_number(pid: int) -> str | None:
+    """That of the job which a process belongs to, by its variable, its cgroup or its ancestors."""
+    seen: set[int] = set()
+    while pid and pid not in seen:
+        seen.add(pid)
+        variable = (procfs.environment(pid, ("SLURM_JOB_ID",)) or {}).get("SLURM_JOB_ID", "")
+        found = (
+            _NUMBER.fullmatch(variable)
+            or _NUMBERED_GROUP.search(_job_group(pid) or "")
+            or _STEP_DAEMON.match(procfs.arguments(pid)[0])
+        )
+        if found:
+            return found[1]
+        pid = stat.parent if (stat := procfs.stat(pid)) else 0
+    return None
 
 
 def _job_group(pid: int) -> str | None:
