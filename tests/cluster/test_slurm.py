@@ -2,7 +2,9 @@ import json
 import os
 import signal
 import sys
+import time
 
+import psutil
 import pytest
 
 from tests.support.processes import (
@@ -15,6 +17,7 @@ from tests.support.processes import (
     wait_until,
 )
 from tests.support.recordings import report_once
+from trainmon.probes.ranks import time_limit
 from trainmon.replay.files import load_report
 from trainmon.schema.report import HANGS
 from trainmon.sources.routes import Request
@@ -163,3 +166,38 @@ def test_a_job_that_does_not_run_gets_one_error(cluster):
         done = trainmon("attach", "--slurm", job, env=cluster.env)
         assert (done.returncode, done.stderr.count("\n")) == (2, 1)
         assert reason in done.stderr
+
+
+def test_a_run_that_outlasts_its_limit_until_the_advice_is_followed(cluster, submit):
+    command = f"{sys.executable} {script_path('gathering.py')}"
+    job = submit(command, 1, ("--nodelist=n1", "--time=5"))
+    report = snapshot(cluster, job, 10)
+    (finding,) = (each for each in report["findings"] if each["kind"] == "time_limit")
+    assert 0 < report["run"]["seconds_allowed"] < 300
+    cluster.run(*finding["advice"][0].split("`")[1].split())
+    added = 60 * int(finding["actions"][0]["value"])
+    assert added < snapshot(cluster, job, 3)["run"]["seconds_allowed"] < added + 300
+
+
+@pytest.mark.parametrize(("limit", "seconds"), [("0", None), ("90", 5400), ("2-1", 176400)])
+def test_the_limit_of_an_arrays_task_without_its_variables(cluster, monkeypatch, limit, seconds):
+    for name, value in cluster.env.items():
+        monkeypatch.setenv(name, value)
+    began = time.time()
+    job = cluster.submit("srun env -i sleep 612", "--array=1-2", f"--time={limit}")
+    try:
+
+        def tasks():
+            found = psutil.process_iter(["cmdline"])
+            return [each.pid for each in found if each.info["cmdline"] == ["sleep", "612"]]
+
+        wait_until(lambda: len(tasks()) == 2, "the tasks")
+        probes = list(map(time_limit.TimeLimitProbe, tasks()))
+        wait_until(lambda: all(each.read().confirmed for each in probes), "Slurm's answers")
+        limits = [each.read() for each in probes]
+        assert {each.job for each in limits} == set(cluster.run("squeue", "-ho", "%A").split())
+        for each in limits:
+            start = each.ends_at and each.ends_at - seconds
+            assert began - 2 <= start <= time.time() + 2 if seconds else start is None
+    finally:
+        cluster.cancel(job)

@@ -5,7 +5,7 @@ from tests.support import ticks as t
 from tests.support.ticks import job, kinds, live_reports, report_of
 from trainmon.schema.gpu import GpuProcess
 from trainmon.schema.pace import Loader
-from trainmon.schema.progress import CounterReading, LoopCounter, Progress
+from trainmon.schema.progress import CounterReading, Keeping, Loop, LoopCounter, Progress
 from trainmon.schema.tick import Limits
 
 MB, GB = 10**6, 10**9
@@ -107,12 +107,6 @@ def test_a_full_limit_is_reported_beside_a_loss():
     assert report.findings[1].summary == "95% of the job's memory limit is in use."
 
 
-@pytest.mark.parametrize(("workers", "found"), [(2, ["memory_pressure"]), (0, [])])
-def test_a_full_dev_shm_matters_only_to_workers(workers, found):
-    limits = Limits(None, None, 64 * MB, "container", shared_memory_used=62 * MB)
-    assert kinds(report_of(job(t.COMPUTING, workers=workers, limits=limits))) == found
-
-
 @pytest.mark.parametrize(("used", "found"), [(7 * GB, ["memory_pressure"]), (2 * GB, [])])
 def test_faults_count_as_swapping_only_where_memory_is_short(used, found):
     report = report_of(using(lambda _: used, running=0.5, waits={("swap", None): 9}))
@@ -164,3 +158,60 @@ def test_a_gpu_leak_rests_on_what_the_job_holds(own, found):
 
     ticks = [replace(tick, gpus=card(tick.time)) for tick in job(t.COMPUTING, gpus=())]
     assert kinds(report_of(ticks)) == found
+
+
+def keeping(ticks, emptied=False):
+    """The loop has a `total += loss` on line 15, which is never sampled."""
+    loops = (Loop(10, ("step",), trains=True, keeps=(Keeping(15, True, emptied),)),)
+    lines = tuple(replace(each, loops=loops) for each in t.LINES)
+    return [replace(tick, lines=lines) for tick in ticks]
+
+
+def test_growth_that_the_source_explains_is_a_leak_at_once():
+    (finding,) = report_of(keeping(using(lambda time: 1.8 * GB + 20 * MB * time))).findings
+    assert "the sum at run.py:15 keeps each step's graph" in finding.summary
+    assert (finding.location.line, finding.actions[0].location.line) == (15, 15)
+    assert ".detach()" in finding.advice[0]
+
+
+def test_a_kept_graph_is_only_a_note_while_the_limit_is_far_off():
+    report = report_of(keeping(using(lambda time: 1.8 * GB + 2 * MB * time)))
+    assert (report.findings, len(report.notes)) == ([], 1)
+    assert "run.py:15" in report.notes[0]
+
+
+def test_a_kept_graph_is_not_named_without_growth():
+    report = report_of(keeping(using(lambda _: 7.6 * GB)))
+    assert ([each.location for each in report.findings], report.notes) == ([None], [])
+
+
+def test_a_kept_graph_does_not_explain_workers_that_grow():
+    ticks = using(lambda time: 2 * GB + 200 * MB * time, own_at=lambda _: GB, workers=2)
+    for index, tick in enumerate(ticks):
+        workers = (holding(each, 100 * MB * (1 + tick.time)) for each in tick.workers)
+        ticks[index] = replace(tick, processes=(tick.trainer, *workers))
+    assert [each.location for each in report_of(keeping(ticks)).findings] == [None]
+
+
+@pytest.mark.parametrize(("length", "lines"), [(20, [None]), (1000, []), (10**5, [15])])
+def test_a_sum_that_each_epoch_empties_must_fill_the_memory_within_one(length, lines):
+    def counted(tick):
+        step = int(t.STEP_RATE * tick.time) % length + 1
+        own = LoopCounter("/work/run.py", "fit", "", step, 10, "iterator", length, None, Loader(8))
+        return replace(tick, progress=Progress((CounterReading(tick.time, (own,)),)))
+
+    ticks = keeping(map(counted, using(lambda time: 1.8 * GB + 10 * MB * time)), emptied=True)
+    assert [e.location and e.location.line for e in report_of(ticks).findings] == lines
+
+
+@pytest.mark.parametrize("place", [list, on_the_host])
+@pytest.mark.parametrize("rate", [0, 0.1 * MB, -5 * MB, 20 * MB])
+def test_every_report_gives_memory_and_its_trend(place, rate):
+    memory = report_of(place(using(lambda time: 2 * GB + rate * time))).memory
+    assert memory.used_bytes == pytest.approx(2 * GB + 10 * rate, rel=0.01)
+    assert memory.limit_bytes == pytest.approx(8 * GB, rel=0.01)
+    assert memory.bytes_per_second == pytest.approx(rate)
+
+
+def test_the_trend_is_unknown_at_first():
+    assert report_of(using(lambda _: 2 * GB, seconds=4)).memory.bytes_per_second is None

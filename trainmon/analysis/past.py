@@ -8,7 +8,7 @@ from trainmon.analysis.hangs.standstill import Standstill, Stays
 from trainmon.analysis.host.memory import MemoryUse
 from trainmon.analysis.ledger.ledger import Ledger
 from trainmon.analysis.steps.decline import Period
-from trainmon.schema.report import NativeCheck
+from trainmon.schema.report import Kind, NativeCheck
 
 
 @dataclass(frozen=True)
@@ -23,3 +23,5 @@ class Past:
     periods: tuple[Period, ...] = ()
     spin: Spin | None = None
     idle_since: float | None = None
+    shown: tuple[Kind, ...] = ()
+    """The findings of a tick ago. A warning that sits on its threshold must not flicker."""

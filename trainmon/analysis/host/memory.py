@@ -19,6 +19,7 @@ _STARTING = 30.0  # Seconds in which a child grows by its imports and its copy o
 SMALLEST_GAIN = 8 << 20  # A heap that gathers nothing varies by less.
 _STEADY = 0.5  # Of the mean rate. A warm-up's last rise falls below it.
 _A_DIP = 0.01  # Of the gain. Smaller falls are the allocator's.
+_FLOOR = 3  # Levels, of which the least is without a batch in flight.
 _KEPT_EVERY = 10.0  # Seconds. The window itself shows faster growth.
 _KEPT_LEVELS = 360  # An hour of them.
 
@@ -36,6 +37,8 @@ class MemoryUse(NamedTuple):
     private: _Sizes
     """Of the trainer, and of the children that have got past their start. So is `shared`."""
     shared: _Sizes
+    open_files: dict[int, int]
+    """By PID."""
 
 
 class Growth(NamedTuple):
@@ -47,8 +50,9 @@ class Growth(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pool:
-    name: PoolName
+class Supply:
+    """Something that the job can use up."""
+
     size: int
     used: int
     """The least in the last few ticks, so that one batch in flight does not count."""
@@ -56,12 +60,21 @@ class Pool:
     """The job's own."""
     held: int
     """The part of `used` that may be the job's."""
-    filling: Growth | None
-    """A lasting rise of `used`, whoever causes it."""
+
+    @property
+    def full(self) -> float:
+        return self.used / self.size
 
     @property
     def time_left(self) -> float:
         return max(0, self.size - self.used) / self.growth.rate if self.growth else math.inf
+
+
+@dataclass(frozen=True)
+class Pool(Supply):
+    name: PoolName
+    filling: Growth | None
+    """A lasting rise of `used`, whoever causes it."""
 
 
 def memory_uses(ticks: Sequence[Tick], card: Card | None) -> list[MemoryUse]:
@@ -73,6 +86,7 @@ def memory_uses(ticks: Sequence[Tick], card: Card | None) -> list[MemoryUse]:
             _job_on_gpu(tick, card) if card else None,
             {(each.pid, each.started): _private(each) for each in _settled(tick)},
             {(each.pid, each.started): each.memory - _private(each) for each in _settled(tick)},
+            {each.pid: each.count for each in tick.allowance.open_files} if tick.allowance else {},
         )
         for tick in ticks
         if tick.processes
@@ -104,10 +118,10 @@ def pools_of(
     for name, (latest, size) in _pools(ticks[-1], card).items():
         growth = _growth_of(name, kept) or _growth_of(name, levels)
         filling = _filling_of(name, kept) or _filling_of(name, levels)
-        recent = (level.used[name] for level in levels[-3:] if name in level.used)
+        recent = (level.used[name] for level in levels[-_FLOOR:] if name in level.used)
         used = latest if growth else min(recent, default=latest)
         own = {"host": levels[-1].job, "gpu": levels[-1].job_on_gpu}.get(name) if levels else None
-        pools.append(Pool(name, size, used, growth, min(used, own or used), filling))
+        pools.append(Pool(size, used, growth, min(used, own or used), name, filling))
     return pools
 
 
@@ -165,7 +179,24 @@ def _gains(series: Sequence[tuple[float, _Sizes]]) -> list[tuple[float, int]]:
     ]
 
 
-def steady_growth(series: Sequence[tuple[float, int]]) -> Growth | None:
+def trend_of(levels: Sequence[MemoryUse], kept: Sequence[MemoryUse]) -> float | None:
+    """Bytes a second that the job's lasting processes gain, steadily or not."""
+    series = kept if len(kept) >= 2 * _PARTS else levels
+    if len(series) < 2 * _FLOOR or series[-1].time - series[0].time < _SHORTEST:
+        return None
+    first, last = series[:_FLOOR], series[-_FLOOR:]
+    lasting = set(first[0].private).intersection(*(each.private for each in (*first, *last)))
+
+    def floor(part: Sequence[MemoryUse]) -> tuple[int, float]:
+        return min((sum(each.private[key] for key in lasting), each.time) for each in part)
+
+    (before, since), (after, until) = floor(first), floor(last)
+    return (after - before) / (until - since) if lasting and until > since else None
+
+
+def steady_growth(
+    series: Sequence[tuple[float, int]], smallest: int = SMALLEST_GAIN
+) -> Growth | None:
     """A leak raises the floor in each part of the series. Warm-up slows; batches come and go."""
     if len(series) < 2 * _PARTS or series[-1][0] - series[0][0] < _SHORTEST:
         return None
@@ -181,6 +212,6 @@ def steady_growth(series: Sequence[tuple[float, int]]) -> Growth | None:
     rate = gained / (floors[-1][0] - floors[0][0])
     last_rise = series[-1][1] - floors[-1][1]
     still_rising = last_rise >= _STEADY**2 * rate * (series[-1][0] - floors[-1][0])
-    steady = gained >= SMALLEST_GAIN and min(rates) >= _STEADY * rate and still_rising
+    steady = gained >= smallest and min(rates) >= _STEADY * rate and still_rising
     straight = all(b[1] - a[1] > -_A_DIP * gained for a, b in pairwise(series))
     return Growth(rate, span, straight) if steady else None

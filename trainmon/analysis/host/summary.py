@@ -6,10 +6,14 @@ from functools import cached_property
 
 from trainmon.analysis.gpu.use import GpuUse
 from trainmon.analysis.host.cpu import CpuUse, cpu_use
+from trainmon.analysis.host.descriptors import Descriptors, descriptors_of
 from trainmon.analysis.host.memory import MemoryUse, Pool, memory_uses, pools_of
 from trainmon.analysis.host.storage import Storage, storage_of
 from trainmon.analysis.host.usage import Usage, usage_of
+from trainmon.schema.allowance import Allowance
 from trainmon.schema.tick import Limits, Mount, Tick
+
+_ENDED_WITHIN = 60.0  # Seconds. Slurm looks at limits every 30 s, and by default kills 30 s later.
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,21 @@ class HostSummary:
     @cached_property
     def pools(self) -> list[Pool]:
         return pools_of(self.ticks, self.memory, self.earlier_memory, self.gpu.fullest)
+
+    @cached_property
+    def allowance(self) -> Allowance:
+        return next((t.allowance for t in reversed(self.ticks) if t.allowance), Allowance())
+
+    @cached_property
+    def descriptors(self) -> list[Descriptors]:
+        return descriptors_of(self.allowance.open_files, self.memory, self.earlier_memory)
+
+    @property
+    def seconds_allowed(self) -> float | None:
+        """A job that lives past its limit was given more time, and nothing says how much."""
+        ends_at = self.allowance.ends_at
+        left = ends_at - self.ticks[-1].wall_time if ends_at else None
+        return max(0.0, left) if left is not None and left > -_ENDED_WITHIN else None
 
     @cached_property
     def mounts(self) -> list[Mount]:

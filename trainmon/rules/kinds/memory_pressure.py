@@ -3,29 +3,26 @@
 import math
 from dataclasses import replace
 
-from trainmon.analysis.host.memory import Pool, PoolName, is_starting
+from trainmon.analysis.host.kept_graph import KeptGraph, is_the_trainers, kept_graph
+from trainmon.analysis.host.memory import Pool, PoolName
 from trainmon.analysis.summary import Summary
+from trainmon.rules.actions import edit
+from trainmon.rules.foresight import TRUSTED, fails_in, leaks, runs_out, within
 from trainmon.rules.gain import gain
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim, capped_by_gpu, margin_of_share
-from trainmon.units import counted, percent, size, speed, timespan
+from trainmon.schema.report import Action
+from trainmon.units import percent, size, speed, timespan
 
-_NEARLY_FULL: dict[PoolName, float] = {"cgroup": 0.9, "shm": 0.9, "host": 0.97}
+_NEARLY_FULL: dict[PoolName, float] = {"cgroup": 0.9, "host": 0.97}
 """A few batches more would fill the rest. A GPU has no such level: torch's cache fills it."""
 _TIGHT = 0.8  # With more room, what looks like swapping is faults on mapped files.
-_FORESIGHT = 180  # Times as far as growth was watched: half an hour for a snapshot of 10 s.
-_FORESIGHT_IF_YOUNG = 60  # A new heap can grow in a straight line for a while, and then settle.
-_FORESIGHT_IF_UNEVEN = 30  # Growth with dips is more often a heap that is settling.
-_TRUSTED_FORESIGHT = 25  # So near the end, even a cache that is meant to fill is a danger.
-_FURTHEST = 86400.0  # Seconds. Too much changes in a day to look further.
-_YOUNG = 60.0  # Seconds, within which imports and first batches have filled a heap.
 _NAMES: dict[PoolName, str] = {
     "cgroup": "the job's memory limit",
     "host": "the host's memory",
-    "shm": "/dev/shm",
     "gpu": "the GPU's memory",
 }
-_CACHES: dict[PoolName, str] = {"shm": "", "gpu": ", with the blocks that torch keeps for reuse"}
+_CACHES: dict[PoolName, str] = {"gpu": ", with the blocks that torch keeps for reuse"}
 _MORE_ROOM = {
     "slurm": "Ask Slurm for more, with --mem.",
     "kubernetes": "Raise the pod's memory limit.",
@@ -45,17 +42,18 @@ def judge(summary: Summary) -> Claim | None:
     pressed = [
         each
         for each in pools
-        if _leaks(summary, each) or _full(each) >= _NEARLY_FULL.get(each.name, math.inf)
+        if _leaks(summary, each) or each.full >= _NEARLY_FULL.get(each.name, math.inf)
     ]
     as_filled = (replace(each, growth=each.filling) for each in pools)
-    filling = [each for each in as_filled if _within(each, _TRUSTED_FORESIGHT)]
+    filling = [each for each in as_filled if within(each, TRUSTED)]
     if filling and not any(_leaks(summary, each) for each in pressed):
         return _filled_up(summary, min(filling, key=lambda each: each.time_left))
     if not pressed:
         return None
     pool = min(pressed, key=lambda each: each.time_left)
-    sentence = f"{percent(_full(pool))} of {_NAMES[pool.name]} is in use."
-    evidence, advice = [_level(pool)], _room(summary, pool)
+    sentence = f"{percent(pool.full)} of {_NAMES[pool.name]} is in use."
+    evidence, location = [_level(pool)], None
+    advice: list[str | Action] = [*_room(summary, pool)]
     if pool.name == "gpu" and (card := summary.gpu.fullest):
         held = f"The job holds {size(card.job_memory)} of {card.name}."
         evidence.append(held if card.job_memory else f"That is {card.name}.")
@@ -66,7 +64,11 @@ def judge(summary: Summary) -> Claim | None:
         )
         evidence.append(f"It has risen steadily for {timespan(pool.growth.seconds)}.")
         advice.insert(0, _LEAKS)
-    elif pool.name != "shm" and _resident(summary) < pool.used / 2:
+        if kept := _kept_graph(summary, pool):
+            sentence += f" The likely cause: {_keeps(kept)}."
+            location = kept.location
+            advice.insert(0, _detach(kept))
+    elif _resident(summary) < pool.used / 2:
         evidence.append(f"The job's processes hold at most {size(_resident(summary))} of it.")
         advice = [_OTHERS]
     return Claim(
@@ -74,15 +76,15 @@ def judge(summary: Summary) -> Claim | None:
         summary=sentence,
         evidence=evidence,
         advice=advice,
-        # A long extrapolation is too weak to go ahead of a loss that was measured.
-        fails_in=pool.time_left if _within(pool, _FORESIGHT_IF_UNEVEN) else math.inf,
+        location=location,
+        fails_in=fails_in(pool),
     )
 
 
 def _filled_up(summary: Summary, pool: Pool) -> Claim:
     """The job will fail all the same, but nothing shows that it is the cause."""
     advice = [_OTHERS]
-    if summary.living[-1].workers and pool.name != "shm":
+    if summary.living[-1].workers:
         advice.append(
             "If nothing else grows, forked workers may be copying the data set's Python lists and "
             "dicts, which does not show in their size: keep those in flat arrays."
@@ -103,53 +105,53 @@ def _resident(summary: Summary) -> int:
 
 
 def notes(summary: Summary) -> list[str]:
-    """Growth that cannot yet be told from a cache that fills."""
+    """Growth that cannot yet be told from a cache that fills, or that is far from any limit."""
     pools = _pools(summary)
     if any(_leaks(summary, each) for each in pools):
         return []
-    rising = [each for each in pools if _runs_out(summary, each)]
+    rising = [each for each in pools if runs_out(summary, each) or _kept_graph(summary, each)]
     pool = min(rising, key=lambda each: each.time_left, default=None)
     if not (pool and pool.growth):
         return []
+    cause = "That may be a cache that is filling: watch for longer to tell it from a leak."
+    if kept := _kept_graph(summary, pool):
+        cause = f"The likely cause: {_keeps(kept)}. {_detach(kept).text}"
     return [
         f"Memory use has grown by {speed(pool.growth.rate)} for {timespan(pool.growth.seconds)}, "
-        f"to {size(pool.used)} of {size(pool.size)}. That may be a cache that is filling: watch "
-        "for longer to tell it from a leak."
+        f"to {size(pool.used)} of {size(pool.size)}. {cause}"
     ]
 
 
 def _pools(summary: Summary) -> list[Pool]:
-    has_workers = bool(summary.loader.workers.group)
-    return [each for each in summary.host.pools if each.name != "shm" or has_workers]
+    return [each for each in summary.host.pools if each.name in _NAMES]
 
 
 def _leaks(summary: Summary, pool: Pool) -> bool:
-    """A cache grows just like a leak, but it is full once the data has been seen."""
-    if not (pool.growth and _runs_out(summary, pool)):
+    """Growth that a line of the source explains is no cache, however briefly it was watched."""
+    if not runs_out(summary, pool):
         return False
-    epoch = summary.pace.epoch
-    outlasted_an_epoch = bool(epoch and epoch.seconds and pool.growth.seconds > epoch.seconds)
-    took_the_room = pool.held > pool.size / 2
-    return outlasted_an_epoch or took_the_room or _within(pool, _TRUSTED_FORESIGHT)
+    kept = _kept_graph(summary, pool)
+    return leaks(summary, pool) or bool(kept and kept.seconds_kept > pool.time_left)
 
 
-def _full(pool: Pool) -> float:
-    return pool.used / pool.size
+def _kept_graph(summary: Summary, pool: Pool) -> KeptGraph | None:
+    if not (pool.growth and summary.trainer):
+        return None
+    # The graph is the trainer's, so it explains no growth of the workers.
+    if pool.name != "gpu" and not is_the_trainers(pool.growth, summary.host):
+        return None
+    return kept_graph(summary.trainer, summary.pace, pool.growth.seconds)
 
 
-def _runs_out(summary: Summary, pool: Pool) -> bool:
-    tick = summary.living[-1]
-    # To start a worker, the trainer pickles the data set, and that memory comes back.
-    if not summary.pace.steps and any(is_starting(each, tick.time) for each in tick.processes):
-        return False
-    if not (pool.growth and pool.growth.straight):
-        return _within(pool, _FORESIGHT_IF_UNEVEN)
-    young = any(tick.time - p.started < _YOUNG for p in tick.processes if p.role != "other")
-    return _within(pool, _FORESIGHT_IF_YOUNG if young else _FORESIGHT)
+def _keeps(kept: KeptGraph) -> str:
+    store = "sum" if kept.is_sum else "list"
+    return f"the {store} at {kept.location} keeps each step's graph"
 
 
-def _within(pool: Pool, foresight: float) -> bool:
-    return bool(pool.growth and pool.time_left <= min(_FURTHEST, foresight * pool.growth.seconds))
+def _detach(kept: KeptGraph) -> Action:
+    """Unlike `.item()`, that makes no GPU wait, and leaves a tensor for the code that follows."""
+    verb = "added" if kept.is_sum else "appended"
+    return edit(f"Call .detach() on the tensor that is {verb} at {kept.location}.", kept.location)
 
 
 def _level(pool: Pool) -> str:
@@ -164,11 +166,6 @@ def _room(summary: Summary, pool: Pool) -> list[str]:
             "torch.cuda.max_memory_allocated() in the job says how much of that it needs.",
             "If it needs it, use activation checkpointing, or smaller batches with accumulation.",
         ]
-    if pool.name == "shm":
-        return [
-            "Enlarge it (docker --shm-size, or a memory-backed emptyDir), or delete stale files.",
-            f"Or lower prefetch_factor: the batches of {counted(workers, 'worker')} wait there.",
-        ]
     advice = []
     if workers:
         advice.append(
@@ -181,7 +178,7 @@ def _room(summary: Summary, pool: Pool) -> list[str]:
 
 
 def _swapping(summary: Summary, pools: list[Pool]) -> Claim | None:
-    tight = (each for each in pools if each.name in ("cgroup", "host") and _full(each) >= _TIGHT)
+    tight = (each for each in pools if each.name in ("cgroup", "host") and each.full >= _TIGHT)
     pool, loading = next(tight, None), summary.loader.loading
     own, group = summary.host.trainer_usage, summary.loader.workers.group
     if pool is None or own is None:
