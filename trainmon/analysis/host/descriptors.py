@@ -7,7 +7,7 @@ from trainmon.analysis.host.memory import Growth, MemoryUse, Supply, steady_grow
 from trainmon.schema.allowance import OpenFiles
 
 _SMALLEST_GAIN = 16  # Descriptors. Batches in flight and a few logs vary by less.
-_RECENT = 3  # Readings. The least of them leaves out a passing burst.
+_RECENT = 6  # Ticks, which hold two readings. The lesser leaves out a passing burst.
 
 
 @dataclass(frozen=True)
@@ -20,18 +20,17 @@ def descriptors_of(
 ) -> list[Descriptors]:
     found = []
     for files in (each for each in latest if each.soft_limit):
-        counts = _counts(files.pid, levels)
-        growth = _growth(_counts(files.pid, kept)) or _growth(counts)
-        floor = min((count for _, count in counts[-_RECENT:]), default=files.count)
+        growth = _growth(files.pid, kept) or _growth(files.pid, levels)
+        recent = (each.open_files.get(files.pid, files.count) for each in levels[-_RECENT:])
+        floor = min(recent, default=files.count)
         used = files.count if growth else floor
         found.append(Descriptors(files.soft_limit, used, growth, used, files))
     return found
 
 
-def _counts(pid: int, levels: Sequence[MemoryUse]) -> list[tuple[float, int]]:
-    return [(each.time, each.open_files[pid]) for each in levels if pid in each.open_files]
-
-
-def _growth(counts: Sequence[tuple[float, int]]) -> Growth | None:
-    has_risen = counts and counts[-1][1] - counts[0][1] >= _SMALLEST_GAIN
-    return steady_growth(counts, _SMALLEST_GAIN) if has_risen else None
+def _growth(pid: int, levels: Sequence[MemoryUse]) -> Growth | None:
+    first = next((each.open_files[pid] for each in levels if pid in each.open_files), None)
+    if first is None or levels[-1].open_files.get(pid, 0) - first < _SMALLEST_GAIN:
+        return None  # Most jobs, which then need no walk through an hour of levels.
+    counts = [(each.time, each.open_files[pid]) for each in levels if pid in each.open_files]
+    return steady_growth(counts, _SMALLEST_GAIN)

@@ -3,6 +3,7 @@
 tests/cluster/test_slurm.py asks a real one.
 """
 
+import contextlib
 import os
 import resource
 import sys
@@ -11,7 +12,8 @@ import time
 import pytest
 
 from tests.support.processes import wait_until
-from trainmon.probes.linux import descriptors
+from trainmon.probes.linux import allowance, descriptors
+from trainmon.probes.linux.target import Target
 from trainmon.probes.ranks import time_limit
 from trainmon.probes.ranks.time_limit import TimeLimitProbe
 
@@ -36,6 +38,21 @@ def test_the_trainer_and_the_fullest_worker_are_counted(process, monkeypatch, is
     own, worker = [probe.read(workers) for _ in workers][-1]
     assert (own.count, own.soft_limit, own.hard_limit, own.newest) == (43, 200, 300, "files")
     assert (worker.pid, worker.count) == (workers[-1], 103)
+
+
+def test_readings_are_sparse_until_a_count_moves(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(allowance, "now", lambda: clock[0])
+    probe = allowance.AllowanceProbe(Target(os.getpid(), 0.0))
+    probe.read(())
+    clock[0] = 60.0
+    probe.read(())
+    assert not probe.is_due
+    with contextlib.ExitStack() as files:
+        for _ in range(40):
+            files.enter_context(open(os.devnull))
+        probe.read(())
+    assert probe.is_due
 
 
 @pytest.fixture
