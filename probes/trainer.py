@@ -22,6 +22,7 @@ from trainmon.probes.stacks.probe import StackProbe
 from trainmon.probes.training.model import ModelProbe
 from trainmon.probes.training.pipeline import PipelineProbe
 from trainmon.probes.training.probe import ProgressProbe
+from trainmon.schema.allowance import Allowance
 from trainmon.schema.gpu import Gpu
 from trainmon.schema.samples import Stack
 from trainmon.schema.tick import Missing, Rank, Wait
@@ -96,6 +97,12 @@ class TrainerProbes:
 
         return answer
 
+    def _ask_for_allowance(self) -> Callable[[], Allowance | None]:
+        probe = self._allowance
+        if not probe.is_due:
+            return lambda: probe.latest
+        return self.guards.ask("limits", "limits", lambda: probe.read(self._workers), None)
+
     def view_of(self, gpus: tuple[Gpu, ...]) -> tuple[Gpu, ...]:
         """The host's cards, with which of them this trainer may use and has opened."""
         return self._runtime.selection.marked(gpus)
@@ -110,7 +117,7 @@ class TrainerProbes:
             "model": lambda: self._model.latest,
             "learning": lambda: self.progress.learning,
             "records": lambda: self._records.latest,
-            "allowance": ask("limits", "limits", lambda: self._allowance.read(self._workers), None),
+            "allowance": self._ask_for_allowance(),
             "limits": ask("cgroups", "limits", self._limits.read, None),
             "runtime": ask("the job's libraries", "limits", self._runtime.read, None),
             "mounts": ask("mounts", "io", lambda: mounts_holding(self.target.pid, folders), ()),

@@ -104,6 +104,13 @@ class SourceReader:
                     self._lines[path, line] = found
         if calm and len(self._files) > known:
             self._parsing_paid_at = now() + (time.thread_time() - began) / _CALM_PARSE_CORES
+        # A line that keeps the graph may be too quick ever to be sampled.
+        for path, line in [each for each in places if origin_of(each[0]) == "user"]:
+            loops = found.loops if (found := self._lines.get((path, line))) else ()
+            for place in ((path, each.line) for loop in loops for each in loop.keeps):
+                places[place] = None
+                if place not in self._lines:
+                    self._lines[place] = self._describe(*place)
         # A finding may name any line of the user's, but of a library only the innermost.
         shown = {next(filter(self._lines.get, reversed(stack)), None) for stack in read}
         for place in places:

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 from trainmon.analysis.dying import with_facts_kept
@@ -40,6 +41,7 @@ class TickWindow:
         """A window that keeps every tick needs no memory of the last time."""
         earlier = self._judged if self._seconds < math.inf else None
         past, before = (worth_remembering(earlier[0]), earlier[1]) if earlier else (None, None)
+        past = replace(past, shown=tuple(before.kinds)) if past and before else past
         summary = summarise(list(self.ticks), self._classifier, past)
         self._judged = summary, diagnose(summary, before)
         return self._judged
