@@ -27,6 +27,16 @@ def number(value: float | None) -> str:
     return f"{value:.1f}" if value >= 0.995 or value < 0.001 else f"{value:.2g}"
 
 
+def scalar(value: float | None) -> str:
+    """A loss or a learning rate, which may be of any size: 2.303, 3e-4."""
+    if value is None:
+        return UNKNOWN
+    if not value or 0.001 <= abs(value) < 9999.5:
+        return f"{value:.4g}"
+    digits, _, power = f"{value:.2e}".partition("e")
+    return f"{float(digits):g}e{int(power)}" if power else digits
+
+
 def size(count: float | None) -> str:
     if count is None:
         return UNKNOWN

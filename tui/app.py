@@ -19,6 +19,7 @@ from trainmon.schema.report import Report
 from trainmon.tui.findings import Findings
 from trainmon.tui.flame import FlameGraph
 from trainmon.tui.help import Help, NativeQuestion
+from trainmon.tui.log import LogReader, LogView
 from trainmon.tui.overview import Overview
 from trainmon.tui.panel import View
 from trainmon.tui.status import JobLine, KeyLine, TabLine
@@ -26,6 +27,7 @@ from trainmon.tui.tables import GpuView, StorageView, WorkerView
 from trainmon.tui.themed import ThemedApp
 from trainmon.tui.threads import Threads
 from trainmon.tui.timeline import Timeline
+from trainmon.tui.trail import Trail
 from trainmon.tui.transport import Transport
 from trainmon.tui.trees import DataView, ModelView
 
@@ -66,6 +68,7 @@ class TrainmonApp(ThemedApp[None]):
         ("8,g", "choose(7)"),
         ("9,m", "choose(8)"),
         ("0,p", "choose(9)"),
+        ("o", "choose(10)"),
         ("tab", "cycle(1)"),
         ("shift+tab", "cycle(-1)"),
         ("?", "help"),
@@ -86,13 +89,15 @@ class TrainmonApp(ThemedApp[None]):
         ("+,=", "move('faster')"),
     ]
 
-    def __init__(self, feed: ReportFeed, look: Look) -> None:
+    def __init__(self, feed: ReportFeed, look: Look, log: LogReader = lambda: ()) -> None:
         super().__init__(look)
         self.saved: list[Path] = []
         self._feed = feed
         self._shown: Report | None = None
         self._tabs: list[View] = [Overview(), Findings(), Timeline(), FlameGraph(), Threads()]
         self._tabs += [WorkerView(), StorageView(), GpuView(), ModelView(), DataView()]
+        self._log_view, self._trail = LogView(log), Trail()
+        self._tabs.append(self._log_view)
         self._help, self._question, self._view = Help(), NativeQuestion(), self._tabs[0]
         self._job, self._tab_line = JobLine(), TabLine(self.action_choose)
         self._transport, self._keys = Transport(), KeyLine(lambda: self._view.hints)
@@ -118,7 +123,9 @@ class TrainmonApp(ThemedApp[None]):
     def on_news(self) -> None:
         if self._feed.failure:
             self.exit()
-        before, (self._shown, playback) = self._shown, self._feed.shown()
+        before, (report, playback) = self._shown, self._feed.shown()
+        self._shown = report and self._trail.extended(report)
+        self._log_view.paused = playback is not None and playback.state == "paused"
         self._transport.playback, self._keys.replaying = playback, playback is not None
         native = self._shown and self._shown.native
         if native and not playback and native != (before and before.native):

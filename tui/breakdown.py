@@ -8,7 +8,7 @@ from textual.content import Content
 from trainmon.render.breakdown import Breakdown, bar, breakdown
 from trainmon.schema.report import Report, Row
 from trainmon.tui.panel import Panel
-from trainmon.tui.text import CODE, FIGURE, LABEL, fitted
+from trainmon.tui.text import CODE, FIGURE, LABEL, fitted, short_place
 from trainmon.units import UNKNOWN
 
 _BAR = ""  # The name of their column.
@@ -41,6 +41,7 @@ def breakdown_lines(shown: Breakdown, width: int) -> Iterator[Content]:
 
     def cell(name: str, text: str, style: str) -> Content:
         text = text.rjust(widths[name]) if name in figures else text
+        text = short_place(text, widths[name]) if name == "Line" else text
         return fitted(Content.styled(text, LABEL if text == UNKNOWN else style), widths[name])
 
     yield between.join(cell(name, name, LABEL) for name in widths)

@@ -4,9 +4,11 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
+from trainmon.render.run_charts import RunChart
 from trainmon.schema.report import Point
 
 _LONGEST_POINT = 4.0
+_WIDENING = 1.05  # A run's chart keeps its columns until it has grown by this factor.
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _BLANK = 0x2800
 # The dots of a cell's left and right column, from the bottom up.
@@ -62,6 +64,25 @@ def columns_of(history: Sequence[Point], step: float, count: int) -> list[list[i
         for column in range(max(0, start), min(count, end)):
             columns[column].append(index)
     return columns
+
+
+def run_step(span: float, count: int) -> float:
+    """The seconds a column, at least 1, with which `count` of them hold the span."""
+    exact = max(1.0, span / max(1, count - 1))
+    return math.pow(_WIDENING, math.ceil(math.log(exact, _WIDENING)))
+
+
+def run_heights(chart: RunChart, end: float, step: float, count: int) -> list[float | None]:
+    """Each column's mean, from 0 to 1. The last holds `end`."""
+    first = math.floor(end / step) - count + 1
+    columns: list[list[float]] = [[] for _ in range(count)]
+    for since, until, value in chart.stretches:
+        if value is not None:
+            last, height = math.floor(until / step) - first, chart.height(value)
+            start = min(last, math.floor(since / step) - first + 1)
+            for column in range(max(0, start), min(count, last + 1)):
+                columns[column].append(height)
+    return [sum(each) / len(each) if each else None for each in columns]
 
 
 def means(values: Sequence[float | None], columns: list[list[int]]) -> list[float | None]:

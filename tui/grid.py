@@ -4,9 +4,10 @@ from rich.cells import cell_len
 from textual.content import Content
 
 from trainmon.render.tables import Table
-from trainmon.tui.text import CODE, FIGURE, LABEL
+from trainmon.tui.text import CODE, FIGURE, LABEL, SHORTEST_PLACE, short_place
 
 _WIDEST, _LEAST_OF_THE_LAST = 40, 8
+_LONG_PLACE = 24  # Beyond this, a file's name gets only what the last column leaves.
 
 
 class Grid:
@@ -24,6 +25,9 @@ class Grid:
             left = width - sum(self.widths) - 2 * index
             if index == len(self._header) - 1 and left >= _LEAST_OF_THE_LAST:
                 wanted = min(wanted, left)
+            elif name == "Line" and left >= SHORTEST_PLACE:
+                spare = left - 2 - max((len(row[-1].text) for row in table.rows), default=0)
+                wanted = min(wanted, left, _WIDEST, max(_LONG_PLACE, spare))
             elif (wanted := min(wanted, _WIDEST)) > left:
                 break
             self.widths.append(wanted)
@@ -33,8 +37,12 @@ class Grid:
         return self._line(self._header, styles)
 
     def row(self, index: int) -> Content:
-        texts = [cell.text for cell in self.table.rows[index]]
-        usual = FIGURE if texts[0].startswith("* ") else ""
+        cells = zip(self.table.header, self.table.rows[index], self.widths, strict=False)
+        texts = [
+            short_place(cell.text, width) if name == "Line" else cell.text
+            for name, cell, width in cells
+        ]
+        usual = FIGURE if self.table.rows[index][0].text.startswith("* ") else ""
         return self._line(
             texts, [CODE if name == "Source" else usual for name in self.table.header]
         )

@@ -14,6 +14,7 @@ from trainmon.tui.text import BLANK, FIGURE, labelled, wrapped
 _HELP = {
     "Keys": (
         ("1-9 0 Tab", "Change the view. Its own keys are in the last line."),
+        ("o", "Follow the job's output, where that is a file. It is never saved or copied."),
         ("s", "Save an HTML report in the current folder."),
         ("c", "Copy the report as Markdown, through your terminal's clipboard (OSC 52)."),
         ("t", "Switch between the dark and the light theme."),
@@ -33,6 +34,8 @@ _HELP = {
         ("Stacks", "Each bar is a call, beneath its caller. The wider, the more time it takes."),
         ("On", "What a line holds or waits for. Every gives its period, if it is a pause."),
         ("Trains", "Whether a line's work feeds the loss or the update."),
+        ("Allowed", "What is left of the scheduler's time limit."),
+        ("┊", "Where watching began. Left of it, a chart is from the job's own records."),
         ("Hot lines", "Your own lines, by the share of a worker's time."),
         ("Model", "Forward's time by module, children included. On a GPU it is the host's time."),
         ("Data", "Loading's time by stage, with the size of the images that each one gets."),

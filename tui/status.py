@@ -15,13 +15,15 @@ from trainmon.units import duration
 _REPLAYING = (("space", "pause"), ("←→", "seek"), ("[]", "stalls"), ("+-", "speed"))
 _SHARING = (("s", "save"), ("c", "copy"))
 _ALWAYS = (("?", "help"), ("q", "quit"))
+_KEYS = "1234567890o"  # Of the views, by their place.
 _ROOM_TO_PAD = 130
 _SHORTER = {
     "Storage": "I/O",
     "Timeline": "Time",
-    "Overview": "Top",
     "Threads": "Thr",
     "Workers": "Procs",
+    "Overview": "Top",
+    "Findings": "Why",
 }
 """Taken in this order, until the line fits."""
 
@@ -50,7 +52,7 @@ class TabLine(Panel):
         """By the place of their view, which is fixed, as its key is."""
         members = "Ranks" if report.ranks else "Workers"
         names = ["Overview", "Findings", "Timeline", "Stacks", "Threads", members, "Storage"]
-        names += ["GPUs" * bool(report.gpus), "Model", "Data"]
+        names += ["GPUs" * bool(report.gpus), "Model", "Data", "Log"]
         return {index: name for index, name in enumerate(names) if name}
 
     def lines(self, report: Report, width: int, height: int) -> list[Content]:
@@ -60,7 +62,7 @@ class TabLine(Panel):
             if sum(len(name) + 3 for name in names.values()) - 1 > width:
                 names = {index: short if name == long else name for index, name in names.items()}
         for index, name in names.items():
-            key = f"{pad}{(index + 1) % 10} "
+            key = f"{pad}{_KEYS[index]} "
             if index == self.current:
                 line += Content.styled(key + name + pad, f"reverse {FIGURE}")
             else:

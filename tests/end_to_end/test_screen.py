@@ -1,10 +1,12 @@
 """`attach` and `demo` in a real terminal."""
 
+import gzip
 import os
 import re
 import signal
 import sys
 from pathlib import Path
+from subprocess import PIPE
 
 import psutil
 import pytest
@@ -35,7 +37,7 @@ def test_the_verdict_shows_and_can_be_saved_after_the_job_ends(start, terminal, 
     screen = terminal("attach", job.pid, "--record", "run.tmon")
     text = screen.wait_for("GaussianBlur takes")
     assert f"photos.py:{line_of('photos.py', 'photo.width / 400))')}" in text
-    for part in ("steps/s", "CPU", "Disk", "worker", "Data pipeline", "Hot lines", "q quit"):
+    for part in ("steps/s", "CPU", "worker", "Data pipeline", "Hot lines", "q quit"):
         assert part in text
     screen.press("?")
     screen.wait_for("Save an HTML report")
@@ -76,6 +78,38 @@ def test_replay_plays_a_recording_to_its_end(terminal):
     screen.press("d")
     screen.press("Down")
     screen.wait_for("The job was ended by SIGTERM")
+    screen.press("o")
+    screen.wait_for("A recording holds none of the job's output.")
+
+
+@pytest.mark.parallel
+def test_the_log_outlasts_the_job_and_is_in_nothing_that_is_saved(terminal, tmp_path):
+    code = "import sys; print(input(), flush=True); sys.exit(input())"
+    with (
+        (tmp_path / "job.out").open("w") as file,
+        running([sys.executable, "-c", code], stdin=PIPE, stdout=file, stderr=file) as job,
+    ):
+        screen = terminal("attach", job.pid, "--record", "run.tmon")
+        screen.wait_for("o Log")
+        screen.press("o")
+        screen.wait_for("The file is empty so far")
+        os.write(job.stdin.fileno(), b"private words\n")
+        screen.wait_for("private words")
+        screen.press("1")
+        os.write(job.stdin.fileno(), b"private last words\n")
+        screen.wait_for("JOB ENDED")
+    screen.press("o")
+    screen.wait_for("private last words")
+    screen.press("c")
+    screen.press("s")
+    screen.wait_for("Saved")
+    copied = wait_until(screen.clipboard, "the copy")
+    screen.press("q")
+    screen.wait_for("exit status 0")
+    (saved,) = tmp_path.glob("*.html")
+    recorded = gzip.decompress((tmp_path / "run.tmon").read_bytes())
+    assert "private" not in copied + saved.read_text()
+    assert b"private words" not in recorded
 
 
 @pytest.mark.parallel

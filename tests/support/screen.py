@@ -7,13 +7,13 @@ from trainmon.schema.look import Look
 from trainmon.tui.app import TrainmonApp
 
 
-def strips_of(report, size=(80, 24), keys=(), take_native=None, look=None):
+def strips_of(report, size=(80, 24), keys=(), take_native=None, look=None, log=()):
     """A pair among the keys is a click."""
 
     async def run():
         feed = SimpleNamespace(shown=lambda: (report, None), failure=None, take_native=take_native)
         feed.refresh = lambda: None
-        app = TrainmonApp(feed, look or Look())
+        app = TrainmonApp(feed, look or Look(), lambda: log)
         async with app.run_test(size=size) as pilot:
             await pilot.pause()
             for key in keys:

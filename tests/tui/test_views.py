@@ -77,7 +77,7 @@ def test_tables_sort_by_key_and_by_click():
         return re.findall(r" (10\d) ", screen_of(replace(STARVED, processes=rows), keys=keys)[160:])
 
     assert order("6") == ["100", "101", "102"]
-    assert order(*"6>>>") == order((43, 1), (16, 4)) == ["102", "100", "101"]
+    assert order(*"6>>>") == order((39, 1), (16, 4)) == ["102", "100", "101"]
     assert order(*"6>>>i") == ["100", "102", "101"]
 
 

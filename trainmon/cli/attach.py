@@ -49,12 +49,22 @@ def attach(
             return
         place = place._replace(pid=pid)
     source = place.open(native=native, screen=True)
-    here = None if place.is_remote or record or on_finding else place.pid
-    if here and (path := recording_in_place_of(here)):
+    here = None if place.is_remote else place.pid
+    if here and not (record or on_finding) and (path := recording_in_place_of(here)):
         say(f"The job's stacks may not be read, so this follows its recording, {path}.")
-        watch_recording(path, code_root, look, follow=True, no_source=place.no_source)
+        watch_recording(
+            path, code_root, look, follow=True, no_source=place.no_source, local_pid=here
+        )
     else:
-        watch_live(source, code_root, look, native=native, record=record, on_finding=on_finding)
+        watch_live(
+            source,
+            code_root,
+            look,
+            local_pid=here,
+            native=native,
+            record=record,
+            on_finding=on_finding,
+        )
 
 
 def _pick(look: Look, everybodys: bool) -> int | None:

@@ -50,7 +50,7 @@ def demo(scenario: str, fixed: bool, replay: bool, only_list: bool, look: Look) 
     code_root = str(JOBS_FOLDER)
     with unwinding(), running(chosen, fixed) as pid:
         if has_terminal():
-            watch_live(Place(pid).open(screen=True), code_root, look)
+            watch_live(Place(pid).open(screen=True), code_root, look, local_pid=pid)
         else:
             take_snapshot(Place(pid), _SECONDS_WITHOUT_TERMINAL, "text", None, code_root)
 

@@ -15,6 +15,7 @@ from trainmon.cli.output import say
 from trainmon.cli.plain import print_lines
 from trainmon.cli.signals import StopSignals
 from trainmon.errors import UserError
+from trainmon.probes.linux.job_log import JobLog
 from trainmon.recording.format import Refused
 from trainmon.recording.reader import Empty, Recording
 from trainmon.recording.stores import STANDARD_INPUT, FileBytes, MemoryStore
@@ -22,6 +23,7 @@ from trainmon.render import gpu_wording, wording
 from trainmon.replay.feed import Feed
 from trainmon.replay.files import reading
 from trainmon.replay.player import Player
+from trainmon.schema.log import LogText
 from trainmon.schema.look import Look
 from trainmon.schema.report import Report
 from trainmon.session.hook import Hook
@@ -30,6 +32,8 @@ from trainmon.session.session import Session, file_sink
 from trainmon.sources.source import Source
 
 _LOOK_AGAIN = 0.5
+_REPLAYED = "A recording holds none of the job's output."
+_REMOTE = "The job's output is never sent on, so it shows only without --sudo and on its own host."
 
 
 def has_terminal() -> bool:
@@ -42,10 +46,12 @@ def watch_live(
     code_root: str | None,
     look: Look,
     *,
+    local_pid: int | None,
     native: bool = False,
     record: Path | None = None,
     on_finding: str | None = None,
 ) -> None:
+    """`local_pid` is the job's if this very process reads it, and so may show its output."""
     sink, memory = file_sink(record) if record else None, MemoryStore()
     told = threading.Event()
 
@@ -61,14 +67,15 @@ def watch_live(
     reports = _reports(session, native)
     try:
         if on_screen:
+            log = JobLog(local_pid) if local_pid else None
             feed = Feed(
                 lambda: Player(Recording(memory), code_root),
-                reports,
+                _with_log(reports, log) if log else reports,
                 source.take_native,
                 source.refresh,
             )
             try:
-                _show(feed, look, signals, told)
+                _show(feed, look, log or _REMOTE, signals, told)
             finally:
                 source.stop()
                 feed.await_last_tick()
@@ -95,9 +102,26 @@ def _reports(session: Session, native: bool) -> Generator[Report, None, None]:
         yield report
 
 
+def _with_log(reports: Iterator[Report], log: JobLog) -> Iterator[Report]:
+    """Of several ranks it follows the first, which is the one that usually logs."""
+    for report in reports:
+        if report.ranks:
+            log.follow(min(report.ranks, key=lambda row: row.rank).pid)
+        elif trainers := [row.pid for row in report.processes if row.role == "trainer"]:
+            log.follow(trainers[0])
+        yield report
+
+
 def watch_recording(
-    path: Path, code_root: str | None, look: Look, *, follow: bool, no_source: bool
+    path: Path,
+    code_root: str | None,
+    look: Look,
+    *,
+    follow: bool,
+    no_source: bool,
+    local_pid: int | None = None,
 ) -> None:
+    """`local_pid` is that of a job on this host whose recording it is."""
     with reading(path):
         player = Player(_opened(path, follow), code_root, no_source)
         if follow:
@@ -105,7 +129,7 @@ def watch_recording(
         if path == STANDARD_INPUT:
             _take_keys_from_the_terminal()
         if has_terminal():
-            show_screen(Feed(lambda: player), look)
+            show_screen(Feed(lambda: player), look, JobLog(local_pid) if local_pid else None)
         else:
             print_lines(_replayed(player, follow))
 
@@ -141,16 +165,22 @@ def _replayed(player: Player, follow: bool) -> Iterator[Report]:
             told.wait(_LOOK_AGAIN)
 
 
-def show_screen(feed: Feed, look: Look) -> None:
+def show_screen(feed: Feed, look: Look, log: JobLog | None = None) -> None:
     told = threading.Event()
-    _show(feed, look, StopSignals(told.set), told)
+    _show(feed, look, log or _REPLAYED, StopSignals(told.set), told)
 
 
-def _show(feed: Feed, look: Look, signals: StopSignals, told: threading.Event) -> None:
+def _show(
+    feed: Feed, look: Look, log: JobLog | str, signals: StopSignals, told: threading.Event
+) -> None:
+    """`log` is the job's output, or the reason why there is none."""
     # Imported only now, so that the first samples are taken while Textual loads.
     from trainmon.tui.app import TrainmonApp
 
-    app = TrainmonApp(feed, look)
+    def read_log() -> tuple[LogText, ...]:
+        return (LogText("Output", problem=log),) if isinstance(log, str) else log.look()
+
+    app = TrainmonApp(feed, look, read_log)
     feed.listener = app.announce
     gc.freeze()  # Searching all that was imported for garbage would hold up a key.
     app.run_until(told, mouse=look.mouse)

@@ -23,6 +23,11 @@ class Chart(NamedTuple):
     """The mean over the report's window."""
     unit: str
 
+    @property
+    def has_traffic(self) -> bool:
+        """For a chart of bytes: whether it ever had enough to be worth its room."""
+        return self.top > _WORTH_A_LANE
+
 
 def charts_of(report: Report) -> dict[ChartName, Chart]:
     history, cpu, gpu = report.history, report.cpu, report.main_gpu
@@ -57,7 +62,7 @@ def lanes_of(report: Report) -> dict[ChartName, Chart]:
         "write": _traffic("Disk write", writes, io.disk_write_bytes_per_second),
         "network": _traffic("Network in", received, io.network_in_bytes_per_second),
     }
-    return lanes | {name: chart for name, chart in more.items() if chart.top > _WORTH_A_LANE}
+    return lanes | {name: chart for name, chart in more.items() if chart.has_traffic}
 
 
 def stall_runs(stalls: Sequence[Kind | None]) -> list[tuple[Kind, int, int]]:
@@ -71,17 +76,17 @@ def stall_runs(stalls: Sequence[Kind | None]) -> list[tuple[Kind, int, int]]:
 
 
 def _steps(report: Report, rates: Sequence[float | None]) -> Chart:
-    top = _round_top(rates, 0.1)
+    top = round_top(rates, 0.1)
     figure = f"{number(report.steps.per_second)} steps/s" if report.steps else UNKNOWN
     return Chart("Steps", rates, top, f"{top:g}/s", figure, "a second")
 
 
 def _traffic(title: str, rates: Sequence[float | None], mean: float | None) -> Chart:
-    top = _round_top(rates, _WORTH_A_LANE)
+    top = round_top(rates, _WORTH_A_LANE)
     return Chart(title, rates, top, speed(top).replace(".0 ", " "), speed(mean), "bytes a second")
 
 
-def _round_top(values: Sequence[float | None], least: float) -> float:
+def round_top(values: Sequence[float | None], least: float) -> float:
     highest = max([least, *filter(None, values)])
     decade = 10.0 ** math.floor(math.log10(highest))
     return next(step * decade for step in (1, 2, 3, 5, 7, 10, 20) if step * decade >= highest)

@@ -6,6 +6,7 @@ from typing import NamedTuple, get_args
 
 from trainmon.render.charts import stall_runs
 from trainmon.render.flame import Call, placed
+from trainmon.render.run_charts import RunChart
 from trainmon.schema.report import Kind, Phase, Point
 from trainmon.units import offset
 
@@ -32,8 +33,7 @@ class Axis:
         self._edges = [self._place(time) for time in (self._start, *times)]
 
     def ticks(self) -> list[tuple[float, str]]:
-        fitting = (each for each in _TICK_STEPS if self._span / each <= _MOST_TICKS)
-        step = next(fitting, int(self._span) // _MOST_TICKS)
+        step = _tick_step(self._span)
         times = range(0, int(self._start + self._span) + 1, step)[int(self._start // step) :]
         return [(self._place(time), offset(time)) for time in times if time >= self._start]
 
@@ -69,6 +69,42 @@ class Axis:
 
     def _place(self, time: float) -> float:
         return round(100 * (time - self._start) / self._span, 2)
+
+
+class RunAxis:
+    """From the run's start. Places are in hundredths of the width."""
+
+    def __init__(self, start: float, end: float) -> None:
+        self._start, self._span = start, (end - start) or 1.0
+        self.watched_from = self._place(0) if start < 0 else None
+
+    def ticks(self) -> list[tuple[float, str]]:
+        # Without a past, the times are those of the timeline.
+        origin = min(0.0, self._start)
+        times = range(0, int(self._start + self._span - origin) + 1, _tick_step(self._span))
+        return [(self._place(origin + t), offset(t)) for t in times if origin + t >= self._start]
+
+    def area(self, chart: RunChart) -> str:
+        """An SVG path in a box of 100 by 100, with gaps where nothing is known."""
+        parts: list[str] = []
+        reached = None
+        for since, until, value in chart.stretches:
+            if value is None:
+                continue
+            if since != reached:
+                parts.append(f"{'V100Z' if parts else ''}M{self._place(since):g} 100")
+            height = min(98, round(100 - 100 * chart.height(value), 1))
+            parts.append(f"V{height:g}H{self._place(until):g}")
+            reached = until
+        return "".join(parts) + "V100Z" if parts else ""
+
+    def _place(self, time: float) -> float:
+        return round(100 * (time - self._start) / self._span, 2)
+
+
+def _tick_step(span: float) -> int:
+    fitting = (each for each in _TICK_STEPS if span / each <= _MOST_TICKS)
+    return next(fitting, int(span) // _MOST_TICKS)
 
 
 def boxes(root: Call) -> list[Box]:

@@ -11,8 +11,9 @@ from trainmon.render import inside, rank_wording, tables, timeline_wording, word
 from trainmon.render.breakdown import breakdown
 from trainmon.render.charts import lanes_of
 from trainmon.render.colours import palette
-from trainmon.render.drawings import Axis, boxes
+from trainmon.render.drawings import Axis, RunAxis, boxes
 from trainmon.render.flame import call_tree
+from trainmon.render.run_charts import run_charts, run_span
 from trainmon.schema.report import Report
 
 _LONGEST_TEXT, _MOST_ROWS, _MOST_MODULES = 2000, 600, 40
@@ -47,6 +48,8 @@ def render_html(report: Report) -> str:
         breakdown=breakdown(report),
         axis=Axis(report.history),
         lanes=lanes_of(report),
+        run_axis=RunAxis(*run_span(report)),
+        run_charts=run_charts(report),
         flames={
             name: {each: boxes(call_tree(shares, stacks.code_root, each)) for each in (True, False)}
             for name, shares in profiles.items()

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from trainmon.schema.report import Ending, Report
+from trainmon.render.wording import FAILURES
+from trainmon.schema.report import Ending, Report, Span
 from trainmon.units import local_time, offset, percent
 
 _CLOCK_REPEATS = 22 * 3600
@@ -19,11 +20,16 @@ def timeline(report: Report, most: int | None = None) -> list[tuple[str, ...]]:
             offset(span.start_seconds),
             local_time(span.start, date=dated),
             offset(span.seconds),
-            span.verdict + (f" ({percent(span.cost)})" if span.cost else ""),
+            _verdict(span),
             str(span.location or ""),
         )
         for span in sorted(ranked[:most], key=lambda span: span.start_seconds)
     ]
+
+
+def _verdict(span: Span) -> str:
+    has_cost = span.cost and span.verdict not in FAILURES
+    return f"{span.verdict} ({percent(span.cost)})" if has_cost else span.verdict
 
 
 def last_stacks(ending: Ending) -> Iterator[str]:

@@ -5,12 +5,12 @@ from collections import Counter
 
 from msgspec.structs import asdict
 
-from trainmon.render import gpu_wording
+from trainmon.render import gpu_wording, outlook_wording
 from trainmon.render.rank_wording import scope
 from trainmon.rules import catalogue
 from trainmon.schema.detail import ExcerptLine, Whose
 from trainmon.schema.pace import Epoch, Run, Steps, StepSource, ValidationPass
-from trainmon.schema.report import HANGS, Action, Event, Finding, Opportunity, Report, Speedup
+from trainmon.schema.report import HANGS, Action, Event, Finding, Kind, Opportunity, Report, Speedup
 from trainmon.units import (
     UNKNOWN,
     counted,
@@ -30,7 +30,8 @@ STEP_SOURCES: dict[StepSource, str] = {
     "queue": "loader queue",
     "cycles": "stack cycles",
 }
-
+FAILURES: dict[Kind, str] = {"crashed": "the run is over", "diverged": "nothing is learned"}
+"""What has already gone wrong, with the words that take the place of a cost."""
 
 SHARES_OF: dict[Whose, str] = {
     "trainer": "share of the trainer's time",
@@ -41,7 +42,7 @@ SHARES_OF: dict[Whose, str] = {
 
 
 def headline(report: Report) -> str:
-    if report.verdict in HANGS:  # The window's mean is from before it hung.
+    if report.verdict in (*HANGS, *FAILURES):  # Its rate is from before, or is of no use.
         return report.summary
     rate = f" {number(report.steps.per_second)} steps/s." if report.steps else ""
     epoch = report.epoch
@@ -58,6 +59,9 @@ def progress(report: Report) -> list[tuple[str, str]]:
         rows.append(("Run", _run(report.run)))
     if report.validation:
         rows.append(("Validates", _validation(report.validation)))
+    rows += outlook_wording.pauses(report)
+    rows += outlook_wording.learning(report)
+    rows += outlook_wording.past(report)
     if report.loader:
         known = (f"{k}={v}" for k, v in asdict(report.loader).items() if v is not None)
         rows.append(("Loader", ", ".join(known) or "unknown"))
@@ -83,15 +87,8 @@ def other_rates(steps: Steps) -> dict[str, float]:
     return {unit: rate for unit, rate in rates.items() if rate is not None}
 
 
-def so_far(unit: str, done: int, planned: int | None) -> str:
-    return f"{unit} {done:,}" + (f" of {planned:,}" if planned else "")
-
-
 def _run(run: Run) -> str:
-    counts = (("epoch", run.epoch, run.epochs), ("update", run.update, run.updates))
-    parts = [so_far(unit, done, planned) for unit, done, planned in counts if done is not None]
-    left = [] if run.seconds_left is None else [f"{timespan(run.seconds_left)} left"]
-    return ", ".join(parts + left) or "unknown"
+    return ", ".join(outlook_wording.run_counts(run) + outlook_wording.run_times(run)) or "unknown"
 
 
 def _validation(under_way: ValidationPass) -> str:
@@ -114,7 +111,8 @@ def _epoch(epoch: Epoch, findings: list[Finding]) -> str:
 def _event(event: Event) -> str:
     every, each = timespan(event.period_seconds), timespan(event.length_seconds)
     at = f", at {event.location}" if event.location else ""
-    return f"{event.kind} every {every}, {each} each{at}"
+    source = ", by the job's own records" if event.source == "log" else ""
+    return f"{event.kind} every {every}, {each} each{at}{source}"
 
 
 def worth(finding: Finding) -> str:
@@ -124,6 +122,8 @@ def worth(finding: Finding) -> str:
 def _cost_and_gain(finding: Finding) -> str:
     if finding.kind in HANGS:
         return "no progress"
+    if finding.kind in FAILURES:
+        return FAILURES[finding.kind]
     if not finding.cost:
         return "a coming failure"
     cost = f"costs {percent(finding.cost)}"
@@ -247,6 +247,8 @@ def resources(report: Report) -> list[tuple[str, str]]:
         rows.append(
             ("CPU", f"{number(cpu.used_cores)} of {cpu.allowed_cores:g} allowed cores{host}")
         )
+    if report.memory:
+        rows.append(("Memory", outlook_wording.memory(report.memory)))
     disk = (
         f"read {speed(io.disk_read_bytes_per_second)}, write "
         f"{speed(io.disk_write_bytes_per_second)}, busy {percent(io.disk_busy)}; "
