@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from trainmon.render.wording import FAILURES
+from trainmon.render.wording import ALREADY_FAILED
 from trainmon.schema.report import Ending, Report, Span
 from trainmon.units import local_time, offset, percent
 
@@ -28,7 +28,7 @@ def timeline(report: Report, most: int | None = None) -> list[tuple[str, ...]]:
 
 
 def _verdict(span: Span) -> str:
-    has_cost = span.cost and span.verdict not in FAILURES
+    has_cost = span.cost and span.verdict not in ALREADY_FAILED
     return f"{span.verdict} ({percent(span.cost)})" if has_cost else span.verdict
 
 

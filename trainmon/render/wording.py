@@ -30,7 +30,7 @@ STEP_SOURCES: dict[StepSource, str] = {
     "queue": "loader queue",
     "cycles": "stack cycles",
 }
-FAILURES: dict[Kind, str] = {"crashed": "the run is over", "diverged": "nothing is learned"}
+ALREADY_FAILED: dict[Kind, str] = {"crashed": "the run is over", "diverged": "nothing is learned"}
 """What has already gone wrong, with the words that take the place of a cost."""
 
 SHARES_OF: dict[Whose, str] = {
@@ -42,7 +42,7 @@ SHARES_OF: dict[Whose, str] = {
 
 
 def headline(report: Report) -> str:
-    if report.verdict in (*HANGS, *FAILURES):  # Its rate is from before, or is of no use.
+    if report.verdict in (*HANGS, *ALREADY_FAILED):  # Its rate is from before, or is of no use.
         return report.summary
     rate = f" {number(report.steps.per_second)} steps/s." if report.steps else ""
     epoch = report.epoch
@@ -122,8 +122,8 @@ def worth(finding: Finding) -> str:
 def _cost_and_gain(finding: Finding) -> str:
     if finding.kind in HANGS:
         return "no progress"
-    if finding.kind in FAILURES:
-        return FAILURES[finding.kind]
+    if finding.kind in ALREADY_FAILED:
+        return ALREADY_FAILED[finding.kind]
     if not finding.cost:
         return "a coming failure"
     cost = f"costs {percent(finding.cost)}"
