@@ -67,8 +67,8 @@ def columns_of(history: Sequence[Point], step: float, count: int) -> list[list[i
 
 
 def run_step(span: float, count: int) -> float:
-    """The seconds a column, at least 1, with which `count` of them hold the span."""
-    exact = max(1.0, span / max(1, count - 1))
+    """The seconds a column with which `count` of them hold the span."""
+    exact = max(1.0, span) / max(1, count - 1)
     return math.pow(_WIDENING, math.ceil(math.log(exact, _WIDENING)))
 
 

@@ -58,16 +58,18 @@ class Gauge(Panel):
 
     def _whole_run(self, chart: RunChart, report: Report, width: int, height: int) -> list[Content]:
         start, end = run_span(report)
-        step = run_step(end - start, 2 * width)
+        # Without a past it starts on the other charts' axis, of a second a column.
+        step = run_step(end - start if start < 0 else max(end - start, 2 * width - 1), 2 * width)
         rows = braille_rows(run_heights(chart, end, step, 2 * width), 1, width, height)
         span, colour = f"last {timespan(2 * width * step)}", f"${self._subject}"
         scale = chart.scale if chart.bottom else f"0-{scalar(chart.top)}{chart.unit}"
         if start >= 0:
             self._describe(chart.title, width, scale, span)
             return [Content.styled(row, colour) for row in rows]
-        self._describe(chart.title, width, scale, timespan(end - start), f"{_MARK} attached")
+        watched = f"watched {timespan(max(0.0, end))}"
+        self._describe(chart.title, width, scale, timespan(end - start), watched)
         # In place of the last cell that is all past, so that it hides nothing that was watched.
-        at = max(0, width - 2 - math.floor(end / step) // 2)
+        at = max(0, width - 2 - math.floor(max(0.0, end) / step) // 2)
         return [
             Content.assemble((row[:at], colour), (_MARK, FIGURE), (row[at + 1 :], colour))
             for row in rows

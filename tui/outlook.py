@@ -101,7 +101,7 @@ def _within_the_epoch(epoch: Epoch) -> Iterator[str]:
 
 def _next_pause(report: Report, width: int) -> Content:
     """Those after it too, while they fit."""
-    if under_way := report.validation:
+    if (under_way := report.validation) and not report.window.job_ended:
         text = f"validating now, {outlook_wording.so_far('batch', under_way.step, under_way.steps)}"
         if under_way.seconds_left is not None:
             text += f", {timespan(under_way.seconds_left)} left"

@@ -17,6 +17,7 @@ from trainmon.schema.log import LogText
 from trainmon.units import duration, size
 
 MOST_BYTES = 1_000_000  # For one read. A progress bar writes that in a quarter of an hour.
+_MOST_NEWLINES = 20_000  # For one read, as each costs time. Nested bars write one an update.
 PATIENCE = 3.0  # Seconds, after which a read counts as stuck.
 _OVERLAP = 64  # Bytes that are read again, to tell a file that was rewritten from one that grew.
 _STREAMS = {1: "Standard output", 2: "Standard error"}
@@ -123,6 +124,9 @@ class Tail:
             self._offset, self._last_bytes = 0, b""
         start = max(self._offset, end - MOST_BYTES)
         data = os.pread(descriptor, end - start, start)
+        oldest, *rest = data.rsplit(b"\n", _MOST_NEWLINES)
+        if len(rest) == _MOST_NEWLINES:
+            start, data = start + len(oldest), data[len(oldest) :]
         if start > self._offset:
             if cut := _LINE_END.search(data):
                 start, data = start + cut.end(), data[cut.end() :]

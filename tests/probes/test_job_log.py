@@ -82,6 +82,11 @@ def test_of_a_huge_file_only_the_end_is_read(file, tail):
     assert lines_of(tail) == ["[5.0 GB skipped.]", "the end"]
 
 
+def test_of_a_flood_of_short_lines_only_the_last_are_parsed(file, tail):
+    file.write(b"1\n" * 400_000 + b"the end")
+    assert (lines_of(tail)[-1], tail.transcript.dropped < 20_000) == ("the end", True)
+
+
 @pytest.mark.parametrize("after", ["new", "longer than before"])
 def test_a_truncated_file_is_read_from_its_start(file, tail, after):
     file.write(b"before\n")

@@ -36,7 +36,7 @@ def test_it_has_the_whole_run(size, breakdown):
 def test_the_charts_of_speed_and_loss_mark_where_watching_began():
     screen = screen_of(HEALTHY, (160, 45))
     assert re.search(r"⣿{20,}.*┊.*⣿{20,}.*┊", screen)
-    assert screen.count("3 h 0 min, ┊ attached") == 2
+    assert screen.count("3 h 0 min, watched ") == 2
     assert "┊" not in screen_of(replace(HEALTHY, earlier=[]), (160, 45))
 
 
