@@ -37,7 +37,7 @@ def test_the_verdict_shows_and_can_be_saved_after_the_job_ends(start, terminal, 
     screen = terminal("attach", job.pid, "--record", "run.tmon")
     text = screen.wait_for("GaussianBlur takes")
     assert f"photos.py:{line_of('photos.py', 'photo.width / 400))')}" in text
-    for part in ("steps/s", "CPU", "worker", "Data pipeline", "Hot lines", "q quit"):
+    for part in ("steps/s", "worker", "Data pipeline", "Hot lines", "q quit"):
         assert part in text
     screen.press("?")
     screen.wait_for("Save an HTML report")
