@@ -63,7 +63,10 @@ def under_way(summary: Summary) -> Kind | None:
     unsampled_steps = count.steps_within(end, math.inf) + 1
     for each in (each for each in _planned(summary) if each.length is None):
         last = each.entry.episodes[-1] if each.entry else None
-        has_just_come = each.schedule.period_steps - each.schedule.steps_left <= unsampled_steps
+        period = each.schedule.period_steps
+        since = period - each.schedule.steps_left
+        # One that came before too, and was not seen, is too brief to matter.
+        has_just_come = since <= unsampled_steps and count.steps < period + since
         if (not last.cut and last.end >= end) if last else has_just_come:
             return each.kind
     return None

@@ -96,7 +96,7 @@ def _caching(summary: Summary, stages: Stages) -> list[tuple[float, Change]]:
     # Without a list that was read, a transform that the data set holds may still be random.
     if not names and any(each.within for each in stages.reading.stages):
         return []
-    what = f"all that comes before {names[count]}" if later else "the samples"
+    what = f"all that comes before {names[count]}" if later else "each sample"
     change = dialect.cache() or Change(
         words=f"cache {what}, which is the same in every epoch: compute it once, before training",
         condition="it fits in memory or on a fast disk",
