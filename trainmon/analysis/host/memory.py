@@ -191,7 +191,9 @@ def trend_of(levels: Sequence[MemoryUse], kept: Sequence[MemoryUse]) -> float | 
         return min((sum(each.private[key] for key in lasting), each.time) for each in part)
 
     (before, since), (after, until) = floor(first), floor(last)
-    return (after - before) / (until - since) if lasting and until > since else None
+    if not lasting or until <= since:
+        return None
+    return (after - before) / (until - since) if abs(after - before) >= SMALLEST_GAIN else 0.0
 
 
 def steady_growth(
