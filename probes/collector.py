@@ -24,7 +24,8 @@ from trainmon.probes.trainer import TrainerProbes
 from trainmon.probes.training.setups import places_in
 from trainmon.probes.waits.probe import WaitProbe
 from trainmon.schema.round import Node, Round, TickOrRound
-from trainmon.schema.tick import Missing, NativeDump, SourceLine, Tick
+from trainmon.schema.samples import Stack
+from trainmon.schema.tick import Exit, Missing, NativeDump, SourceLine, Tick
 
 _LAST_CHUNK_PATIENCE = 2.0
 """py-spy may sleep twice before it writes, at random. A watching host waits only 3 s for a node."""
@@ -46,6 +47,7 @@ class Collector:
         self._ending = EndingProbe(finder.root)
         self._native = NativeProbe()
         self._lineage = Lineage({})
+        self._files_read: set[str] = set()
         self._follow(finder.job, at_first=True)
 
     def request_native(self) -> None:
@@ -72,7 +74,8 @@ class Collector:
         # Checked after reading: by now a PID may belong to a stranger.
         gone = [each for each in self._trainers.values() if not each.target.alive()]
         for each in gone:
-            readings[each.target] = {"ended": True, "exit": each.ending.exit()}
+            exit = each.ending.exit(each.rank.number if each.rank else None)
+            readings[each.target] = {"ended": True, "exit": exit}
         self._stop_sampling(list(self._trainers.values()) if last else gone)
         if native:
             self.request_native()
@@ -98,6 +101,7 @@ class Collector:
     def close(self) -> None:
         self._stop.set()
         self._dismiss(list(self._trainers.values()))
+        self._ending.close()
         self._gpus.close()
         self._guards.close()
 
@@ -151,6 +155,7 @@ class Collector:
         self._stop_sampling(trainers)
         for each in trainers:
             self._trainers.pop(each.target).guards.close()
+            each.ending.close()
         for each in self._trainers.values() if trainers else ():
             each.source.pid = each.target.pid
 
@@ -186,6 +191,11 @@ class Collector:
             for target, own in rest.items()
         }
 
+    def _raised_at(self, exit: Exit) -> list[Stack]:
+        """The frames whose text can still be had. Files are opened through the living job."""
+        stacks = (each.stack for each in exit.tracebacks)
+        return [tuple(f for f in stack if f.file in self._files_read) for stack in stacks]
+
     def _with_samples(self, each: TrainerProbes, read: _Fields, dump: NativeDump | None) -> _Fields:
         tracks, gil = each.stacks.take()
         stacks = [stack for track in tracks for stack in track.stacks]
@@ -202,10 +212,12 @@ class Collector:
         # A tick parses few of the libraries' files, so those between two runs catch up.
         stacks = stacks or each.latest_stacks
         each.latest_stacks = [] if calm else stacks
+        stacks = [*stacks, *self._raised_at(read["exit"])] if "exit" in read else stacks
         if stacks:
             lines = each.guards.ask(
                 "source files", "stacks", lambda: each.source.describe(stacks, calm), ()
             )()
+            self._files_read.update(line.file for line in lines)
         if stuck := each.source.stuck:
             each.guards.missing.append(Missing("stacks", f"Reading {stuck} does not answer."))
         return read | {

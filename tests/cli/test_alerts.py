@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.processes import TRAINMON, running, wait_until
-from trainmon.schema.report import HANGS
+from trainmon.schema.report import FAILURES, HANGS
 
 DOCS = Path(__file__).parents[2] / "docs"
 BLOCKS = re.findall(r"```sh\n(.*?)```", (DOCS / "alerts.md").read_text(), re.DOTALL)
@@ -94,3 +94,8 @@ def test_every_hang_is_named_where_hangs_are_picked_out():
     rule = re.search(r'TrainingHangs\n.*kind=~"(.*)"', (DOCS / "metrics.md").read_text())
     assert set(rule[1].split("|")) == set(HANGS)
     assert set(re.search(r" in (\S+)\)", ONLY_HANGS)[1].split("|")) == set(HANGS)
+
+
+def test_every_failure_has_an_alert_rule():
+    ruled = re.findall(r'expr: .*kind="(\w+)"', (DOCS / "metrics.md").read_text())
+    assert set(FAILURES) <= set(ruled)

@@ -75,10 +75,13 @@ def test_prometheus_scrapes_a_straggler_and_the_docs_alert_on_it(launch, rules, 
     subprocess.run(["promtool", "check", "metrics"], input=page.encode(), check=True)
 
 
-def test_every_hang_and_a_slight_slowing_down_raise_one_alert(rules, tmp_path):
+def test_every_hang_every_failure_and_a_slight_slowing_down_raise_one_alert(rules, tmp_path):
     report = load_report(RECORDING)
     cases = [(kind, 1.0, "TrainingHangs") for kind in HANGS]
     cases += [("slowing_down", cost, "TrainingSlowsDown") for cost in (0.1, 0.5)]
+    cases += [("crashed", 1.0, "TrainingCrashed"), ("diverged", 1.0, "TrainingDiverged")]
+    cases += [("time_limit", 0.0, "TrainingHitsTimeLimit")]
+    cases += [("resource_limit", 0.0, "TrainingHitsResourceLimit")]
     tests = []
     for kind, cost, alert in cases:
         finding = replace(report.findings[0], kind=kind, cost=cost)
@@ -90,7 +93,8 @@ def test_every_hang_and_a_slight_slowing_down_raise_one_alert(rules, tmp_path):
             "eval_time": "20m",
             "exp_samples": [{"labels": f'{{alertname="{alert}"}}', "value": 1}],
         }
-        series = [{"series": name, "values": f"{value}+0x30"} for name, value in samples]
+        later = " stale" if kind == "crashed" else "+0x30"  # A crash is scraped only once.
+        series = [{"series": name, "values": value + later} for name, value in samples]
         tests.append({"interval": "1m", "input_series": series, "promql_expr_test": [firing]})
     (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(rules)], "tests": tests}))
     subprocess.run(["promtool", "test", "rules", tmp_path / "test.yml"], check=True)

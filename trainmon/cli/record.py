@@ -71,21 +71,22 @@ def record(
     from trainmon.session.session import Session, file_sink
 
     session: Session | None = None
+    exporter = None
     if metrics_port is not None:
-        from trainmon.cli.metrics import serve_metrics
+        from trainmon.cli.metrics import Exporter
 
-        url = serve_metrics(
+        exporter = Exporter(
             metrics_host, metrics_port, lambda: session.monitor.latest if session else None
         )
     source = place.open(duration)
     sink = None if output is None else file_sink(None if output == "-" else Path(output))
-    StopSignals(source.stop)
+    signals = StopSignals(source.stop)
     hook = Hook(on_finding, quiet=False) if on_finding else None
     session = Session(source, code_root, sink, hook, every_tick=False)
     doing = f"Recording {source.name} to {sink.name}" if sink else f"Watching {source.name}"
     say(f"{doing}; Ctrl-C stops.")
-    if metrics_port is not None:
-        say(f"Metrics are at {url}")
+    if exporter:
+        say(f"Metrics are at {exporter.url}")
     try:
         session.record(say)
     finally:
@@ -96,5 +97,8 @@ def record(
                 say(f"{last.verdict}: {wording.headline(last)}")
     if output not in (None, "-"):
         say(f"Saved {output}")
+    if exporter and last and last.verdict == "crashed":
+        say("The metrics stay up until the crash has been scraped; Ctrl-C stops.")
+        exporter.await_scrape(lambda: signals.came)
     if reason := cut_short(session.last):
         raise UserError(reason)

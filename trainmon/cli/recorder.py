@@ -13,6 +13,7 @@ from trainmon.launch.files import File, create_free
 from trainmon.launch.trainers import Trainers
 from trainmon.probes.budget import Budget
 from trainmon.probes.linux import procfs
+from trainmon.probes.linux.last_words import open_inbox
 from trainmon.probes.linux.target import Target
 from trainmon.recording.keeper import create_elsewhere
 from trainmon.recording.reader import Recording
@@ -35,6 +36,7 @@ class Recorder(NamedTuple):
 
     def record(self, job: int, first: File, orphaned: threading.Event) -> None:
         """Each trainer that the command starts in turn gets a file."""
+        open_inbox()
         stat = procfs.stat(job)
         trainers = Trainers(Target(job, stat.started if stat else 0.0), orphaned)
         file: File | None = first

@@ -13,9 +13,9 @@ _HELP = {
     "job_info": "The job that is watched.",
     "report_timestamp_seconds": "When the other metrics were worked out.",
     "verdict": "1 for the current verdict.",
-    "steps_per_second": "Batches a second, over the last 30 s or so. 0 in a hang.",
+    "steps_per_second": "Batches a second, over the last 30 s or so. 0 in a hang or crash.",
     "phase_ratio": "The share of the training thread's wall time in each phase.",
-    "finding_cost_ratio": "The share of wall time that a finding costs. A hang costs 1.",
+    "finding_cost_ratio": "The share of wall time that a finding costs. A hang or crash is 1.",
     "gpu_idle_ratio": "The share of time in which the rank's GPU runs no kernel.",
     "rank_waiting_ratio": "The share of time in which the rank waits for other ranks.",
     "node_up": "1 while the node's collector reports.",
@@ -46,7 +46,7 @@ def _samples(report: Report) -> Iterator[_Sample]:
         yield "finding_cost_ratio", {"kind": finding.kind, "rank": rank}, finding.cost
     for node in report.nodes:
         yield "node_up", {"node": node.name}, float(node.state == "live")
-    stands = report.verdict in HANGS
+    stands = report.verdict in (*HANGS, "crashed")
     if not report.ranks:
         steps = 0.0 if stands else report.steps.per_second if report.steps else None
         idle = report.gpu_idle.share if report.gpu_idle else None

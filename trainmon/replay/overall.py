@@ -6,6 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from trainmon.assembly.report import in_order
+from trainmon.rules.endings import early_end_in
 from trainmon.rules.gain import for_a_part
 from trainmon.rules.verdict import verdict_of
 from trainmon.schema.loss import Loss
@@ -30,6 +31,10 @@ def overall(
     if sample is None:
         return None
     summary = findings[0].summary if findings else _calm(log, verdict, sample)
+    if crash := _crash(log, last):
+        verdict, summary, findings = crash.kind, crash.summary, [crash, *findings]
+    elif last:
+        summary = early_end_in(last.summary) + summary
     phases, steps = log.phases, log.steps
     breakdown = log.rows.table(
         steps.per_second if steps else None, [each.kind for each in findings]
@@ -54,17 +59,25 @@ def overall(
         learning_rate=last.learning_rate if last else None,
         memory=last and last.memory,
         ending=last and last.ending,
+        opportunities=[] if crash else sample.opportunities,
+        ranks=last.ranks if crash and last and last.ranks else sample.ranks,
         window=replace(sample.window, job_ended=bool(last and last.window.job_ended)),
         notes=[*sample.notes, note],
     )
+
+
+def _crash(log: VerdictLog, last: Report | None) -> Finding | None:
+    """The live view knew more of what led up to it. Earlier releases did not judge it."""
+    at_the_end = [*(log.latest.findings if log.latest else ()), *(last.findings if last else ())]
+    return next((each for each in at_the_end if each.kind == "crashed"), None)
 
 
 def _losses(log: VerdictLog) -> list[Loss]:
     """Each kind's, over all the time. A failure that the run ends in counts whatever it cost."""
     at_the_end = log.latest.findings if log.latest else []
     failures = {each.kind: math.inf for each in at_the_end if not each.cost}
-    failures |= {each.kind: 0.0 for each in at_the_end if each.kind in HANGS}
-    tallies = {kind: log.tally_of(kind) for kind in log.costs}
+    failures |= {each.kind: 0.0 for each in at_the_end if each.kind in (*HANGS, "diverged")}
+    tallies = {kind: log.tally_of(kind) for kind in log.costs if kind != "crashed"}
     return [
         Loss(_over_the_whole(each, log), removable=each.removable, fails_in=failures.get(kind))
         for kind, each in tallies.items()

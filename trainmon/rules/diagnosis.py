@@ -7,8 +7,9 @@ from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
 from trainmon.rules.catalogue import RULES
 from trainmon.rules.doubts import doubt_of
+from trainmon.rules.endings import led_by_the_end
 from trainmon.rules.kernel_builds import builds_late
-from trainmon.rules.losses import hang_of, judged_now, losses_of
+from trainmon.rules.losses import failures_of, hang_of, judged_now, losses_of
 from trainmon.rules.starting import starting
 from trainmon.rules.support import WORTH_ACTING, cores, time_goes
 from trainmon.rules.unchecked import not_checked
@@ -27,12 +28,21 @@ _MUCH_IMPORTING = 0.3  # Of the window. A lazy import in a job that trains takes
 
 def diagnose(summary: Summary, before: Diagnosis | None = None) -> Diagnosis:
     """`before` is what the live view showed a tick ago."""
+    found = _while_it_lives(summary, before)
+    if (end := summary.hangs.end) is None:
+        return found
+    warnings = found.findings or (before.findings if before else ())
+    return led_by_the_end(found, summary, end, warnings)
+
+
+def _while_it_lives(summary: Summary, before: Diagnosis | None) -> Diagnosis:
     if (hang := hang_of(summary.whole)) and (hung := verdict_of([hang])):
         return hung
     if before is None or before.verdict in HANGS:
         before = Diagnosis("unknown", "")
     if not summary.ledger.is_paused and (early := _before_any_rule(summary)):
-        return early
+        failures = failures_of(summary) if summary.seconds >= _FEWEST_SECONDS else []
+        return verdict_of(failures) or early
     losses = losses_of(summary, before.losses)
     found = verdict_of(judged_now(losses, summary), before.kinds)
     return (found or _without_findings(summary, losses, before))._replace(losses=losses)

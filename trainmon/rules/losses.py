@@ -10,7 +10,7 @@ from trainmon.rules.catalogue import RULES
 from trainmon.rules.gain import narrowed
 from trainmon.rules.support import Claim
 from trainmon.schema.loss import Loss
-from trainmon.schema.report import Action, Finding
+from trainmon.schema.report import FAILURES, Action, Finding
 
 
 def hang_of(summary: Summary) -> Loss | None:
@@ -29,6 +29,13 @@ def losses_of(summary: Summary, earlier: Sequence[Loss]) -> list[Loss]:
         renewed = {k: e for k, e in losses.items() if e.fails_in is not None or not RULES[k].rows}
         losses = {each.kind: each for each in earlier} | renewed
     return [_without_gain(each) if _has_no_step(summary) else each for each in losses.values()]
+
+
+def failures_of(summary: Summary) -> list[Loss]:
+    """Those that need neither steps nor samples to show."""
+    judges = (RULES[kind].judge for kind in FAILURES)
+    claims = (judge(summary) for judge in judges if judge and not summary.other_framework)
+    return [_as_sure_as(summary, claim) for claim in claims if claim]
 
 
 def judged_now(losses: list[Loss], summary: Summary) -> list[Loss]:

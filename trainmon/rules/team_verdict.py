@@ -15,7 +15,7 @@ from trainmon.rules.rank_hangs import describe
 from trainmon.rules.support import WORTH_ACTING, time_goes
 from trainmon.rules.verdict import Diagnosis, still_in_doubt, verdict_of
 from trainmon.schema.loss import Loss
-from trainmon.schema.report import HANGS, Finding, Kind, Verdict
+from trainmon.schema.report import FAILURES, HANGS, Finding, Kind, Verdict
 from trainmon.units import duration, percent, rank_list
 
 _MUCH_WAITING = 0.25  # Equal ranks wait for less, from jitter and their gradients' exchange.
@@ -102,7 +102,8 @@ def _merged(
             by_kind[loss.kind][member] = loss
     found = []
     for each in by_kind.values():
-        counting = {m: loss for m, loss in each.items() if not (idle and m in idle and loss.cost)}
+        excused = {m for m in idle or () if m in each and each[m].kind not in FAILURES}
+        counting = {m: loss for m, loss in each.items() if not (m in excused and loss.cost)}
         if worst := max(counting, key=lambda member: counting[member].cost, default=None):
             finding = _on_ranks(team, each[worst].finding, worst, ranks_of(each))
             found.append(replace(each[worst], finding=finding))
@@ -129,7 +130,7 @@ def _held_to(between: list[Loss], loss: Loss) -> Loss:
     finding = loss.finding
     blaming = (e.finding for e in between if finding.rank in e.finding.ranks)
     lead = next((each for each in blaming if each.cost < finding.cost), None)
-    if lead is None:
+    if lead is None or loss.kind in FAILURES:
         return loss
     most = lead.actions[0].speedup if lead.actions else None
     actions = [

@@ -24,6 +24,8 @@ class Diagnosis(NamedTuple):
     """All that were priced, be they findings or not."""
     needs_longer: bool = False
     """The evidence is too thin, and more time would mend that."""
+    until_then: "Diagnosis | None" = None
+    """Where the job's end leads: the answer without it."""
 
     @property
     def kinds(self) -> list[Kind]:

@@ -79,6 +79,7 @@ FailureKind = Literal[
     "resource_limit",
 ]
 Kind = Literal[FailureKind, LossKind, EventKind, HangKind]
+FAILURES: tuple[Kind, ...] = get_args(FailureKind)
 HANGS: tuple[Kind, ...] = get_args(HangKind)
 Verdict = Kind | Literal["healthy", "starting", "unknown"]
 RankState = Literal["running", "waiting", "silent", "gone"]
@@ -370,12 +371,25 @@ class LastStack(Struct, frozen=True):
     """The innermost, outermost first."""
 
 
+class Raised(Struct, frozen=True):
+    """The exception that ended the job, without its message."""
+
+    type: str
+    location: Location | None
+    """The innermost line of the user's, or else of a library."""
+    cause: str | None
+    """In trainmon's own words, where the message is a known one."""
+
+
 class Ending(Struct, frozen=True):
     summary: str
     exit_status: int | None
     signal: str | None
     out_of_memory: bool | None
     last_stacks: list[LastStack]
+    exception: Raised | None = None
+    cause: str | None = None
+    """Of a crash, with or without an exception."""
 
 
 class Report(Struct, frozen=True, kw_only=True):

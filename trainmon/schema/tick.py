@@ -65,6 +65,21 @@ WaitKind = Literal[
     "other",
 ]
 """`file` and `network` are reads. `lock` is any futex: the GIL, a queue, a semaphore, a join."""
+Cause = Literal[
+    "stop_request",
+    "time_limit",
+    "gpu_memory",
+    "open_files",
+    "shared_memory",
+    "host_memory",
+    "disk_full",
+    "write_failed",
+    "worker_killed",
+    "worker_gone",
+    "collective_timeout",
+    "peer_gone",
+]
+"""What a known message means."""
 
 
 class Missing(Struct, frozen=True):
@@ -264,11 +279,34 @@ class NativeDump(Struct, frozen=True):
     problem: str | None
 
 
+class Traceback(Struct, frozen=True, omit_defaults=True):
+    """An exception that was reported near the end. Its message is never kept."""
+
+    type: str
+    stack: Stack
+    """With the frames of the worker or the rank that it was passed on from."""
+    cause: Cause | None = None
+    uncaught: bool | None = None
+    """None if only the frame that it starts in can tell."""
+    printed_by: float | None = None
+    """The first time at which the job was seen to live on after printing it."""
+    follows: bool = False
+    """Another process of the job had reported one before."""
+    rank: int | None = None
+    """Of a launcher's: the rank that it blames."""
+    rank_signal: int | None = None
+    """The signal that ended that rank."""
+
+
 class Exit(Struct, frozen=True):
     status: int | None
     """As wait() gives it."""
     oom_kill: Literal["cgroup", "host"] | None
     """Where the count of out-of-memory kills had just risen."""
+    tracebacks: tuple[Traceback, ...] = ()
+    """The latest few, oldest first. The job may have outlived any of them."""
+    logged: Cause | None = None
+    """What its last output says outside a traceback, as Slurm and NCCL do."""
 
 
 class Rank(Struct, frozen=True):

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from trainmon.analysis.hangs.ending import ending_of
+from trainmon.analysis.ranks.ends import EndedRank, end_of_job
 from trainmon.analysis.ranks.team import Ranks
 from trainmon.analysis.stacks.phases import Classifier
 from trainmon.analysis.summary import Summary, summarise
+from trainmon.assembly.details import with_source
 from trainmon.assembly.ranks import node_rows, rank_rows
+from trainmon.rules.endings import led_by_the_end
 from trainmon.rules.verdict import Diagnosis
-from trainmon.schema.report import Ending, Report
+from trainmon.schema.report import Report
 from trainmon.schema.round import Round
 from trainmon.schema.tick import Tick
 from trainmon.session.outages import by_nodes, gap_notes
@@ -38,7 +40,7 @@ def team_report(
     missing = (each for member in team.live for each in member.summary.missing)
     if team.members and not team.live:  # Its last figures would stand for the whole of a gap.
         report = replace(report, steps=None, phases=None, gpu_idle=None)
-    return replace(
+    report = replace(
         report,
         job=round.job,
         window=replace(report.window, end=timestamp(round.wall_time), job_ended=round.ended),
@@ -50,8 +52,12 @@ def team_report(
         if not report.missing
         else report.missing,
         notes=[*_node_notes(round, roster), *_rank_notes(round, roster, team), *report.notes],
-        ending=_ending(round, roster, focus) or (report.ending if round.ended else None),
+        ending=None,
     )
+    if not round.ended:
+        return report
+    report = _with_the_end(report, round, roster, focus)
+    return _with_the_crashed_marked(report) if report.verdict == "crashed" else report
 
 
 def _node_notes(round: Round, roster: Roster) -> list[str]:
@@ -83,25 +89,39 @@ def _rank_notes(round: Round, roster: Roster, team: Ranks) -> Iterator[str]:
         yield "The ranks are numbered by their arguments or their order of start."
 
 
-def _ending(round: Round, roster: Roster, focus: WatchedRank | None) -> Ending | None:
-    """The launcher's exit status, with the last stacks of the rank that ended first."""
-    ends = {
-        watched: watched.ended
-        for watched in roster.ranks
-        if watched.ended is not None and watched.member
-    }
-    if not (round.ended and ends):
-        return None
-    first = min(ends, key=lambda watched: (ends[watched], watched is not focus))
-    assert first.member is not None
-    summary = first.member.summary
-    last = summary.ticks[-1]
-    if round.exit and round.exit.status is not None:
-        kill = round.exit.oom_kill or (last.exit.oom_kill if last.exit else None)
-        last = replace(last, exit=replace(round.exit, oom_kill=kill))
-    thread = summary.trainer.thread_id if summary.trainer else None
-    ending = ending_of([*summary.ticks[:-1], last], summary.code, thread)
-    alone = len(ends) > 1 and sum(end == ends[first] for end in ends.values()) == 1
-    if ending and alone:
-        return replace(ending, summary=f"{ending.summary} Rank {first.rank} ended first.")
-    return ending
+def _with_the_end(
+    report: Report, round: Round, roster: Roster, focus: WatchedRank | None
+) -> Report:
+    """The launcher's exit status, with the exception and stacks of the rank that failed first."""
+    in_order = sorted(roster.ranks, key=lambda watched: watched is not focus)
+    ended = [
+        EndedRank(watched.member, watched.ended)
+        for watched in in_order
+        if watched.member and watched.ended is not None
+    ]
+    job = end_of_job(ended, round)
+    summary = job.first.summary if job.first else summary_of_nothing(round)
+    rank = job.first.rank if job.first and report.ranks and job.is_sure else None
+    ending = summary.hangs.ending_by(job.as_a_whole)
+    if rank is not None and len(ended) > 1:
+        ending = replace(ending, summary=f"{ending.summary} Rank {rank} ended first.")
+    until_then = Diagnosis(report.verdict, report.summary, report.findings)
+    ranks = job.alike if report.ranks else ()
+    found = led_by_the_end(until_then, summary, job.end, report.findings, ranks)
+    findings = list(found.findings)
+    if found.verdict == "crashed":
+        findings[0] = with_source(findings[0], summary)
+    return replace(
+        report, verdict=found.verdict, summary=found.summary, findings=findings, ending=ending
+    )
+
+
+def _with_the_crashed_marked(report: Report) -> Report:
+    crash = report.findings[0]
+    rows = [
+        replace(row, verdict="crashed", odd=row.rank == crash.rank, location=crash.location)
+        if row.rank in crash.ranks
+        else replace(row, odd=False)
+        for row in report.ranks
+    ]
+    return replace(report, ranks=rows)

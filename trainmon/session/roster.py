@@ -72,6 +72,7 @@ class Roster:
             )
             if room > 0 and not fresh:
                 summary, own = watched.window.judge()
+                own = own.until_then or own  # The end of one rank is not yet that of the job.
                 losses = [loss for kind in own.kinds for loss in own.losses if loss.kind == kind]
                 said = own.verdict, own.summary, losses, own.needs_longer
                 watched.member = JudgedRank(watched.rank, watched.node, "live", summary, *said)

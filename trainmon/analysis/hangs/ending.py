@@ -1,12 +1,12 @@
 """How the job ended, as far as the ticks show."""
 
-import os
 import signal
 from collections.abc import Sequence
 
+from trainmon.analysis.hangs.death import End
 from trainmon.analysis.stacks.code import Code
-from trainmon.schema.report import Ending, LastStack
-from trainmon.schema.tick import Exit, Tick
+from trainmon.schema.report import Ending, LastStack, Raised
+from trainmon.schema.tick import Cause, Tick
 
 _INNERMOST_FRAMES = 12  # As many as fit a screen beside the verdict.
 _MOST_WORKERS = 2  # Workers are alike, so more would repeat them.
@@ -15,48 +15,64 @@ _KILLED = {
     "cgroup": "the kernel killed a process in its cgroup for lack of memory",
     "host": "the kernel killed a process on its host for lack of memory",
 }
+CAUSES: dict[Cause | None, str] = {
+    "time_limit": "the scheduler's time limit was reached",
+    "gpu_memory": "the GPU ran out of memory",
+    "open_files": "too many files were open",
+    "shared_memory": "shared memory (/dev/shm) ran out",
+    "host_memory": "host memory ran out",
+    "disk_full": "a disk or its quota was full",
+    "write_failed": "a file could not be written, as when the disk is full",
+    "worker_killed": "a DataLoader worker was killed",
+    "worker_gone": "a DataLoader worker died",
+    "collective_timeout": "a collective timed out, waiting for another rank",
+    "peer_gone": "the connection to another rank was lost",
+}
 
 
-def ending_of(ticks: Sequence[Tick], code: Code, trainer_thread: int | None) -> Ending | None:
-    if not ticks[-1].ended:
-        return None
-    seen = ticks[-1].exit or Exit(None, None)
-    outcome, name = _outcome_and_signal(seen)
-    # Only a count shows the kill, so it may have struck a stranger.
-    killed = seen.oom_kill == "cgroup" or outcome == -signal.SIGKILL
+def ending_of(end: End, ticks: Sequence[Tick], code: Code, trainer_thread: int | None) -> Ending:
+    name, raised = signal_name(end), raised_in(end, code)
     return Ending(
-        summary=how_it_ended("The job", seen),
-        exit_status=None if name else outcome,
+        summary=how_it_ended("The job", end),
+        exit_status=None if name else end.outcome,
         signal=name,
-        out_of_memory=_out_of_memory(seen, outcome, killed),
+        out_of_memory=_out_of_memory(end),
         last_stacks=_last_stacks(ticks, code, trainer_thread),
+        exception=raised,
+        cause=CAUSES.get(end.cause),
     )
 
 
-def how_it_ended(who: str, seen: Exit | None) -> str:
-    outcome, name = _outcome_and_signal(seen) if seen else (None, None)
-    if outcome is None:
+def how_it_ended(who: str, end: End) -> str:
+    if end.outcome is None:
         sentence = f"{who} ended, and its exit status could not be seen."
+    elif name := signal_name(end):
+        sentence = f"{who} was ended by {name}."
     else:
-        sentence = f"{who} was ended by {name}." if name else f"{who} exited with status {outcome}."
-    killed = f" Just then, {_KILLED[seen.oom_kill]}." if seen and seen.oom_kill else ""
-    return sentence + killed
+        sentence = f"{who} exited with status {end.outcome}."
+    return sentence + (f" Just then, {_KILLED[end.oom_kill]}." if end.oom_kill else "")
 
 
-def _outcome_and_signal(seen: Exit) -> tuple[int | None, str | None]:
-    try:
-        outcome = None if seen.status is None else os.waitstatus_to_exitcode(seen.status)
-    except (ValueError, OverflowError):
-        return None, None
-    if outcome is None or outcome >= 0:
-        return outcome, None
-    return outcome, _SIGNAL_NAMES.get(-outcome, f"signal {-outcome}")
+def signal_name(end: End) -> str | None:
+    if end.outcome is None or end.outcome >= 0:
+        return None
+    return _SIGNAL_NAMES.get(-end.outcome, f"signal {-end.outcome}")
 
 
-def _out_of_memory(seen: Exit, outcome: int | None, killed: bool) -> bool | None:
-    if outcome == 0 or (outcome is not None and not seen.oom_kill):
+def raised_in(end: End, code: Code) -> Raised | None:
+    if end.traceback is None:
+        return None
+    stack = end.traceback.stack
+    frame = next(filter(code.is_own, reversed(stack)), None) or code.site(stack)
+    location = code.location(frame) if frame else None
+    return Raised(end.traceback.type, location, CAUSES.get(end.cause))
+
+
+def _out_of_memory(end: End) -> bool | None:
+    """Whether the kernel killed it, or a worker, for lack of memory."""
+    if end.outcome == 0 or (end.outcome is not None and not end.oom_kill):
         return False
-    return True if seen.oom_kill and killed else None
+    return True if end.was_killed_for_memory else None
 
 
 def _last_stacks(ticks: Sequence[Tick], code: Code, trainer_thread: int | None) -> list[LastStack]:

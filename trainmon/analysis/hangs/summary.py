@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from trainmon.analysis.hangs.death import End, end_of
 from trainmon.analysis.hangs.ending import ending_of
 from trainmon.analysis.hangs.idleness import Idleness, idleness_of
 from trainmon.analysis.hangs.spin import Spin, spin_of
@@ -66,8 +67,17 @@ class HangSummary:
         return idleness_of(self.living, self.past.idle_since) if self.without_stacks else None
 
     @cached_property
+    def end(self) -> End | None:
+        return end_of(self.ticks)
+
+    @cached_property
     def ending(self) -> Ending | None:
-        return ending_of(self.ticks, self.code, self.trainer.thread_id if self.trainer else None)
+        return self.ending_by(self.end) if self.end else None
+
+    def ending_by(self, end: End) -> Ending:
+        """With this trainer's last stacks. A launcher may know more of the `end` than it does."""
+        thread = self.trainer.thread_id if self.trainer else None
+        return ending_of(end, self.ticks, self.code, thread)
 
 
 def _ended_by(counted: float, stay: Standstill | Spin) -> bool:

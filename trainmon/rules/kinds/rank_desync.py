@@ -45,10 +45,13 @@ def judge(team: Ranks) -> Claim | None:
 def _one_is_gone(team: Ranks, groups: list[StackGroup]) -> Claim:
     location, evidence = None, []
     gone = next((each for each in team.members if each.presence == "gone"), None)
-    if gone and (ending := gone.summary.hangs.ending):
+    if gone and (end := gone.summary.hangs.end) and (ending := gone.summary.hangs.ending):
         location = ending.last_stacks[0].location if ending.last_stacks else None
         seen = f" It was last seen at {location}." if location else ""
-        evidence.append(how_it_ended(f"Rank {gone.rank}", gone.summary.ticks[-1].exit) + seen)
+        if raised := ending.exception:
+            location = raised.location or location
+            seen = f" It raised {raised.type}" + (f": {raised.cause}." if raised.cause else ".")
+        evidence.append(how_it_ended(f"Rank {gone.rank}", end) + seen)
     who = rank_list(team.gone)
     return no_progress(
         "rank_desync",

@@ -1,0 +1,1 @@
+"""Real jobs that die in known ways, and whether trainmon names each."""
