@@ -11,6 +11,7 @@ from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
 from trainmon.schema.allowance import Allowance
 from trainmon.schema.progress import CounterReading, LoopCounter, Progress
+from trainmon.schema.samples import TORN
 from trainmon.schema.tick import Exit, Tick, Traceback
 
 RAISED = Traceback("OutOfMemoryError", t.FORWARD, "gpu_memory")
@@ -54,6 +55,13 @@ def test_only_what_ended_the_job_is_a_crash(status, traceback, said):
     report = t.report_of(ticks)
     assert t.kinds(report) == ["crashed"] * bool(said) + ["slow_workers"]
     assert report.summary.startswith(f"The job crashed {said}") == bool(said)
+
+
+def test_failed_reads_while_it_exits_are_no_sign_that_it_went_on():
+    ticks = t.job(t.COMPUTING)
+    exiting = t.track_of([t.FORWARD, TORN] * 10, 10.0, seconds=3.0)
+    ticks.append(replace(ticks[-1], time=13.0, tracks=(exiting,)))
+    assert t.report_of(ended(ticks, None, replace(RAISED, printed_by=10.5))).verdict == "crashed"
 
 
 def test_a_stop_at_the_time_limit_is_a_crash():

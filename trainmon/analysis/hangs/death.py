@@ -4,10 +4,11 @@ import os
 import signal
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from posixpath import basename
 from typing import Literal
 
-from trainmon.schema.samples import Frame, Sample
+from trainmon.schema.samples import Frame, Sample, Track
 from trainmon.schema.tick import Cause, Exit, Tick, Traceback
 
 _BY_A_SHELL = 128  # It adds this to the number of the signal that ended its command.
@@ -92,7 +93,13 @@ def _main_samples(ticks: Sequence[Tick]) -> list[Sample]:
     if not ticks[-1].exit or not ticks[-1].exit.tracebacks:
         return []
     tracks = (each for tick in ticks for each in tick.tracks if each.pid == tick.job.pid)
-    return [each for track in tracks if track.is_main for each in track.samples if each.stack]
+    return [each for track in tracks if track.is_main for each in _as_read(track)]
+
+
+def _as_read(track: Track) -> list[Sample]:
+    """Reads fail while Python exits, and a track repeats its last stack between them."""
+    whole = (each for each in track.samples if each.stack)
+    return [next(same) for _, same in groupby(whole, lambda each: each.stack)]
 
 
 def _fatal(
