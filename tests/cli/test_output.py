@@ -152,7 +152,7 @@ def test_a_gate_that_saw_nothing_fails_and_still_reports(launch):
         for_an_hour(job, "--fail-on=any"), stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as gate:
         gate.stderr.readline()
-        job.end()
+        job.process.terminate()  # A kill would be a crash, and so a finding.
         output, errors = gate.communicate()
     assert (gate.returncode, json.loads(output)["verdict"]) == (2, "unknown")
     assert b"--fail-on could not judge the job" in errors
