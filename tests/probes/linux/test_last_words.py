@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import threading
@@ -5,6 +6,7 @@ import threading
 import pytest
 
 from tests.support.processes import running, wait_until
+from trainmon.launch.admission import admitting
 from trainmon.probes.linux import last_words
 from trainmon.probes.linux.ending import EndingProbe
 from trainmon.probes.linux.target import find_target
@@ -108,3 +110,23 @@ def test_a_log_that_does_not_answer_holds_nothing_up(tmp_path, monkeypatch):
         wait_until(asked.is_set, "the read")
     finally:
         released.set()
+
+
+@pytest.mark.parametrize(
+    ("script", "posted"),
+    [
+        ("raise OSError(28, 'No space left on device')", [("OSError", "disk_full")]),
+        ("import code; code.InteractiveInterpreter().runsource('1 / 0'); exit(1)", []),
+    ],
+)
+def test_under_run_only_an_uncaught_exception_is_posted(script, posted):
+    command = [sys.executable, "-c", f"input(); {script}"]
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    plain = subprocess.run(command, input=b"\n", stderr=subprocess.PIPE, check=False)
+    with (
+        open(os.memfd_create(last_words._INBOX), "rb"),
+        running(command, env=admitting(os.getpid()), **pipes) as job,
+    ):
+        words = last_words.LastWords(find_target(job.pid))
+        assert (job.communicate(b"\n")[1], job.returncode) == (plain.stderr, plain.returncode)
+        assert [(each.type, each.cause) for each in words.read(None)[0]] == posted
