@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -80,6 +81,8 @@ def command_for(death: Death, folder: Path, recording: Path) -> Iterator[list[st
         with cgroups.new_group("memory") as group:
             cgroups.limit_memory(group, _MEMORY)
             yield ["sh", "-c", f'echo $$ > {group}/cgroup.procs; exec "$@"', "sh", *command]
+    elif death.way == "time_limit":
+        yield ["env", f"SLURM_JOB_END_TIME={time.time():.0f}", *command]
     else:
         yield command
 
