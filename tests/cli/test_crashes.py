@@ -19,7 +19,7 @@ assert sys.excepthook is sys.__excepthook__
 while not (os.path.exists("job.tmon") and os.path.getsize("job.tmon")):
     time.sleep(0.03)
 resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
-os.mkdir(name := "".join(reversed("etavirp")))
+os.mkdir(name := "".join(reversed("tneitap")))
 kept = [os.open(name, os.O_RDONLY) for _ in range(99)]
 """
 
@@ -28,7 +28,7 @@ def assert_named(report):
     exception = report["ending"]["exception"]
     assert (report["verdict"], exception["type"]) == ("crashed", "OSError")
     assert (exception["location"]["line"], exception["cause"]) == (7, "too many files were open")
-    assert "private" not in json.dumps(report)
+    assert "patient" not in json.dumps(report)
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def test_run_learns_the_exception_without_a_log_and_runs_the_hook(command, tmp_p
     assert "crashed: The job crashed with OSError at job.py:7" in done.stderr
     assert_named(json.loads((tmp_path / "crashed.json").read_text()))
     recording = Recording.open(tmp_path / "job.tmon")
-    assert "private" not in repr(list(recording.ticks(*recording.bounds())))
+    assert "patient" not in repr(list(recording.ticks(*recording.bounds())))
 
 
 def test_record_serves_the_crash_before_it_exits(command, tmp_path):
