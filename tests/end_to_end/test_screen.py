@@ -53,7 +53,7 @@ def test_the_verdict_shows_and_can_be_saved_after_the_job_ends(start, terminal, 
     screen.press("End")
     wait_until(lambda: "PAUSED" not in screen.screen(), "the live view")
 
-    job.end()
+    job.process.terminate()  # A kill would be a crash.
     assert "Slow DataLoader workers" in screen.wait_for("JOB ENDED")
     screen.press("s")
     screen.wait_for("Saved")
