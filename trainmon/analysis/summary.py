@@ -12,11 +12,13 @@ from trainmon.analysis.host.memory import thinned
 from trainmon.analysis.host.summary import HostSummary
 from trainmon.analysis.ledger.accounts import Account, Sampled, accounts_of
 from trainmon.analysis.ledger.ledger import Ledger, ledger_of
+from trainmon.analysis.ledger.logged import Context, with_logged
 from trainmon.analysis.ledger.paused_calls import paused_calls
 from trainmon.analysis.loader.summary import LoaderSummary
 from trainmon.analysis.model.summary import ModelSummary, latest_reading
 from trainmon.analysis.past import Past
 from trainmon.analysis.ranks.waiting import HostWait, host_wait
+from trainmon.analysis.records.pauses import Earlier, earlier_of
 from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.code import Code
 from trainmon.analysis.stacks.hooks import with_hooks
@@ -153,7 +155,19 @@ class Summary:
         return schedules_of(self._in_training, self.trainer, self.pace) if self.trainer else []
 
     @cached_property
+    def earlier(self) -> Earlier | None:
+        """What the job's own records say of the time before watching began."""
+        return earlier_of(self.ticks)
+
+    @cached_property
     def ledger(self) -> Ledger:
+        if not (self.trainer and self.earlier):
+            return self.watched_ledger
+        context = Context(self.trainer.timeline[-1].end, self.schedules, self.setup.intervals)
+        return with_logged(self.watched_ledger, self.earlier, context)
+
+    @cached_property
+    def watched_ledger(self) -> Ledger:
         if self.trainer is None:
             return self.past.ledger
         seen = self.trainer, self._accounts, self.python_work, self.pace, self.host.trainer_usage
@@ -246,7 +260,7 @@ def worth_remembering(summary: Summary) -> Past:
         began=min(past.began, summary.ticks[0].time),
         has_stepped=past.has_stepped or stepped,
         # What a job does before its first step says nothing of what recurs.
-        ledger=summary.ledger if pace.has_stepped else Ledger(),
+        ledger=summary.watched_ledger if pace.has_stepped else Ledger(),
         levels=thinned(past.levels, summary.host.memory),
         periods=_with_the_latest(past.periods, summary),
         spin=hangs.spin,

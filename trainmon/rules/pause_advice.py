@@ -7,12 +7,14 @@ from msgspec import structs
 
 from trainmon.analysis.ledger.bookings import total
 from trainmon.analysis.ledger.entries import Entry
+from trainmon.analysis.ledger.logged import interval_of
 from trainmon.analysis.summary import Summary
 from trainmon.frameworks.dialect import Change, Pause, Rarer
 from trainmon.frameworks.pattern import first_match
 from trainmon.rules.actions import action_of, dialect_of, framework_of, with_option
 from trainmon.rules.gain import gain, narrowed
-from trainmon.rules.recurring import recurring, steps_between
+from trainmon.rules.recurring import is_only_logged, recurring, steps_between
+from trainmon.schema.records import PauseKind
 from trainmon.schema.report import Action, Location, Speedup
 from trainmon.schema.samples import Stack
 from trainmon.schema.setup import Interval
@@ -71,7 +73,8 @@ def _change(
         change = dialect_of(summary).less_often(pause, Rarer(times, updates))
         return change or Change(words="widen its interval, in the unit that that counts"), None
     usual = max(entry.bookings, key=lambda each: each.share).stack
-    calls = summary.trainer.reader.call_of(usual) if summary.trainer else ()
+    is_whole = not is_only_logged(entry)
+    calls = summary.trainer.reader.call_of(usual) if summary.trainer and is_whole else usual
     own = [frame for frame in calls if summary.code.is_own(frame)]
     if not own:
         return Change(words="widen its interval"), None
@@ -111,10 +114,17 @@ def _interval_around(summary: Summary, entry: Entry) -> Interval | None:
     def share(interval: Interval) -> float:
         return total(each for each in entry.bookings if interval.guards(each.stack))
 
-    around = [
-        each for each in summary.setup.intervals if each.tests and share(each) > entry.cost / 2
-    ]
+    tests = (each for each in summary.setup.intervals if each.tests)
+    around = [each for each in tests if share(each) > entry.cost / 2]
+    if not around and is_only_logged(entry):
+        return _interval_by_its_period(summary, entry)
     return min(around, key=lambda each: each.lines[1] - each.lines[0], default=None)
+
+
+def _interval_by_its_period(summary: Summary, entry: Entry) -> Interval | None:
+    kind: PauseKind = "validation" if entry.bookings[0].phase == "validation" else "checkpoint"
+    logged = summary.earlier.pauses(kind) if summary.earlier else None
+    return interval_of(logged, summary.setup.intervals) if logged else None
 
 
 def _is_the_frameworks(summary: Summary, entry: Entry, pause: Pause) -> bool:
@@ -122,6 +132,8 @@ def _is_the_frameworks(summary: Summary, entry: Entry, pause: Pause) -> bool:
     framework = framework_of(summary)
     if framework is None:
         return False
+    if is_only_logged(entry):
+        return True  # A callback's own interval would have been found by its period.
 
     def is_its_own(stack: Stack) -> bool:
         loop = first_match(framework.trainer, stack)

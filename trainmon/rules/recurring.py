@@ -54,12 +54,10 @@ def pause_claim(
     """`uses_gpu` is for a pause that keeps the GPU busy with something other than training."""
     cost = entry.cost if cost is None else cost
     # The window's GPU load says nothing of a pause that lies mostly outside it.
-    unbounded = uses_gpu or entry.outlasts(summary.seconds)
+    unbounded = uses_gpu or entry.outlasts(summary.seconds) or is_only_logged(entry)
     cost = cost if unbounded else capped_by_gpu(summary, cost)
     lines = list(lines) or lines_of(summary, entry)
     location = lines[0].location if lines else None
-    span = entry.episodes[-1].end - entry.episodes[0].start
-    seen = f"Seen {counted(len(entry.episodes), 'time')} in {timespan(span)}."
     return Claim(
         kind=kind,
         summary=f"{subject} takes {percent(cost)} of the time{rhythm(summary, entry)}"
@@ -69,10 +67,27 @@ def pause_claim(
         speedup=gain(summary, cost, entry.margin, gpu_bound=not unbounded),
         location=location,
         evidence=[
-            seen if entry.period else "It is too frequent or too short to time each occurrence.",
+            _how_known(entry),
             *evidence,
-            *line_shares(lines, "the trainer's time"),
+            *line_shares([] if is_only_logged(entry) else lines, "the trainer's time"),
             *gpu_evidence(summary),
         ],
         advice=advice,
     )
+
+
+def is_only_logged(entry: Entry) -> bool:
+    """No stack of it has been seen."""
+    return not entry.share and all(each.is_logged for each in entry.episodes)
+
+
+def _how_known(entry: Entry) -> str:
+    if not entry.period:
+        return "It is too frequent or too short to time each occurrence."
+    span = timespan(entry.episodes[-1].end - entry.episodes[0].start)
+    logged = sum(each.is_logged for each in entry.episodes)
+    watched = len(entry.episodes) - logged
+    if not logged:
+        return f"Seen {counted(watched, 'time')} in {span}."
+    since = f", and it was seen {counted(watched, 'time')} since" if watched else ""
+    return f"The job's own records show it {counted(logged, 'time')}{since}, in {span}."

@@ -44,6 +44,8 @@ class Episode(NamedTuple):
     reads: float
     cut: bool
     """It was under way when watching began."""
+    is_logged: bool = False
+    """It is known from the job's own records, and not from samples."""
 
 
 class Sampled(NamedTuple):
@@ -101,7 +103,7 @@ def _episodes(
             if sample.phase in _STEPPING:
                 under_way, has_stepped = set(), True
         elif account in under_way:
-            start, _, before, reads, cut = found[account].pop()
+            start, _, before, reads, cut, _ = found[account].pop()
             episode = Episode(start, sample.end, before + seconds, reads + sample.reads, cut)
             found[account].append(episode)
         else:
