@@ -26,6 +26,7 @@ _MOST_FILES = 256  # Of one checkpoint, which may have a shard for each rank.
 _KEPT = 12  # Checkpoints, which are enough for a period and a size.
 _TOGETHER = 0.25  # Seconds between the files of one save, such as a model's and an optimizer's.
 _SLOWEST_SAVE = 1e6  # Bytes a second. A file that seems to have taken longer was written again.
+_SLOWEST_FLUSH = 5e7  # Bytes a second. A later change of its name or mode is no part of the save.
 _AT_FDCWD, _NO_FOLLOW, _STATX_BTIME, _BTIME_AT = -100, 0x100, 0x800, 80
 _LIBC = ctypes.CDLL(None)
 
@@ -90,7 +91,7 @@ class Checkpoints:
             f for each in parts if each.is_dir() for f in self._entries(each.path, _MOST_FILES)
         ]
         files = [each.stat(follow_symlinks=False) for each in (*parts, *inner) if each.is_file()]
-        end = max((each.st_mtime for each in files), default=0.0)
+        end = max(map(_finished, files), default=0.0)
         size, born = sum(each.st_size for each in files), _birth_time(entry.path)
         again = born is not None and (born < self._since or end - born > 1 + size / _SLOWEST_SAVE)
         start = None if again or born is None else min(born, end)
@@ -123,6 +124,12 @@ class Checkpoints:
             checkpoints=tuple(Saved(round(each.end, 3), each.bytes) for each in self.saves),
             deletes_older=self._deletes if folder.deletes_older is None else folder.deletes_older,
         )
+
+
+def _finished(file: os.stat_result) -> float:
+    """A file that is written under another name is done when it has been renamed."""
+    is_part_of_it = 0 < file.st_ctime - file.st_mtime < file.st_size / _SLOWEST_FLUSH
+    return file.st_ctime if is_part_of_it else file.st_mtime
 
 
 def _reach_back(saves: list[Checkpoint], since: float) -> bool:

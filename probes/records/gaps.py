@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 from trainmon.probes.records.checkpoints import Checkpoint
 from trainmon.probes.records.log import Logged, Training
-from trainmon.schema.records import LoggedPause, PauseKind
+from trainmon.schema.records import LoggedKind, LoggedPause
 
 MOST_PAUSES = 12  # Of a kind. More would hardly sharpen a period, and would hide a change in it.
 _TOGETHER = 0.1  # Seconds. A loss that is logged so soon before a result may follow the pause too.
+_SOON = 0.5  # Seconds from a result to a save that it led to, with no steps between.
+_MOST_OF_AN_EPOCH = 0.7  # If a result comes later, the loss was logged as the epoch began.
 _MOST_RESULTS = 5000  # A validation may log each of its batches.
 _BESIDE = 1, 20  # Gaps on either side. The nearest shows a neighbour, and many even out bursts.
 _FARTHEST = 2000  # Gaps, which bounds the search for those without a pause.
@@ -22,7 +24,7 @@ _COARSE = 8  # Times the log's resolution. Over less, a step's time is mostly ro
 
 
 class _Gap(NamedTuple):
-    """Between two of the losses, by their indexes."""
+    """Between two of the losses, by their indexes. The last may be still to come."""
 
     first: int
     last: int
@@ -47,23 +49,38 @@ def pauses_in(
     results = dict({gap.last: (gap, each) for gap, each in results.items()}.values())
     saved = {gap: each for each in saves if (gap := course.around(each.end))}
     course.leave_out([*results, *saved])
-    validated = {}
     for gap, result in list(results.items())[-MOST_PAUSES:]:
         gap = course.from_the_first(gap, training.validations)
         if pause := _validation(course, gap, result, saves):
-            validated[gap.last] = pause.seconds
             yield pause
+    validated = {gap.last: result.time for gap, result in results.items()}
     for gap, save in saved.items():
-        shared = any(other.last == gap.last for other in results)
-        if excess := course.excess(gap):
-            least, most = (max(0.0, each - validated.get(gap.last, 0.0)) for each in excess)
-            step = course.losses[gap.last - 1].step
-            if saves_stop and (gap.last in validated or not shared):
-                yield _pause("checkpoint", save.end, least, most, step)
-            elif save.start is not None:
-                # The rest of the gap may be anything, such as a validation that logs nothing.
-                writing = save.end - save.start
-                yield _pause("checkpoint", save.end, min(writing, least), min(writing, most), step)
+        if pause := _save(course, gap, save, validated.get(gap.last), saves_stop):
+            yield pause
+
+
+def _save(
+    course: "_Course", gap: _Gap, save: Checkpoint, validated: float | None, stops: bool
+) -> LoggedPause | None:
+    """`validated` is the time of a result in the same gap."""
+    before, excess = course.losses[gap.last - 1], course.excess(gap)
+    writing = None if save.start is None else save.end - save.start
+    # A framework may spend long on a checkpoint before it opens the file.
+    if (
+        stops
+        and validated
+        and before.time < validated < save.end < validated + _SOON + 4 * (writing or 0)
+    ):
+        least = most = save.end - validated
+    elif stops and excess and not validated:
+        most = max(writing or 0.0, min(excess[1], save.end - course.losses[gap.first].time))
+        least = min(most, max(writing or 0.0, excess[0]))
+    elif excess and writing is not None:
+        # The rest of the gap may be anything, such as a validation that logs nothing.
+        least, most = min(writing, excess[0]), min(writing, excess[1])
+    else:
+        return None
+    return _pause("checkpoint", save.end, least, most, before.step)
 
 
 def _validation(
@@ -77,20 +94,24 @@ def _validation(
         # As in a log of epochs, which has no gap without a validation.
         if ahead or not course.rises_to(gap.first):
             return None
+        if elapsed > _MOST_OF_AN_EPOCH * (before.time - course.losses[gap.first - 1].time):
+            return None
         least = most = elapsed
     else:
         steps = course.steps_in(gap) or each.steps * (gap.last - gap.first)
         # A result may be numbered by its epoch, or from 1 where the losses are from 0.
         fewest, many = (max(0, ahead - 1), ahead) if 0 <= ahead <= steps else (0, steps)
         least, most = elapsed - many * each.slow, elapsed - fewest * each.fast
-        if excess := course.excess(gap):
-            least, most = min(least, excess[0]), min(most, excess[1])
+        excess = course.excess(gap)
+        # With no step between it is exact, unless the step is an epoch that had only begun.
+        if excess and (many or most > excess[1] + steps * each.fast / 2):
+            least, most = min(least, excess[1]), min(most, excess[1])
     error = course.resolution
     step = result.step if ahead >= 0 else before.step
     return _pause("validation", result.time, least - error, most + error, step)
 
 
-def _pause(kind: PauseKind, end: float, least: float, most: float, step: int) -> LoggedPause:
+def _pause(kind: LoggedKind, end: float, least: float, most: float, step: int) -> LoggedPause:
     least, most = max(0.0, least), max(0.0, most)
     seconds, margin = round((least + most) / 2, 3), round((most - least) / 2, 3)
     return LoggedPause(kind, round(end, 3), seconds, margin, step)
@@ -107,7 +128,7 @@ class _Course:
     def around(self, time: float) -> _Gap | None:
         first = bisect_left(self._times, time - _TOGETHER - self.resolution) - 1
         last = bisect_left(self._times, time + self.resolution)
-        return _Gap(first, last) if first >= 0 and last < len(self._times) else None
+        return _Gap(first, last) if first >= 0 else None
 
     def from_the_first(self, gap: _Gap, results: Sequence[Logged]) -> _Gap:
         """Back to where the first of a validation's results puts its start."""
@@ -122,7 +143,9 @@ class _Course:
         return index > 0 and self.steps_in(_Gap(index - 1, index)) is not None
 
     def steps_in(self, gap: _Gap) -> int | None:
-        """None where the count starts again, as a batch's index does."""
+        """None where the count starts again, as a batch's index does, and after the last."""
+        if gap.last == len(self.losses):
+            return None
         steps = self.losses[gap.last].step - self.losses[gap.first].step
         return steps if steps > 0 else None
 

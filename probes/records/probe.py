@@ -38,6 +38,8 @@ _SHARE_OF_A_CORE = 0.0005
 _SHORTEST_REST = 5.0  # Seconds. A chart of the loss needs no more.
 _FIRST_SEARCH_AGAIN, _SEARCH_EVERY = 5.0, 120.0  # Seconds. A job opens its logs as it starts.
 _TRIES = 20  # For what changes while it is read.
+_BETWEEN_TRIES = 0.002  # Seconds, in which the job moves on even if it shares our core.
+_OUTERMOST = ("<module>", "_run_module_as_main", "_bootstrap")
 
 
 class RecordsProbe:
@@ -103,7 +105,7 @@ class RecordsReader:
         self._search_every = min(_SEARCH_EVERY, 2 * self._search_every)
 
     def _stacks(self) -> list[CallStack]:
-        """None without the right to read the job's memory. Its open files may still tell."""
+        """Empty without the right to read the job's memory. Its open files may still tell."""
         if self._interpreter is None and (found := find_interpreter(self._pid)):
             self._interpreter, self._frames = found, Frames(found.objects)
         if not (self._interpreter and self._frames):
@@ -166,7 +168,12 @@ class RecordsReader:
 
 
 def _stack_of(frames: Frames, thread: int) -> CallStack:
+    """One that changes as it is read may lose its outer frames, which are those that matter."""
+    longest: CallStack = []
     for _ in range(_TRIES):
         with suppress(Unreadable):
-            return frames.of_thread(thread)
-    return []
+            longest = max(longest, frames.of_thread(thread), key=len)
+            if not longest or longest[0][1].name in _OUTERMOST:
+                break
+        time.sleep(_BETWEEN_TRIES)
+    return longest

@@ -24,7 +24,7 @@ from trainmon.probes.records.places import path_at
 from trainmon.probes.training.roots import CallStack
 from trainmon.schema.records import LoggedPause
 
-MOST_ROWS = 5000  # From its end, in about 0.2 s of CPU.
+MOST_ROWS = 5000  # From its end. Each takes some ten reads of the job's memory.
 LATEST_ROWS = 8  # A loss may be followed by the results of several evaluations.
 _SAMPLES = 60  # Of the rows before those, for the charts.
 _EVALUATION = re.compile(r"eval_(?:.*_)?runtime")

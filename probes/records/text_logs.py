@@ -6,15 +6,17 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timezone
+from time import sleep
 from typing import BinaryIO, NamedTuple
 
 from trainmon.probes.records.log import Log, Logged, is_held_out, role_of
 
-MOST_BYTES = 1 << 20  # From its end: some 10,000 lines, and 0.2 s of CPU.
+MOST_BYTES = 1 << 19  # From its end: some 5,000 lines, and less than half a second of CPU.
 LATEST_BYTES = 1 << 12
 _LONGEST_LINE = 1000  # What follows is not searched.
 _SAMPLES, _BYTES_A_SAMPLE = 60, 2048  # Of the part before the end, for the charts.
 _ZONES = 900  # Seconds. Every time zone is a whole number of quarter hours from UTC.
+_LINES_AT_ONCE = 16  # About a millisecond.
 _UNKNOWN_STEP = -1
 
 _DATE = re.compile(
@@ -46,7 +48,9 @@ def read_text(file: BinaryIO, since: float, most_bytes: int) -> Log:
     start = max(0, status.st_size - most_bytes)
     columns = _columns(file.readline(_LONGEST_LINE))
     year = datetime.fromtimestamp(status.st_mtime, timezone.utc).year
-    latest = list(_lines(_texts(file, start, most_bytes), columns, year))
+    texts = _texts(file, start, most_bytes)
+    has_a_loss = any("loss" in each.lower() for each in (*columns, *texts))
+    latest = list(_lines(texts, columns, year)) if has_a_loss else []
     if not latest:
         return Log()
     earlier: list[_Line] = []
@@ -74,13 +78,15 @@ def _texts(file: BinaryIO, start: int, length: int) -> list[str]:
 
 
 def _columns(first_line: bytes) -> list[str]:
-    """None unless it is the header of a table with steps."""
+    """Empty unless it is the header of a table with steps."""
     names = [each.strip(' "\r\n') for each in first_line.decode(errors="replace").split(",")]
     return names if len(names) > 2 and any(each.lower() in _STEPS for each in names) else []
 
 
 def _lines(texts: Iterable[str], columns: list[str], year: int) -> Iterator[_Line]:
-    for text in texts:
+    for index, text in enumerate(texts, 1):
+        if index % _LINES_AT_ONCE == 0:
+            sleep(0)  # The other probes need the GIL after each of their many system calls.
         date = _DATE.search(text)
         if not (date or columns or "time" in text):
             continue

@@ -7,14 +7,12 @@ from msgspec import structs
 
 from trainmon.analysis.ledger.bookings import total
 from trainmon.analysis.ledger.entries import Entry
-from trainmon.analysis.ledger.logged import interval_of
 from trainmon.analysis.summary import Summary
 from trainmon.frameworks.dialect import Change, Pause, Rarer
 from trainmon.frameworks.pattern import first_match
 from trainmon.rules.actions import action_of, dialect_of, framework_of, with_option
 from trainmon.rules.gain import gain, narrowed
 from trainmon.rules.recurring import is_only_logged, recurring, steps_between
-from trainmon.schema.records import PauseKind
 from trainmon.schema.report import Action, Location, Speedup
 from trainmon.schema.samples import Stack
 from trainmon.schema.setup import Interval
@@ -117,14 +115,9 @@ def _interval_around(summary: Summary, entry: Entry) -> Interval | None:
     tests = (each for each in summary.setup.intervals if each.tests)
     around = [each for each in tests if share(each) > entry.cost / 2]
     if not around and is_only_logged(entry):
-        return _interval_by_its_period(summary, entry)
+        own = (each for each in summary.setup.intervals if summary.code.is_own(each.at))
+        around = [each for each in own if (each.at,) == entry.bookings[0].stack]
     return min(around, key=lambda each: each.lines[1] - each.lines[0], default=None)
-
-
-def _interval_by_its_period(summary: Summary, entry: Entry) -> Interval | None:
-    kind: PauseKind = "validation" if entry.bookings[0].phase == "validation" else "checkpoint"
-    logged = summary.earlier.pauses(kind) if summary.earlier else None
-    return interval_of(logged, summary.setup.intervals) if logged else None
 
 
 def _is_the_frameworks(summary: Summary, entry: Entry, pause: Pause) -> bool:

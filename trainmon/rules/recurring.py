@@ -34,7 +34,8 @@ def steps_between(summary: Summary, entry: Entry) -> int | None:
     rate = summary.ledger.rate
     if not (rate and entry.period and entry.length) or entry.cost >= 1:
         return None
-    share = entry.cost if entry.outlasts(summary.seconds) else entry.share
+    at_its_cost = entry.outlasts(summary.seconds) or entry.episodes[0].is_logged
+    share = entry.cost if at_its_cost else entry.share
     seconds = entry.period - entry.length
     return round(float(f"{seconds * rate / (1 - share):.2g}")) if share < 1 else None
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from trainmon.schema.outlook import LossValue
 
-PauseKind = Literal["validation", "checkpoint"]
+LoggedKind = Literal["validation", "checkpoint"]
 
 
 class Saved(Struct, frozen=True, array_like=True):
@@ -40,7 +40,7 @@ class Mark(Struct, frozen=True, array_like=True):
 class LoggedPause(Struct, frozen=True, array_like=True):
     """A pause that a record names."""
 
-    kind: PauseKind
+    kind: LoggedKind
     end: float
     """A wall time."""
     seconds: float

@@ -70,7 +70,14 @@ def test_a_result_that_is_numbered_by_its_epoch(tmp_path):
 
 def test_a_log_of_epochs(tmp_path):
     events = [(t, s // 200, tag) for t, s, tag in run(every=200)]
-    assert lengths(timeline_in(tmp_path, events)) == pytest.approx([5] * 3)
+    assert lengths(timeline_in(tmp_path, events)) == pytest.approx([5] * 4)
+
+
+@pytest.mark.parametrize("validates_every", [1, 3])
+def test_an_epoch_whose_loss_is_logged_as_it_begins_is_no_validation(tmp_path, validates_every):
+    events = [(START + 20 * epoch, epoch, "train/loss") for epoch in range(13)]
+    events += [(START + 20 * e + 19.9, e, "val/loss") for e in range(2, 12, validates_every)]
+    assert max(lengths(timeline_in(tmp_path, sorted(events))), default=0) < 0.1
 
 
 @pytest.mark.parametrize(

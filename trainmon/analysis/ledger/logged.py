@@ -11,7 +11,7 @@ from trainmon.analysis.ledger.entries import Entry
 from trainmon.analysis.ledger.ledger import Ledger
 from trainmon.analysis.records.pauses import Earlier, Logged, usual_lengths, usual_period
 from trainmon.analysis.steps.schedules import Schedule
-from trainmon.schema.records import PauseKind
+from trainmon.schema.records import LoggedKind
 from trainmon.schema.samples import Frame
 from trainmon.schema.setup import Interval
 
@@ -32,24 +32,20 @@ class Context:
     schedules: Sequence[Schedule]
     intervals: Sequence[Interval]
 
-    def schedule(self, kind: PauseKind) -> Schedule | None:
+    def schedule(self, kind: LoggedKind) -> Schedule | None:
         found = [each for each in self.schedules if getattr(each, "kind", None) == kind]
         return found[0] if len(found) == 1 else None
 
-    def line(self, kind: PauseKind, logged: Logged) -> Frame | None:
-        interval = interval_of(logged, self.intervals)
-        return getattr(self.schedule(kind), "location", None) or (interval.at if interval else None)
-
-
-def interval_of(logged: Logged, intervals: Sequence[Interval]) -> Interval | None:
-    """The only one of the loop's tests that has the pause's period."""
-    alike = [each for each in intervals if each.every == logged.period_steps]
-    return alike[0] if len(alike) == 1 else None
+    def line(self, kind: LoggedKind, logged: Logged) -> Frame | None:
+        """That of its schedule, or else of the only one of the loop's tests with its period."""
+        alike = [each.at for each in self.intervals if each.every == logged.period_steps]
+        scheduled: Frame | None = getattr(self.schedule(kind), "location", None)
+        return scheduled or (alike[0] if len(alike) == 1 else None)
 
 
 def with_logged(watched: Ledger, earlier: Earlier, context: Context) -> Ledger:
     added: dict[Account, Entry] = {}
-    for kind in get_args(PauseKind):
+    for kind in get_args(LoggedKind):
         logged = earlier.pauses(kind)
         entry = logged and _entry(kind, logged, watched, context)
         if entry and context.now - earlier.read_at < _WATCHED_ENOUGH * (entry.period or 0.0):
@@ -60,7 +56,7 @@ def with_logged(watched: Ledger, earlier: Earlier, context: Context) -> Ledger:
     return replace(watched, entries=entries, rare=rare, rate=_rate(watched, entries, rare))
 
 
-def _entry(kind: PauseKind, logged: Logged, ledger: Ledger, context: Context) -> Entry | None:
+def _entry(kind: LoggedKind, logged: Logged, ledger: Ledger, context: Context) -> Entry | None:
     seen = ledger.entries.get(Account(kind))
     if not (logged.stop_training or (seen and seen.is_pause)):
         return None
@@ -68,7 +64,9 @@ def _entry(kind: PauseKind, logged: Logged, ledger: Ledger, context: Context) ->
     ended = [*logged.episodes, *(each for each in watched if each.end < context.now)]
     lengths = usual_lengths([each for each in ended if not each.cut])
     length = fmean(lengths)
-    period = usual_period(ended) or _scheduled_period(context.schedule(kind), length, ledger)
+    # A buffered log may lack the last one before watching began.
+    period = usual_period(logged.episodes) or usual_period(ended)
+    period = period or _scheduled_period(context.schedule(kind), length, ledger)
     if not period or period <= 0:
         return None
     episodes = (*logged.episodes, *watched)
@@ -99,7 +97,7 @@ def _scheduled_period(schedule: Schedule | None, length: float, ledger: Ledger) 
     return schedule.period_steps / ledger.rate + length if schedule and ledger.rate else None
 
 
-def _booking(kind: PauseKind, line: Frame | None, cost: float) -> Booking:
+def _booking(kind: LoggedKind, line: Frame | None, cost: float) -> Booking:
     """No stack of it has been seen."""
     validates = kind == "validation"
     stack = (line,) if line else ()

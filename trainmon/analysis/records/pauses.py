@@ -6,7 +6,7 @@ from statistics import fmean, median_low
 from typing import NamedTuple
 
 from trainmon.analysis.ledger.accounts import Episode
-from trainmon.schema.records import LoggedPause, PauseKind, Timeline
+from trainmon.schema.records import LoggedKind, LoggedPause, Timeline
 from trainmon.schema.tick import Tick
 
 _SHORTEST = 0.001  # Seconds. An episode must have a length.
@@ -32,7 +32,7 @@ class Earlier(NamedTuple):
     def read_at(self) -> float:
         return self.timeline.read_at - self.ahead
 
-    def pauses(self, kind: PauseKind) -> Logged | None:
+    def pauses(self, kind: LoggedKind) -> Logged | None:
         pauses = [each for each in self.timeline.pauses if each.kind == kind]
         if not pauses:
             return None
