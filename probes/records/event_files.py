@@ -14,7 +14,7 @@ from trainmon.probes.records.log import Log, Logged, role_of
 
 _HEADER, _FOOTER = 12, 4
 _LONGEST_SCALAR = 512  # Bytes. Longer records are images and histograms, which are passed over.
-_MOST_RECORDS = 100_000  # About half a second of CPU, once.
+_MOST_RECORDS = 60_000  # About half a second of CPU, once.
 _MOST_BYTES = 1 << 28  # Of a file of large records, each of which may cost a seek.
 _FOR_THE_MEAN = 2000  # Records, whose mean length says how far back the most records reach.
 _SAMPLES, _RECORDS_A_SAMPLE = 60, 100  # Of the part before that, for the charts.
