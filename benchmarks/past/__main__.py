@@ -44,7 +44,8 @@ class Job:
         deadline = time.monotonic() + _PATIENCE
         while len(self.timed("half")) <= 2 * cycles:
             if self.process.poll() is not None or time.monotonic() > deadline:
-                raise SystemExit(f"The job did not get there: {self.process.args!r}")
+                output = self._truth.with_name("output").read_text(errors="replace")
+                raise SystemExit(f"The job did not get there:\n{output[-2000:]}")
             time.sleep(0.05)
 
     def snapshot(self) -> Any:
@@ -75,6 +76,7 @@ def lost_share(name: str, job: Job) -> Row:
     pauses, began = job.timed(*_KINDS), job.timed("half")[0][0]
     truth = sum(end - start for start, end in pauses) / (pauses[-1][1] - began)
     report = job.snapshot()
+    job.run_until(len(job.timed("half")) / 2)  # So that it is not killed while it saves.
     read = sum(row["share"] for row in report["breakdown"] if row["phase"] in _KINDS)
     logged = sorted(each["kind"] for each in report["events"] if each["source"] == "log")
     result = f"{read:.1%} for {truth:.1%}: {100 * abs(read - truth):.1f} points"
@@ -100,7 +102,7 @@ def fresh_and_resumed(name: str, script: str, folder: Path, *options: str) -> It
 
 
 def restarted(name: str, script: str, folder: Path, *options: str) -> Iterator[Row]:
-    with running(folder, script, "--resume", *options) as job:
+    with running(folder, script, "--ballast", "40", "--resume", *options) as job:
         job.run_until(1)
         yield false_findings(f"{name}, restarted without pauses among the old records", job)
 

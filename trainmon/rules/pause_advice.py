@@ -108,15 +108,15 @@ def _may_outgrow_its_counter(
 
 def _interval_around(summary: Summary, entry: Entry) -> Interval | None:
     """The innermost test that most of the pause runs under."""
+    if is_only_logged(entry):
+        own = (each for each in summary.setup.intervals if summary.code.is_own(each.at))
+        return next((each for each in own if (each.at,) == entry.bookings[0].stack), None)
 
     def share(interval: Interval) -> float:
         return total(each for each in entry.bookings if interval.guards(each.stack))
 
     tests = (each for each in summary.setup.intervals if each.tests)
     around = [each for each in tests if share(each) > entry.cost / 2]
-    if not around and is_only_logged(entry):
-        own = (each for each in summary.setup.intervals if summary.code.is_own(each.at))
-        around = [each for each in own if (each.at,) == entry.bookings[0].stack]
     return min(around, key=lambda each: each.lines[1] - each.lines[0], default=None)
 
 

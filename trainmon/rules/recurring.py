@@ -79,7 +79,8 @@ def pause_claim(
 
 def is_only_logged(entry: Entry) -> bool:
     """No stack of it has been seen."""
-    return not entry.share and all(each.is_logged for each in entry.episodes)
+    has_no_stack = all(len(each.stack) <= 1 for each in entry.bookings)
+    return has_no_stack and all(each.is_logged for each in entry.episodes)
 
 
 def _how_known(entry: Entry) -> str:
