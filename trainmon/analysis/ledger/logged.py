@@ -62,7 +62,9 @@ def _entry(kind: LoggedKind, logged: Logged, ledger: Ledger, context: Context) -
         return None
     watched = _not_logged(seen.episodes if seen else (), logged.episodes, context.now)
     ended = [*logged.episodes, *(each for each in watched if each.end < context.now)]
-    lengths = usual_lengths([each for each in ended if not each.cut])
+    # Samples miss a pause's edges, so they count only beside a single record.
+    timed = logged.episodes if len(logged.episodes) > 1 else ended
+    lengths = usual_lengths([each for each in timed if not each.cut])
     length = fmean(lengths)
     # A buffered log may lack the last one before watching began.
     period = usual_period(logged.episodes) or usual_period(ended)
