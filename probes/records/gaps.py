@@ -88,7 +88,8 @@ def _validation(
 ) -> LoggedPause | None:
     """It ends with its result, and began after as many steps as came before it in the gap."""
     before, each = course.losses[gap.first], course.step_time(gap)
-    saving = (s.end - s.start for s in saves if s.start and before.time < s.start < result.time)
+    # By its end: a file's clock lags by milliseconds, so a save may seem to start too early.
+    saving = (s.end - s.start for s in saves if s.start and before.time < s.end < result.time)
     elapsed, ahead = result.time - before.time - sum(saving), result.step - before.step
     if each is None:
         # As in a log of epochs, which has no gap without a validation.

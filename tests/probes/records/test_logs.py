@@ -99,6 +99,13 @@ def test_a_save_counts_only_as_far_as_training_stood_still(tmp_path):
         assert lengths(timeline, "checkpoint") == pytest.approx([expected] * 5, abs=0.01)
 
 
+def test_a_save_right_after_a_result_takes_nothing_from_the_validation(tmp_path):
+    events = list(run(after=2))
+    results = [time for time, _, tag in events if "val" in tag]
+    saves = [Checkpoint(time + 2, time - 0.003, 1 << 30, "model.pt") for time in results]
+    assert lengths(timeline_in(tmp_path, events, saves)) == pytest.approx([5] * 5)
+
+
 class Counting(io.FileIO):
     taken = 0
 
