@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 # The tests start trainmon hundreds of times, and each would compile it anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo quick test system-packages lint pictures bench week accuracy advice inside recording-cost nodes-cost screen-cost test-gpu gpu-wheels test-cluster
+.PHONY: demo quick test system-packages lint pictures bench week accuracy advice whole-run inside recording-cost nodes-cost screen-cost test-gpu gpu-wheels test-cluster
 
 # With TORCH=no, it downloads no torch, and shows a recording if there is none.
 demo:
@@ -62,6 +62,11 @@ advice: $(INSTALLED)
 	$(BIN)/python -m benchmarks.accuracy environments
 	$(BIN)/python -m benchmarks.advice
 	$(BIN)/python -m benchmarks.frameworks
+
+whole-run: $(INSTALLED)
+	$(BIN)/python -m benchmarks.accuracy environments
+	$(BIN)/python -m benchmarks.past
+	$(BIN)/python -m benchmarks.deaths
 
 inside: $(INSTALLED)
 	$(BIN)/python -m benchmarks.inside

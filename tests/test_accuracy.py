@@ -3,6 +3,7 @@
 import json
 from functools import cache
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 import pytest
@@ -19,6 +20,7 @@ from trainmon.origin import origin_of
 from trainmon.render.formats import render
 from trainmon.rules.catalogue import RULES
 from trainmon.schema.redaction import without_source
+from trainmon.schema.report import FailureKind
 from trainmon.session.watch import LIVE_WINDOW, Watch
 
 # The CUDA cases are replayed once `make test-gpu` has captured them.
@@ -99,7 +101,9 @@ def test_the_idle_split_matches_the_timers_where_each_step_ends_in_a_sync():
 
 def test_every_kind_has_two_jobs():
     planted = [next(iter(case.faults)) for case in CAPTURED if len(case.faults) == 1]
-    causes = [kind for kind, rule in RULES.items() if not rule.is_symptom]
+    # Failures cost no speed. The benchmark of deaths and the live tests have their jobs.
+    kinds = [kind for kind in RULES if kind not in get_args(FailureKind)]
+    causes = [kind for kind in kinds if not RULES[kind].is_symptom]
     assert [kind for kind in causes if planted.count(kind) < 2] == []
 
 

@@ -8,7 +8,7 @@ from trainmon.analysis.gpu.topology import link_rows
 from trainmon.analysis.host.cpu import own_cpu
 from trainmon.analysis.host.traffic import disks_of, traffic_of
 from trainmon.analysis.host.usage import ratio
-from trainmon.analysis.learning import learning_of
+from trainmon.analysis.learning import learning_of, preferred_loss
 from trainmon.analysis.ledger.bookings import total
 from trainmon.analysis.outlook import in_the_long_run, run_seconds_left, upcoming_of
 from trainmon.analysis.stacks.profile import Hot, hot_lines
@@ -17,7 +17,12 @@ from trainmon.assembly.allowance import memory_row, seconds_allowed
 from trainmon.assembly.breakdown import breakdown_of, rounded_to_one
 from trainmon.assembly.details import mount_rows, system_of
 from trainmon.assembly.gpus import gpu_row, imbalance, sync_rows
-from trainmon.assembly.records import earlier_points, logged_learning, with_logged_events
+from trainmon.assembly.records import (
+    earlier_points,
+    logged_learning,
+    notes_on_the_past,
+    with_logged_events,
+)
 from trainmon.assembly.source_notes import source_notes
 from trainmon.rules.catalogue import RULES
 from trainmon.rules.opportunities import opportunities_of
@@ -135,11 +140,9 @@ def _run(summary: Summary, diagnosis: Diagnosis) -> Run | None:
 
 
 def _learning(summary: Summary) -> tuple[LossValue | None, float | None]:
-    """The job's log has the loss as its owner knows it, but it may hide NaN."""
     read, (loss, rate) = learning_of(summary), logged_learning(summary)
-    if read.loss and (loss is None or read.loss.is_named or read.loss.value is None):
-        loss = LossValue(read.loss.name, read.loss.value, finite=read.loss.value is not None)
-    return loss, rate if read.learning_rate is None else read.learning_rate
+    rate = rate if read.learning_rate is None else read.learning_rate
+    return preferred_loss(read.loss, loss), rate
 
 
 def _stands(summary: Summary, diagnosis: Diagnosis) -> bool:
@@ -187,6 +190,7 @@ def _notes(summary: Summary) -> list[str]:
         for file in summary.ticks[-1].unreadable_files[:_FILES_NAMED]
     )
     notes += summary.model.notes if summary.model else []
+    notes += notes_on_the_past(summary)
     notes += source_notes(summary.ticks[-1].source_gaps)
     if summary.gpu.match == "guessed":
         notes.append(

@@ -69,7 +69,7 @@ def _change(
         epoch, steps = summary.pace.epoch, summary.pace.steps
         updates = math.ceil(epoch.steps / (steps.accumulation or 1)) if epoch and steps else None
         change = dialect_of(summary).less_often(pause, Rarer(times, updates))
-        return change or Change(words="widen its interval, in the unit that that counts"), None
+        return change or Change(words="widen its interval, in its own unit"), None
     usual = max(entry.bookings, key=lambda each: each.share).stack
     is_whole = not is_only_logged(entry)
     calls = summary.trainer.reader.call_of(usual) if summary.trainer and is_whole else usual
@@ -108,9 +108,6 @@ def _may_outgrow_its_counter(
 
 def _interval_around(summary: Summary, entry: Entry) -> Interval | None:
     """The innermost test that most of the pause runs under."""
-    if is_only_logged(entry):
-        own = (each for each in summary.setup.intervals if summary.code.is_own(each.at))
-        return next((each for each in own if (each.at,) == entry.bookings[0].stack), None)
 
     def share(interval: Interval) -> float:
         return total(each for each in entry.bookings if interval.guards(each.stack))

@@ -3,7 +3,7 @@
 import math
 
 from trainmon.analysis.learning import learning_of
-from trainmon.analysis.outlook import under_way, unmeasured
+from trainmon.analysis.outlook import in_the_long_run, under_way, unmeasured, upcoming_of
 from trainmon.analysis.summary import Summary
 from trainmon.schema.report import Kind, Upcoming
 from trainmon.units import percent, timespan
@@ -26,7 +26,9 @@ def not_checked(summary: Summary) -> str:
         unchecked += ["padding", "the model's settings"]
     elif model.padding is None and model.reading.tokens:
         unchecked.append("padding")
-    sentence = f"Not checked: {', '.join(unchecked)}, and rarer pauses such as validation."
+    is_known = summary.ledger.recurring("validation") or upcoming_of(summary)
+    pauses = "other rare pauses" if is_known else "rarer pauses such as validation"
+    sentence = f"Not checked: {', '.join(unchecked)}, and {pauses}."
     parts = sentence, not_measured(summary), _not_finite(summary), _before_we_came(summary)
     return " ".join(filter(None, parts))
 
@@ -87,7 +89,8 @@ def _before_we_came(summary: Summary) -> str:
     age = last.time - last.trainer.started
     if age < _START_IS_PAST:
         return ""
-    elsewhere = 1 - run.update / (steps.updates_per_second or steps.per_second) / age
+    needed = run.update / (steps.updates_per_second or steps.per_second)
+    elsewhere = 1 - (in_the_long_run(summary, needed) or needed) / age
     if elsewhere < _WORTH_SAYING:
         return ""
     return (

@@ -84,6 +84,9 @@ class Interval(Struct, frozen=True, omit_defaults=True):
     """False for code that runs after each turn of that loop, with no test."""
 
     def guards(self, stack: Stack) -> bool:
+        """A pause that is known only from the job's records has the test as its stack."""
+        if stack == (self.at,):
+            return True
         first, last = self.lines
         return any(each.file == self.at.file and first <= each.line <= last for each in stack)
 

@@ -10,9 +10,11 @@ from msgspec.structs import replace
 from trainmon.analysis.gpu.use import gpu_use
 from trainmon.analysis.host.traffic import traffic_of
 from trainmon.analysis.host.usage import ratio, total, usage_of
+from trainmon.analysis.learning import preferred_loss
 from trainmon.analysis.summary import Summary
 from trainmon.rules.stall_marks import stall_at
 from trainmon.schema.learning import Learning
+from trainmon.schema.records import Records
 from trainmon.schema.report import Finding, Phase, Point
 from trainmon.schema.tick import Tick
 from trainmon.session.window import TickWindow
@@ -72,7 +74,8 @@ def _readings(before: Tick, tick: Tick, began: float) -> Point:
     cores = ratio(total(each.cpu for each in usage), seconds)
     gpu, io = gpu_use([tick], tick.runtime), traffic_of([before, tick], usage, seconds)
     card = gpu.card or next(iter(gpu.cards), None)
-    learning = tick.learning or Learning()
+    read, logged = tick.learning or Learning(), tick.records or Records()
+    loss = preferred_loss(read.loss, logged.loss)
     return Point(
         seconds=round(tick.time - began, 1),
         steps_per_second=None,
@@ -81,8 +84,8 @@ def _readings(before: Tick, tick: Tick, began: float) -> Point:
         disk_read_bytes_per_second=io.disk_read_bytes_per_second,
         disk_write_bytes_per_second=io.disk_write_bytes_per_second,
         network_in_bytes_per_second=io.network_in_bytes_per_second,
-        loss=learning.loss.value if learning.loss else None,
-        learning_rate=learning.learning_rate,
+        loss=loss.value if loss else None,
+        learning_rate=logged.learning_rate if read.learning_rate is None else read.learning_rate,
     )
 
 

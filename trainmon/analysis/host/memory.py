@@ -193,7 +193,10 @@ def trend_of(levels: Sequence[MemoryUse], kept: Sequence[MemoryUse]) -> float | 
     (before, since), (after, until) = floor(first), floor(last)
     if not lasting or until <= since:
         return None
-    return (after - before) / (until - since) if abs(after - before) >= SMALLEST_GAIN else 0.0
+    sizes = [(e.time, sum(e.private.get(key, 0) for key in lasting)) for e in series]
+    # A heap wanders by megabytes, so a smaller change counts only if it is steady.
+    is_real = abs(after - before) >= SMALLEST_GAIN or steady_growth(sizes, smallest=1)
+    return (after - before) / (until - since) if is_real else 0.0
 
 
 def steady_growth(

@@ -33,14 +33,15 @@ class Context:
     intervals: Sequence[Interval]
 
     def schedule(self, kind: LoggedKind) -> Schedule | None:
-        found = [each for each in self.schedules if getattr(each, "kind", None) == kind]
+        found = [each for each in self.schedules if each.kind == kind]
         return found[0] if len(found) == 1 else None
 
     def line(self, kind: LoggedKind, logged: Logged) -> Frame | None:
         """That of its schedule, or else of the only one of the loop's tests with its period."""
         alike = [each.at for each in self.intervals if each.every == logged.period_steps]
-        scheduled: Frame | None = getattr(self.schedule(kind), "location", None)
-        return scheduled or (alike[0] if len(alike) == 1 else None)
+        if (schedule := self.schedule(kind)) and schedule.location:
+            return schedule.location
+        return alike[0] if len(alike) == 1 else None
 
 
 def with_logged(watched: Ledger, earlier: Earlier, context: Context) -> Ledger:
