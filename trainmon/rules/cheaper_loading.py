@@ -93,9 +93,6 @@ def _caching(summary: Summary, stages: Stages) -> list[tuple[float, Change]]:
         if later.isdisjoint((each.name, *each.within))
         and (fixed & {each.name, *each.within} or (not later and each.name != COLLATE))
     ]
-    # Without a list that was read, a transform that the data set holds may still be random.
-    if not names and any(each.within for each in stages.reading.stages):
-        return []
     what = f"all that comes before {names[count]}" if later else "each sample"
     change = dialect.cache() or Change(
         words=f"cache {what}, which is the same in every epoch: compute it once, before training",
