@@ -36,13 +36,17 @@ class Feeds:
         if not roots[0]:
             raise Unreadable
         whole = reach_of(self._frames, roots)
-        steps = self._transforms(whole)
+        lists = [steps for each in whole.objects if (steps := self._steps_of(each, 0))]
+        steps = _the_one(lists)
+        # A long list is not followed to its end, so each transform is looked at by itself.
+        others = {step for each in lists for step in each}.difference(steps)
+        may_draw = any(self._described(each).is_random is not False for each in others)
         own = reach_of(self._frames, roots, without=steps)
         kinds = [objects.kind(each) for each in own.objects if each not in steps]
         traits: dict[FeedTrait, bool] = {
             "stream": objects.number_at(iterator, "_dataset_kind") == _STREAM,
             "shards": "get_worker_info" in whole.names,
-            "random": self._draws(own) or not own.is_whole,
+            "random": self._draws(own) or may_draw or not own.is_whole,
             "device": any(map(_PLACES.fullmatch, whole.own_names)) or self._on_a_device(whole),
             # A collator may hold the model only to ask for its special tokens.
             "model": any(map(self._has_parameters, reach_of(self._frames, roots[:1]).objects)),
@@ -54,12 +58,6 @@ class Feeds:
         }
         found = tuple(trait for trait, holds in traits.items() if holds)
         return Feed(found, tuple(map(self._described, steps)), arguments)
-
-    def _transforms(self, reach: Reach) -> list[int]:
-        """Those of the one list that the data set runs. With several, their order is unknown."""
-        lists = [steps for each in reach.objects if (steps := self._steps_of(each, 0))]
-        longest = max(lists, key=len, default=[])
-        return longest if all(set(each) <= set(longest) for each in lists) else []
 
     def _steps_of(self, address: int, depth: int) -> list[int]:
         """A list of callables, bare or in a Compose. A container that draws lots is one step."""
@@ -109,3 +107,9 @@ class Feeds:
     def _draws(self, reach: Reach) -> bool:
         kinds = (self._objects.kind(each).name for each in reach.objects)
         return any(map(_DRAWS.fullmatch, reach.names)) or any(map(_GENERATORS.fullmatch, kinds))
+
+
+def _the_one(lists: list[list[int]]) -> list[int]:
+    """The list of transforms that holds all the others. With several, their order is unknown."""
+    longest = max(lists, key=len, default=[])
+    return longest if all(set(each) <= set(longest) for each in lists) else []

@@ -1,10 +1,13 @@
 """Reads the intervals of the loops that a stack is in, and how far each is from its next turn."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from msgspec.structs import replace
 
+from trainmon.frameworks.catalogue import TRAINERS
+from trainmon.frameworks.pattern import any_found
 from trainmon.origin import origin_of
 from trainmon.probes.clock import now
 from trainmon.probes.cpython.frames import CodeObject, Frames, Scope
@@ -14,6 +17,7 @@ from trainmon.probes.source.guards import Guard, Modulo, lines_of
 from trainmon.probes.source.reader import SourceReader
 from trainmon.probes.training.pauses import Blocks
 from trainmon.probes.training.roots import CallStack
+from trainmon.schema.progress import Loop
 from trainmon.schema.samples import Frame
 from trainmon.schema.setup import Interval, Option
 
@@ -35,41 +39,64 @@ class Intervals:
         found = (interval for each in self._found.values() for _, interval in each)
         return tuple(found)[:_MOST_INTERVALS]
 
+    def forget(self) -> None:
+        """They are found anew, since the job may have gone on to other loops."""
+        self._found = {key: each for key, each in self._found.items() if _is_a_callbacks(each)}
+
     def look(self, stack: CallStack, counts: bool) -> bool:
         """Whether anything is new. A callback's are found when a stack first passes through it.
 
         Without `counts`, those that are known already are left as they are.
         """
         has_news = False
-        for address, code in stack:
+        for depth, (_, code) in enumerate(stack):
             key = code.file, code.first_line
             is_due = key not in self._found or (counts and bool(self._found[key]))
             if is_due and origin_of(code.file) == "user":
                 with suppress(Unreadable):
-                    self._found[key] = self._of_frame(address, code, self._found.get(key))
+                    self._found[key] = self._of_frame(stack[depth:], self._found.get(key))
                     has_news |= bool(self._found[key])
         return has_news
 
     def _of_frame(
-        self, address: int, code: CodeObject, known: list[tuple[Guard, Interval]] | None
+        self, stack: CallStack, known: list[tuple[Guard, Interval]] | None
     ) -> list[tuple[Guard, Interval]]:
-        scope = Scope(self._frames.objects, address, code)
-        blocks = Blocks(self._frames, scope)
+        """Of the first frame of `stack`."""
+        scope = Scope(self._frames.objects, *stack[0])
+        blocks, code = Blocks(self._frames, scope), scope.code
         if known is None:
             guards = self._source.builders(code.file).guards
             own = [
                 g for g in guards if g.place.function == code.name and scope.line in g.place.span
             ]
-            known = [(g, each) for g in own for each in self._intervals(g, scope, blocks)]
+            depths = self._loops_within(stack) if own else {}
+            known = [(g, each) for g in own for each in self._intervals(g, scope, blocks, depths)]
         return [(guard, self._counted(guard, each, scope, blocks)) for guard, each in known]
 
-    def _intervals(self, guard: Guard, scope: Scope, blocks: Blocks) -> Iterator[Interval]:
-        headers = self._source.headers_at(scope.code.file, scope.line, may_parse=True) or []
-        around = [each.loop for each in headers if each.loop.trains]
-        loop = next((each for each in around if each.line == guard.place.loop), None)
-        if loop is None and (guard.place.loop or guard.modulo is None):
+    def _loops_within(self, stack: CallStack) -> dict[int, float]:
+        """For each loop of the first frame that drives training, how many more lie within it."""
+        loops: list[tuple[int, Loop]] = []
+        for depth, (address, code) in enumerate(stack):
+            if any_found(TRAINERS, (Frame(code.file, 0, code.qualified_name),)):
+                # All of a framework's run lies within them.
+                return {loop.line: math.inf for at, loop in loops if at == 0}
+            if origin_of(code.file) == "user":
+                line = Scope(self._frames.objects, address, code).line
+                headers = self._source.headers_at(code.file, line, may_parse=True) or []
+                loops += ((depth, each.loop) for each in headers if not each.is_expression)
+        last = max((n for n, (_, loop) in enumerate(loops) if loop.trains), default=-1)
+        # Between two epochs, only the source shows the loop within.
+        unseen = last >= 0 and loops[last][1].nests
+        driving = enumerate(loops[: last + 1])
+        return {loop.line: last - n + unseen for n, (depth, loop) in driving if depth == 0}
+
+    def _intervals(
+        self, guard: Guard, scope: Scope, blocks: Blocks, within: dict[int, float]
+    ) -> Iterator[Interval]:
+        if guard.place.loop and guard.place.loop not in within:
             return  # It is in a loop that does not train, or that does not run now.
-        by_epoch = loop is not None and loop.nests
+        # One that lies further out is a loop over folds or seeds.
+        by_epoch = within.get(guard.place.loop or 0) == 1
 
         def at(line: int) -> Frame:
             return Frame(scope.code.file, line, scope.code.qualified_name)
@@ -111,3 +138,8 @@ class Intervals:
             return None, None
         has_been_tested = scope.line >= interval.at.line
         return count, (remainder - count - has_been_tested) % interval.every
+
+
+def _is_a_callbacks(found: list[tuple[Guard, Interval]]) -> bool:
+    """Those may not be met again for long."""
+    return bool(found) and not any(guard.place.loop for guard, _ in found)

@@ -78,6 +78,7 @@ class SetupReader:
             built_at={name: line for name, line in lines.items() if line},
             counts_validations=built.options.counts_validations(),
         )
+        self._intervals.forget()
         # A loop that calls `next` may not have shown its loader yet.
         self._due = now() + (_READ_EVERY if moment.is_learning and feed else _READ_EVERY / 10)
 

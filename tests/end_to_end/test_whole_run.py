@@ -31,3 +31,9 @@ def test_a_job_that_trains_on_nan_has_diverged(start):
     report = reports_until(job, lambda report: report["verdict"] == "diverged")[-1]
     assert report["loss"] == {"name": "error", "value": None, "finite": False}
     assert report["findings"][0]["location"]["line"] == line_of("pausing.py", "error.backward()")
+
+
+def test_the_loop_over_epochs_is_found_across_files_and_told_from_one_over_folds(start):
+    report = reports_until(start("folds.py"), lambda report: report["upcoming"])[-1]
+    pauses = [(each["location"]["line"], each["period_steps"]) for each in report["upcoming"]]
+    assert pauses == [(line_of("folds.py", "# by epoch"), EPOCH)]

@@ -6,9 +6,11 @@ from typing import NamedTuple
 from trainmon.analysis.ledger.entries import Entry
 from trainmon.analysis.ledger.ledger import is_scheduled_by
 from trainmon.analysis.steps.schedules import Schedule
+from trainmon.analysis.steps.stands import long_stands, overlap, rate_without
 from trainmon.analysis.summary import Summary
 from trainmon.schema.report import Kind, Upcoming
 
+_A_STEP = 1.5  # A test may come before or after the step, and is read a little apart from it.
 _FEWEST_STEPS = 3  # Apart. What comes more often is a part of the steps, and no pause.
 
 
@@ -24,15 +26,17 @@ class _Planned(NamedTuple):
 
 
 def upcoming_of(summary: Summary) -> list[Upcoming]:
-    """Soonest first. One that would come after the run's end is left out."""
+    """Soonest first. A pause of unknown length that comes before one counts as nothing."""
     planned = _planned(summary)
-    if not (rate := _between_pauses(summary, planned)):
+    if not planned or not (rate := _between_pauses(summary, planned)):
         return []
+    waited = _standing_for(summary)
+    rest = 0.0 if waited is None else max(0.0, _length_of_this_one(planned) - waited)
     found = [
         Upcoming(
             each.kind,
             summary.code.location(each.schedule.location) if each.schedule.location else None,
-            round(each.schedule.steps_left / rate + _pauses_before(each, planned), 1),
+            round(rest + each.schedule.steps_left / rate + _pauses_before(each, planned), 1),
             each.schedule.period_steps,
             each.length and round(each.length, 2),
         )
@@ -86,9 +90,11 @@ def in_the_long_run(summary: Summary, seconds: float | None) -> float | None:
 def _planned(summary: Summary) -> list[_Planned]:
     """What was seen of a schedule says more of its kind than its source does."""
     found: dict[tuple[Kind, object], _Planned] = {}
-    for schedule in summary.schedules:
-        if schedule.period_steps < _FEWEST_STEPS:
-            continue
+    schedules = [each for each in summary.schedules if each.period_steps >= _FEWEST_STEPS]
+    is_pausing = bool(schedules) and _standing_for(summary) is not None
+    for schedule in schedules:
+        if is_pausing and schedule.steps_left <= _A_STEP:
+            schedule = schedule._replace(steps_left=schedule.period_steps)
         entries = summary.ledger.entries.items()
         seen = {a.kind: e for a, e in entries if e.is_pause and is_scheduled_by(a, e, schedule)}
         kinds = [schedule.kind] if schedule.kind else [k for k, e in seen.items() if e.recurs]
@@ -97,15 +103,41 @@ def _planned(summary: Summary) -> list[_Planned]:
     return list(found.values())
 
 
+def _standing_for(summary: Summary) -> float | None:
+    """The seconds of a pause that is under way at the window's end."""
+    count = summary.pace.count
+    if count is None:
+        return None
+    end = count.course[-1][0]
+    still = ((a, b) for a, b in long_stands(count) if not count.steps_within(a, b))
+    return next((b - a for a, b in still if b >= end), None)
+
+
 def _between_pauses(summary: Summary, planned: list[_Planned]) -> float | None:
-    """Steps a second, without the scheduled pauses and without what happened only once."""
-    ledger, steps = summary.ledger, summary.pace.steps
+    """Steps a second, without the scheduled pauses and without what happened only once.
+
+    The counter shows those better than the samples do, which come late. Its other stands count,
+    such as the waits for workers whose batches come in bursts.
+    """
+    ledger, count, trainer = summary.ledger, summary.pace.count, summary.trainer
     scheduled = [each.entry for each in planned]
     apart = [each for each in ledger.entries.values() if each in scheduled or not each.recurs]
-    if ledger.is_paused and ledger.rate:
-        return ledger.rate / max(1e-9, 1 - sum(each.cost for each in apart if each.recurs))
-    stepping = 1 - sum(each.share for each in apart)
-    return steps.per_second / stepping if steps and stepping > 0 else None
+    if not (count and trainer) or (ledger.is_paused and ledger.rate):
+        return ledger.rate and ledger.rate / max(1e-9, 1 - sum(e.cost for e in apart if e.recurs))
+    spans = [(each.start, each.end) for entry in apart for each in entry.episodes]
+    spans += [
+        *count.pass_ends,
+        (-math.inf, count.course[0][0]),
+        (trainer.timeline[-1].end, math.inf),
+    ]
+    stands = [each for each in long_stands(count) if any(overlap(each, span) for span in spans)]
+    return rate_without(count, stands)
+
+
+def _length_of_this_one(planned: list[_Planned]) -> float:
+    """Of all that are due just now, as far as those are known."""
+    due = (e for e in planned if e.schedule.period_steps - e.schedule.steps_left <= _A_STEP)
+    return sum(each.length or 0.0 for each in due)
 
 
 def _pauses_before(pause: _Planned, planned: list[_Planned]) -> float:

@@ -79,7 +79,7 @@ class Interval(Struct, frozen=True, omit_defaults=True):
     does: tuple[PauseKind, ...] = ()
     """What its source shows that it surely does."""
     in_outer_loop: bool = False
-    """Its loop holds another that trains, as an epoch's does."""
+    """Its loop is the one right around the innermost that trains, as an epoch's is."""
     tests: bool = True
     """False for code that runs after each turn of that loop, with no test."""
 

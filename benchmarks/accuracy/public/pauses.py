@@ -40,7 +40,6 @@ class PauseScore:
     coming: TruePause
     upcoming: list[Any]
     """What the report of that moment announced."""
-    during_a_pause: bool = False
 
     @property
     def seconds(self) -> float:
@@ -97,10 +96,10 @@ def score_pause(run: Run, capture: storage.Capture) -> PauseScore | None:
         watch.add(tick)
         moment = tick.time - began
         coming = next((each for each in pauses if moment < each.start <= watched), None)
-        if coming and moment >= _WATCHED_FIRST and coming.start - moment >= _LEAST_NOTICE:
-            upcoming = getattr(watch.report(), "upcoming", [])
-            is_pausing = any(each.start <= moment < each.end for each in pauses)
-            return PauseScore(run, moment, coming, upcoming, is_pausing)
+        # Within a pause that has not been timed yet, nothing shows when it will end.
+        is_ready = moment >= _WATCHED_FIRST and not any(e.start <= moment < e.end for e in pauses)
+        if coming and is_ready and coming.start - moment >= _LEAST_NOTICE:
+            return PauseScore(run, moment, coming, watch.report().upcoming)
     return None
 
 
@@ -126,7 +125,7 @@ def pause_row(score: PauseScore) -> tuple[str, ...]:
     return (
         score.run.name,
         score.coming.label.kind,
-        f"{score.asked_at:.1f} s" + (", during a pause" if score.during_a_pause else ""),
+        f"{score.asked_at:.1f} s",
         bold(PurePosixPath(line or "null").name, score.line != "right"),
         bold(f"{score.seconds:.1f} ({error})", score.time != "right"),
     )
