@@ -10,7 +10,7 @@ from trainmon.frameworks.catalogue import TRAINERS
 from trainmon.frameworks.pattern import any_found
 from trainmon.origin import origin_of
 from trainmon.probes.clock import now
-from trainmon.probes.cpython.frames import CodeObject, Frames, Scope
+from trainmon.probes.cpython.frames import Frames, Scope
 from trainmon.probes.cpython.memory import Unreadable
 from trainmon.probes.source.expressions import path_of, value_of
 from trainmon.probes.source.guards import Guard, Modulo, lines_of

@@ -1,9 +1,8 @@
 """Trains in another file, validates after each epoch, and tests after each fold."""
 
 import torch
-from torch import nn
-
 from one_epoch import train_one_epoch
+from torch import nn
 
 
 def measure(model):
