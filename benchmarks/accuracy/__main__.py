@@ -18,7 +18,7 @@ from benchmarks.accuracy.packages.cases import PACKAGE_CASES
 from benchmarks.accuracy.packages.commands import capture_all
 from benchmarks.accuracy.packages.score import scores_in
 from benchmarks.accuracy.packages.tables import results as package_results
-from benchmarks.accuracy.public import actions, pauses
+from benchmarks.accuracy.public import actions, first_tries, pauses
 from benchmarks.accuracy.public import score as public_score
 from benchmarks.accuracy.public.run import all_runs
 from benchmarks.accuracy.public.tables import results as public_results
@@ -155,6 +155,7 @@ def write_docs() -> None:
     packages = package_results(scores_in(folder))
     public = public_score.scores()
     parts = [
+        first_tries.results(),
         public_results(public),
         actions.results(actions.action_scores(public)),
         pauses.results(all_runs()),

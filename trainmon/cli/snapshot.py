@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from trainmon.session.watch import Watch
     from trainmon.sources.source import Source
 
-_AT_FIRST, _AT_MOST = 10.0, LONGEST_DENSE
+AT_FIRST, AT_MOST = 10.0, LONGEST_DENSE
 _A_TICK_EARLY = 1.3
 
 
@@ -120,17 +120,17 @@ def take_snapshot(
     if output:
         check_writable(output)
     format = format or format_for(output)
-    at_most = duration or _AT_MOST
+    at_most = duration or AT_MOST
     dense = at_most <= LONGEST_DENSE
     source = place.open(at_most, native=native, native_at_the_end=native, dense=dense)
     signals = StopSignals(source.stop)
-    say(f"Watching {source.name} for {duration or _AT_FIRST:g} s; Ctrl-C reports early.")
+    say(f"Watching {source.name} for {duration or AT_FIRST:g} s; Ctrl-C reports early.")
     if native:
         say(f"{NATIVE_WARNING} It is taken at the end.")
     watch = Watch(code_root=code_root)
     ticks = source if duration else until_it_can_judge(source, watch)
     last = None
-    for last in with_progress(ticks, duration or _AT_FIRST):
+    for last in with_progress(ticks, duration or AT_FIRST):
         watch.add(last)
     report = watch.report()
     deliver(render(report, format), format, output, signals.came)
@@ -138,7 +138,7 @@ def take_snapshot(
 
 
 def until_it_can_judge(
-    source: "Source", watch: "Watch", at_first: float = _AT_FIRST
+    source: "Source", watch: "Watch", at_first: float = AT_FIRST
 ) -> Iterator["TickOrRound"]:
     """The watch must have each tick before the next is asked for."""
     from trainmon.cli.output import say
@@ -148,13 +148,13 @@ def until_it_can_judge(
         began = tick.time if began is None else began
         yield tick
         if refreshed:
-            due, refreshed = tick.time - began + max(_AT_FIRST, due) / 3, False
+            due, refreshed = tick.time - began + max(AT_FIRST, due) / 3, False
             if not (why := watch.lacks_evidence()):
                 source.stop()
                 due = math.inf
             elif not told:
                 told = True
-                say(f"\r{why} Watching on, for {_AT_MOST / 60:g} min at most.")
+                say(f"\r{why} Watching on, for {AT_MOST / 60:g} min at most.")
         # Only once for each verdict: starting the samplers anew uses up their budget.
         elif refreshed := tick.time - began >= due - _A_TICK_EARLY:
             source.refresh()

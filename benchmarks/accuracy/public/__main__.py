@@ -11,7 +11,7 @@ import click
 
 import trainmon
 from benchmarks.accuracy.outside_load import DISTURBING_CORES
-from benchmarks.accuracy.public import actions, pauses, storage
+from benchmarks.accuracy.public import actions, first_tries, pauses, storage
 from benchmarks.accuracy.public.follow import follow
 from benchmarks.accuracy.public.measure import measure
 from benchmarks.accuracy.public.programs import Programs
@@ -106,6 +106,22 @@ def follow_runs(names: tuple[str, ...], programs: Path, missing: bool) -> None:
         return scored.followed and scored.saved.outside_cores <= DISTURBING_CORES
 
     _for_each([each.run for each in scores.values() if not (missing and is_done(each))], follow_one)
+
+
+@main.command("first-try")
+@_names
+def keep_first_tries(names: tuple[str, ...]) -> None:
+    """Save the marks of the runs of a round that have none yet, and print all first tries."""
+
+    def keep_one(run: Run) -> str:
+        tried = first_tries.first_try(score(run))
+        storage.save_first_try(run.name, tried)
+        return "right" if tried.right else "a miss"
+
+    saved = storage.load_first_tries()
+    new = [run for run in _chosen(names) if run.round and run.name not in saved]
+    _for_each(list(filter(is_captured, new)), keep_one)
+    click.echo(first_tries.results())
 
 
 @main.command("score-actions")

@@ -14,7 +14,7 @@ from benchmarks.accuracy.public.programs import Programs
 from benchmarks.accuracy.public.run import Run
 from benchmarks.accuracy.public.storage import PROGRAM, Capture, Measurement, Truth
 from benchmarks.accuracy.running import WARM_SECONDS, Job, JobFailed
-from trainmon.cli.snapshot import until_it_can_judge
+from trainmon.cli.snapshot import AT_FIRST, AT_MOST, until_it_can_judge
 from trainmon.probes.budget import Budget
 from trainmon.schema.tick import Tick
 from trainmon.session.watch import Watch
@@ -42,7 +42,10 @@ def capture(run: Run, programs: Programs, measured: Measurement) -> Capture:
         job.wait_for_training()
         time.sleep(WARM_SECONDS)
         load = OutsideLoad(job.process.pid)
-        ticks = _watch(job.process.pid, watch_seconds(measured.cycle_seconds))
+        if run.round:
+            ticks = _watch(job.process.pid, AT_FIRST, AT_MOST)
+        else:
+            ticks = _watch(job.process.pid, watch_seconds(measured.cycle_seconds), _WITH_WAITING)
         if ticks[-1].ended:
             raise job.failure("last as long as the watch")
         start, end, outside_cores = ticks[0].time, ticks[-1].time, load.cores()
@@ -63,9 +66,9 @@ def capture(run: Run, programs: Programs, measured: Measurement) -> Capture:
     return Capture(truth, ticks)
 
 
-def _watch(pid: int, at_least: float) -> list[Tick]:
+def _watch(pid: int, at_least: float, at_most: float) -> list[Tick]:
     """Like `snapshot`, it watches on while it lacks evidence."""
-    source = Redacted(LiveSource(pid, _WITH_WAITING, budget=Budget(dense=True)))
+    source = Redacted(LiveSource(pid, at_most, budget=Budget(dense=True)))
     watch, ticks = Watch(), []
     for tick in until_it_can_judge(source, watch, at_least):
         watch.add(tick)

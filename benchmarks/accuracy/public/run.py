@@ -69,6 +69,8 @@ class Run(Struct, frozen=True, kw_only=True):
     fixed_cycle: int
     backwards_per_step: float
     look_alike: str | None = None
+    round: int = 0
+    """That in which trainmon had its one try on it, or 0 if the program had been seen before."""
     twins: list[Twin] = []
     """The first that fits an action follows it."""
     pauses: list[Pause] = []

@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from benchmarks.accuracy.score import Mark
 from benchmarks.accuracy.timeline import TimedCall
 from trainmon.schema.report import Action
 from trainmon.schema.tick import Tick
@@ -14,6 +15,7 @@ from trainmon.schema.tick import Tick
 CAPTURES = Path(__file__).resolve().parent / "captures"
 GAINS = Path(__file__).resolve().parent / "gains.json"
 FOLLOWED = Path(__file__).resolve().parent / "followed.json"
+FIRST_TRIES = Path(__file__).resolve().parent / "first_tries.json"
 PROGRAM = "/program"
 """Stands for the program's checkout in a capture."""
 FAULTY_FROM, HEALTHY_BELOW = 1.2, 1.1
@@ -45,6 +47,18 @@ class Followed(Struct, frozen=True, kw_only=True):
     how: Literal["timed", "composed", "reused"]
     """Over whole cycles; from the steps between the twin's pauses; or the fixed twin's gain."""
     outside_cores: float
+
+
+class FirstTry(Struct, frozen=True, kw_only=True):
+    """The marks that a run got before any rule was mended on it."""
+
+    health: Health
+    verdict: str
+    cause: Mark
+    line: Mark | None
+    rate: Mark
+    action_gain: float | None
+    right: bool
 
 
 class Truth(Struct, frozen=True, kw_only=True):
@@ -87,6 +101,14 @@ def load_followed() -> dict[str, Followed]:
 
 def save_followed(name: str, followed: Followed) -> None:
     _write(FOLLOWED, load_followed() | {name: followed})
+
+
+def load_first_tries() -> dict[str, FirstTry]:
+    return msgspec.json.decode(FIRST_TRIES.read_bytes(), type=dict[str, FirstTry])
+
+
+def save_first_try(name: str, tried: FirstTry) -> None:
+    _write(FIRST_TRIES, load_first_tries() | {name: tried})
 
 
 def _write(path: Path, by_name: dict[str, Struct]) -> None:
