@@ -183,7 +183,9 @@ class ModelReader:
         if not seen:
             return (), None
         # A look that ends in a wrapper lacks the arguments' names.
-        names = Counter(map(tuple, seen)).most_common(1)[0][0]
+        by_frequency = [names for names, _ in Counter(map(tuple, seen)).most_common()]
+        alike = [names for names in by_frequency if len(names) == len(by_frequency[0])]
+        names = min(alike, key=lambda names: not {"input", "input[0]"}.isdisjoint(names))
         seen = [inputs for inputs in seen if tuple(inputs) == names]
         # An epoch's last batch may be short, and one look may be torn.
         shapes = [tuple((name, each.shape) for name, each in inputs.items()) for inputs in seen]

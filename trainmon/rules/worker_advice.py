@@ -31,6 +31,10 @@ _BEFORE_A_SECOND_WORKER: dict[FeedTrait, str] = {
     "generator": "Seed the data set's own generator in each worker, or all draw the same numbers",
 }
 _BEFORE_ANY_WORKER = "Keep the data set's tensors on the CPU, since a forked worker cannot use CUDA"
+_CALLS_A_MODULE = (
+    "The data set calls a module with parameters. If that trains, a worker would use a stale copy, "
+    "so none is advised."
+)
 _STALE_COPY = "Workers then keep their copy of the data set, and miss what the loop changes in it."
 
 
@@ -75,7 +79,7 @@ def worker_remarks(summary: Summary) -> list[str]:
     if not (today and cpu):
         return []
     if "model" in traits_of(summary):
-        return ["The data set calls a model. A worker would use a stale copy, so none is advised."]
+        return [_CALLS_A_MODULE]
     if framework and not dialect_of(summary).worker_counts(math.ceil(today.cores)):
         return [f"Workers cannot help here: {framework.name} would start none."]
     allowed = min(cpu.capacity, len(cpu.worker_cores or cpu.allowed))
