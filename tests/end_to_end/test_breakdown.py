@@ -9,7 +9,6 @@ from tests.support.evidence import reports_until, sampled
 from tests.support.processes import line_of, script_path
 
 
-@pytest.mark.parallel
 def test_only_the_calls_that_feed_the_loss_are_the_forward_pass(launch):
     job = launch(sys.executable, script_path("model_uses.py")).ready()
     rows = reports_until(job, sampled(seconds=10, samples=400))[-1]["breakdown"]

@@ -31,7 +31,7 @@ def test_loops_after_a_sync_are_named_and_the_sync_is_said_to_cost(start, gpu):
 
 
 def test_the_loops_are_named_without_a_gpu(start):
-    report = judged(start("detector.py"), seconds=4)
+    report = judged(start("detector.py"), seconds=8, samples=300)
     assert own_kinds(report) == ["host_bound"]
     assert line(own_findings(report)[0]) == planted("detector.py", "partners[image][token]]:")
     assert "matching_loss" in own_findings(report)[0]["summary"]
@@ -57,7 +57,7 @@ def test_one_pickle_a_frame_is_storage_with_folder_mount_and_read_size(start):
     finding = own_findings(report)[0]
     assert finding["kind"] == "slow_storage"
     # Whether opening a file or reading it takes longer depends on the file system.
-    reading = ('open(path, "rb")', "pickle.load(file)")
+    reading = ('open(path, "rb") as file:', "pickle.load(file)")
     assert line(finding) in [planted("video.py", text) for text in reading]
     findmnt = ["findmnt", "--noheadings", "--output", "FSTYPE,TARGET", "--target", job.folder]
     kind, path = subprocess.check_output(findmnt, text=True).splitlines()[-1].split()

@@ -37,7 +37,7 @@ class Study:
 
     def fourth(self):
         with torch.no_grad():
-            for _ in range(8):
+            for _ in range(16):
                 self.net(self.rows).sum()  # samples
 
     def go(self):

@@ -87,7 +87,7 @@ def test_a_copy_that_only_validates_is_no_part_of_the_model(read):
 
 
 def test_switches_and_autocast(read):
-    settings = read("switched").settings
+    settings = read("switched", lambda each: each.settings.precision).settings
     assert (settings.precision, settings.threads) == ("mixed", 1)
     assert (settings.tf32, settings.cudnn_benchmark, settings.deterministic) == (True, True, False)
 
