@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 # The tests start trainmon hundreds of times, and each would compile it anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo quick test system-packages lint pictures bench week accuracy advice whole-run inside recording-cost nodes-cost screen-cost test-gpu gpu-wheels test-cluster
+.PHONY: demo quick test system-packages lint pictures bench week accuracy advice whole-run inside recording-cost nodes-cost screen-cost top-cost test-gpu gpu-wheels test-cluster
 
 # With TORCH=no, it downloads no torch, and shows a recording if there is none.
 demo:
@@ -54,6 +54,9 @@ recording-cost: $(INSTALLED)
 
 screen-cost: $(INSTALLED)
 	$(BIN)/python -m benchmarks.screen
+
+top-cost: $(INSTALLED)
+	$(BIN)/python -m benchmarks.top
 
 nodes-cost: $(INSTALLED)
 	$(BIN)/python -m benchmarks.many_nodes

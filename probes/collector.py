@@ -8,13 +8,14 @@ from typing import Any
 from trainmon.probes.budget import CALM, Budget
 from trainmon.probes.changes import Changes
 from trainmon.probes.clock import now
-from trainmon.probes.gpu.probe import GpuProbe, Gpus
+from trainmon.probes.gpu.probe import Gpus
 from trainmon.probes.guard import Guards
+from trainmon.probes.host_reader import HostReader
 from trainmon.probes.linux.ending import EndingProbe
 from trainmon.probes.linux.host import read_host
 from trainmon.probes.linux.neighbours import NeighbourProbe
 from trainmon.probes.linux.target import Target
-from trainmon.probes.linux.tree import Lineage, ProcessTree
+from trainmon.probes.linux.tree import Lineage
 from trainmon.probes.ranks.finder import JobFinder
 from trainmon.probes.ranks.grouping import FoundJob
 from trainmon.probes.ranks.peers import PeerMeter
@@ -35,15 +36,18 @@ _Fields = dict[str, Any]
 class Collector:
     """What belongs to the host is read once, however many ranks run on it."""
 
-    def __init__(self, finder: JobFinder, budget: Budget, named: bool = True) -> None:
-        self._finder, self._named, self._tree = finder, named, ProcessTree()
+    def __init__(
+        self, finder: JobFinder, budget: Budget, named: bool = True, host: HostReader | None = None
+    ) -> None:
+        self._finder, self._named = finder, named
+        self._host, self._shares_the_host = host or HostReader(), host is not None
         self._job = finder.root.describe()
         self._stop = threading.Event()
         self._guards, self._budget, self._changes = Guards(), budget, Changes()
         self._has_had_trainers, self._single = False, True
         self._trainers: dict[Target, TrainerProbes] = {}
         self._neighbours, self._peers = NeighbourProbe(), PeerMeter()
-        self._gpus, self._waits = GpuProbe(self._stop), WaitProbe(self._stop, budget)
+        self._waits = WaitProbe(self._stop, budget)
         self._ending = EndingProbe(finder.root)
         self._native = NativeProbe()
         self._lineage = Lineage({})
@@ -102,7 +106,9 @@ class Collector:
         self._stop.set()
         self._dismiss(list(self._trainers.values()))
         self._ending.close()
-        self._gpus.close()
+        self._host.forget(self)
+        if not self._shares_the_host:
+            self._host.close()
         self._guards.close()
 
     def _round(self, moment: float, wall_time: float, ticks: tuple[Tick, ...]) -> Round:
@@ -115,7 +121,7 @@ class Collector:
 
     def _look_for_trainers(self) -> None:
         def look() -> tuple[Lineage, FoundJob | None]:
-            return (lineage := self._tree.read()), self._finder.look(lineage)
+            return (lineage := self._host.lineage()), self._finder.look(lineage)
 
         known = self._lineage, None
         self._lineage, job = self._guards.ask("the host's processes", "io", look, known)()
@@ -171,7 +177,7 @@ class Collector:
         processes = {pid: family.processes for pid, family in zip(ranks, families, strict=True)}
         everyone = [each for family in processes.values() for each in family]
         pids = {each.pid for each in everyone}
-        gpus = ask("the GPUs", "gpu", lambda: self._gpus.read(pids), Gpus())
+        gpus = ask("the GPUs", "gpu", lambda: self._host.gpus(self, pids), Gpus())
         neighbours = ask("neighbours", "limits", lambda: self._neighbours.read(everyone), ())
         seen, peers = self._waits.take(), self._peers.read(processes)
         owners = {each.pid: pid for pid, family in processes.items() for each in family}

@@ -34,6 +34,11 @@ def explain(what: str, error: Exception) -> str:
     return printable(f"Reading {what} failed: {type(error).__name__}: {error}")
 
 
+def went_unanswered(missing: Missing) -> bool:
+    """Whether its read still hung, and did not fail."""
+    return "not answer" in missing.reason
+
+
 class Guarded(Generic[T]):
     """A probe that is asked once a tick. A late answer is dropped, as its time would be wrong."""
 

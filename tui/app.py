@@ -8,7 +8,6 @@ from typing import ClassVar, Protocol
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.events import Key
-from textual.message import Message
 
 from trainmon.errors import UserError
 from trainmon.render.formats import render
@@ -21,7 +20,7 @@ from trainmon.tui.flame import FlameGraph
 from trainmon.tui.help import Help, NativeQuestion
 from trainmon.tui.log import LogReader, LogView
 from trainmon.tui.overview import Overview
-from trainmon.tui.panel import View
+from trainmon.tui.panel import Hint, News, View
 from trainmon.tui.status import JobLine, KeyLine, TabLine
 from trainmon.tui.tables import GpuView, StorageView, WorkerView
 from trainmon.tui.themed import ThemedApp
@@ -45,20 +44,14 @@ class ReportFeed(Protocol):
     def move(self, move: Move) -> None: ...
 
 
-class News(Message):
-    """Carries no report, so that none pile up while a stalled terminal blocks the loop."""
-
-    def can_replace(self, message: Message) -> bool:
-        return isinstance(message, News)
-
-
 class TrainmonApp(ThemedApp[None]):
     AUTO_FOCUS = None
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (150, "wide")]  # noqa: RUF012
     # The open view's bindings come before these.
     BINDINGS: ClassVar[list[BindingType]] = [
         ("q,ctrl+c", "quit"),
-        ("1,escape", "choose(0)"),
+        ("1", "choose(0)"),
+        ("escape", "escape"),
         ("2,d", "choose(1)"),
         ("3", "choose(2)"),
         ("4", "choose(3)"),
@@ -92,7 +85,8 @@ class TrainmonApp(ThemedApp[None]):
     def __init__(self, feed: ReportFeed, look: Look, log: LogReader = lambda: ()) -> None:
         super().__init__(look)
         self.saved: list[Path] = []
-        self._feed = feed
+        self.went_back = False
+        self._feed, self._goes_back = feed, look.goes_back
         self._shown: Report | None = None
         self._tabs: list[View] = [Overview(), Findings(), Timeline(), FlameGraph(), Threads()]
         self._tabs += [WorkerView(), StorageView(), GpuView(), ModelView(), DataView()]
@@ -100,7 +94,7 @@ class TrainmonApp(ThemedApp[None]):
         self._tabs.append(self._log_view)
         self._help, self._question, self._view = Help(), NativeQuestion(), self._tabs[0]
         self._job, self._tab_line = JobLine(), TabLine(self.action_choose)
-        self._transport, self._keys = Transport(), KeyLine(lambda: self._view.hints)
+        self._transport, self._keys = Transport(), KeyLine(self._hints)
         self._saving: list[threading.Thread] = []
         self._is_up = False
 
@@ -150,6 +144,14 @@ class TrainmonApp(ThemedApp[None]):
         self._tab_line.current = index
         self._open(self._tabs[index])
 
+    def action_escape(self) -> None:
+        """To the overview, and from there to the table of all jobs."""
+        if self._escape_leaves:
+            self.went_back = True
+            self.exit()
+        else:
+            self.action_choose(0)
+
     def action_cycle(self, by: int) -> None:
         if self._shown:
             tabs = sorted({*TabLine.names(self._shown), self._tab_line.current})
@@ -173,9 +175,6 @@ class TrainmonApp(ThemedApp[None]):
             self._feed.take_native()
             self.action_choose(_GPU_TAB)
 
-    def action_switch_theme(self) -> None:
-        self.theme = "light" if self.theme == "dark" else "dark"
-
     def action_copy(self) -> None:
         if self._shown:
             self.copy_to_clipboard(render(self._shown, "md"))
@@ -187,6 +186,13 @@ class TrainmonApp(ThemedApp[None]):
             thread = threading.Thread(target=self._save, args=(self._shown,), daemon=True)
             self._saving.append(thread)
             thread.start()
+
+    @property
+    def _escape_leaves(self) -> bool:
+        return self._goes_back and self._view is self._tabs[0]
+
+    def _hints(self) -> tuple[Hint, ...]:
+        return (("Esc", "all jobs"),) if self._escape_leaves else self._view.hints
 
     def _open(self, view: View) -> None:
         if view is not self._view:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import select
 import signal
+import socket
 import sys
 import threading
 from collections.abc import Callable
@@ -29,6 +30,7 @@ class TerminalDriver(LinuxDriver):
         # hang-up after the screen has closed. Nothing ever stops that thread.
         signal.signal(signal.SIGTSTP, lambda *_: self._in_the_loop(self._suspend))
         signal.signal(signal.SIGCONT, lambda *_: self._in_the_loop(self._resume))
+        self._watched_end, self._open_end = socket.socketpair()
         threading.Thread(target=self._await_hang_up, daemon=True).start()
 
     def write(self, data: str) -> None:
@@ -47,6 +49,9 @@ class TerminalDriver(LinuxDriver):
         for number in (signal.SIGTSTP, signal.SIGCONT):
             signal.signal(number, signal.SIG_DFL)
         self._finish_writing()
+        # Another screen may follow in this process, so no thread must keep this one.
+        self._output.close()
+        self._open_end.close()
 
     def _finish_writing(self) -> None:
         super().close()
@@ -76,5 +81,8 @@ class TerminalDriver(LinuxDriver):
         """No SIGHUP comes after `setsid` or `disown`, and it may be ignored."""
         poll = select.poll()
         poll.register(self.fileno, select.POLLHUP)
-        poll.poll()
-        self._in_the_loop(self._app.exit)
+        poll.register(self._watched_end, select.POLLHUP)
+        with self._watched_end:
+            poll.poll()
+        if not self._is_closed:
+            self._in_the_loop(self._app.exit)

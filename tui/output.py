@@ -18,7 +18,7 @@ class Output:
         self._descriptor, self._encoding, self._repaint = descriptor, encoding, repaint
         self._waiting: deque[str] = deque(maxlen=_MOST_WAITING)
         self._changed = threading.Condition()
-        self._writing = self._dropped = False
+        self._writing = self._dropped = self._closed = False
         threading.Thread(target=self._serve, name="screen", daemon=True).start()
 
     def write(self, text: str) -> None:
@@ -31,12 +31,19 @@ class Output:
         with self._changed:
             self._changed.wait_for(lambda: not (self._waiting or self._writing), _CLOSING_PATIENCE)
 
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
     def _serve(self) -> None:
         while True:
             with self._changed:
                 self._writing = False
                 self._changed.notify_all()
-                self._changed.wait_for(lambda: self._waiting)
+                self._changed.wait_for(lambda: self._waiting or self._closed)
+                if not self._waiting:
+                    return
                 text, dropped = "".join(self._waiting), self._dropped
                 self._waiting.clear()
                 self._writing, self._dropped = True, False

@@ -8,6 +8,7 @@ from textual.binding import BindingType
 from textual.content import Content
 from textual.events import Key, MouseScrollDown, MouseScrollUp
 from textual.geometry import Region, Size
+from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -16,6 +17,13 @@ from trainmon.schema.report import Report
 Hint = tuple[str, str]
 """A key, and what it does."""
 UP_AND_DOWN: list[BindingType] = [("up", "step(-1)"), ("down", "step(1)")]
+
+
+class News(Message):
+    """Carries no report, so that none pile up while a stalled terminal blocks the loop."""
+
+    def can_replace(self, message: Message) -> bool:
+        return isinstance(message, News)
 
 
 class View(Widget):

@@ -72,7 +72,13 @@ class ThemedApp(App[T]):
             leave.wait()
             self.call_later(self.exit)
 
-        return self.run(mouse=mouse, auto_pilot=await_leave)
+        try:
+            return self.run(mouse=mouse, auto_pilot=await_leave)
+        finally:
+            leave.set()  # That thread would keep this screen in memory.
+
+    def action_switch_theme(self) -> None:
+        self.theme = "light" if self.theme == "dark" else "dark"
 
     def get_default_screen(self) -> Screen[None]:
         return _Screen(id="_default")

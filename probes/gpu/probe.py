@@ -31,10 +31,11 @@ class GpuProbe:
         self._topology: Guarded[tuple[GpuLink, ...]] = Guarded("the GPUs' links")
         self._links: tuple[GpuLink, ...] | None = None
 
-    def read(self, job_pids: Collection[int]) -> Gpus:
+    def read(self, *jobs: Collection[int]) -> Gpus:
+        """The cards that may be those of a job, which is given by its PIDs, are read closely."""
         cards, deadline = self._open(), now() + _DEADLINE
         readers = [reader for card in cards for reader in card.readers]
-        watched = _may_be_the_jobs(readers, job_pids)
+        watched = list({r: None for pids in jobs for r in _may_be_the_jobs(readers, pids)})
         for card in cards:
             card.ask(watched)
         answers = [card.answer(deadline) for card in cards]
@@ -43,6 +44,11 @@ class GpuProbe:
             self._links_of(readers, deadline) if len(watched) > 1 else (),
             tuple(problem for answer in answers for problem in answer.problems),
         )
+
+    def forget_errors(self) -> None:
+        for card in self._cards or ():
+            for reader in card.readers:
+                reader.xids.forget()
 
     def close(self) -> None:
         self._topology.close()

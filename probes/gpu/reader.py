@@ -44,12 +44,12 @@ class GpuReader:
         self._link_max = card.get("MaxPcieLinkGeneration"), card.get("MaxPcieLinkWidth")
         self._loads = Loads(own, stop)
         self._meter = ActivityMeter(card, self.identity.instance)
-        self._xids = XidLog(card, self.identity.instance)
+        self.xids = XidLog(card, self.identity.instance)
         self._errors: tuple[GpuError, ...] | None = None
 
     def read(self, closely: bool) -> Gpu:
         """Only a card that may be the job's is read `closely`: that takes far longer."""
-        self._errors = self._xids.read()
+        self._errors = self.xids.read()
         try:
             self.processes = self._processes()
             gpu = self._overview(closely)

@@ -22,6 +22,9 @@ class XidLog:
         registered = events and succeeds("DeviceRegisterEvents", card.handle, mask, events)
         self._events = events if registered else None
 
+    def forget(self) -> None:
+        self._seen = {}
+
     def read(self) -> tuple[GpuError, ...] | None:
         if self._events is None:
             return None

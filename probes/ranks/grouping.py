@@ -1,7 +1,7 @@
 """Sorts processes into training jobs."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -35,8 +35,11 @@ class FoundJob:
         return any(rank and rank.world == len(self.trainers) for rank in self.trainers.values())
 
 
-def jobs_among(pids: Iterable[int], parents: dict[int, int]) -> list[FoundJob]:
-    candidates = _candidates(pids, parents)
+def jobs_among(
+    pids: Iterable[int], parents: dict[int, int], on_gpus: Collection[int] = ()
+) -> list[FoundJob]:
+    """One of `on_gpus` counts even if we may not see whether it has loaded torch."""
+    candidates = _candidates(pids, parents, on_gpus)
     able = [each for each in candidates if not each.launches]
     groups = _merged([*_by_variables(able), *_by_threads(able), *_by_connections(able)])
     # A pod's variables for its node make whatever starts the ranks there look like one.
@@ -49,7 +52,9 @@ def jobs_among(pids: Iterable[int], parents: dict[int, int]) -> list[FoundJob]:
     return jobs + [FoundJob({each.target: None}, _launchers([each])) for each in alone]
 
 
-def _candidates(pids: Iterable[int], parents: dict[int, int]) -> list[Candidate]:
+def _candidates(
+    pids: Iterable[int], parents: dict[int, int], on_gpus: Collection[int]
+) -> list[Candidate]:
     found: dict[int, Candidate] = {}
     stats = {pid: procfs.stat(pid) for pid in pids}
     loading = {stat.parent for stat in stats.values() if stat and stat.name == WORKER_NAME}
@@ -58,7 +63,7 @@ def _candidates(pids: Iterable[int], parents: dict[int, int]) -> list[Candidate]
             each = Candidate(pid, stat)
             torch = runs_torch(each.target)
             # Of another user's process only the names of the threads can be read.
-            if torch or (torch is None and (each.joined or pid in loading)):
+            if torch or (torch is None and (pid in on_gpus or pid in loading or each.joined)):
                 found[pid] = each
     for each in found.values():
         above, seen = each.parent, {each.pid}

@@ -1,4 +1,4 @@
-"""Describes the training jobs on this host, for `ps` and the picker."""
+"""Describes the training jobs on this host, for `ps` and `top`."""
 
 import contextlib
 import pwd
@@ -17,11 +17,11 @@ from trainmon.schema.jobs import JobRow
 def list_jobs(everybodys: bool = False) -> list[JobRow]:
     """The likeliest first: an idle notebook has loaded torch too."""
     lineage = ProcessTree().read()
-    rows = (_row(job, lineage) for job in jobs_here(lineage, everybodys=everybodys))
+    rows = (row_of(job, lineage) for job in jobs_here(lineage, everybodys=everybodys))
     return sorted(rows, key=lambda r: (not (r.workers or r.trainers[1:] or r.cuda), -r.cpu))
 
 
-def _row(job: FoundJob, lineage: Lineage) -> JobRow:
+def row_of(job: FoundJob, lineage: Lineage) -> JobRow:
     trainers = sorted(each.pid for each in job.trainers)
     family = {pid for each in trainers for pid in (each, *lineage.descendants(each))}
     stats = {pid: stat for pid in sorted(family) if (stat := procfs.stat(pid))}

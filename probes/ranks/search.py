@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Collection
 
 from trainmon.errors import UserError
 from trainmon.probes.linux import procfs
@@ -13,14 +14,17 @@ _MOST_LISTED = 4
 
 
 def jobs_here(
-    lineage: Lineage, slurm_job: str | None = None, everybodys: bool = False
+    lineage: Lineage,
+    slurm_job: str | None = None,
+    everybodys: bool = False,
+    on_gpus: Collection[int] = (),
 ) -> list[FoundJob]:
     """The user's, or for root everybody's. `slurm_job` is its numbers and this node's name."""
     user = int(os.environ.get("SUDO_UID", os.geteuid())) or None
     pids = pythons_of(None if everybodys else user, lineage)
     if slurm_job:
         pids = [pid for pid in pids if SlurmJob.parse(slurm_job).holds(pid, lineage.parents)]
-    return jobs_among(pids, lineage.parents)
+    return jobs_among(pids, lineage.parents, on_gpus)
 
 
 def the_only_one(jobs: list[FoundJob]) -> int:

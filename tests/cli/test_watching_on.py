@@ -5,9 +5,9 @@ from msgspec.structs import replace
 
 from tests.support import ticks as t
 from tests.support.replayed import Replayed
-from trainmon.cli.snapshot import until_it_can_judge
 from trainmon.schema.pace import Loader
 from trainmon.schema.progress import CounterReading, LoopCounter, Progress
+from trainmon.session.patience import until_it_can_judge
 from trainmon.session.watch import Watch
 
 BATCHES = LoopCounter("/work/run.py", "fit", "", 0, 10, "iterator", loader=Loader(8), learns=True)

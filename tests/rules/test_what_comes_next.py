@@ -6,12 +6,12 @@ from msgspec.structs import replace
 from tests.support import ticks as t
 from tests.support.insides import LIGHTNING, TRANSFORMERS, under
 from tests.support.replayed import Replayed
-from trainmon.cli.snapshot import until_it_can_judge
 from trainmon.schema.learning import Learning, LossReading
 from trainmon.schema.pace import Loader
 from trainmon.schema.progress import CounterReading, LoopCounter, Progress
 from trainmon.schema.samples import Frame
 from trainmon.schema.setup import Interval, Setup
+from trainmon.session.patience import until_it_can_judge
 from trainmon.session.watch import Watch
 
 VALIDATING = t.in_loop(14, "/work/run.py:70:evaluate", t.CALL, "/work/net.py:5:forward")

@@ -1,7 +1,8 @@
 """`trainmon attach`."""
 
-import threading
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,6 +12,9 @@ from trainmon.cli.options import code_root_option, examples, native_option, on_f
 from trainmon.cli.place import Place, place_options
 from trainmon.errors import UserError
 from trainmon.schema.look import Look
+
+if TYPE_CHECKING:
+    from trainmon.sources.source import Source
 
 
 @click.command(epilog=examples("attach", "attach 12345 --record night.tmon", "attach --slurm 4711"))
@@ -36,19 +40,39 @@ def attach(
 ) -> None:
     """Watch a running job on a live screen.
 
-    Without a PID it lets you pick a job. Press s to save an HTML report, ? for help and q to quit.
+    Without a PID it begins with `top`. Press s to save an HTML report, ? for help and q to quit.
     Without a terminal it prints plain lines until the job ends. The job is never changed, and only
     a native dump pauses it.
     """
+    watch = partial(
+        watch_job, record=record, on_finding=on_finding, code_root=code_root, native=native
+    )
+    if place.pid is not None or place.is_elsewhere:
+        watch(place, place.open(native=native, screen=True), look)
+        return
+    from trainmon.cli.browse import browse
+    from trainmon.cli.live import has_terminal
+
+    if not has_terminal():
+        raise UserError(
+            "Give the job's PID, which `trainmon ps` lists: the table needs a terminal."
+        )
+    browse(place, look, watch, native, comes_back=record is None)
+
+
+def watch_job(
+    place: Place,
+    source: "Source",
+    look: Look,
+    record: Path | None = None,
+    on_finding: str | None = None,
+    code_root: str | None = None,
+    native: bool = False,
+) -> None:
     from trainmon.cli.live import watch_live, watch_recording
     from trainmon.cli.output import say
     from trainmon.launch.admission import recording_in_place_of
 
-    if place.pid is None and not place.is_elsewhere:
-        if (pid := _pick(look, everybodys=place.sudo)) is None:
-            return
-        place = place._replace(pid=pid)
-    source = place.open(native=native, screen=True)
     here = None if place.is_remote else place.pid
     if here and not (record or on_finding) and (path := recording_in_place_of(here)):
         say(f"The job's stacks may not be read, so this follows its recording, {path}.")
@@ -65,19 +89,3 @@ def attach(
             record=record,
             on_finding=on_finding,
         )
-
-
-def _pick(look: Look, everybodys: bool) -> int | None:
-    from trainmon.cli.live import has_terminal
-    from trainmon.cli.signals import StopSignals
-    from trainmon.probes.ranks.listing import list_jobs
-
-    if not has_terminal():
-        raise UserError("Give the job's PID, which `trainmon ps` lists: a picker needs a terminal.")
-    from trainmon.tui.picker import Picker
-
-    picker, told = Picker(lambda: list_jobs(everybodys), look), threading.Event()
-    signals = StopSignals(told.set)
-    pid = picker.run_until(told, mouse=look.mouse)
-    signals.release()
-    return None if signals.came else pid

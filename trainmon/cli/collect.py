@@ -39,7 +39,7 @@ def collect(
     source = LiveSource(pid, duration or math.inf, budget=budget)
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda *_: source.stop())
-    threading.Thread(target=_hold_the_line, args=(source.stop, budget), daemon=True).start()
+    threading.Thread(target=hold_the_line, args=(source.stop, budget), daemon=True).start()
     sink = FileSink(os.dup(_STANDARD_OUTPUT), "standard output")
     writer = Writer(sink, flush_after=0.0)
     for reading in source:
@@ -66,7 +66,7 @@ def _find(slurm_job: str | None) -> int:
     return the_only_one(jobs)
 
 
-def _hold_the_line(stop: Callable[[], None], budget: Budget) -> None:
+def hold_the_line(stop: Callable[[], None], budget: Budget | None = None) -> None:
     """The other side sends a byte a second. srun and a dead network never close our output.
 
     A route that passes no input on sends nothing at all, and then only a closed output ends us.
@@ -74,7 +74,8 @@ def _hold_the_line(stop: Callable[[], None], budget: Budget) -> None:
     with contextlib.suppress(OSError):
         if not (first := os.read(_STANDARD_INPUT, 4096)):
             return
-        budget.dense = STAY_DENSE in first
+        if budget:
+            budget.dense = STAY_DENSE in first
         while select.select([_STANDARD_INPUT], [], [], _UNHEARD_FOR)[0]:
             if not os.read(_STANDARD_INPUT, 4096):
                 break

@@ -36,6 +36,10 @@ _REPLAYED = "A recording holds none of the job's output."
 _REMOTE = "The job's output is never sent on, so it shows only without --sudo and on its own host."
 
 
+class WentBack(Exception):
+    """The user has left a job's screen for the table of all jobs."""
+
+
 def has_terminal() -> bool:
     streams = (sys.stdin, sys.stdout, sys.stderr)
     return all(each and each.isatty() for each in streams) and os.environ.get("TERM") != "dumb"
@@ -184,6 +188,14 @@ def _show(
     feed.listener = app.announce
     gc.freeze()  # Searching all that was imported for garbage would hold up a key.
     app.run_until(told, mouse=look.mouse)
+    if app.went_back and not signals.came:
+        signals.release()
+        app.finish_saving()
+        for path in app.saved:
+            print_last_words(f"Saved {path}")
+        feed.close()
+        gc.unfreeze()
+        raise WentBack
     signals.leave()
     app.finish_saving()
     if last := feed.live or feed.shown()[0]:

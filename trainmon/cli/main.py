@@ -20,17 +20,18 @@ from trainmon.cli.replay import replay
 from trainmon.cli.report import report
 from trainmon.cli.run import run
 from trainmon.cli.snapshot import snapshot
+from trainmon.cli.top import top
 from trainmon.errors import UserError
 from trainmon.launch.bare import run_anyway
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
 _STANDARD_ERROR = 2
-_WATCH_OR_READ = (attach, snapshot, ps, doctor, record, replay, report, compare, run, demo)
+_WATCH_OR_READ = (top, attach, snapshot, ps, doctor, record, replay, report, compare, run, demo)
 
 
 @click.group(
     commands=[*map(with_debug_log, _WATCH_OR_READ), completion],
-    epilog=examples("attach", "snapshot 12345 -o report.html", "run -- python train.py", "demo"),
+    epilog=examples("top", "snapshot 12345 -o report.html", "run -- python train.py", "demo"),
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="trainmon")
@@ -43,7 +44,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        trainmon.main(prog_name="trainmon", standalone_mode=False)
+        trainmon.main(_arguments(), prog_name="trainmon", standalone_mode=False)
     except click.UsageError as error:
         run_anyway(error.format_message())
         bare = len(sys.argv) == 1  # Then the message is the help.
@@ -53,6 +54,15 @@ def main() -> None:
         _fail(f"trainmon: {error}")
     except click.Abort:
         sys.exit(_INTERRUPTED)
+
+
+def _arguments() -> list[str]:
+    """A bare `trainmon` on a terminal is `trainmon top`."""
+    if sys.argv[1:]:
+        return sys.argv[1:]
+    from trainmon.cli.live import has_terminal
+
+    return ["top"] if has_terminal() else []
 
 
 def _fail(message: str) -> None:

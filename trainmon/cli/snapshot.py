@@ -1,8 +1,7 @@
 """`trainmon snapshot`."""
 
-import math
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
@@ -21,16 +20,14 @@ from trainmon.cli.place import Place, place_options
 from trainmon.cli.times import duration
 from trainmon.errors import UserError
 from trainmon.probes.budget import LONGEST_DENSE
+from trainmon.session.patience import AT_FIRST, until_it_can_judge
 
 if TYPE_CHECKING:
     from trainmon.render.formats import Format
     from trainmon.schema.report import Report
     from trainmon.schema.round import TickOrRound
-    from trainmon.session.watch import Watch
-    from trainmon.sources.source import Source
 
-AT_FIRST, AT_MOST = 10.0, LONGEST_DENSE
-_A_TICK_EARLY = 1.3
+AT_MOST = LONGEST_DENSE
 
 
 def _kinds(text: str) -> frozenset[str]:
@@ -128,33 +125,14 @@ def take_snapshot(
     if native:
         say(f"{NATIVE_WARNING} It is taken at the end.")
     watch = Watch(code_root=code_root)
-    ticks = source if duration else until_it_can_judge(source, watch)
+
+    def tell(why: str) -> None:
+        say(f"\r{why} Watching on, for {AT_MOST / 60:g} min at most.")
+
+    ticks = source if duration else until_it_can_judge(source, watch, tell=tell)
     last = None
     for last in with_progress(ticks, duration or AT_FIRST):
         watch.add(last)
     report = watch.report()
     deliver(render(report, format), format, output, signals.came)
     return report, last
-
-
-def until_it_can_judge(
-    source: "Source", watch: "Watch", at_first: float = AT_FIRST
-) -> Iterator["TickOrRound"]:
-    """The watch must have each tick before the next is asked for."""
-    from trainmon.cli.output import say
-
-    began, due, refreshed, told = None, at_first, False, False
-    for tick in source:
-        began = tick.time if began is None else began
-        yield tick
-        if refreshed:
-            due, refreshed = tick.time - began + max(AT_FIRST, due) / 3, False
-            if not (why := watch.lacks_evidence()):
-                source.stop()
-                due = math.inf
-            elif not told:
-                told = True
-                say(f"\r{why} Watching on, for {AT_MOST / 60:g} min at most.")
-        # Only once for each verdict: starting the samplers anew uses up their budget.
-        elif refreshed := tick.time - began >= due - _A_TICK_EARLY:
-            source.refresh()

@@ -31,8 +31,9 @@ class Feed:
         self.listener: Callable[[], object] = lambda: None
         self.take_native, self.refresh = take_native, refresh
         self._open_player, self._is_live = open_player, live is not None
+        self._is_closed = False
         self._played: tuple[Report, Playback] | None = None
-        self._moves: queue.SimpleQueue[Move] = queue.SimpleQueue()
+        self._moves: queue.SimpleQueue[Move | None] = queue.SimpleQueue()
         self._sampler = self._start(lambda: self._sample(live or iter(())))
         self._start(self._play)
 
@@ -41,6 +42,11 @@ class Feed:
 
     def move(self, move: Move) -> None:
         self._moves.put(move)
+
+    def close(self) -> None:
+        """Ends the thread that plays, for a process that goes on to something else."""
+        self._is_closed = True
+        self._moves.put(None)
 
     def await_last_tick(self) -> None:
         self._sampler.join(_LAST_TICK_PATIENCE)
@@ -65,8 +71,8 @@ class Feed:
     def _play(self) -> None:
         if not self._is_live:
             self._drive(self._open_player(), None)
-        while True:
-            if (move := self._moves.get()) in _BACK_IN_TIME and (shown := self.live):
+        while not self._is_closed:
+            if (move := self._moves.get()) and move in _BACK_IN_TIME and (shown := self.live):
                 player = self._open_player()
                 player.move("end")
                 player.move(move)
@@ -88,7 +94,7 @@ class Feed:
             except queue.Empty:
                 player.play(time.monotonic() - began)
             else:
-                if move == "end" and self._is_live:
+                if move is None or (move == "end" and self._is_live):
                     return
                 player.move(move)
             if player.playback().position != position:

@@ -9,3 +9,5 @@ class Look(NamedTuple):
     theme: ThemeName = "dark"
     ascii: bool = False
     mouse: bool = True
+    goes_back: bool = False
+    """Escape leaves a job's screen for the table of all jobs."""

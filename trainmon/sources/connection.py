@@ -8,6 +8,7 @@ from collections import deque
 from trainmon import __version__
 from trainmon.probes.clock import now
 from trainmon.recording.format import Header
+from trainmon.recording.stream import Stream
 from trainmon.schema.round import Node, NodeState, Outage, Round, TickOrRound, ticks_in
 from trainmon.schema.tick import Tick
 from trainmon.sources import failures
@@ -128,7 +129,8 @@ class NodeConnection:
         return "connecting", "It has not answered yet."
 
     def _open(self, route: Route) -> None:
-        self._link, self._next_try = Link(self._selector, self._take, self._link_ended), math.inf
+        self._link: Link[Stream] = Link(self._selector, Stream(), self._take, self._link_ended)
+        self._next_try = math.inf
         self._link.start(route, route.attempts[self._attempt])
 
     def _take(self, sent: TickOrRound) -> None:

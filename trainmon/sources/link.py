@@ -5,31 +5,43 @@ import os
 import selectors
 import signal
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import IO
+from typing import IO, Any, Generic, Protocol, TypeVar
 
 from trainmon.errors import reason_of
 from trainmon.probes.clock import now
 from trainmon.recording.format import Refused
-from trainmon.recording.stream import Stream
-from trainmon.schema.round import TickOrRound
 from trainmon.sources.prefixes import without_secrets
 from trainmon.sources.routes import STAY_DENSE, Route
 
 _READ_SIZE, _ERRORS_KEPT = 1 << 16, 4096
 
 
-class Link:
+class Decoder(Protocol):
+    preamble: bytes
+    """What came before the first reading, such as a login's banner."""
+
+    @property
+    def finished(self) -> bool: ...
+
+    def feed(self, data: bytes) -> Iterator[Any]: ...
+
+
+D = TypeVar("D", bound=Decoder)
+
+
+class Link(Generic[D]):
     """It calls `on_end` once, when the recording or the command has ended."""
 
     def __init__(
         self,
         selector: selectors.BaseSelector,
-        on_reading: Callable[[TickOrRound], None],
+        stream: D,
+        on_reading: Callable[[Any], None],
         on_end: Callable[[], None],
     ) -> None:
-        self.stream = Stream()
+        self.stream = stream
         self.delivered = self.over = False
         self.heard = now()
         self.fault: str | None = None

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from trainmon.probes.budget import GLANCE, Budget
 from trainmon.probes.clock import now
 from trainmon.probes.collector import Collector
+from trainmon.probes.host_reader import HostReader
 from trainmon.probes.linux.target import find_target
 from trainmon.probes.ranks.finder import JobFinder
 from trainmon.schema.round import TickOrRound
@@ -24,8 +25,9 @@ class LiveSource:
         named: bool = True,
         budget: Budget | None = None,
         unwrap: bool = True,
+        host: HostReader | None = None,
     ) -> None:
-        self._budget = budget or Budget()
+        self._budget, self._host = budget or Budget(), host
         self._finder = JobFinder(find_target(pid), unwrap)
         self.name = f"PID {self._finder.root.pid}"
         self._duration, self._goes_on, self._named = duration, goes_on, named
@@ -45,7 +47,7 @@ class LiveSource:
         self._stop.set()
 
     def __iter__(self) -> Iterator[TickOrRound]:
-        collector = self._collector = Collector(self._finder, self._budget, self._named)
+        collector = self._collector = Collector(self._finder, self._budget, self._named, self._host)
         try:
             tick = collector.tick()
             end, last = tick.time + self._duration, False

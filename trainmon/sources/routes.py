@@ -69,12 +69,16 @@ class Request(NamedTuple):
     budget: float | None = None
     resumes: Sighting | None = None
     dense: bool = False
+    every_job: bool = False
+    """It is to send the tables of `top`, and not one job's recording."""
 
     def arguments(self) -> list[str]:
         """No shell needs any of them quoted, since a prefix may or may not pass them to one."""
         pid = [] if self.pid is None else [str(self.pid)]
         duration = ["--duration", f"{self.duration:f}"] if self.duration else []
         budget = ["--budget", f"{100 * self.budget:f}"] if self.budget else []
+        if self.every_job:
+            return ["top", "--collector", *budget]
         resume = [RESUME, str(self.resumes)] if self.resumes else []
         return ["record", *pid, "-o", "-", "--collector", *duration, *budget, *resume]
 

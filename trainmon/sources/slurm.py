@@ -95,6 +95,21 @@ def _running(job: str) -> list[_Part]:
     return sorted(running, key=lambda part: int(part.number))
 
 
+class Running(NamedTuple):
+    label: str
+    start: str
+    """It tells a requeued job from its earlier run."""
+
+
+def running_jobs() -> list[Running]:
+    """The user's own. Each task of an array is one, and so is a whole heterogeneous job."""
+    user = os.environ.get("SUDO_UID", str(os.getuid()))
+    listed = _ask("squeue", "--noheader", f"--user={user}", "--states=RUNNING", "--format=%i|%S")
+    rows = (line.strip().partition("|") for line in listed.splitlines())
+    starts = {label.partition("+")[0]: start for label, _, start in rows}
+    return [Running(*each) for each in starts.items() if _JOB_ID.fullmatch(each[0])]
+
+
 def _gres_options(node: str, gres: dict[str, str]) -> list[str]:
     if node not in gres:
         return []
