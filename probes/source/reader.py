@@ -25,6 +25,7 @@ from trainmon.probes.masking.numbers import without_codes
 from trainmon.probes.masking.patterns import mask_source
 from trainmon.probes.source.builders import Builders, read_builders
 from trainmon.probes.source.cells import cell_source, is_cell
+from trainmon.probes.source.syncs import PACKING, TORCH_WITH_SYNCS
 from trainmon.probes.source.syntax import LoopHeader, Syntax, read_syntax
 from trainmon.schema.samples import Frame, Stack
 from trainmon.schema.tick import AROUND, PARSED_MIB, READ_MIB, SourceGap, SourceLine, Tag
@@ -112,7 +113,8 @@ class SourceReader:
                 if place not in self._lines:
                     self._lines[place] = self._describe(*place)
         # A finding may name any line of the user's, but of a library only the innermost.
-        shown = {next(filter(self._lines.get, reversed(stack)), None) for stack in read}
+        outside = ([at for at in stack if origin_of(at[0]) != "torch"] for stack in read)
+        shown = {next(filter(self._lines.get, reversed(stack)), None) for stack in outside}
         for place in places:
             found = self._lines.get(place)
             if found and not found.around and (place in shown or origin_of(found.file) == "user"):
@@ -123,7 +125,7 @@ class SourceReader:
         """The loops around a line, outermost first. None where the source cannot be read."""
         wanted = may_parse or origin_of(path) == "user"
         file = self._file(path) if wanted else self._files.get(path)
-        if file is None or not file.syntax.covers(line):
+        if file is None or origin_of(path) == "torch" or not file.syntax.covers(line):
             return None
         return list(file.syntax.headers.get(line, ()))
 
@@ -153,6 +155,9 @@ class SourceReader:
             return None
         text = _shown(file.lines, line).strip()
         tag, call = file.syntax.operations.get(line, (None, None))
+        if origin_of(path) == "torch":
+            waits = tag == "sync" or (tag == "copy" and PACKING.covers(path))
+            return SourceLine(path, line, text, "sync", call) if waits else None
         loops, flow = file.syntax.loops_at(line), file.syntax.flow_at(line)
         return SourceLine(path, line, text, tag, call, loops, flow=flow)
 
@@ -175,7 +180,7 @@ class SourceReader:
     def _text(self, path: str) -> "Future[str | None]":
         """Each file on a thread of its own, so that a mount that hangs costs only its files."""
         text: Future[str | None] = Future()
-        if origin_of(path) not in ("user", "library"):
+        if origin_of(path) not in ("user", "library") and not TORCH_WITH_SYNCS.covers(path):
             text.set_result(None)
         elif (
             path not in self._awaited

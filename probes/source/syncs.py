@@ -3,6 +3,27 @@
 import ast
 from collections.abc import Iterator
 
+from trainmon.frameworks.pattern import Pattern
+
+PACKING = Pattern("torch/nn/utils/rnn.py")
+"""It copies the order of a batch's rows between the host and the device."""
+TORCH_WITH_SYNCS = Pattern(
+    (
+        "torch/nn/utils/clip_grad.py",
+        "torch/nn/utils/rnn.py",
+        "torch/nn/modules/_functions.py",
+        "torch/nn/modules/adaptive.py",
+        "torch/optim/_adafactor.py",
+        "torch/optim/asgd.py",
+        "torch/optim/lbfgs.py",
+        "torch/optim/swa_utils.py",
+    )
+)
+"""The files of torch that are read, since only the line tells their waits from their launches.
+
+Adam and its like read only their count of steps, which they keep on the host.
+"""
+
 _READS_BACK = {
     *("item", "cpu", "tolist", "synchronize", "nonzero", "argwhere", "masked_select"),
     *("unique", "unique_consecutive", "bincount", "equal", "allclose", "is_nonzero"),
@@ -27,6 +48,7 @@ def sync_in_call(call: ast.Call) -> str | None:
     syncs = (
         (method in _READS_BACK and "non_blocking" not in keywords)
         or (method == "to" and any(getattr(each, "value", None) == "cpu" for each in given))
+        or (method == "one_hot" and len(given) == 1 and bool(call.args))  # It counts the classes.
         or (method == "repeat_interleave" and "output_size" not in keywords and _by_tensor(call))
     )
     if syncs:

@@ -90,7 +90,8 @@ class Summary:
 
     @cached_property
     def trainer(self) -> TrainerTime | None:
-        return trainer_time(*self._trainer_samples, self.classifier, self.gpu.computing)
+        gpu = self.gpu
+        return trainer_time(*self._trainer_samples, self.classifier, gpu.computing, gpu.load)
 
     @cached_property
     def host(self) -> HostSummary:

@@ -158,6 +158,8 @@ def callee(stack: Stack, site: Frame) -> str | None:
     beneath = tuple(f for f in stack[depth_of(site, stack) :] if not f.file.endswith(_DISPATCHER))
     if patterns.IMPORT.found_in(beneath):
         return "an import"
+    if patterns.DISTRIBUTION_CHECKS.found_in(beneath):
+        return "a check of torch.distributions"
     if patterns.LOADER.found_in(beneath) and not patterns.FETCH.found_in(beneath):
         return "the DataLoader"
     beneath = beneath[(first_match((patterns.FETCH,), beneath) or -1) + 1 :]

@@ -42,15 +42,22 @@ SCALER_SYNCS = (
         "_maybe_opt_step|<genexpr>|get_scale",
     ),
 )
+SYNCHRONIZE = Pattern(("torch/cuda/", "torch/accelerator/"), "synchronize")
+DISTRIBUTION_CHECKS = Pattern("torch/distributions/distribution.py", "__init__|_validate_sample")
+NORMAL_SAMPLE = Pattern("torch/distributions/normal.py", "sample")  # It checks the scale's sign.
+CAUSAL_MASK_CHECK = Pattern("torch/nn/modules/transformer.py", "_detect_is_causal_mask")
 SYNCS = (
-    Pattern(("torch/cuda/", "torch/accelerator/"), "synchronize"),
+    SYNCHRONIZE,
     *SCALER_SYNCS,
-    Pattern("torch/_tensor.py", "__format__|__bool__"),
+    DISTRIBUTION_CHECKS,
+    NORMAL_SAMPLE,
+    CAUSAL_MASK_CHECK,
+    Pattern("torch/_tensor.py", "__format__|__bool__|__contains__"),
     Pattern("torch/functional.py", "_unique_impl"),
     Pattern("torch/_tensor_str.py"),
     Pattern("torch/utils/tensorboard/_convert_np.py"),
 )
-"""The few syncs that have a Python frame. They count only as the innermost one."""
+"""torch's functions that do little but wait. They count only as the innermost frame."""
 
 MODEL_PHASES: tuple[Phase, ...] = ("forward", "backward", "optimizer")
 BETWEEN_STEPS: tuple[Phase, ...] = (

@@ -27,6 +27,7 @@ from trainmon.schema.tick import SourceLine
 
 _LINES_APART = 6  # Opening, writing and closing one file take no more.
 _MOST_REMEMBERED = 64  # Ways to backward, or calls in pauses. A program has a few of each.
+_DEVICE_CALLS = {".item()", ".cpu()", ".tolist()", ".to()", ".synchronize()", "torch.tensor()"}
 
 
 class Classifier:
@@ -89,6 +90,14 @@ class PhaseReader:
         if may_wait_for_gpu and phase == "data" and self._copies_a_batch(stack):
             return "transfer"
         return phase
+
+    def may_wait_while_loading(self, stack: Stack) -> bool:
+        """Loading works on the host's arrays, so only a call that names a device counts there."""
+        if self.phase(stack, may_wait_for_gpu=True) != "data":
+            return False
+        line = self._code.line(stack[-1])
+        is_explicit = line is not None and (line.tag == "copy" or line.operation in _DEVICE_CALLS)
+        return is_explicit or patterns.SYNCHRONIZE.matches(stack[-1])
 
     def loader_depth(self, stack: Stack) -> int:
         """Where a stack of the data phase leaves the training loop."""

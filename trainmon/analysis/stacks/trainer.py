@@ -142,7 +142,11 @@ class TrainerTime:
 
 
 def trainer_time(
-    tracks: Sequence[Track], gil: Sequence[GilProfile], classifier: Classifier, on_gpu: bool
+    tracks: Sequence[Track],
+    gil: Sequence[GilProfile],
+    classifier: Classifier,
+    on_gpu: bool,
+    gpu_load: float | None,
 ) -> TrainerTime | None:
     seen: Shares = defaultdict(float)
     for track in tracks:
@@ -165,6 +169,14 @@ def trainer_time(
     phase_of = {
         s: reader.phase(s, on_gpu and (s[-1].file, s[-1].line) not in running) for s in shares
     }
+    if on_gpu and gpu_load is not None:
+        waits = only(shares, lambda stack: (stack[-1].file, stack[-1].line) not in running)
+        in_loading = only(waits, reader.may_wait_while_loading)
+        elsewhere = only(waits, lambda stack: phase_of[stack] in ("sync", "transfer"))
+        # Such a line may also read a file. No trainer waits for longer than its GPU works.
+        waited = sum(in_loading.values()) + sum(elsewhere.values())
+        if waited - margin(waited, profile.samples) <= gpu_load:
+            phase_of.update(dict.fromkeys(in_loading, "sync"))
     return TrainerTime(
         code, thread_id, profile.samples, shares, held, holding.samples, phase_of, own, reader
     )

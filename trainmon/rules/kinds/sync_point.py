@@ -4,14 +4,14 @@ from trainmon.analysis.stacks import patterns
 from trainmon.analysis.stacks.profile import Hot
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
-from trainmon.frameworks.pattern import any_found
+from trainmon.frameworks.pattern import Pattern, any_found
 from trainmon.origin import origin_of, package_of
-from trainmon.rules.actions import action_of, dialect_of, edit
+from trainmon.rules.actions import action_of, changes_training, dialect_of, edit
 from trainmon.rules.gain import gain, speedup
 from trainmon.rules.model_advice import fusing, half_precision, has_bfloat16
 from trainmon.rules.rule import TRAINER_LIMITS, Rule
 from trainmon.rules.support import Claim, gpu_evidence, workers_set_the_pace
-from trainmon.schema.report import Action
+from trainmon.schema.report import Action, Effect
 from trainmon.units import percent, place
 
 _LEAST_MARGIN = 0.02  # However steady the load is, NVML samples and rounds it.
@@ -23,7 +23,44 @@ _FIXES = {
     "mask": "Multiply by the mask, or use torch.where: selecting must first count the elements.",
     "tensor()": "Create the tensor once, outside the loop.",
     "synchronize": "Remove the call. To time the GPU, record CUDA events and read them later.",
+    "one_hot": "Pass num_classes, so that one_hot need not read the largest label.",
 }
+_WITHIN_TORCH: dict[Pattern, tuple[str, Effect, str | None]] = {
+    patterns.DISTRIBUTION_CHECKS: (
+        "Pass validate_args=False to the distribution, or call "
+        "torch.distributions.Distribution.set_default_validate_args(False) once.",
+        "none",
+        "A NaN or a value out of range then raises no error there, so watch the loss.",
+    ),
+    patterns.NORMAL_SAMPLE: (
+        "Draw with rsample().detach() in place of sample(), which checks the scale's sign.",
+        "numerics",
+        "The last bits may differ, and a negative or NaN scale raises no error there.",
+    ),
+    patterns.CAUSAL_MASK_CHECK: (
+        "Say whether the mask is causal, with is_causal (tgt_is_causal for a decoder), so that "
+        "torch need not compare it in each call.",
+        "none",
+        "Pass True only for a plain causal mask: torch then takes your word for it.",
+    ),
+    Pattern("torch/nn/utils/clip_grad.py"): (
+        "Drop error_if_nonfinite=True, and check the returned norm on the GPU with "
+        "torch._assert_async(norm.isfinite()).",
+        "none",
+        "A bad norm then ends the job with a CUDA assertion, which cannot be caught and retried.",
+    ),
+    Pattern("torch/nn/utils/rnn.py"): (
+        "Sort each batch by length in collate_fn, with its labels, and pack with "
+        "enforce_sorted=True.",
+        "numerics",
+        "The rows of a batch come in another order.",
+    ),
+}
+"""The text, the effect and the price of a remedy, by the frame that waits."""
+_IN_LOADING = (
+    "Keep the data set's tensors on the host, and move each whole batch to the GPU in the training "
+    "loop, with non_blocking=True."
+)
 
 
 def judge(summary: Summary) -> Claim | None:
@@ -73,11 +110,19 @@ def _advice(summary: Summary, trainer: TrainerTime, first: Hot) -> list[Action]:
     stack = max(syncs, key=syncs.__getitem__)
     if any_found(patterns.SCALER_SYNCS, stack[-1:]):
         return _without_the_scalers_check(summary)
+    for frame, (text, effect, price) in _WITHIN_TORCH.items():
+        if frame.matches(stack[-1]):
+            return [edit(text, first.location, effect=effect, price=price)]
+    if trainer.reader.may_wait_while_loading(stack):
+        return [edit(_IN_LOADING, first.location)]
     if change := dialect.remove_sync(stack):
         return [action_of(summary, change)]
     if origin_of(first.location.file) != "user" or origin_of(stack[-1].file) == "library":
         package = package_of(next(f.file for f in stack[::-1] if origin_of(f.file) != "torch"))
         return [edit(f"The wait is within {package}: call that less often, or turn its check off.")]
+    if origin_of(stack[-1].file) == "torch" and not any_found(patterns.SYNCS, stack[-1:]):
+        text = f"torch itself waits in {first.sync}: call that less often, or replace it."
+        return [changes_training(text, "Check that the loss still falls.", first.location)]
     fix = next((fix for mark, fix in _FIXES.items() if mark in first.sync), _READ_LATER)
     return [
         edit(fix, first.location),
