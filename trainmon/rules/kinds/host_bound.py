@@ -137,7 +137,8 @@ def _launches(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | N
         f"time while the trainer runs the model, most of all {where(lines[0])}.",
         cost=cost,
         margin=margin,
-        removable=HALVED,
+        # The remedy halves all of the host's time in the model, not only the part that shows.
+        removable=min(1.0, HALVED * in_model / cost),
         speedup=gain(summary, cost, margin, workers_bound=True),
         location=lines[0].location,
         evidence=line_shares(lines, "the trainer's time") + gpu_evidence(summary),
