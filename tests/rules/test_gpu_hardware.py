@@ -59,7 +59,7 @@ def test_a_card_that_the_cache_fills_is_no_finding():
     assert on(full).verdict == "healthy"
 
 
-@pytest.mark.parametrize(("sm_activity", "cost"), [(None, 0.3), (0.12, 0.87)])
+@pytest.mark.parametrize(("sm_activity", "cost"), [(None, 0.3), (0.12, 0.88), (0.6, 0.3)])
 def test_pageable_copies_keep_their_advice_where_copies_count_as_load(sm_activity, cost):
     card = gpu(1.0, pcie=Pcie(4, 16, 4, 16, 7.5e9, 0.0), sm_activity=sm_activity)
     (finding,) = on(card, COPYING).findings

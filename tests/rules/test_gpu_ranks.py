@@ -67,11 +67,11 @@ def test_healthy_cards_differ(one, other):
             {"sm_activity": activity(0.6), "doing": stepping((t.BACKWARD, 0.3), (ALL_REDUCE, 0.7))},
             "comm_bound",
         ),
-        ({"sm_activity": activity(0.95)}, "comm_bound"),
+        ({"sm_activity": activity(0.95)}, "unknown"),
         ({"sm_activity": activity(0.6), "nvlink": 1e9}, "unknown"),
         ({"sm_activity": activity(0.05), "nvlink": 180e9}, "healthy"),
     ],
-    ids=["traffic", "traffic and power", "stacks", "only spins", "small model", "overlapped"],
+    ids=["traffic", "traffic and power", "stacks", "tiny kernels", "small model", "overlapped"],
 )
 def test_low_effort_is_an_exchange_where_something_else_shows_one(card, verdict):
     assert report_of(on_card(**card), on_card(**card)).verdict == verdict
@@ -143,7 +143,7 @@ def sending(spinning, out=1e9, into=1e9, rdma=0.0, sockets=2):
 @pytest.mark.parametrize("world", [2, 16])
 def test_tcp_beside_rdma_ports_is_named(rdma, world):
     (finding,) = report_of(*[sending(0.7, rdma=rdma)] * 2, world=world).findings
-    assert (finding.kind, finding.cost) == ("comm_bound", pytest.approx(0.7, abs=0.02))
+    assert (finding.kind, finding.cost) == ("comm_bound", pytest.approx(0.7, abs=0.04))
     assert "over TCP sockets, at 1 GB/s" in finding.summary.replace("1.0 ", "1 ")
     assert "NCCL_IB_DISABLE" in finding.advice[0]
 

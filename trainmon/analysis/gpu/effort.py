@@ -1,23 +1,24 @@
-"""Tells work from spinning. A kernel that waits for a peer counts as load, but does little."""
+"""Tells work from spinning. A kernel that waits for a peer counts as load, but does little.
 
-from collections.abc import Iterable
+So do small kernels, and real clusters mostly run far below full activity and power. Effort
+therefore proves work, and never a wait: it only bounds one that something else shows.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from trainmon.analysis.gpu.card import Card, margin_of, mean_of
+from trainmon.schema.gpu import Gpu
 from trainmon.schema.gpu_rows import GpuLinkRow
 
 _SPIN_ACTIVITY = 0.18  # NCCL's kernel takes 16 to 32 of an H100's 132 SMs.
-_USUAL_ACTIVITY = 0.92  # Of large kernels. It is on the high side, so that work is not overrated.
 _SPIN_POWER = 0.2  # Of the limit. A card that only spins draws little more than an idle one.
-_USUAL_POWER = 0.8  # Of the limit, which a large model comes near.
+_MOST_SPIN_ACTIVITY = 0.35  # About twice that, for collectives with more channels.
+_MOST_SPIN_POWER = 0.3  # Of the limit. Cards differ in what they draw at full clocks.
 _ACTIVITIES_DIFFER = 0.07  # Allowed between healthy cards under the same work.
 _POWERS_DIFFER = 0.15  # Allowed likewise. Power also depends on the chip and its cooling.
-_HUNG_ACTIVITY = 0.35  # About twice a spin's, for collectives with more channels.
-_HUNG_POWER = 0.5  # Half-way between a spin's and the usual.
+_LITTLE = 0.5  # Of full activity or power. Below it, most of the load may be spinning.
 _TOO_FAINT = 0.1  # A smaller effort is within the error of what was taken off for spinning.
-_LOW_ACTIVITY = 0.7  # Of the usual effort. Kernels of middling size stay above it.
-_LOW_POWER = 0.2  # Likewise. Small kernels draw so little that only next to none tells.
-_LOW_POWER_IF_SUSPECT = 0.6  # Slow links are a second witness.
 FILLED = 0.85  # Load. A card that spins while it waits is never idle for long.
 
 
@@ -31,10 +32,9 @@ class Effort(NamedTuple):
     """How much higher a healthy card might read under the same work."""
 
     @property
-    def usual_work(self) -> float:
-        """The load that a large model would need for it. A small one takes less effort."""
-        usual = _USUAL_ACTIVITY - _SPIN_ACTIVITY if self.by_activity else _USUAL_POWER - _SPIN_POWER
-        return self.beyond_spin / usual
+    def least_work(self) -> float:
+        """The share of the time that it takes kernels which use the whole card."""
+        return self.beyond_spin / (1 - (_SPIN_ACTIVITY if self.by_activity else _SPIN_POWER))
 
 
 def effort_of(card: Card) -> Effort | None:
@@ -59,37 +59,55 @@ def shortfall(effort: Effort, busiest: Effort) -> tuple[float, float]:
 
 
 def only_spins(card: Card) -> bool | None:
+    """Whether its effort is no more than spinning can explain."""
     if card.sm_activity is not None:
-        return card.sm_activity < _HUNG_ACTIVITY
+        return card.sm_activity < _MOST_SPIN_ACTIVITY
     limit = card.latest.power_limit
-    return card.power < _HUNG_POWER * limit if card.power and limit else None
+    return card.power < _LITTLE * limit if card.power and limit else None
 
 
-def are_slow(links: Iterable[GpuLinkRow]) -> bool:
-    return any(row.route == "system" or row.peer_access is False for row in links)
+def does_little(card: Card) -> bool:
+    if card.sm_activity is not None:
+        return card.sm_activity < _LITTLE
+    return bool(only_spins(card))
 
 
-def real_work(card: Card, suspect: bool) -> float:
-    """Power says less than activity. It must be very low, unless the links are `suspect`."""
-    load, effort = card.load or 0.0, effort_of(card)
+def spinning(card: Card, host_waits: float, link_full: float, links: Sequence[GpuLinkRow]) -> float:
+    """The share of the time in which a card is seen to spin for its peers.
+
+    `host_waits` is the trainer's share in an exchange, and `link_full` that of a link at its limit.
+    """
+    effort = effort_of(card)
     if effort is None:
-        return load
-    low_power = _LOW_POWER_IF_SUSPECT if suspect else _LOW_POWER
-    low = _LOW_ACTIVITY if effort.by_activity else low_power
-    return effort.usual_work if effort.usual_work < low * load else load
-
-
-def seen_spinning(card: Card) -> float:
-    """In long steps, the share of readings with a spin's activity, on a card that also works."""
-    known = [(g.sm_activity, mean_of(g.loads)) for g in card.readings if g.sm_activity is not None]
-    full = [activity for activity, load in known if (load or 0.0) >= FILLED]
-    if max(full, default=0.0) < 2 * _HUNG_ACTIVITY:
         return 0.0
-    return sum(activity < _HUNG_ACTIVITY for activity in full) / len(known)
+    levels = [level for gpu in card.readings if (level := _level_under_load(gpu)) is not None]
+    low = sum(level < 1 for level in levels) / len(card.readings)
+    # Power swings within any step, so there it takes most of the readings.
+    is_often_low = effort.by_activity or low > 1 / 2
+    also_works = max(levels, default=0.0) >= 2
+    # On a card that computes, an exchange is only where the wait for its kernels lands.
+    across_sockets = any(row.route == "system" for row in links)
+    may_be_waiting = does_little(card) and (is_often_low or across_sockets)
+    shown = max(
+        # A link that has less to do than the card may hide behind it.
+        link_full if link_full > effort.least_work else 0.0,
+        host_waits if may_be_waiting else 0.0,
+        low if also_works and is_often_low else 0.0,
+    )
+    return min(shown, max(0.0, (card.load or 0.0) - effort.least_work))
 
 
-def without_kernels(card: Card) -> float | None:
-    """The part of the load in which no SM works, if kernels are of the usual size."""
-    if card.sm_activity is None:
+def _level_under_load(gpu: Gpu) -> float | None:
+    """One reading's effort, as a multiple of the most that spinning takes."""
+    if (mean_of(gpu.loads) or 0.0) < FILLED:
         return None
-    return max(0.0, (card.load or 0.0) - card.sm_activity / _USUAL_ACTIVITY)
+    if gpu.sm_activity is not None:
+        return gpu.sm_activity / _MOST_SPIN_ACTIVITY
+    return gpu.power / gpu.power_limit / _MOST_SPIN_POWER if gpu.power and gpu.power_limit else None
+
+
+def without_kernels(card: Card) -> float:
+    """The part of the load in which no SM works, on a card whose SMs hardly ever do."""
+    if card.sm_activity is None or not only_spins(card):
+        return 0.0
+    return max(0.0, (card.load or 0.0) - card.sm_activity)

@@ -1,11 +1,14 @@
-"""A card's link to the host, and how much of the time copies fill it."""
+"""A card's links, and how much of the time copies and exchanges fill them."""
 
+import re
 from typing import NamedTuple
 
 from trainmon.analysis.gpu.card import Card, margin_of, mean_of
 from trainmon.schema.gpu import Pcie
 
 _BYTES_A_LANE = {1: 0.25e9, 2: 0.5e9, 3: 0.985e9, 4: 1.969e9, 5: 3.938e9, 6: 7.563e9}
+_NVLINK_BY_NAME = {r"B[123]00": 900e9, r"H[128]00|H20": 450e9}  # Bytes a second, each way.
+_NVLINK_WITH_GPM, _OLDER_NVLINK = 450e9, 300e9  # Hopper's, which brought GPM, and the A100's.
 _REACHED = 0.8  # The part of the nominal rate that large pinned copies get.
 _AWAKE = 0.2  # Load. An idle card drops its link to generation 1, which is no fault.
 
@@ -48,6 +51,14 @@ def link_of(card: Card, with_peers: bool = False) -> PcieUse | None:
         narrowed=max(0.0, 1 - capacity / full) if capacity and full and awake else None,
         exchanging=min(1.0, both_ways / capacity) if capacity else 0.0,
     )
+
+
+def filled_by_peers(card: Card, link: PcieUse | None) -> float:
+    """The least share of the time that its traffic with other cards takes, at the links' best."""
+    named = (rate for name, rate in _NVLINK_BY_NAME.items() if re.search(name, card.latest.name))
+    nvlink = next(named, _OLDER_NVLINK if card.sm_activity is None else _NVLINK_WITH_GPM)
+    sent = card.rate(lambda gpu: gpu.nvlink_sent) or 0.0
+    return max(min(1.0, sent / (_REACHED * nvlink)), link.exchanging if link else 0.0)
 
 
 def _capacity(generation: int | None, width: int | None) -> float | None:

@@ -51,7 +51,7 @@ def waiting_of(trainer: TrainerTime, gpu: GpuUse, link: PcieUse | None) -> Waiti
         if on_the_link > copying:
             copying, margin = on_the_link, link.margin
         if counts_as_load(gpu, link) and not gpu.with_peers:
-            quiet = min(gpu.idle + (without_kernels(gpu.card) or 0.0), link.busy / _PAGEABLE)
+            quiet = min(gpu.idle + without_kernels(gpu.card), link.busy / _PAGEABLE)
             if min(quiet, at_copies) > copying:
                 copying, margin = min(quiet, at_copies), trainer.margin(at_copies)
     return Waiting(copying, margin, max(0.0, at_either - copying), in_step - copying)

@@ -13,6 +13,8 @@ _OFTEN = 0.25  # Of the looks. A logger's socket is caught sending less often.
 class OverSockets(NamedTuple):
     devices: tuple[str, ...]
     sent_bytes_per_second: float
+    backed_up: float
+    """The share of looks that found bytes waiting in its sockets."""
 
 
 def over_sockets(summary: Summary) -> OverSockets | None:
@@ -29,4 +31,4 @@ def over_sockets(summary: Summary) -> OverSockets | None:
     looks = [each.sending_sockets > 0 for _, each in seen if each.sending_sockets is not None]
     its_own = sum(looks) >= max(2, _OFTEN * len(looks))
     by_tcp = its_own and 0 <= by_rdma < _SAME_BYTES * sent
-    return OverSockets(last.devices, sent) if by_tcp else None
+    return OverSockets(last.devices, sent, sum(looks) / len(looks)) if by_tcp else None

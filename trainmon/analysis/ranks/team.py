@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from trainmon.analysis.gpu import effort as efforts
 from trainmon.analysis.gpu.effort import FILLED, Effort
+from trainmon.analysis.gpu.pcie import filled_by_peers
 from trainmon.analysis.gpu.topology import link_rows
 from trainmon.analysis.ranks.fabric import OverSockets, over_sockets
 from trainmon.analysis.ranks.waiting import in_collective
@@ -20,13 +21,7 @@ Presence = Literal["live", "silent", "gone"]
 """A silent rank's node has stopped reporting. One that is gone ended well before the rest."""
 
 _MOST_RANKS = 1 << 17  # A job's variables may claim any size, which must not fill our memory.
-_LITTLE_BY_ACTIVITY = 0.6  # Of the usual effort. Below it, much of the load may be spinning.
-_LITTLE_BY_POWER = 0.45  # Lower, since real work differs more in power than in activity.
-_NEXT_TO_NOTHING = 0.1  # Of the usual effort. It guards small models from being taken for spins.
 ROUGHLY = 0.1  # The margin of a wait that is inferred from effort, and not sampled.
-_NVLINK_RATE = 100e9  # Bytes a second, about the least that a large collective reaches.
-_PART_OF_PCIE = 0.5  # Likewise, of that link's speed.
-_MUCH_TRAFFIC = 0.25  # Of the time. An exchange that backward hides takes less.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +58,13 @@ class JudgedRank:
 
     @property
     def does_little(self) -> bool:
-        if self.effort is None or (self.load or 0.0) < FILLED:
-            return False
-        little = _LITTLE_BY_ACTIVITY if self.effort.by_activity else _LITTLE_BY_POWER
-        return self.effort.usual_work < little
+        card = self.summary.gpu.card
+        return bool(card and self._may_spin and efforts.does_little(card))
+
+    @property
+    def _may_spin(self) -> bool:
+        """Spinning fills a card."""
+        return self.effort is not None and (self.load or 0.0) >= FILLED
 
     @cached_property
     def sockets(self) -> OverSockets | None:
@@ -80,27 +78,14 @@ class JudgedRank:
         used = [c for c in gpu.cards if any(each.pid in pids for each in c.latest.processes or ())]
         return link_rows(gpu, used)
 
-    def spinning(self, over_tcp: bool) -> float:
-        """What its card shows by itself. Spinning fills a card, and makes the host wait.
-
-        A small model takes as little effort, so something else must show an exchange that long.
-        """
-        card, wait, load = self.summary.gpu.card, self.summary.host_wait, self.load
-        if not (card and wait and load and self.effort) or load < FILLED:
+    def spinning(self, tcp: OverSockets | None) -> float:
+        """What its card shows, without the other ranks' cards. `tcp` is that of any rank."""
+        card, wait = self.summary.gpu.card, self.summary.host_wait
+        if not (card and wait and self._may_spin):
             return 0.0
-        slow = over_tcp or efforts.are_slow(self.links)
-        lost = load - efforts.real_work(card, slow or self.on_the_links >= _MUCH_TRAFFIC)
-        if not slow and self.effort.usual_work > _NEXT_TO_NOTHING * load:
-            shown = max(self.on_the_links, self._in_collectives, efforts.seen_spinning(card))
-            lost = min(lost, shown)
-        return min(lost, sum(wait.lands.values()))
-
-    @cached_property
-    def on_the_links(self) -> float:
-        """The most of the time that its traffic with other cards can take."""
-        card, link = self.summary.gpu.card, self.summary.gpu_time.link
-        by_nvlink = (card and card.rate(lambda gpu: gpu.nvlink_sent)) or 0.0
-        return min(1.0, by_nvlink / _NVLINK_RATE + (link.exchanging if link else 0) / _PART_OF_PCIE)
+        full = max(filled_by_peers(card, self.summary.gpu_time.link), tcp.backed_up if tcp else 0.0)
+        spins = efforts.spinning(card, self._in_collectives, full, self.links)
+        return min(spins, sum(wait.lands.values()))
 
     @cached_property
     def _in_collectives(self) -> float:
@@ -154,9 +139,9 @@ class Ranks:
         return bool(self.unseen)
 
     @cached_property
-    def over_tcp(self) -> JudgedRank | None:
-        """One that sends by TCP beside RDMA ports. A ring leaves its host through one rank."""
-        return next((each for each in self.live if each.sockets), None)
+    def over_tcp(self) -> OverSockets | None:
+        """Of one that sends by TCP beside RDMA ports. A ring leaves its host through one rank."""
+        return next((each.sockets for each in self.live if each.sockets), None)
 
     @cached_property
     def waiting(self) -> dict[JudgedRank, Waited]:
@@ -171,7 +156,7 @@ class Ranks:
                 spin = Waited(max(0.0, member.load - least_load), gpu.margin)
                 by_effort = self._behind_the_busiest(member)
                 spin = by_effort if by_effort.share - by_effort.margin > spin.share else spin
-                if (alone := member.spinning(self.over_tcp is not None)) > spin.share:
+                if (alone := member.spinning(self.over_tcp)) > spin.share:
                     spin = Waited(alone, ROUGHLY)
             if member.load is not None or not gpu.computing:
                 share = min(1.0, wait.share + spin.share)

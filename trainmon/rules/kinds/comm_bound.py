@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from statistics import median_low
 
 from trainmon.analysis.gpu.card import Card
-from trainmon.analysis.gpu.effort import are_slow, real_work
+from trainmon.analysis.gpu.effort import spinning
+from trainmon.analysis.gpu.pcie import filled_by_peers
 from trainmon.analysis.gpu.topology import better_choice, link_rows
 from trainmon.analysis.host.traffic import traffic_of
 from trainmon.analysis.ranks.fabric import OverSockets, over_sockets
@@ -45,13 +46,13 @@ def judge(summary: Summary) -> Claim | None:
     stacks = trainer.within("communication") | in_model
     share = sum(stacks.values())
     rows = link_rows(gpu, gpu.active)
-    working = real_work(gpu.card, are_slow(rows))
-    spinning = working < (gpu.card.load or 0.0)
+    spins = spinning(gpu.card, share, filled_by_peers(gpu.card, summary.gpu_time.link), rows)
     # While the cards compute, an exchange is only where the wait for them lands.
-    cost = min(share, 1 - working if spinning else gpu.idle or 0.0)
+    cost = min(share, (gpu.idle or 0.0) + spins)
+    hides_in_load = spins > (gpu.idle or 0.0)
     if not cost:
         return None
-    margin = max(trainer.margin(cost), ROUGHLY * spinning)
+    margin = max(trainer.margin(cost), ROUGHLY * hides_in_load)
     lines, links = hot_lines(stacks, trainer.code), describe_links(rows)
     loads = ", ".join(percent(card.load) for card in gpu.active)
     return Claim(
@@ -60,12 +61,12 @@ def judge(summary: Summary) -> Claim | None:
         "the time" + (f", most of it in {where(lines[0])}." if lines else "."),
         cost=cost,
         margin=margin,
-        speedup=gain(summary, cost, margin, workers_bound=True, gpu_bound=not spinning),
+        speedup=gain(summary, cost, margin, workers_bound=True, gpu_bound=not hides_in_load),
         location=lines[0].location if lines else None,
         evidence=[
             *([f"Their links: {links}."] if links else []),
             f"Their loads are {loads}"
-            + (", but they do little work: waiting counts as load." if spinning else "."),
+            + (", but they do little work: waiting counts as load." if hides_in_load else "."),
             _LOOK_ALIKE,
         ],
         advice=_advice(summary),
@@ -74,10 +75,10 @@ def judge(summary: Summary) -> Claim | None:
 
 def judge_ranks(team: Ranks) -> Claim | None:
     """With ranks out of sight, those that wait alike may all be waiting for one of them."""
-    tcp = team.over_tcp and team.over_tcp.sockets
+    tcp = team.over_tcp
     if not team.waiting or ((team.partial or len(team.waiting) < 2) and not tcp):
         return None
-    shares = {member: _exchanging(member, bool(tcp)) for member in team.waiting}
+    shares = {member: _exchanging(member, tcp) for member in team.waiting}
     cost = sorted(shares.values())[len(shares) // 4]
     typical = next(m for m, share in shares.items() if share == median_low(shares.values()))
     summary, on_gpu = typical.summary, typical.load is not None
@@ -132,13 +133,13 @@ def _by_tcp(tcp: OverSockets) -> str:
     )
 
 
-def _exchanging(member: JudgedRank, over_tcp: bool) -> float:
+def _exchanging(member: JudgedRank, tcp: OverSockets | None) -> float:
     wait = member.summary.host_wait
     if wait is None:
         return 0.0
     if member.load is None:
         return wait.share * min(1.0, wait.together / _NEARLY_ALL)
-    return wait.share + member.spinning(over_tcp)
+    return wait.share + member.spinning(tcp)
 
 
 def _rank_evidence(member: JudgedRank, several_nodes: bool) -> Iterator[str]:
