@@ -33,6 +33,12 @@ def test_a_v100_that_waits_for_launches_is_not_healthy(samples):
     assert first.speedup.high <= 1 / 0.72
 
 
+def test_nor_is_its_second_trace_in_which_a_copy_takes_half_of_the_idle_time():
+    shares = stepping_through(0.34, 0.31, 0.23, copy=0.09) | {t.WAITING: 0.03}
+    report = report_of(job(shares, seconds=20, workers=4, running=0.6, gpus=(gpu(0.82),)))
+    assert {"host_bound", "sync_point"} <= set(kinds(report))
+
+
 def test_the_gain_of_workers_on_that_v100_is_in_the_range():
     shares = stepping_through(0.24, 0.18, 0.17, copy=0.02) | {t.LOADING: 0.39}
     first = report_of(job(shares, gpus=(gpu(0.55),))).findings[0]

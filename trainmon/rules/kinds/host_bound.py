@@ -11,7 +11,7 @@ from trainmon.rules.actions import edit
 from trainmon.rules.batching import BATCHING_REMOVES, batch_the_loop
 from trainmon.rules.gain import gain, narrowed
 from trainmon.rules.rule import TRAINER_LIMITS, Rule
-from trainmon.rules.support import HALVED, Claim, gpu_evidence, line_shares, where
+from trainmon.rules.support import HALVED, WORTH_NO_MENTION, Claim, gpu_evidence, line_shares, where
 from trainmon.schema.model import Settings
 from trainmon.schema.report import Action, Speedup
 from trainmon.schema.samples import Frame
@@ -130,6 +130,8 @@ def _launches(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | N
     lines = trainer.hot(*MODEL_PHASES)
     if not (summary.gpu.computing and working and lines) or cost <= 0:
         return None
+    if (summary.gpu.idle or 0.0) + summary.gpu.margin < WORTH_NO_MENTION:
+        return None  # Compiling is only an opportunity for a job that may be called healthy.
     margin = max(summary.gpu.margin, trainer.margin(elsewhere))
     return Claim(
         kind="host_bound",
