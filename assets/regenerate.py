@@ -1,5 +1,7 @@
 """Makes the pictures in the README and the docs, from one real run of the demo.
 
+That of `top` is of real jobs on the simulated GPUs.
+
 It needs tmux, Chromium and ChromeDriver.
 """
 
@@ -14,10 +16,13 @@ ASSETS = Path(__file__).resolve().parent
 sys.path.insert(0, str(ASSETS.parent))
 
 from tests.support.browser import chromium  # noqa: E402
+from tests.support.crowd import crowd  # noqa: E402
 from tests.support.processes import TRAINMON, wait_until  # noqa: E402
 from tests.support.terminal import Terminal  # noqa: E402
 
 SIZE, FOLDER = (110, 32), f"{ASSETS.parent}/"
+TOP_SIZE = 110, 18
+CROWD = [("none", 0), ("saving", 1), ("starved", 2), ("none", 3), ("hanging", 4)]
 # The keys that lead to each picture, each with words that show that it has taken effect.
 VIEWS = {
     "attach": [("1", "Data pipeline")],
@@ -38,7 +43,20 @@ def without_our_folder(screen):
     return re.sub(rf"{re.escape(FOLDER)}(.*?)(?=  |\x1b)", rf"\1{' ' * len(FOLDER)}", screen)
 
 
-def main():
+def photograph_top():
+    with crowd(CROWD) as (_, host), tempfile.TemporaryDirectory() as folder:
+        terminal = Terminal(Path(folder), TRAINMON, TOP_SIZE, host)
+        try:
+            terminal.wait_for("to look at")
+            wait_until(lambda: "to look at" not in terminal.screen(), "every verdict", every=1)
+            screen = terminal.screen("-e", "-N")
+        finally:
+            terminal.close()
+    with chromium(scale=2) as page:
+        photograph_terminal(page, screen, ASSETS / "top.png")
+
+
+def photograph_one_job():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         terminal = Terminal(folder, [*TRAINMON, "demo"], SIZE)
@@ -65,4 +83,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    photograph_top()
+    photograph_one_job()

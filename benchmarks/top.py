@@ -18,8 +18,14 @@ from tests.support.crowd import crowd
 from tests.support.processes import TRAINMON, wait_until
 from tests.support.terminal import Terminal
 
-HABITS = [*["none"] * 4, *["saving"] * 4, *["starved", "hanging"] * 2, *["starved"] * 4]
-CARDS, SIZE = 8, (160, 45)
+CARDS = [
+    *[("none", "starved")] * 4,
+    *[("saving", "starved")] * 2,
+    ("saving",) * 2,
+    ("hanging",) * 2,
+]
+HABITS = [habit for card in CARDS for habit in card]
+SIZE = 160, 45
 LOOK_EVERY, GIVE_UP_AFTER = 0.5, 300
 
 
@@ -87,7 +93,7 @@ def main():
     parser.add_argument("--steady", type=float, default=600, metavar="SECONDS")
     options = parser.parse_args()
     code = {"PYTHONPATH": folder_of(NOW)}
-    placed = [(habit, number % CARDS) for number, habit in enumerate(HABITS)]
+    placed = [(habit, card) for card, habits in enumerate(CARDS) for habit in habits]
     with crowd(placed) as (jobs, host), tempfile.TemporaryDirectory() as folder:
         terminal = Terminal(Path(folder), [*TRAINMON, "top"], SIZE, host | code)
         try:

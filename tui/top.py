@@ -27,14 +27,14 @@ Key = tuple[str, int]
 _HINTS = (("↑↓", "choose"), ("Enter", "open"), ("?", "help"), ("q", "quit"))
 _WAITING = "One that starts will show here. To see an example, quit and run: trainmon demo"
 _FIRST_TO_GO = ("Line", "Command", "Slurm", "Left", "Steps/s", "GPUs", "User", "Load")
-_LEAST_OF = {"Command": 16, "Line": 16}  # Cells. The rest of these may be cut.
+_LEAST_OF = {"Command": 10, "Line": 16}  # Cells. The rest of these may be cut.
 _MOST_PROBLEMS = 3
 _HELP = (
-    ("Enter", "Open the job's own screen. Esc comes back. With the mouse, click a row twice."),
-    ("Order", "By the GPUs that a job loses, which is those it holds times the cost."),
-    ("Cost", "The share of wall time lost. Load is that of its cards now, whoever uses them."),
-    ("Age", "Jobs are looked at in turn, for about 10 s each. This is the time since then."),
-    ("? and …", "Judged without stacks, so with low confidence; and not yet looked at."),
+    ("Enter", "Open the job, and Esc comes back. Or click its row twice."),
+    ("Order", "By the GPUs that a job loses: those it holds, times the cost."),
+    ("Cost", "The share of wall time lost. Load is that of its cards now."),
+    ("Age", "The time since its look. Jobs take turns, of about 10 s each."),
+    ("Verdict", "With a ? it was reached without stacks, and is less sure."),
 )
 
 

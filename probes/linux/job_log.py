@@ -37,7 +37,7 @@ class JobLog:
         """By descriptor. Both have the same if they go to one file."""
         self._problems = dict.fromkeys(_STREAMS, "could not be opened before the job ended")
         self._texts: tuple[LogText, ...] = ()
-        self._wants_text = False
+        self._wants_text = self._is_closed = False
         self._busy_since: float | None = None
         self._work = threading.Event()
         self._work.set()
@@ -59,8 +59,12 @@ class JobLog:
         problem = f"The file system has not answered for {duration(waited)}."
         return tuple(each._replace(problem=problem) for each in self._texts or [LogText(_BOTH)])
 
+    def close(self) -> None:
+        self._is_closed = True
+        self._work.set()
+
     def _serve(self) -> None:
-        while self._work.wait():
+        while not self._is_closed and self._work.wait():
             self._work.clear()
             self._busy_since = time.monotonic()
             self._open()
@@ -68,6 +72,8 @@ class JobLog:
                 self._wants_text = False
                 self._texts = self._read()
             self._busy_since = None
+        for tail in set(self._tails.values()):
+            tail.close()
 
     def _open(self) -> None:
         """A file is kept until another takes its place: a job may pipe its output on to it."""

@@ -1,4 +1,4 @@
-"""`ps`, the picker, completion and the help."""
+"""`ps`, choosing a job in `top`, completion and the help."""
 
 import json
 import shlex
@@ -13,8 +13,8 @@ from tests.support.torchrun import torchrun_arguments
 from trainmon.cli.main import trainmon as commands
 
 
-@pytest.mark.alone  # The picker would list the jobs of other tests.
-def test_a_job_is_listed_once_completed_and_picked(launch, busy, tmp_path):
+@pytest.mark.alone  # The table would list the jobs of other tests.
+def test_a_job_is_listed_once_completed_opened_and_left(launch, busy, tmp_path):
     job = launch(sys.executable, *torchrun_arguments(2), script_path("ranks.py"), "workers")
     ranks = job.ranks(2)
     listed = json.loads(trainmon("ps", "--format=json").stdout)["jobs"]
@@ -29,11 +29,15 @@ def test_a_job_is_listed_once_completed_and_picked(launch, busy, tmp_path):
     offered = trainmon(env={"_TRAINMON_COMPLETE": "bash_complete", **typing}).stdout
     assert f"plain,{job.pid}\n" in offered
 
-    terminal = Terminal(tmp_path, [*TRAINMON, "attach"])
+    terminal = Terminal(tmp_path, TRAINMON)
     try:
-        terminal.wait_for(f"▶ {job.pid}")
+        terminal.wait_for(f"PID {job.pid} ")
         terminal.press("Enter")
         terminal.wait_for("2 ranks")
+        terminal.press("Escape")
+        terminal.wait_for("trainmon top")
+        terminal.press("q")
+        terminal.wait_for("exit status 0")
     finally:
         terminal.close()
 
@@ -41,6 +45,26 @@ def test_a_job_is_listed_once_completed_and_picked(launch, busy, tmp_path):
 def test_attach_without_a_pid_or_a_terminal_points_to_ps():
     done = trainmon("attach")
     assert (done.returncode, "trainmon ps" in done.stderr) == (2, True)
+
+
+def test_a_bare_command_without_a_terminal_gives_the_help():
+    done = trainmon()
+    assert (done.returncode, "Commands:" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("--host=a:12",), "trainmon attach --host a:12"),
+        (("--slurm=",), "give --slurm alone"),
+        (("--slurm=x",), "is not a job id"),
+        (("--metrics-port=0", "--host=a"), "this host alone"),
+        (("--metrics-port=0", "--format=json"), "takes no --format"),
+    ],
+)
+def test_top_refuses_what_it_cannot_do(arguments, words):
+    done = trainmon("top", *arguments)
+    assert (done.returncode, done.stderr.count("\n"), words in done.stderr) == (2, 1, True)
 
 
 def test_bash_takes_the_completion_script():

@@ -114,7 +114,7 @@ def test_a_screen_ends_with_a_terminal_that_sends_no_signal(on_a_terminal, argum
     assert screen.exit_status() == 0
 
 
-def test_a_terminated_picker_restores_the_terminal(on_a_terminal):
+def test_a_terminated_table_restores_the_terminal(on_a_terminal):
     screen = on_a_terminal("attach")
     screen.wait_for("quit")
     screen.process.terminate()

@@ -11,6 +11,7 @@ from trainmon.cli.place import Place
 from trainmon.cli.signals import StopSignals
 from trainmon.cli.top import host_names, open_survey
 from trainmon.errors import UserError
+from trainmon.probes.host_reader import HostReader
 from trainmon.schema.look import Look
 from trainmon.schema.top import Top, TopRow
 from trainmon.sources.source import Source
@@ -54,13 +55,14 @@ def browse(
     comes_back: bool = True,
 ) -> None:
     """`watch` shows one job. The looks at the others go on meanwhile, if it `comes_back`."""
-    survey = open_survey(place)
+    host = HostReader()
+    survey = open_survey(place, host)
     with contextlib.closing(_Feed(survey)) as feed:
         job, notice = None, None
         while job := _choose(feed, place, look, job, notice):
             its_place = _place_of(job, place, feed.latest.jobs if feed.latest else [])
             try:
-                source, notice = its_place.open(native=native, screen=True), None
+                source, notice = its_place.open(native=native, screen=True, host=host), None
             except UserError as error:
                 notice = str(error)
                 continue

@@ -194,6 +194,8 @@ def _show(
         for path in app.saved:
             print_last_words(f"Saved {path}")
         feed.close()
+        if isinstance(log, JobLog):
+            log.close()
         gc.unfreeze()
         raise WentBack
     signals.leave()

@@ -12,6 +12,7 @@ from trainmon.cli.options import budget_option, no_source_option, pid
 from trainmon.errors import UserError
 
 if TYPE_CHECKING:
+    from trainmon.probes.host_reader import HostReader
     from trainmon.sources.routes import Route
     from trainmon.sources.source import Source
 
@@ -64,10 +65,11 @@ class Place(NamedTuple):
         native_at_the_end: bool = False,
         screen: bool = False,
         dense: bool = False,
+        host: "HostReader | None" = None,
     ) -> "Source":
         from trainmon.sources.redacted import Redacted
 
-        source = self._open(duration, native, native_at_the_end, screen, dense)
+        source = self._open(duration, native, native_at_the_end, screen, dense, host)
         return Redacted(source) if self.no_source else source
 
     def _open(
@@ -77,6 +79,7 @@ class Place(NamedTuple):
         native_at_the_end: bool,
         screen: bool,
         dense: bool,
+        host: "HostReader | None",
     ) -> "Source":
         from trainmon.cli.signals import unwinding
         from trainmon.probes.budget import Budget
@@ -88,7 +91,9 @@ class Place(NamedTuple):
             )
         if self.pid is not None and not self.is_remote:
             budget = Budget(self.budget, screen, dense=dense)
-            return LiveSource(self.pid, duration or math.inf, native_at_the_end, budget=budget)
+            return LiveSource(
+                self.pid, duration or math.inf, native_at_the_end, budget=budget, host=host
+            )
         if native:
             raise UserError("--native works only without --sudo, --host, --slurm and --via.")
         from trainmon.sources.remote import RemoteSource

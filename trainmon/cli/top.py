@@ -11,6 +11,7 @@ from trainmon.errors import UserError
 from trainmon.schema.look import Look
 
 if TYPE_CHECKING:
+    from trainmon.probes.host_reader import HostReader
     from trainmon.survey.survey import Survey
 
 _ALL_JOBS = "all"
@@ -91,12 +92,12 @@ def top(
         browse(place, look, watch_job)
 
 
-def open_survey(place: Place) -> "Survey":
+def open_survey(place: Place, host: "HostReader | None" = None) -> "Survey":
     from trainmon.cli.signals import unwinding
     from trainmon.survey.local import LocalSurvey
 
     if not place.is_remote:
-        return LocalSurvey(place.budget)
+        return LocalSurvey(place.budget, host=host)
     from trainmon.sources.routes import Request
     from trainmon.survey import destinations
     from trainmon.survey.remote import RemoteSurvey

@@ -1,5 +1,6 @@
 """The table of `trainmon top`, for the screen and as text."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import cast
 
@@ -13,6 +14,7 @@ from trainmon.units import UNKNOWN, core_list, counted, number, percent
 
 NO_JOBS = "No training job was found."
 _TITLES = cast(Mapping[str, str], wording.TITLES)
+_INTERPRETER = re.compile(r"^python[0-9.]* (-[um] )*(?=[^-])")
 _UNITS = (("d", 86_400), ("h", 3600), ("m", 60))
 
 
@@ -31,7 +33,7 @@ def top_table(jobs: Sequence[TopRow], hosts: bool, titles: bool) -> Table:
         "Cost": lambda job: figure(job.cost, percent),
         "Age": lambda job: figure(job.seconds_since_look, _brief),
         "Line": lambda job: Cell(job.line or UNKNOWN),
-        "Command": lambda job: Cell(short_command(job.command)),
+        "Command": lambda job: Cell(_INTERPRETER.sub("", short_command(job.command))),
     }
     return table("Training jobs", jobs, columns)
 

@@ -33,10 +33,15 @@ _HIDDEN = "Other users' jobs are hidden from you: /proc is mounted with hidepid.
 class LocalSurvey:
     """Of every user's jobs, as far as the kernel shows them to this process."""
 
-    def __init__(self, cores: float | None = None, slurm_job: str | None = None) -> None:
+    def __init__(
+        self,
+        cores: float | None = None,
+        slurm_job: str | None = None,
+        host: HostReader | None = None,
+    ) -> None:
         self._cores, self._name = cores or DEFAULT, printable(socket.gethostname())
         self._stop, self._news = threading.Event(), threading.Event()
-        self._host, self._guards = HostReader(), Guards()
+        self._host, self._guards = host or HostReader(), Guards()
         self._lister = Lister(self._host, slurm_job)
         self._listing: Listing | None = None
         self._at_the_start: frozenset[Target] = frozenset()
@@ -133,7 +138,7 @@ class LocalSurvey:
         self._stop.set()
         _end_looks(self._jobs)
         self._guards.close()
-        self._host.close()
+        self._host.forget(self)
 
 
 def _left_out(pid: int) -> str:

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 _FIRST_LOOKS_AT_ONCE = 2  # So 16 jobs have a verdict in 3 min, even if each takes its longest.
-_A_LOOK = 1.0  # CPU seconds.
-_MOST_BORROWED = 3 * _A_LOOK
+_A_LOOK = 2.0  # CPU seconds, as measured on a job with one worker.
+_CREDIT_FOR_A_CHANGE, _CREDIT_FOR_A_NEW_JOB = _A_LOOK, 4 * _A_LOOK
+_OWED_FOR_THE_FIRST_ROUND = 2 * _A_LOOK  # At most. Its whole cost would take half an hour to repay.
 _LEAST_FOR_LOOKS = 0.5  # Of the budget, however much the screen or the listing needs.
 _SHORTEST_REST = 30.0  # Seconds. Before that, the same verdict would only be found again.
 _URGENT = 4  # Times as fast does the turn of an urgent job come.
@@ -47,7 +48,7 @@ T = TypeVar("T", bound=Turn)
 
 
 class Turns:
-    """Times and CPU times are given, in seconds. The first round is not paid for."""
+    """Times and CPU times are given, in seconds. An urgent look may begin on credit."""
 
     def __init__(self, cores: float, time: float, cpu_time: float) -> None:
         self._cores, self._time, self._cpu_time = cores, time, cpu_time
@@ -61,12 +62,14 @@ class Turns:
             spent = min(spent, (1 - _LEAST_FOR_LOOKS) * income)
         self._owed = max(0.0, self._owed + spent - income)
         if any(each.is_of_the_first_round for each in looking):
-            self._owed = _A_LOOK
+            self._owed = min(self._owed, _OWED_FOR_THE_FIRST_ROUND)
 
     def next(self, waiting: Sequence[T], looking: Sequence[Turn]) -> T | None:
         rested = (each for each in waiting if each.is_new or self._time - each.since >= each.rest)
         first = max(rested, key=lambda each: each.claim(self._time), default=None)
         if first is None or len(looking) >= (_FIRST_LOOKS_AT_ONCE if first.is_new else 1):
             return None
-        credit = _MOST_BORROWED if first.is_urgent else 0.0
+        credit = _CREDIT_FOR_A_CHANGE if first.has_changed else 0.0
+        if first.is_new:
+            credit = _CREDIT_FOR_A_NEW_JOB
         return first if first.is_of_the_first_round or self._owed <= credit else None

@@ -1,5 +1,6 @@
 """One look at one job: a short snapshot, on a thread of its own."""
 
+import gc
 import logging
 import threading
 from collections.abc import Callable
@@ -50,6 +51,7 @@ class Visit:
         self._on_end()
 
     def _look(self) -> Outcome:
+        gc.collect()  # The probes of earlier looks refer to each other, and hold files open.
         budget, watch = Budget(dense=True), Watch()
         source = LiveSource(self._pid, self._longest, named=False, budget=budget, host=self._host)
         for tick in until_it_can_judge(source, watch, tell=self._note_the_lack):
