@@ -16,13 +16,12 @@ ASSETS = Path(__file__).resolve().parent
 sys.path.insert(0, str(ASSETS.parent))
 
 from tests.support.browser import chromium  # noqa: E402
-from tests.support.crowd import crowd  # noqa: E402
+from tests.support.crowd import SIXTEEN, crowd  # noqa: E402
 from tests.support.processes import TRAINMON, wait_until  # noqa: E402
 from tests.support.terminal import Terminal  # noqa: E402
 
 SIZE, FOLDER = (110, 32), f"{ASSETS.parent}/"
-TOP_SIZE = 110, 18
-CROWD = [("none", 0), ("saving", 1), ("starved", 2), ("none", 3), ("hanging", 4)]
+TOP_SIZE = 110, 28
 # The keys that lead to each picture, each with words that show that it has taken effect.
 VIEWS = {
     "attach": [("1", "Data pipeline")],
@@ -43,12 +42,18 @@ def without_our_folder(screen):
     return re.sub(rf"{re.escape(FOLDER)}(.*?)(?=  |\x1b)", rf"\1{' ' * len(FOLDER)}", screen)
 
 
+def still_to_look_at(terminal):
+    found = re.search(r"(\d+) to look at", terminal.screen())
+    return int(found[1]) if found else 0
+
+
 def photograph_top():
-    with crowd(CROWD) as (_, host), tempfile.TemporaryDirectory() as folder:
+    with crowd(SIXTEEN) as (_, host), tempfile.TemporaryDirectory() as folder:
         terminal = Terminal(Path(folder), TRAINMON, TOP_SIZE, host)
         try:
             terminal.wait_for("to look at")
-            wait_until(lambda: "to look at" not in terminal.screen(), "every verdict", every=1)
+            for left in (8, 0):  # All of them take longer than one wait may.
+                wait_until(lambda n=left: still_to_look_at(terminal) <= n, "verdicts", every=1)
             screen = terminal.screen("-e", "-N")
         finally:
             terminal.close()

@@ -14,17 +14,10 @@ from pathlib import Path
 import psutil
 
 from benchmarks.cost.watchers import NOW, folder_of
-from tests.support.crowd import crowd
+from tests.support.crowd import SIXTEEN, crowd
 from tests.support.processes import TRAINMON, wait_until
 from tests.support.terminal import Terminal
 
-CARDS = [
-    *[("none", "starved")] * 4,
-    *[("saving", "starved")] * 2,
-    ("saving",) * 2,
-    ("hanging",) * 2,
-]
-HABITS = [habit for card in CARDS for habit in card]
 SIZE = 160, 45
 LOOK_EVERY, GIVE_UP_AFTER = 0.5, 300
 
@@ -74,7 +67,8 @@ def measure(terminal, jobs, steady_seconds):
         time.sleep(LOOK_EVERY)
     first_round, used = time.monotonic() - began, meter.cpu_time()
     print(f"Every verdict after {first_round:.0f} s, at {used / first_round:.1%} of a core")
-    pairs = Counter((habit, verdicts[job.pid]) for habit, job in zip(HABITS, jobs, strict=True))
+    habits = (habit for habit, _ in SIXTEEN)
+    pairs = Counter(zip(habits, (verdicts[job.pid] for job in jobs), strict=True))
     for (habit, verdict), count in pairs.items():
         print(f"  {count} with the habit {habit!r}: {verdict}")
     began = time.monotonic()
@@ -93,8 +87,7 @@ def main():
     parser.add_argument("--steady", type=float, default=600, metavar="SECONDS")
     options = parser.parse_args()
     code = {"PYTHONPATH": folder_of(NOW)}
-    placed = [(habit, card) for card, habits in enumerate(CARDS) for habit in habits]
-    with crowd(placed) as (jobs, host), tempfile.TemporaryDirectory() as folder:
+    with crowd(SIXTEEN) as (jobs, host), tempfile.TemporaryDirectory() as folder:
         terminal = Terminal(Path(folder), [*TRAINMON, "top"], SIZE, host | code)
         try:
             measure(terminal, jobs, options.steady)

@@ -121,7 +121,8 @@ class Collector:
 
     def _look_for_trainers(self) -> None:
         def look() -> tuple[Lineage, FoundJob | None]:
-            return (lineage := self._host.lineage()), self._finder.look(lineage)
+            lineage = self._host.lineage()
+            return lineage, self._finder.look(self._host.readable(lineage))
 
         known = self._lineage, None
         self._lineage, job = self._guards.ask("the host's processes", "io", look, known)()

@@ -19,6 +19,8 @@ class HostReader:
     """For any number of threads. The driver gives each sample only once, so followers share it."""
 
     def __init__(self) -> None:
+        self.stuck: frozenset[int] = frozenset()
+        """The processes that are known to hang a read."""
         self._stop = threading.Event()
         self._tree, self._tree_lock = ProcessTree(), threading.Lock()
         self._probe, self._probe_lock = GpuProbe(self._stop), threading.Lock()
@@ -29,6 +31,13 @@ class HostReader:
     def lineage(self) -> Lineage:
         with self._tree_lock:
             return self._tree.read()
+
+    def readable(self, lineage: Lineage) -> Lineage:
+        """Without the stuck, and those beneath them, which would look like jobs of their own."""
+        if not (stuck := self.stuck):
+            return lineage
+        left_out = stuck.union(*map(lineage.descendants, stuck))
+        return Lineage({pid: up for pid, up in lineage.parents.items() if pid not in left_out})
 
     def gpus(self, follower: object, job_pids: Collection[int] | None = None) -> Gpus:
         """The latest reading, with all loads since `follower` last asked.

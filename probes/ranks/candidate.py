@@ -68,14 +68,9 @@ class Candidate:
         self.target = Target(pid, stat.started)
         self.above: Candidate | None = None
         """Its nearest ancestor among the candidates."""
-
-    @cached_property
-    def variables(self) -> dict[str, str]:
-        return procfs.environment(self.pid, _VARIABLES) or {}
-
-    @cached_property
-    def launches(self) -> bool:
-        return is_launcher(self.pid)
+        # These reads can hang. Before Python 3.12, a cached property would then lock out all.
+        self.variables = procfs.environment(pid, _VARIABLES) or {}
+        self.launches = is_launcher(pid)
 
     @property
     def inherits(self) -> bool:

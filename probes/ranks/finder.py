@@ -22,11 +22,11 @@ class JobFinder:
     With `unwrap`, a Python that leaves the training to another process stands for that one.
     """
 
-    def __init__(self, root: Target, unwrap: bool = True) -> None:
+    def __init__(self, root: Target, unwrap: bool = True, lineage: Lineage | None = None) -> None:
         self._launchers: set[Target] = set()
         self._changed = self._looked = now()
         self._living, self._unwrap = 0, unwrap
-        self.root, jobs = self._resolve(root, ProcessTree().read())
+        self.root, jobs = self._resolve(root, lineage or ProcessTree().read())
         self._single = not jobs and not is_launcher(self.root.pid)
         """The root is the one trainer, as far as is known yet."""
         self._scouts: list[Scout] = []

@@ -60,10 +60,11 @@ def _candidates(
     loading = {stat.parent for stat in stats.values() if stat and stat.name == WORKER_NAME}
     for pid, stat in stats.items():
         if stat and not stat.dead and stat.name != WORKER_NAME:
+            if (torch := runs_torch(Target(pid, stat.started))) is False:
+                continue
             each = Candidate(pid, stat)
-            torch = runs_torch(each.target)
             # Of another user's process only the names of the threads can be read.
-            if torch or (torch is None and (pid in on_gpus or pid in loading or each.joined)):
+            if torch or pid in on_gpus or pid in loading or each.joined:
                 found[pid] = each
     for each in found.values():
         above, seen = each.parent, {each.pid}

@@ -14,7 +14,6 @@ from typing import NamedTuple, TypeVar
 from trainmon.probes.host_reader import HostReader
 from trainmon.probes.linux import procfs
 from trainmon.probes.linux.target import Target
-from trainmon.probes.linux.tree import Lineage
 from trainmon.probes.ranks.listing import row_of
 from trainmon.probes.ranks.search import jobs_here
 from trainmon.probes.ranks.slurm import job_number
@@ -34,10 +33,8 @@ class ListedJob(NamedTuple):
 
 class Listing(NamedTuple):
     jobs: dict[Target, ListedJob]
-    """By the process to attach to."""
-    stuck: frozenset[int] = frozenset()
-    """The processes that hang a read. A job of theirs is listed as it was last seen."""
-    cpu_time: float = 0.0
+    """By the process to attach to. One that hangs a read is listed as it was last seen."""
+    cpu_time: float
 
 
 class Lister:
@@ -51,37 +48,32 @@ class Lister:
     def read(self, on_gpus: Collection[int] = ()) -> Listing:
         """`on_gpus` are the PIDs that the driver lists."""
         self._stuck = {pid: read for pid, read in self._stuck.items() if not read.done()}
+        self._host.stuck = frozenset(self._stuck)
         attempt, patience = _in_a_thread(partial(self._list, on_gpus)), _FOR_A_LISTING
         while not wait([attempt], patience).done:
             if self._find_stuck():
                 attempt = _in_a_thread(partial(self._list, on_gpus))
             else:
                 patience *= 2
-        jobs, _, cpu_time = attempt.result()
+        jobs, cpu_time = attempt.result()
         kept = {
             head: job
             for head, job in self._jobs.items()
-            if head.alive() and not self._stuck.keys().isdisjoint({head.pid, *job.family})
+            if head.alive() and not self._host.stuck.isdisjoint({head.pid, *job.family})
         }
         self._jobs = jobs | kept
-        return Listing(self._jobs, frozenset(self._stuck), cpu_time)
+        return Listing(self._jobs, cpu_time)
 
     def _list(self, on_gpus: Collection[int]) -> Listing:
         began = time.thread_time()
-        lineage, jobs = self._readable_processes(), {}
+        lineage, jobs = self._host.readable(self._host.lineage()), {}
         for job in jobs_here(lineage, self._slurm_job, everybodys=True, on_gpus=on_gpus):
             pids = [each.pid for each in job.trainers]
             family = frozenset(pids).union(*map(lineage.descendants, pids))
             known = self._jobs.get(job.head)
             slurm_job = known.slurm_job if known else job_number(job.head.pid)
             jobs[job.head] = ListedJob(row_of(job, lineage), family, slurm_job)
-        return Listing(jobs, cpu_time=time.thread_time() - began)
-
-    def _readable_processes(self) -> Lineage:
-        """Without those beneath a stuck one either, which would look like jobs of their own."""
-        lineage, stuck = self._host.lineage(), set(self._stuck)
-        left_out = stuck.union(*map(lineage.descendants, stuck))
-        return Lineage({pid: up for pid, up in lineage.parents.items() if pid not in left_out})
+        return Listing(jobs, time.thread_time() - began)
 
     def _find_stuck(self) -> bool:
         """Tries each process in turn, and says whether another one hangs."""
@@ -90,6 +82,7 @@ class Lister:
             read = _in_a_thread(partial(_read_under_its_lock, pid))
             if not wait([read], _FOR_A_PROCESS).done:
                 self._stuck[pid] = read
+        self._host.stuck = frozenset(self._stuck)
         return len(self._stuck) > before
 
 

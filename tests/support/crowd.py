@@ -10,6 +10,14 @@ from tests.nvml.build import build
 from tests.support.processes import JOBS, Job
 
 _SCRIPTS = {"none": "pretrain.py", "starved": "detect.py", "saving": "tune.py", "hanging": "rl.py"}
+_PAIRS = [
+    *[("none", "starved")] * 4,
+    *[("saving", "starved")] * 2,
+    ("saving",) * 2,
+    ("hanging",) * 2,
+]
+SIXTEEN = [(habit, card) for card, pair in enumerate(_PAIRS) for habit in pair]
+"""Two jobs to a card, by habit."""
 
 
 @contextlib.contextmanager

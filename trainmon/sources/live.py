@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Iterator
 
+from trainmon.errors import UserError
 from trainmon.probes.budget import GLANCE, Budget
 from trainmon.probes.clock import now
 from trainmon.probes.collector import Collector
@@ -11,6 +12,8 @@ from trainmon.probes.host_reader import HostReader
 from trainmon.probes.linux.target import find_target
 from trainmon.probes.ranks.finder import JobFinder
 from trainmon.schema.round import TickOrRound
+
+STUCK = "Reading this job hangs, as when it is stuck on a dead mount."
 
 
 class LiveSource:
@@ -28,7 +31,10 @@ class LiveSource:
         host: HostReader | None = None,
     ) -> None:
         self._budget, self._host = budget or Budget(), host
-        self._finder = JobFinder(find_target(pid), unwrap)
+        if host and pid in host.stuck:
+            raise UserError(STUCK)
+        lineage = host.readable(host.lineage()) if host else None
+        self._finder = JobFinder(find_target(pid), unwrap, lineage)
         self.name = f"PID {self._finder.root.pid}"
         self._duration, self._goes_on, self._named = duration, goes_on, named
         self._stop = threading.Event()

@@ -13,6 +13,7 @@ from trainmon.probes.host_reader import HostReader
 from trainmon.probes.ranks.lister import ListedJob
 from trainmon.schema.gpu import Gpu
 from trainmon.schema.top import TopRow
+from trainmon.sources.live import STUCK
 from trainmon.survey.turns import Turn
 from trainmon.survey.visit import Visit
 
@@ -22,7 +23,7 @@ _READINGS = 5  # They span about as long as a look.
 _OTHER_LOAD = 0.25  # As for a closer look in a single watch.
 _IDLE = 0.005  # Cores. Twice next to nothing is no change.
 _START_IS_PAST = 600.0  # Seconds. What is still `starting` then may never train.
-_HANGS = Outcome("unknown", "Reading this job hangs, as when it is stuck on a dead mount.")
+_HANGS = Outcome("unknown", STUCK)
 
 
 class _Activity(NamedTuple):

@@ -128,7 +128,7 @@ class LocalSurvey:
             failure = failure or "Listing the host's processes does not answer."
         problems = [_HIDDEN] * self._hides_others + ([failure] if failure else [])
         listed = {pid for job in jobs for pid in (job.listed.row.pid, *job.listed.family)}
-        problems += map(_left_out, sorted(listing.stuck - listed) if listing else ())
+        problems += map(_left_out, sorted(self._host.stuck - listed))
         awaited = any(job.is_of_the_first_round for job in jobs)
         self.has_failed = failure is not None
         complete = bool(listing or failure) and not awaited
