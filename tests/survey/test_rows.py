@@ -43,6 +43,8 @@ def test_a_card_counts_once_however_many_jobs_and_instances_it_has():
     shared = with_cards_shared(jobs)
     assert [job.cards for job in shared] == [0.5, 1.5, 0.5]
     assert shared[0].gpu_load == 0.3
+    # What another job computes on a shared card is not lost.
+    assert [replace(job, cost=1.0).lost_cards for job in shared] == [0.35, 1.35, 0.5]
 
 
 def test_gpus_are_unknown_in_a_container_until_a_look_has_guessed_them():

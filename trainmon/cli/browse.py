@@ -1,6 +1,7 @@
 """Goes back and forth between the table of all jobs and the screen of one."""
 
 import contextlib
+import gc
 import logging
 import socket
 import threading
@@ -74,6 +75,8 @@ def browse(
                 survey.look_again(job.pid)
             else:
                 return
+            del source
+            gc.collect()  # That screen's parts refer to each other, and the next would freeze them.
 
 
 def _choose(

@@ -75,6 +75,7 @@ class StopSignals:
                 start_deadline(_BY_A_SIGNAL + number if number else _GAVE_UP)
                 self._stop()
                 return
+        os.close(self._reader)  # It was released.
 
     def _handle(self, number: int, _frame: object) -> None:
         repeated = number in self._seen

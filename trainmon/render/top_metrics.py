@@ -22,7 +22,7 @@ _OF_A_JOB = {
     "gpu_load_ratio": "The mean load of those GPUs, now.",
 }
 _HELD = "The time for which training jobs have held GPUs, by their verdict then."
-_LOST = "That time, times the verdict's cost."
+_LOST = "That time, times the verdict's cost. On a shared card, at most its idle part."
 
 
 class TopMetrics(Collector):

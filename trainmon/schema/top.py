@@ -15,6 +15,12 @@ class JobGpu(Struct, frozen=True):
     share: float
     """The part of a card that counts as this job's. Jobs and MIG instances split one evenly."""
 
+    def lost_part(self, cost: float) -> float:
+        """What another job uses of a shared card meanwhile is not lost."""
+        if self.share < 1 and self.mig_instance is None and self.load is not None:
+            return min(cost, round(1 - self.load, 1))
+        return cost
+
 
 class TopRow(JobRow, frozen=True, kw_only=True):
     """A job's ranks on one host. `verdict` and all after it are from the latest look."""
@@ -43,7 +49,7 @@ class TopRow(JobRow, frozen=True, kw_only=True):
 
     @property
     def lost_cards(self) -> float:
-        return self.cards * (self.cost or 0.0)
+        return sum(gpu.share * gpu.lost_part(self.cost or 0.0) for gpu in self.gpus or ())
 
     @property
     def gpu_load(self) -> float | None:
