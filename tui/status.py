@@ -33,10 +33,11 @@ class JobLine(Panel):
         job = report.job
         state = Content.styled(f" last {duration(report.window.seconds)}", LABEL)
         if report.window.job_ended:
-            state = Content.assemble(" ", (" JOB ENDED ", f"bold reverse {WARNING}"))
-        name = Content.assemble(
-            ("trainmon ", FIGURE), (f"{job.host} PID {job.pid} ", LABEL), short_command(job.command)
-        )
+            reason = report.ending and report.ending.slurm_state
+            ended = f" JOB ENDED: {reason} " if reason else " JOB ENDED "
+            state = Content.assemble(" ", (ended, f"bold reverse {WARNING}"))
+        place = f"job {job.slurm_job} " * bool(job.slurm_job) + f"{job.host} PID {job.pid} "
+        name = Content.assemble(("trainmon ", FIGURE), (place, LABEL), short_command(job.command))
         return [ends(name, state, width)]
 
 

@@ -26,7 +26,9 @@ _NEAR_THE_END = 60.0
 _TAIL = 256 << 10  # Bytes, which hold the tracebacks of some dozens of ranks.
 _MOST_TRACEBACKS = 4  # Workers and exit handlers may print theirs after the one that counts.
 _PATIENCE = 0.5  # Seconds. A watching host waits only 3 s for a node's last tick.
-_Words = tuple[tuple[Traceback, ...], Cause | None]
+_Words = tuple[tuple[Traceback, ...], Cause | None, str | None]
+"""The last three fields of an Exit."""
+_NOTHING: _Words = (), None, None
 
 
 def open_inbox() -> None:
@@ -56,11 +58,11 @@ class LastWords:
             self._log.mark()
 
     def read(self, rank: int | None) -> _Words:
-        tracebacks, logged = self._log.last_words(rank) if self._log else ((), None)
+        tracebacks, logged, slurm_state = self._log.last_words(rank) if self._log else _NOTHING
         if posted := self._posted():
             # Only the log keeps the order in which the ranks failed.
             tracebacks = (replace(posted, follows=any(each.follows for each in tracebacks)),)
-        return tracebacks, logged
+        return tracebacks, logged, slurm_state
 
     def close(self) -> None:
         if self._log:
@@ -104,7 +106,7 @@ class _Log:
         try:
             return guard.answer(now() + _PATIENCE)
         except Unavailable:
-            return (), None
+            return _NOTHING
 
     def close(self) -> None:
         _in_the_background(self._close)
@@ -124,15 +126,15 @@ class _Log:
     def _read(self, rank: int | None) -> _Words:
         self._opening.join()
         if self._file is None:
-            return (), None
+            return _NOTHING
         marks = list(self._marks)
         start, data = _tail(self._file, max(self._older, marks[0][1] if marks else 0))
-        found, logged = read_output(data, rank)
+        found, logged, slurm_state = read_output(data, rank)
         timed = (
             replace(each, printed_by=next((at for at, to in marks if to >= start + end), None))
             for end, each in found[-_MOST_TRACEBACKS:]
         )
-        return tuple(timed), logged
+        return tuple(timed), logged, slurm_state
 
 
 def _tail(file: BinaryIO, since: int) -> tuple[int, bytes]:

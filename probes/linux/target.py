@@ -12,6 +12,7 @@ from trainmon.probes.linux.paths import existing_for
 from trainmon.probes.linux.refusal import hidden
 from trainmon.probes.masking.arguments import shown_command
 from trainmon.probes.masking.patterns import printable
+from trainmon.probes.ranks.slurm import job_id
 from trainmon.schema.tick import Job
 
 WORKER_NAME = "pt_data_worker"
@@ -31,7 +32,7 @@ class Target:
 
     def describe(self) -> Job:
         command = _command(self, tuple(procfs.arguments(self.pid)))
-        return Job(pid=self.pid, host=printable(socket.gethostname()), command=command)
+        return Job(self.pid, printable(socket.gethostname()), command, _slurm_job(self))
 
 
 def find_target(pid: int) -> Target:
@@ -66,6 +67,12 @@ def is_fork_server(pid: int) -> bool:
 def _command(target: Target, arguments: tuple[str, ...]) -> str:
     """Kept, so that a job stays equal to itself when a path among its arguments appears."""
     return shown_command(arguments, partial(existing_for, target.pid))
+
+
+@lru_cache(maxsize=256)
+def _slurm_job(target: Target) -> str | None:
+    """Kept, since a job that renames itself wipes its variables."""
+    return job_id(target.pid)
 
 
 def _owner_of_worker(parent: int) -> Target | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from trainmon.probes.linux.slurm_messages import slurm_state_in
 from trainmon.probes.masking.patterns import printable
 from trainmon.schema.samples import Frame
 from trainmon.schema.tick import Cause, Traceback
@@ -53,6 +54,7 @@ class Output(NamedTuple):
     tracebacks: list[tuple[int, Traceback]]
     """Each with the offset at which its last frame ends."""
     logged: Cause | None
+    slurm_state: str | None
 
 
 @dataclass
@@ -102,8 +104,8 @@ def read_output(data: bytes, rank: int | None) -> Output:
         if rank is None or block.rank in (None, rank):
             follows = any(each.rank not in (None, block.rank) for each in blocks[:index])
             found.append((block.end, _traceback(block, follows)))
-    own = (line for label, line, _ in lines if rank is None or label in (None, rank))
-    return Output(found, _cause("\n".join(own), _IN_THE_LOG))
+    own = "\n".join(line for label, line, _ in lines if rank is None or label in (None, rank))
+    return Output(found, _cause(own, _IN_THE_LOG), slurm_state_in(own))
 
 
 def _lines(data: bytes) -> Iterator[tuple[int | None, str, int]]:

@@ -1,4 +1,4 @@
-"""Tells whether a process belongs to a Slurm job, also when its environment was wiped."""
+"""Tells which Slurm job and step a process belongs to, also when its environment was wiped."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from trainmon.probes.linux import procfs
 
 _JOB_GROUP = re.compile(r"^[^:\n]*:[^:\n]*:(.*slurm.*?)/step_[^/\n]+", re.M)
-_STEP_DAEMON = re.compile(r"slurmstepd: \[([0-9]+)\.")
+_STEP_DAEMON = re.compile(r"slurmstepd: \[([0-9]+)\.(\w*)")
 
 _NUMBER = re.compile(r"([0-9]{1,12})")
 _NUMBERED_GROUP = re.compile(r"/job_([0-9]+)$")
@@ -18,14 +18,20 @@ class SlurmJob(NamedTuple):
     numbers: frozenset[str]
     """A heterogeneous job has one for each component."""
     node: str
+    step: str = ""
+    """The only one that counts, if one is given."""
 
     @classmethod
     def parse(cls, text: str) -> "SlurmJob":
         numbers, _, node = text.partition(":")
-        return cls(frozenset(numbers.split(",")), node)
+        node, _, step = node.partition(":")
+        return cls(frozenset(numbers.split(",")), node, step)
 
     def holds(self, pid: int, parents: dict[int, int]) -> bool:
         """Asked from within a step of that job."""
+        return self._is_in_the_job(pid, parents) and self.step in ("", step_of(pid, parents))
+
+    def _is_in_the_job(self, pid: int, parents: dict[int, int]) -> bool:
         if (own := self._by_variables(pid)) is not None:
             return own
         if group := _job_group(pid):
@@ -45,6 +51,33 @@ class SlurmJob(NamedTuple):
         if len(found) < 2:
             return None
         return found["SLURM_JOB_ID"] in self.numbers and found["SLURMD_NODENAME"] == self.node
+
+
+def step_of(pid: int, parents: dict[int, int]) -> str | None:
+    """The number of a process's job step, or a name such as "batch"."""
+    for each in (pid, *_ancestors(pid, parents)):
+        if own := (procfs.environment(each, ("SLURM_STEP_ID",)) or {}).get("SLURM_STEP_ID"):
+            return own
+        if daemon := _STEP_DAEMON.match(procfs.arguments(each)[0]):
+            return daemon[2]
+    return None
+
+
+def is_srun(pid: int) -> bool:
+    """Whether it is an srun, and not the child that each forks to clean up after it."""
+    stat = procfs.stat(pid)
+    if stat is None or stat.name != "srun":
+        return False
+    parent = procfs.stat(stat.parent)
+    return parent is None or parent.name != "srun"
+
+
+def job_id(pid: int) -> str | None:
+    """The id under which squeue lists a process's job. For a task of an array, that is 4711_3."""
+    names = ("SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID")
+    found = procfs.environment(pid, names) or {}
+    parts = [found.get(name, "") for name in names]
+    return "_".join(parts) if all(map(_NUMBER.fullmatch, parts)) else job_number(pid)
 
 
 def job_number(pid: int) -> str | None:

@@ -61,7 +61,7 @@ def test_the_straggler_of_two_nodes_with_different_clocks_beside_another_job(clu
     assert finding["location"]["line"] == line_of(SCRIPT, "# slow")
     pids = dict(map(int, line.split()) for line in cluster.output(job).splitlines())
     assert [(r["node"], r["pid"]) for r in report["ranks"]] == [("n1", pids[0]), ("n2", pids[1])]
-    assert report["notes"] == []
+    assert (report["notes"], report["job"]["slurm_job"]) == ([], job)
     assert (cluster.state(job), cluster.state(other)) == ("RUNNING", "RUNNING")
     assert "DerivedExitCode=0:0" in cluster.run("scontrol", "-d", "show", "job", job)
 
@@ -137,6 +137,7 @@ def test_a_job_without_its_variables_is_found_and_its_cancellation_is_no_loss(
         cluster.cancel(job)
     report = load_report(path)
     assert (recorder.returncode, report.window.job_ended) == (0, True)
+    assert (report.job.slurm_job, report.ending.slurm_state) == (job, "CANCELLED")
     assert not any("No readings" in note for note in report.notes)
 
 
@@ -163,7 +164,7 @@ def test_a_slurm_whose_steps_cannot_share_gpus_says_so(cluster, tmp_path, versio
 def test_a_job_that_does_not_run_gets_one_error(cluster):
     pending = cluster.run("sbatch", "--parsable", "--hold", "--wrap", "true").strip()
     for job, reason in ((pending, "is pending, not running"), ("999", "Invalid job id")):
-        done = trainmon("attach", "--slurm", job, env=cluster.env)
+        done = trainmon("snapshot", "--slurm", job, env=cluster.env)
         assert (done.returncode, done.stderr.count("\n")) == (2, 1)
         assert reason in done.stderr
 

@@ -32,6 +32,8 @@ def train(rank, world, address=None):
             fetch_labels()
         if rank == world - 1 and Path("branch").exists():
             dist.barrier(aside)  # branch
+        if rank == world - 1 and Path("fail").exists():
+            raise ValueError("A bad batch")  # fail
         model(torch.randn(512, 512)).square().mean().backward()  # backward
         if step == 1:
             pids = (os.getpid(), *(each.pid for each in mp.active_children()))

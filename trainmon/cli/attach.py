@@ -43,12 +43,15 @@ def attach(
     from trainmon.cli.live import watch_live, watch_recording
     from trainmon.cli.output import say
     from trainmon.launch.admission import recording_in_place_of
+    from trainmon.recording.sink import check_creatable
 
     if place.pid is None and not place.is_elsewhere:
         if (pid := _pick(look, everybodys=place.sudo)) is None:
             return
         place = place._replace(pid=pid)
-    source = place.open(native=native, screen=True)
+    if record and place.slurm:
+        check_creatable(record)
+    source = place.open(native=native, screen=True, follows=True)
     here = None if place.is_remote else place.pid
     if here and not (record or on_finding) and (path := recording_in_place_of(here)):
         say(f"The job's stacks may not be read, so this follows its recording, {path}.")

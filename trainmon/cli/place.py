@@ -64,10 +64,12 @@ class Place(NamedTuple):
         native_at_the_end: bool = False,
         screen: bool = False,
         dense: bool = False,
+        follows: bool = False,
     ) -> "Source":
+        """One that `follows` waits for a Slurm job, and stays with it until it has ended."""
         from trainmon.sources.redacted import Redacted
 
-        source = self._open(duration, native, native_at_the_end, screen, dense)
+        source = self._open(duration, native, native_at_the_end, screen, dense, follows)
         return Redacted(source) if self.no_source else source
 
     def _open(
@@ -77,6 +79,7 @@ class Place(NamedTuple):
         native_at_the_end: bool,
         screen: bool,
         dense: bool,
+        follows: bool,
     ) -> "Source":
         from trainmon.cli.signals import unwinding
         from trainmon.probes.budget import Budget
@@ -94,8 +97,19 @@ class Place(NamedTuple):
         from trainmon.sources.remote import RemoteSource
 
         with unwinding():
+            if self.slurm is not None and not (self.pid or self.hosts or self.prefixes):
+                return self._slurm_job(self.slurm, duration, dense, follows)
             routes, named = self._routes(duration, dense)
             return RemoteSource(routes, duration or math.inf, named and len(routes) == 1)
+
+    def _slurm_job(self, job: str, duration: float | None, dense: bool, follows: bool) -> "Source":
+        from trainmon.cli.output import say
+        from trainmon.sources.followed import QueuedJob
+        from trainmon.sources.routes import Request
+        from trainmon.sources.slurm_life import SlurmSource
+
+        request = Request(None, duration, self.sudo, self.budget, dense=dense)
+        return SlurmSource(QueuedJob(job), request, follows, say)
 
     def _routes(self, duration: float | None, dense: bool) -> tuple[list["Route"], bool]:
         """PID is that of each node without one of its own or, if there is none, of this host."""

@@ -40,6 +40,7 @@ from trainmon.errors import UserError
 @click.option("--collector", is_flag=True, hidden=True)
 @click.option("--in-slurm-job", hidden=True)
 @click.option("--resume", hidden=True)
+@click.option("--stand-in", hidden=True)
 def record(
     place: Place,
     output: str | None,
@@ -51,20 +52,23 @@ def record(
     collector: bool,
     in_slurm_job: str | None,
     resume: str | None,
+    stand_in: str | None,
 ) -> None:
     """Record a running job, without a screen, until it ends.
 
-    A lost connection is made again. The exit status is 2 if a node's readings stop early.
+    A Slurm job is waited for while it is pending, and followed through every requeue. A lost
+    connection is made again. The exit status is 2 if a node's readings stop early.
     """
     if collector:
         from trainmon.cli.collect import collect
 
-        collect(place.pid, duration, in_slurm_job, place.budget, resume)
+        collect(place.pid, duration, in_slurm_job, place.budget, resume, stand_in)
         return
     if output is None and metrics_port is None:
         raise UserError("Give -o FILE, or --metrics-port N.")
     from trainmon.cli.output import say
     from trainmon.cli.signals import StopSignals
+    from trainmon.recording.sink import check_creatable
     from trainmon.render import wording
     from trainmon.session.hook import Hook
     from trainmon.session.outages import cut_short
@@ -78,7 +82,9 @@ def record(
         exporter = Exporter(
             metrics_host, metrics_port, lambda: session.monitor.latest if session else None
         )
-    source = place.open(duration)
+    if place.slurm and output not in (None, "-"):
+        check_creatable(Path(output))
+    source = place.open(duration, follows=True)
     sink = None if output is None else file_sink(None if output == "-" else Path(output))
     signals = StopSignals(source.stop)
     hook = Hook(on_finding, quiet=False) if on_finding else None
@@ -95,6 +101,8 @@ def record(
         finally:
             if last := session.monitor.latest:
                 say(f"{last.verdict}: {wording.headline(last)}")
+                if last.ending and last.ending.slurm_state:
+                    say(last.ending.summary)
     if output not in (None, "-"):
         say(f"Saved {output}")
     if exporter and last and last.verdict == "crashed":

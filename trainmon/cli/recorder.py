@@ -7,6 +7,7 @@ from stat import S_ISFIFO
 from typing import NamedTuple
 
 from trainmon.cli.output import say
+from trainmon.cli.stand_in import StandIn
 from trainmon.errors import UserError, cannot_write
 from trainmon.launch.bare import NOT_EXECUTABLE, NOT_FOUND
 from trainmon.launch.files import File, create_free
@@ -15,6 +16,7 @@ from trainmon.probes.budget import Budget
 from trainmon.probes.linux import procfs
 from trainmon.probes.linux.last_words import open_inbox
 from trainmon.probes.linux.target import Target
+from trainmon.probes.ranks.slurm import is_srun
 from trainmon.recording.keeper import create_elsewhere
 from trainmon.recording.reader import Recording
 from trainmon.recording.sink import FileSink
@@ -23,8 +25,11 @@ from trainmon.replay.files import reading
 from trainmon.replay.whole import report_from
 from trainmon.session.hook import Hook
 from trainmon.session.session import Session
+from trainmon.sources.followed import Srun
 from trainmon.sources.live import LiveSource
 from trainmon.sources.redacted import Redacted
+from trainmon.sources.routes import Request
+from trainmon.sources.slurm_life import SlurmSource
 from trainmon.sources.source import Source
 
 
@@ -43,10 +48,14 @@ class Recorder(NamedTuple):
         prelude: Session | None = None
         is_cleared = False
         for trainer in trainers:
+            on_nodes = is_srun(trainer.pid)
             try:
-                source = self._open(trainer, trainers, first)
-            except UserError:
-                continue  # It has just ended.
+                source = (self._open_step if on_nodes else self._open)(trainer, trainers, first)
+            except UserError as error:
+                if on_nodes and trainer.alive():
+                    say(f"trainmon: This srun is not recorded. {error}")
+                continue  # Otherwise it has just ended.
+            source = Redacted(source) if self.no_source else source
             try:
                 file = file or _next_file(first, is_cleared)
             except UserError as error:
@@ -73,14 +82,19 @@ class Recorder(NamedTuple):
     def _open(self, trainer: Target, trainers: Trainers, first: File) -> Source:
         """A pipe cannot begin anew, so its one recording follows a wrapper to its trainers."""
         piped = S_ISFIFO(first.created.st_mode)
-        source = LiveSource(
+        return LiveSource(
             trainer.pid,
             goes_on=lambda: trainers.goes_on() and (piped or not trainers.gives_way()),
             named=False,
             budget=Budget(self.budget),
             unwrap=piped,
         )
-        return Redacted(source) if self.no_source else source
+
+    def _open_step(self, srun: Target, trainers: Trainers, first: File) -> Source:
+        """Waits until one of its tasks has loaded torch."""
+        step = Srun(srun, StandIn.option(first.real_path))
+        request = Request(None, None, False, self.budget)
+        return SlurmSource(step, request, follows=True, is_wanted=trainers.goes_on)
 
 
 def _next_file(first: File, is_cleared: bool) -> File:

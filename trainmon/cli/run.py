@@ -23,6 +23,7 @@ from trainmon.errors import UserError
     epilog=examples(
         "run -o before.tmon -- python train.py --epochs 3",
         "run -- torchrun --nproc-per-node 8 train.py",
+        "run -- srun python train.py",
     ),
 )
 @click.option(

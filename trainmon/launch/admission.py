@@ -26,13 +26,13 @@ def recording_in_place_of(pid: int) -> Path | None:
         if named := (procfs.environment(each, (RECORDING,)) or {}).get(RECORDING):
             if procfs.may_read_memory(each):
                 return None
-            path = _being_written(Path(named), recorder_of(each))
+            path = being_written(Path(named), recorder_of(each))
             return path if path.is_file() and os.access(path, os.R_OK) else None
     return None
 
 
-def _being_written(first: Path, recorder: int | None) -> Path:
-    """A later trainer has a later name, but so may the file of another run."""
+def being_written(first: Path, recorder: int | None) -> Path:
+    """The recorder's present file. Another run's may have one of the later names too."""
     later = f"{first.resolve().with_suffix('')}-"
     folder = f"/proc/{recorder}/fd"
     paths = (procfs.link(f"{folder}/{each}") or "" for each in procfs.numbered(folder) or ())

@@ -10,6 +10,7 @@ from trainmon.probes.linux.tree import Lineage, ProcessTree
 from trainmon.probes.ranks.activity import cpu_time
 from trainmon.probes.ranks.candidate import is_launcher, runs_torch
 from trainmon.probes.ranks.grouping import FoundJob
+from trainmon.probes.ranks.slurm import is_srun
 from trainmon.probes.ranks.wrappers import NO_MERE_CHECK, Scout
 
 _LOOK_EVERY, _QUICK_LOOKS, _QUICK_FOR = 1.0, 0.05, 1.0
@@ -75,6 +76,8 @@ class Trainers:
             return self._choose(wrapper.poll(lineage), wrapper.root, lineage)
         if self._command not in self._seen and runs_python(self._command.pid):
             return self._command
+        if self._is_new_srun(self._command):
+            return self._command
         below = (_target(pid) for pid in sorted(lineage.descendants(self._command.pid)))
         return next((each for each in below if each and self._is_new(each)), None)
 
@@ -89,7 +92,13 @@ class Trainers:
 
     def _is_new(self, target: Target) -> bool:
         old_enough = self._born_after <= target.started <= now() - NO_MERE_CHECK
-        return old_enough and target not in self._seen and bool(runs_torch(target))
+        is_a_trainer = old_enough and target not in self._seen and bool(runs_torch(target))
+        return is_a_trainer or self._is_new_srun(target)
+
+    def _is_new_srun(self, target: Target) -> bool:
+        """A brief one, as of `srun hostname`, is not worth a step of ours."""
+        old_enough = target.started <= now() - NO_MERE_CHECK
+        return old_enough and target not in self._seen and is_srun(target.pid)
 
 
 def _starter_of(job: FoundJob, lineage: Lineage) -> Target:

@@ -33,6 +33,13 @@ def create(path: Path | None) -> int:
         raise UserError(f"{cannot_write(path, error)}.") from error
 
 
+def check_creatable(path: Path) -> None:
+    """Raises now what `create` would after a long wait, and leaves no file."""
+    if not (os.path.exists(path) and (path.is_char_device() or path.is_fifo())):
+        os.close(create(path))
+        path.unlink()
+
+
 class FileSink:
     """What cannot be written waits in memory, and is written when the disk allows."""
 

@@ -57,11 +57,16 @@ class _Members:
 
 class Writer:
     def __init__(
-        self, sink: Sink, code_root: str | None = None, flush_after: float = _FLUSH_AFTER
+        self,
+        sink: Sink,
+        code_root: str | None = None,
+        flush_after: float = _FLUSH_AFTER,
+        began: float | None = None,
     ) -> None:
+        """With `began`, it adds to the recording that began then."""
         self._code_root, self._outputs = code_root, [_Members(sink, flush_after)]
         self._encoder = Encoder()
-        self._began: float | None = None
+        self._began = began
         self._latest = self._segment_ends = -math.inf
 
     def also_to(self, sink: Sink, flush_after: float = _FLUSH_AFTER) -> None:

@@ -193,8 +193,9 @@ def of_rank(title: str, report: Report) -> str:
 
 def facts(report: Report) -> list[tuple[str, str]]:
     job = report.job
+    in_slurm = f", Slurm job {job.slurm_job}" if job.slurm_job else ""
     return [
-        ("Job", f"{job.command} (PID {job.pid} on {job.host})"),
+        ("Job", f"{job.command} (PID {job.pid} on {job.host}{in_slurm})"),
         ("Watched", watched(report)),
         *(
             [("Ranks", f"{scope(report)}; the rest is of rank {report.rank}")]

@@ -99,7 +99,9 @@ def report_from(
     )
     final = [each for each in recording.ticks(until - _QUICKLY, until) if isinstance(each, Round)]
     outages = gap_notes(final[-1], since + recording.header.wall_offset) if final else []
-    if until - since <= anew or not log.seconds:
+    # Judging the ticks anew would show only the last of a Slurm job's trainings.
+    several = any(each.slurm and each.slurm.trainings > 1 for each in final)
+    if (until - since <= anew and not several) or not log.seconds:
         report = judged(until - anew, until, every=0.0)
     else:
         last = judged(until - LIVE_WINDOW, until)

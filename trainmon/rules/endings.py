@@ -32,6 +32,9 @@ _FREE_SPACE = "Free space where it writes (`df -h`, `quota`), or keep fewer chec
 _CHECK_THE_FILE = "The file that it was writing may be cut off: check it before you resume."
 _ADVICE: dict[Cause | None, list[str | Action]] = {
     "time_limit": ["Resume from the last checkpoint, and ask for more time, with --time."],
+    "node_failure": [
+        "Resume from the last checkpoint. `sinfo -R` says which node failed, and why."
+    ],
     "gpu_memory": [
         "Check that nothing else uses the GPU, and that no tensor is kept from step to step.",
         changes_training(
@@ -111,14 +114,14 @@ def _reached(run: Run | None) -> str | None:
 def _crash(summary: Summary, end: End, earlier: Sequence[Finding], ranks: Sequence[int]) -> Claim:
     raised = raised_in(end, summary.code)
     location = raised.location if raised else _last_seen(summary)
-    if end.cause == "time_limit":  # No rank and no line is to blame.
+    if end.was_imposed:  # No rank and no line is to blame.
         location, ranks = None, ()
     lead = "The job crashed"
     if ranks:
         lead = f"{rank_list(ranks).capitalize()} failed" + " first" * (len(ranks) == 1) + ","
     cause = f": {CAUSES[end.cause]}" if end.cause in CAUSES else ""
     sentence = f"{lead} {_how(end, raised.location if raised else None)}".rstrip(", ") + f"{cause}."
-    if end.cause == "time_limit":
+    if end.was_imposed:
         sentence = f"The job was ended{cause}."
     evidence = [how_it_ended(f"Rank {ranks[0]}" if len(ranks) == 1 else "The job", end)]
     if location and not raised:

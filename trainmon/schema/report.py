@@ -390,6 +390,8 @@ class Ending(Struct, frozen=True):
     exception: Raised | None = None
     cause: str | None = None
     """Of a crash, with or without an exception."""
+    slurm_state: str | None = None
+    """Slurm's reason for the job's end, such as TIMEOUT."""
 
 
 class Report(Struct, frozen=True, kw_only=True):

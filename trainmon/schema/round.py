@@ -40,6 +40,25 @@ class Node(Struct, frozen=True):
     """Its job has ended, though no tick says so."""
 
 
+class Requeue(Struct, frozen=True):
+    wall_time: float
+    reason: str | None = None
+    """Slurm's word, such as PREEMPTED."""
+
+
+class SlurmLife(Struct, frozen=True, omit_defaults=True):
+    """What has become of a Slurm job while it was followed."""
+
+    trainings: int = 1
+    """How many were watched, one after the other."""
+    requeues: tuple[Requeue, ...] = ()
+    """The latest few."""
+    state: str | None = None
+    """Slurm's, in a round that comes after a training."""
+    missed: str | None = None
+    """Why a part of the job could not be watched."""
+
+
 class Round(Struct, frozen=True):
     time: float
     wall_time: float
@@ -52,6 +71,8 @@ class Round(Struct, frozen=True):
     """The user gave the PID of `job`. If that is a rank, it stays the one shown in detail."""
     launchers: tuple[int, ...] = ()
     """Of a round from one host: the PIDs that would start its ranks anew."""
+    slurm: SlurmLife | None = None
+    """With it, more rounds may follow one that has ended. Between trainings they have no nodes."""
 
 
 TickOrRound = Tick | Round

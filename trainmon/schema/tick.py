@@ -78,6 +78,7 @@ Cause = Literal[
     "worker_gone",
     "collective_timeout",
     "peer_gone",
+    "node_failure",
 ]
 """What a known message means."""
 
@@ -91,6 +92,8 @@ class Job(Struct, frozen=True):
     pid: int
     host: str
     command: str
+    slurm_job: str | None = None
+    """As squeue lists it, such as 4711 or 4711_3."""
 
 
 class SourceGap(Struct, frozen=True):
@@ -307,6 +310,8 @@ class Exit(Struct, frozen=True):
     """The latest few, oldest first. The job may have outlived any of them."""
     logged: Cause | None = None
     """What its last output says outside a traceback, as Slurm and NCCL do."""
+    slurm_state: str | None = None
+    """Slurm's word for this very end, such as TIMEOUT."""
 
 
 class Rank(Struct, frozen=True):

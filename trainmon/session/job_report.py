@@ -15,7 +15,7 @@ from trainmon.rules.verdict import Diagnosis
 from trainmon.schema.report import Report
 from trainmon.schema.round import Round
 from trainmon.schema.tick import Tick
-from trainmon.session.outages import by_nodes, gap_notes
+from trainmon.session.outages import by_nodes, gap_notes, waiting_note
 from trainmon.session.roster import Roster, WatchedRank
 from trainmon.units import counted, local_time, rank_list, timestamp
 
@@ -26,6 +26,8 @@ def summary_of_nothing(round: Round) -> Summary:
 
 
 def without_ranks(round: Round) -> Diagnosis:
+    if waiting := waiting_note(round):
+        return Diagnosis("unknown", waiting)
     if round.ended:
         return Diagnosis("unknown", "The job ended before any rank was seen.")
     if any(node.state == "live" for node in round.nodes):
@@ -76,13 +78,14 @@ def _rank_notes(round: Round, roster: Roster, team: Ranks) -> Iterator[str]:
         yield f"Not watched: {rank_list(team.unseen)}. Add other nodes with --host or --slurm."
     if (
         not round.ended
+        and round.nodes
         and roster.ranks
         and all(watched.ended is not None for watched in roster.ranks)
     ):
         yield "All ranks have ended, and their launcher runs on."
     elif ended := [each.rank for each in team.members if each.presence == "gone"]:
         yield f"Ended before the others: {rank_list(ended)}."
-    if roster.restarts:
+    if roster.restarts and not (round.slurm and round.slurm.trainings > 1):
         last = local_time(timestamp(round.wall_time - (round.time - roster.restarted)))
         yield f"The ranks were restarted {counted(roster.restarts, 'time')}, last at {last}."
     if len(team.members) > 1 and any(not m.declared or m.declared.guessed for m in team.members):
@@ -105,6 +108,9 @@ def _with_the_end(
     ending = summary.hangs.ending_by(job.as_a_whole)
     if rank is not None and len(ended) > 1:
         ending = replace(ending, summary=f"{ending.summary} Rank {rank} ended first.")
+    if round.slurm and (state := round.slurm.state) and not ending.slurm_state:
+        later = f"{ending.summary} The Slurm job ended as {state}."
+        ending = replace(ending, summary=later, slurm_state=state)
     until_then = Diagnosis(report.verdict, report.summary, report.findings)
     ranks = job.alike if report.ranks else ()
     found = led_by_the_end(until_then, summary, job.end, report.findings, ranks)

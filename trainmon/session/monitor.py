@@ -74,7 +74,7 @@ class Monitor:
     def _digest(self, report: Report, tick: TickOrRound) -> Digest | None:
         before, blind = self.log.latest, _is_blind(report)
         same = before and (before.verdict, before.blind) == (report.verdict, blind)
-        if before and same and tick.time - before.time < DIGEST_EVERY:
+        if before and same and not tick.ended and tick.time - before.time < DIGEST_EVERY:
             return None
         point = report.history[-1] if report.history else None
         parts = report.verdict, report.summary, report.findings, report.steps, report.phases

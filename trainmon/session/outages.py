@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 
-from trainmon.schema.round import Node, Round, TickOrRound
+from trainmon.schema.round import Node, Requeue, Round, TickOrRound
 from trainmon.units import counted, local_time, timespan, timestamp
 
 _MOST_NAMED = 3
@@ -11,7 +11,27 @@ _MOST_NAMED = 3
 
 def gap_notes(round: Round, since: float = -math.inf) -> list[str]:
     """Of the gaps that last beyond the Unix time `since`."""
-    return by_nodes((node.name, note) for node in round.nodes for note in _gaps(node, since))
+    notes = by_nodes((node.name, note) for node in round.nodes for note in _gaps(node, since))
+    if life := round.slurm:
+        notes += [requeue_note(each) for each in life.requeues if each.wall_time > since]
+        notes += [life.missed] if life.missed else []
+    return notes
+
+
+def waiting_note(round: Round) -> str | None:
+    """What a Slurm job is doing between two trainings."""
+    if round.nodes or round.slurm is None:
+        return None
+    if round.ended:
+        return "The job ended before it trained again."
+    if round.slurm.state in (None, "RUNNING"):
+        return "The Slurm job runs, and no trainer has been found in it since the last."
+    return "Slurm has requeued the job, which waits to run again."
+
+
+def requeue_note(requeue: Requeue) -> str:
+    reason = f" ({requeue.reason})" if requeue.reason else ""
+    return f"Slurm requeued the job at {_clock(requeue.wall_time)}{reason}."
 
 
 def by_nodes(notes: Iterable[tuple[str, str]]) -> list[str]:
@@ -27,7 +47,7 @@ def cut_short(last: TickOrRound | None) -> str | None:
     nodes = last.nodes if isinstance(last, Round) else ()
     lost = {node.name: node.unheard_since for node in nodes if node.unheard_since is not None}
     if not lost:
-        return None
+        return last.slurm.missed if isinstance(last, Round) and last.slurm else None
     problem = next(node.problem for node in nodes if node.name in lost)
     when = _clock(min(lost.values()))
     return f"The readings of {_named(list(lost))} stop early, at {when}. {problem}"

@@ -46,6 +46,10 @@ class Roster:
         self._time = -math.inf
 
     def add(self, round: Round) -> None:
+        if not round.nodes:  # A Slurm job waits. A report on the past keeps the ranks it had.
+            if self._is_live:
+                self.nodes, self.ranks, self._by_process = (), [], {}
+            return
         before = {node.name: node.reconnections for node in self.nodes}
         self.nodes, self._time = round.nodes, round.time
         changed = False

@@ -10,9 +10,10 @@ from trainmon.recording.sink import FileSink, create
 from trainmon.recording.stores import MemoryStore
 from trainmon.recording.writer import Writer
 from trainmon.schema.report import Report
-from trainmon.schema.round import TickOrRound, ticks_in
+from trainmon.schema.round import Round, TickOrRound, ticks_in
 from trainmon.session.hook import Hook
 from trainmon.session.monitor import Monitor
+from trainmon.session.outages import requeue_note
 from trainmon.sources.source import Source
 
 
@@ -58,6 +59,8 @@ class Session:
             problems = self.problems + ([self._refusal] if self._refusal else [])
             nodes = self.monitor.latest.nodes if self.monitor.latest else []
             problems += [f"{node.name}: {node.problem}" for node in nodes if node.problem]
+            if isinstance(self.last, Round) and self.last.slurm:
+                problems += map(requeue_note, self.last.slurm.requeues)
             for problem in problems:
                 if problem not in told:
                     say(f"trainmon: {problem}")

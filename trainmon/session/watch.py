@@ -51,7 +51,8 @@ class Watch:
                 self._focus = self._named() or next(iter(self._roster.ranks), None)
         else:
             self._alone.add(reading)
-        if due := reading.ended or reading.time - self._judged >= every:
+        waits = isinstance(reading, Round) and not reading.nodes
+        if due := reading.ended or waits or reading.time - self._judged >= every:
             self._judged = reading.time
         if due and self._is_live:
             self._latest = self._judge()

@@ -41,6 +41,7 @@ class NodeConnection:
         self._pause, self._connected, self._next_try = _FIRST_PAUSE, now(), math.inf
         self._outages: list[Outage] = []
         self._reconnections = 0
+        self._said_before = ""
         self._open(route)
 
     @property
@@ -55,6 +56,20 @@ class NodeConnection:
     @property
     def lost_for(self) -> float:
         return now() - self._heard if self._loss else 0.0
+
+    @property
+    def is_idle(self) -> bool:
+        """Its collector still waits for a trainer."""
+        return self.route.waits and self.latest is None and not self.done
+
+    @property
+    def said(self) -> str:
+        """On standard error, by the last link that delivered and by the present one."""
+        return self._said_before + self._link.said
+
+    def expect_readings(self) -> None:
+        """The job has begun to train, so its silence counts from now."""
+        self._link.heard = now()
 
     def take(self) -> Node:
         ticks, self._ticks = tuple(self._ticks), []
@@ -99,6 +114,7 @@ class NodeConnection:
             self._next_try = math.inf
         elif now() >= self._next_try:
             link.close(now())
+            self._said_before = link.said if link.delivered else self._said_before
             left = self._deadline - now() if self._deadline < math.inf else None
             self._open(self.route.resume(_sighting(self.latest), left))
 
@@ -125,6 +141,8 @@ class NodeConnection:
             return "live" if self.latest else "connecting", None
         if self.latest:
             return "silent", "It has stopped answering, so its ranks are not judged."
+        if self.route.waits:
+            return "connecting", "It has not reported any process that has loaded torch."
         return "connecting", "It has not answered yet."
 
     def _open(self, route: Route) -> None:

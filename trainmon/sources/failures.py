@@ -14,6 +14,7 @@ _GONE = re.compile(
             re.escape(JOB_GONE),
             # The end of a Slurm job or of a container takes the collector with it.
             r"already completing or completed|invalid job id specified|slurm job \d+ has expired",
+            r"job is pending execution",  # It was requeued.
             r'in a completed pod|pods "[^"]*" not found',
             r"container \S+ is not running|no such container|exec sessions on running containers",
         )

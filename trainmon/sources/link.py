@@ -15,7 +15,7 @@ from trainmon.recording.format import Refused
 from trainmon.recording.stream import Stream
 from trainmon.schema.round import TickOrRound
 from trainmon.sources.prefixes import without_secrets
-from trainmon.sources.routes import STAY_DENSE, Route
+from trainmon.sources.routes import STAY_DENSE, WAIT, Route
 
 _READ_SIZE, _ERRORS_KEPT = 1 << 16, 4096
 
@@ -36,6 +36,7 @@ class Link:
         """Why the command could not be run, or its output not be read."""
         self._selector, self._on_reading, self._on_end = selector, on_reading, on_end
         self._errors, self._heartbeat = b"", b"\n"
+        self._may_be_cut = True
         self._open: set[IO[bytes]] = set()
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -76,8 +77,8 @@ class Link:
             assert pipe
             self._open.add(pipe)
             self._selector.register(pipe, selectors.EVENT_READ, partial(self._read, pipe, take))
-        if route.dense:
-            self._heartbeat = STAY_DENSE + b"\n"
+        self._heartbeat = STAY_DENSE * route.dense + WAIT * route.waits + b"\n"
+        self._may_be_cut = route.may_be_cut
         self.keep_alive()
 
     def keep_alive(self) -> None:
@@ -102,8 +103,9 @@ class Link:
             try:
                 self._process.wait(max(0.0, deadline - now()))
             except subprocess.TimeoutExpired:
-                with contextlib.suppress(PermissionError):  # sudo is root's.
-                    self._process.terminate()
+                if self._may_be_cut:
+                    with contextlib.suppress(PermissionError):  # sudo is root's.
+                        self._process.terminate()
 
     def _end(self) -> None:
         if not self.over:

@@ -29,8 +29,16 @@ class RemoteSource:
 
     take_native = None
 
-    def __init__(self, routes: Sequence[Route], duration: float = math.inf, named: bool = False):
-        self._duration, self._named = duration, named
+    def __init__(
+        self,
+        routes: Sequence[Route],
+        duration: float = math.inf,
+        named: bool = False,
+        goes_on: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self.finished = False
+        """The round that was just yielded is the last."""
+        self._duration, self._named, self._goes_on = duration, named, goes_on
         self._stop = threading.Event()
         self._selector = selectors.DefaultSelector()
         self._repeats = _Repeats()
@@ -46,6 +54,11 @@ class RemoteSource:
         if len(routes) > 1:
             self.name = counted(len(routes), "node")
 
+    @property
+    def said(self) -> str:
+        """What the routes' commands have written to standard error. It may hold secrets."""
+        return "\n".join(link.said for link in self._links)
+
     def refresh(self) -> None:
         """A collector takes no requests."""
 
@@ -57,24 +70,42 @@ class RemoteSource:
         # Each collector ends by itself once it has watched for the whole duration.
         end = began + self._duration + _FOR_LATE_NODES
         try:
-            while not (self._stop.is_set() or self._all_done() or now() >= end):
+            while not (self._must_stop() or self._all_done() or now() >= end):
                 yield self._round()
                 self._tend()
                 stage = GLANCE if due - began < _FOR_LATE_NODES else ALERT
                 due = max(due + stage.tick_seconds, now() + _LOOK_AGAIN)
-                self._listen(due, self._stop.is_set)
+                self._listen(due, self._must_stop)
             for link in self._links:
                 link.ask_to_end()
             self._listen(now() + _LAST_TICK)
             time.sleep(0.001)  # No two rounds may have the same time.
+            self.finished = True
             yield self._round()
         finally:
             self._close()
 
+    def _must_stop(self) -> bool:
+        return self._stop.is_set() or not self._goes_on()
+
     def _await_the_first(self) -> NodeConnection:
+        def enough() -> bool:
+            return any(link.latest for link in self._links) or self._must_stop()
+
+        def all_wait() -> bool:
+            return all(link.is_idle for link in self._links)
+
+        while all_wait() and not enough():
+            self._listen(now() + ALERT.tick_seconds, enough)
+            self._keep_waiting()
         prompts = any(link.route.may_prompt for link in self._links)
         deadline = math.inf if prompts else now() + _CONNECTING
-        self._listen(deadline, lambda: any(link.latest for link in self._links))
+        while now() < deadline and not (enough() or self._all_done()):
+            self._listen(min(deadline, now() + ALERT.tick_seconds), enough)
+            self._keep_waiting()
+        for link in self._links:
+            if link.is_idle:
+                link.expect_readings()
         if first := next((link for link in self._links if link.latest), None):
             return first
         names: dict[str, list[str]] = {}
@@ -83,10 +114,15 @@ class RemoteSource:
         reasons = [f"{', '.join(each[:_MOST_REASONS])}: {why}" for why, each in names.items()]
         raise UserError(" ".join(reasons[:_MOST_REASONS]))
 
+    def _keep_waiting(self) -> None:
+        for link in self._links:
+            if link.latest is None:
+                link.tend()
+
     def _all_done(self) -> bool:
         waiting = [link for link in self._links if not link.done]
         ended = any(link.job_ended for link in self._links)
-        return all(ended and link.lost_for > _FOR_LOST_NODES for link in waiting)
+        return all(ended and (link.is_idle or link.lost_for > _FOR_LOST_NODES) for link in waiting)
 
     def _tend(self) -> None:
         # We may have been suspended, and then a link is not silent but unread.

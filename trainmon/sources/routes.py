@@ -16,7 +16,7 @@ from trainmon.sources.prefixes import name_and_secrets
 
 NOT_FOUND = "trainmon: not found"
 RESUME, JOB_GONE = "--resume", "The job that was watched has ended."
-STAY_DENSE = b"d"
+STAY_DENSE, WAIT = b"d", b"w"
 """Asked on a collector's input, which earlier versions ignore. They would refuse an option."""
 # An ssh before 7.6 does not know RemoteCommand, and a later one refuses ours beside it.
 _SSH = ("ssh", "-T", "-o", "IgnoreUnknown=*", "-o", "RemoteCommand=none")
@@ -58,6 +58,8 @@ class Route(NamedTuple):
     explanations: tuple[tuple[re.Pattern[str], str], ...] = ()
     """Better words for some of its errors."""
     dense: bool = False
+    waits: bool = False
+    """Its collector waits for a trainer, however long that takes."""
 
 
 class Request(NamedTuple):
@@ -141,7 +143,9 @@ def on_this_host(name: str, request: Request) -> Route:
     return Route(name, [command], may_prompt=True, dense=request.dense)
 
 
-def searching(request: Request, more: Sequence[str] = (), status: str = "$?") -> list[str]:
+def searching(
+    request: Request, more: Sequence[str] = (), status: str = "$?", at_first: str = ""
+) -> list[str]:
     """Clusters share homes, so our own path is tried first: a bare login seldom has it on PATH.
 
     The script is one line without `!` or backslashes, which csh and fish would read differently.
@@ -151,7 +155,7 @@ def searching(request: Request, more: Sequence[str] = (), status: str = "$?") ->
         'for t in "$0" "$(command -v trainmon)" "$HOME/.local/bin/trainmon"; '
         f'do if [ -x "$t" ]; then {run}; fi; done; echo "{NOT_FOUND}" >&2; false; exit {status}'
     )
-    return ["sh", "-c", script, _own_script() or "", *request.arguments(), *more]
+    return ["sh", "-c", at_first + script, _own_script() or "", *request.arguments(), *more]
 
 
 def _own_script() -> str | None:

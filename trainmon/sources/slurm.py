@@ -1,9 +1,10 @@
-"""Finds a Slurm job's nodes, and joins each with a step of our own."""
+"""Asks Slurm about a job, and joins each of its nodes with a step of our own."""
 
 import os
 import re
+import socket
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -18,10 +19,37 @@ _STEP = (
     *("--overlap", "--whole", "--nodes=1", "--ntasks=1", "--mpi=none"),
     *("--job-name=trainmon", "--quiet", "--unbuffered", "--chdir=/"),
 )
+_OUTLIVE_SIGNALS = 'trap "" USR1 USR2; trap : HUP INT QUIT TERM; '
+"""`--signal` warns every step. A step that it killed would set the job's derived exit code."""
 _HAS_OVERLAP, _SHARES_EVERYTHING = (20, 11), (22, 5)
 _BUSY = re.compile(r"nodes are busy|temporarily disabled|immediate", re.I)
 _ALLOCATION = re.compile(r"^ +Nodes=(\S+) CPU_IDs=\S* Mem=\S* GRES=(\S*)$", re.M)
 _GPUS = re.compile(r"(?:^|,)(gpu|shard|mps)(?::[^:,(]+)?:([0-9]+)(?=[(,]|$)")
+_STATUS = "JobArrayID:|,State:|,RestartCnt:|,exit_code:|,Reason:|"
+_LISTED_STEP = re.compile(
+    r"^StepId=(?P<job>[0-9_]+)(?:\+[0-9]+)?\.(?P<number>[0-9]+)\S* .*? NodeList=(?P<nodes>\S+)"
+    r".* SrunHost:Pid=(?P<host>[^\s.:]+)\S*:(?P<pid>[0-9]+)",
+    re.M,
+)
+
+
+class Status(NamedTuple):
+    """What squeue says of a job."""
+
+    label: str
+    state: str
+    restarts: int
+    exit_status: int | None
+    """Of its batch script, as wait() gives it."""
+    reason: str
+
+
+class Step(NamedTuple):
+    """A step of the user's."""
+
+    job: str
+    number: str
+    nodes: tuple[str, ...]
 
 
 class _Part(NamedTuple):
@@ -43,7 +71,13 @@ class _Part(NamedTuple):
         return [f"--jobid={self.leader}", *([f"--het-group={component}"] if component else [])]
 
 
-def slurm_routes(job: str, request: Request) -> list[Route]:
+def slurm_routes(
+    job: str,
+    request: Request,
+    step: Step | None = None,
+    more: Callable[[str], Sequence[str]] = lambda node: (),
+) -> list[Route]:
+    """One for each node of the job, or of `step`. `more` gives a node's further arguments."""
     parts, version = _running(job), _version()
     nodes = {part: _hostnames(part.nodes) for part in parts}
     hosts = ",".join(dict.fromkeys(node for each in nodes.values() for node in each))
@@ -61,25 +95,69 @@ def slurm_routes(job: str, request: Request) -> list[Route]:
     for part in parts:
         gres = dict(_gres_by_node(part.number))
         for node in nodes[part]:
+            if step and len(parts) == 1 and node not in step.nodes:
+                continue
+            place = f"{numbers}:{node}" + (f":{step.number}" if step else "")
+            arguments = ["--in-slurm-job", place, *more(node)]
             srun = ["srun", *part.options, f"--nodelist={node}", *_STEP, *patience]
             srun += _gres_options(node, gres)
-            route = resumable(partial(_step, node, srun, numbers), request)
+            route = resumable(partial(_step, node, srun, arguments), request)
             routes.setdefault(
                 node, route._replace(explanations=((_BUSY, too_old),) * len(patience))
             )
     return list(routes.values())
 
 
-def _step(node: str, srun: Sequence[str], numbers: str, request: Request) -> Route:
+def steps_can_wait() -> bool:
+    """Before 22.05, a step of ours that came first would hold up those of the job."""
+    return _version() >= _SHARES_EVERYTHING
+
+
+def status_of(job: str) -> list[Status]:
+    """Of each of its tasks or components. Raises UserError if Slurm does not know it."""
+    _check_id(job)
+    listed = _ask("squeue", "--noheader", "--states=all", f"--jobs={job}", f"--Format={_STATUS}")
+    rows = (printable(line).split("|") for line in listed.splitlines())
+    found = [
+        Status(row[0], row[1], int(row[2]), _wait_status(row[3]), row[4])
+        for row in rows
+        if len(row) > len(Status._fields) and row[2].isdecimal()
+    ]
+    return [each for each in found if each.label == job] if "+" in job else found
+
+
+def step_started_by(pids: Sequence[int], job: str | None) -> Step | None:
+    """The step of an srun among these processes of this host. Without `job`, any job's."""
+    listed = _ask("scontrol", "--oneliner", "show", "step", *([job] if job else []))
+    ours = {(socket.gethostname().partition(".")[0], str(pid)) for pid in pids}
+    found = [each for each in _LISTED_STEP.finditer(listed) if each.group("host", "pid") in ours]
+    if not found:
+        return None
+    nodes = tuple(node for each in found for node in _hostnames(each["nodes"]))
+    return Step(found[0]["job"], found[0]["number"], nodes)
+
+
+def _wait_status(text: str) -> int | None:
+    """squeue prints the number that wait() gave or, in newer releases, STATUS:SIGNAL."""
+    if found := re.fullmatch(r"([0-9]{1,5})(?::([0-9]{1,3}))?", text):
+        return int(found[1]) if found[2] is None else int(found[1]) << 8 | int(found[2])
+    return None
+
+
+def _check_id(job: str) -> None:
+    if not _JOB_ID.fullmatch(job):
+        raise UserError(f"--slurm {job!r} is not a job id such as 4711, 4711_3 or 4711+1.")
+
+
+def _step(node: str, srun: Sequence[str], arguments: Sequence[str], request: Request) -> Route:
     # A step that fails, or is killed, would become the derived exit code of the user's job.
-    collector = searching(request, ("--in-slurm-job", f"{numbers}:{node}"), status="0")
+    collector = searching(request, arguments, status="0", at_first=_OUTLIVE_SIGNALS)
     return Route(node, [[*srun, *collector]], environment=_environment(), may_be_cut=False)
 
 
 def _running(job: str) -> list[_Part]:
     """A heterogeneous job's number means all its components."""
-    if not _JOB_ID.fullmatch(job):
-        raise UserError(f"--slurm {job!r} is not a job id such as 4711, 4711_3 or 4711+1.")
+    _check_id(job)
     listed = _ask("squeue", "--noheader", "--states=all", f"--jobs={job}", "--format=%A|%i|%T|%N")
     rows = (line.strip().split("|") for line in listed.splitlines())
     parts = [_Part(*row) for row in rows if len(row) == len(_Part._fields)]

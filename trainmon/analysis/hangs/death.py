@@ -19,6 +19,15 @@ _SAMPLE_ERROR = 0.5  # Seconds by which the time of a sample may be off.
 _OUTERMOST = ("<module>", "_run_module_as_main")
 _CHILDS_OUTERMOST = "process.py", "_bootstrap"
 """Where multiprocessing catches and prints what ends its child."""
+_BY_SLURM: dict[str | None, Cause] = {
+    "TIMEOUT": "time_limit",
+    "DEADLINE": "time_limit",
+    "NODE_FAIL": "node_failure",
+    "OUT_OF_MEMORY": "host_memory",
+    "CANCELLED": "stop_request",
+    "PREEMPTED": "stop_request",
+    "REQUEUED": "stop_request",
+}
 
 
 @dataclass(frozen=True)
@@ -30,17 +39,24 @@ class End:
     """The one that ended it."""
     cause: Cause | None = None
     crashed: bool = False
+    slurm_state: str | None = None
 
     @property
     def was_stopped(self) -> bool:
         return self.cause == "stop_request"
 
     @property
+    def was_imposed(self) -> bool:
+        """The scheduler ended it, for a reason outside its code."""
+        return self.cause in ("time_limit", "node_failure")
+
+    @property
     def was_killed_for_memory(self) -> bool:
         """Only a count shows the kill, so it may have struck a stranger."""
         worker = self.traceback is not None and self.traceback.cause == "worker_killed"
         killed = worker or _signal_of(self.outcome) == signal.SIGKILL
-        return self.oom_kill == "cgroup" or (self.oom_kill is not None and killed)
+        in_the_job = self.oom_kill == "cgroup" or self.slurm_state == "OUT_OF_MEMORY"
+        return in_the_job or (self.oom_kill is not None and killed)
 
 
 def end_of(ticks: Sequence[Tick]) -> End | None:
@@ -49,11 +65,14 @@ def end_of(ticks: Sequence[Tick]) -> End | None:
     seen = ticks[-1].exit or Exit(None, None)
     outcome = _outcome(seen.status)
     if outcome == 0:
-        return End(outcome, seen.oom_kill)
+        outlived = seen.slurm_state == "OUT_OF_MEMORY"  # The kill struck some other process.
+        return End(outcome, seen.oom_kill, slurm_state=None if outlived else seen.slurm_state)
     traceback = _fatal(seen.tracebacks, outcome, _main_samples(ticks))
-    cause = _cause(End(outcome, seen.oom_kill, traceback), seen.logged, _is_at_the_limit(ticks))
-    shows_failure = bool(outcome or traceback or cause)
-    return End(outcome, seen.oom_kill, traceback, cause, shows_failure and cause != "stop_request")
+    by_slurm = _BY_SLURM.get(seen.slurm_state)
+    is_at_the_limit = by_slurm is None and _is_at_the_limit(ticks)
+    cause = _cause(End(outcome, seen.oom_kill, traceback), by_slurm or seen.logged, is_at_the_limit)
+    crashed = bool(outcome or traceback or cause) and cause != "stop_request"
+    return End(outcome, seen.oom_kill, traceback, cause, crashed, seen.slurm_state)
 
 
 def _outcome(status: int | None) -> int | None:
@@ -73,6 +92,8 @@ def _cause(end: End, logged: Cause | None, is_at_the_limit: bool) -> Cause | Non
     raised, ended_by = end.traceback and end.traceback.cause, _signal_of(end.outcome)
     from_outside = ended_by in (signal.SIGTERM, signal.SIGKILL) or raised == "stop_request"
     unseen = end.outcome is None and end.traceback is None
+    if logged == "node_failure":
+        return logged
     if logged == "time_limit" or (is_at_the_limit and (from_outside or unseen)):
         return "time_limit"
     if "stop_request" in (logged, raised) or (ended_by in _STOPS and not end.traceback):

@@ -27,19 +27,22 @@ CAUSES: dict[Cause | None, str] = {
     "worker_gone": "a DataLoader worker died",
     "collective_timeout": "a collective timed out, waiting for another rank",
     "peer_gone": "the connection to another rank was lost",
+    "node_failure": "one of its nodes failed",
 }
 
 
 def ending_of(end: End, ticks: Sequence[Tick], code: Code, trainer_thread: int | None) -> Ending:
     name, raised = signal_name(end), raised_in(end, code)
+    by_slurm = f" Slurm records the end as {end.slurm_state}." if end.slurm_state else ""
     return Ending(
-        summary=how_it_ended("The job", end),
+        summary=how_it_ended("The job", end) + by_slurm,
         exit_status=None if name else end.outcome,
         signal=name,
         out_of_memory=_out_of_memory(end),
         last_stacks=_last_stacks(ticks, code, trainer_thread),
         exception=raised,
         cause=CAUSES.get(end.cause),
+        slurm_state=end.slurm_state,
     )
 
 
@@ -70,9 +73,9 @@ def raised_in(end: End, code: Code) -> Raised | None:
 
 def _out_of_memory(end: End) -> bool | None:
     """Whether the kernel killed it, or a worker, for lack of memory."""
-    if end.outcome == 0 or (end.outcome is not None and not end.oom_kill):
-        return False
-    return True if end.was_killed_for_memory else None
+    if end.outcome != 0 and end.was_killed_for_memory:
+        return True
+    return False if end.outcome == 0 or (end.outcome is not None and not end.oom_kill) else None
 
 
 def _last_stacks(ticks: Sequence[Tick], code: Code, trainer_thread: int | None) -> list[LastStack]:

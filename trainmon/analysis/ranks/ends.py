@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import msgspec
+
 from trainmon.analysis.hangs.death import End, end_of
 from trainmon.analysis.ranks.team import JudgedRank
 from trainmon.schema.round import Round
-from trainmon.schema.tick import Exit, Tick
+from trainmon.schema.tick import Tick
 
 _BROUGHT_ABOUT = ("peer_gone", "collective_timeout")
 """By another rank."""
 _OF_A_LAUNCHER = ("ChildFailedError", "ProcessExitedException")
 """Any other type is the rank's own, which `mp.spawn` passes on."""
+_BETWEEN_LOOKS = 4.0  # Seconds: a node's longest tick, and the round that carries it.
 
 
 class EndedRank(NamedTuple):
@@ -40,10 +43,11 @@ class JobEnd:
     @property
     def as_a_whole(self) -> End:
         """The job's exit status is its launcher's."""
+        end = replace(self.end, slurm_state=self.launcher.slurm_state or self.end.slurm_state)
         if self.launcher.outcome is None:
-            return self.end
+            return end
         kill = self.launcher.oom_kill or self.end.oom_kill
-        return replace(self.end, outcome=self.launcher.outcome, oom_kill=kill)
+        return replace(end, outcome=self.launcher.outcome, oom_kill=kill)
 
 
 def end_of_job(ranks: Sequence[EndedRank], round: Round) -> JobEnd:
@@ -56,8 +60,8 @@ def end_of_job(ranks: Sequence[EndedRank], round: Round) -> JobEnd:
     if suspects and _failed_by_itself(suspects[0]):
         return _blaming(suspects, suspects[0].end, launcher)
     ends = (*(each.end for each in ranks), launcher)
-    if at_the_limit := next((each for each in ends if each.cause == "time_limit"), None):
-        return JobEnd(at_the_limit, launcher, ranks[0].member)
+    if imposed := next((each for each in ends if each.was_imposed), None):
+        return JobEnd(imposed, launcher, ranks[0].member)
     if launcher.was_stopped:
         return JobEnd(launcher, launcher, ranks[0].member)
     said = launcher.traceback
@@ -66,12 +70,14 @@ def end_of_job(ranks: Sequence[EndedRank], round: Round) -> JobEnd:
         return _blaming(named, _as_its_launcher_saw(named[0].end, launcher), launcher)
     if suspects and suspects[0].end.cause != "peer_gone":
         return _blaming(suspects, suspects[0].end, launcher)
+    if launcher.slurm_state == "OUT_OF_MEMORY":
+        return JobEnd(launcher, launcher, ranks[0].member)
     return _by_the_earliest(ranks, suspects, launcher)
 
 
 def _failed_by_itself(rank: EndedRank) -> bool:
     """So that it counts whatever has ended the others since."""
-    if rank.end.cause in (*_BROUGHT_ABOUT, "time_limit"):
+    if rank.end.cause in _BROUGHT_ABOUT or rank.end.was_imposed:
         return False
     return rank.end.traceback is not None or rank.member.presence == "gone"
 
@@ -88,11 +94,18 @@ def _by_the_earliest(
         return _blaming(earliest, stopped[0].end, launcher)
     if not (lost_a_peer or launcher.crashed):
         return _blaming(earliest, first.end, launcher)
-    if len(earliest) == 1 < len(ranks) and first.end.outcome != 0 and not first.end.crashed:
+    leads = len(earliest) == 1 < len(ranks) and _is_surely_first(first, ranks)
+    if leads and first.end.outcome != 0 and not first.end.crashed:
         return _blaming(earliest, replace(first.end, crashed=True, cause=None), launcher)
     if lost_a_peer:
         return JobEnd(lost_a_peer[0].end, launcher, lost_a_peer[0].member)
     return JobEnd(launcher, launcher, first.member)
+
+
+def _is_surely_first(first: EndedRank, ranks: Sequence[EndedRank]) -> bool:
+    """Each node looks at its own times, so between nodes a small lead shows nothing."""
+    elsewhere = (each for each in ranks if each.member.node != first.member.node)
+    return all(each.time - first.time > _BETWEEN_LOOKS for each in elsewhere)
 
 
 def _launchers_end(ranks: Sequence[EndedRank], round: Round) -> End:
@@ -102,7 +115,7 @@ def _launchers_end(ranks: Sequence[EndedRank], round: Round) -> End:
     is_a_rank = any(tick.job == round.job or tick.exit == seen for tick in lasts)
     if seen and ranks and (is_a_rank or not seen.status):
         own = (e for e in seen.tracebacks if e.rank is not None or e.cause == "stop_request")
-        seen = Exit(seen.status, seen.oom_kill, tuple(own), seen.logged)
+        seen = msgspec.structs.replace(seen, tracebacks=tuple(own))
     return end_of([Tick(round.time, round.wall_time, round.job, ended=True, exit=seen)]) or End()
 
 
