@@ -10,6 +10,7 @@ from tests.support import ticks as t
 from tests.support.processes import trainmon
 from tests.support.recordings import recorded, saved
 from tests.support.rounds import rounds
+from tests.support.screen import screen_of
 from trainmon.cli.stand_in import add_the_end
 from trainmon.errors import UserError
 from trainmon.recording.stores import MemoryStore
@@ -90,6 +91,18 @@ def test_a_pending_job_is_awaited_and_followed_through_a_requeue(node, tmp_path)
     assert (report.damage or None, cut_short(readings[-1])) == (None, None)
     waiting = "Slurm has requeued the job, which waits to run again."
     assert waiting in [each.summary for each in recorded(readings)[1]]
+    replayed = trainmon("replay", tmp_path / "job.tmon")
+    assert (replayed.returncode, "TIMEOUT" in replayed.stdout) == (0, True)
+
+
+def test_the_screen_shows_the_jobs_id_the_wait_and_slurms_reason(node, tmp_path):
+    again = [each._replace(restarts=1) for each in (PENDING, PENDING)]
+    job = Scripted([node], [RUNNING], [*again, over("CANCELLED", restarts=1)])
+    readings = [replace(e, job=replace(e.job, slurm_job="7")) for e in followed(job, tmp_path)[1]]
+    waiting, ended = map(screen_of, recorded(readings)[1][-2:])
+    assert ("job 7 " in waiting, "requeued the job" in waiting) == (True, True)
+    assert "JOB ENDED" not in waiting
+    assert "JOB ENDED: CANCELLED" in ended
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from tests.support.processes import TRAINMON, line_of, running, script_path, wait_until
+from tests.support.processes import TRAINMON, line_of, running, script_path, trainmon, wait_until
 from tests.support.recordings import report_once
 from trainmon.replay.files import load_report
 
@@ -54,6 +54,11 @@ def under_run(path, command):
     return f"{shlex.join(TRAINMON)} run -o {path} -- srun {command}"
 
 
+def until_recorded(path):
+    wait = f"while not (os.path.exists({str(path)!r}) and os.path.getsize({str(path)!r}))"
+    return shlex.join([sys.executable, "-c", f"import os, time, torch\n{wait}: time.sleep(0.1)"])
+
+
 def shown(cluster, job, field):
     return re.search(rf"\b{field}=(\S+)", cluster.run("scontrol", "-d", "show", "job", job))[1]
 
@@ -83,6 +88,23 @@ def test_a_held_job_is_recorded_through_a_warning_and_a_requeue(cluster, queue, 
     assert (recorder.returncode, report.ending.slurm_state) == (0, "CANCELLED"), said
     assert report.ending.last_stacks[0].pid != first
     assert (said.count("Slurm requeued the job"), report.verdict != "crashed") == (1, True)
+
+
+def test_a_job_that_records_itself_does_not_wait_for_its_own_end(cluster, queue, tmp_path):
+    path, brief = tmp_path / "job.tmon", until_recorded(tmp_path / "job.tmon")
+    record = f"{shlex.join(TRAINMON)} record --slurm $SLURM_JOB_ID -o {path}"
+    job = queue(f"srun {brief} &\n{record} &\nwait")
+    wait_until(lambda: cluster.state(job) == "COMPLETED", "the job to end")
+    assert load_report(path).window.job_ended
+
+
+def test_run_outside_a_job_gives_each_srun_of_a_script_its_file(cluster, tmp_path):
+    paths = tmp_path / "job.tmon", tmp_path / "job-2.tmon"
+    script = "; ".join(["srun true", *(f"srun {until_recorded(each)}" for each in paths), "exit 5"])
+    done = trainmon("run", "-o", paths[0], "--", "sh", "-c", script, env=cluster.env)
+    assert (done.returncode, done.stdout) == (5, "")
+    first, second = (int(load_report(each).job.slurm_job) for each in paths)
+    assert second == first + 1
 
 
 @pytest.mark.parametrize(

@@ -40,13 +40,13 @@ def collect(
     stand_in_for: str | None = None,
 ) -> None:
     sys.dont_write_bytecode = True  # As root, it would leave root's files among the user's.
-    line = _Line()
+    line = Line()
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, lambda *_: line.closed.set())
     stand_in = StandIn.parse(stand_in_for) if stand_in_for else None
     pid = _survivor(Sighting.parse(resume)) if resume else pid or _find(slurm_job, line)
     budget = Budget(cores, remote=True)
     source = LiveSource(pid, duration or math.inf, budget=budget)
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, lambda *_: source.stop())
     threading.Thread(target=_stop_with, args=(line, source), daemon=True).start()
     sink = FileSink(os.dup(_STANDARD_OUTPUT), "standard output")
     writer = Writer(sink, flush_after=0.0)
@@ -72,7 +72,7 @@ def _survivor(seen: Sighting) -> int:
     raise UserError(JOB_GONE)
 
 
-def _find(slurm_job: str | None, line: "_Line") -> int:
+def _find(slurm_job: str | None, line: "Line") -> int:
     began, tree = now(), ProcessTree()
     deadline = began + (_FOR_SLURM_TO_START_IT if slurm_job else 0.0)
     while True:
@@ -100,12 +100,12 @@ def _ready(jobs: list[FoundJob], parents: dict[int, int]) -> int | None:
     return the_only_one(jobs)
 
 
-def _stop_with(line: "_Line", source: LiveSource) -> None:
+def _stop_with(line: "Line", source: LiveSource) -> None:
     line.closed.wait()
     source.stop()
 
 
-class _Line:
+class Line:
     """The other side sends a byte a second. srun and a dead network never close our output.
 
     A route that passes no input on sends nothing at all, and then only a closed output ends us.

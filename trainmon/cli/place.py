@@ -109,7 +109,9 @@ class Place(NamedTuple):
         from trainmon.sources.slurm_life import SlurmSource
 
         request = Request(None, duration, self.sudo, self.budget, dense=dense)
-        return SlurmSource(QueuedJob(job), request, follows, say)
+        queued = QueuedJob(job)
+        # Its own batch script may `wait` for us, and then neither would ever end.
+        return SlurmSource(queued, request, follows and not queued.holds_us, say)
 
     def _routes(self, duration: float | None, dense: bool) -> tuple[list["Route"], bool]:
         """PID is that of each node without one of its own or, if there is none, of this host."""

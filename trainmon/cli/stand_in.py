@@ -76,7 +76,7 @@ def add_the_end(path: Path, slurm_state: str) -> None:
     if scanner.finished or not rounds:
         return
     last, header = rounds[-1], recording.header
-    nodes = tuple(replace(node, ticks=(), job_gone=True) for node in last.nodes)
+    nodes = tuple(replace(node, ticks=(), state="ended", job_gone=True) for node in last.nodes)
     exit = Exit(None, None, slurm_state=slurm_state)
     sink = FileSink(os.open(path, os.O_WRONLY | os.O_APPEND), str(path))
     writer = Writer(sink, header.code_root, began=header.began)

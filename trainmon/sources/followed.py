@@ -11,6 +11,7 @@ from trainmon.errors import UserError
 from trainmon.probes.linux.ending import EndingProbe
 from trainmon.probes.linux.target import Target
 from trainmon.probes.linux.tree import ProcessTree
+from trainmon.probes.ranks.slurm import job_id, job_number
 from trainmon.schema.round import Round
 from trainmon.schema.tick import Exit, Tick
 from trainmon.sources.routes import Request, Route
@@ -66,6 +67,9 @@ class QueuedJob:
         self._job = status.label if "_" in status.label else job
         self._latest = _standing(status)
         self.name = f"Slurm job {self._job}"
+        ours = job_id(os.getpid()), job_number(os.getpid())
+        self.holds_us = job.partition("+")[0] in ours or status.label in ours
+        """This very process is part of the job."""
 
     def standing(self) -> Standing:
         try:
