@@ -141,13 +141,19 @@ def test_run_records_every_rank_of_srun_and_leaves_the_job_as_it_is(cluster, que
     assert shown(cluster, job, "ExitCode") == "1:0"
     report = load_report(path)
     crash = report.findings[0]
-    assert (crash.kind, crash.rank, crash.location.line) == ("crashed", 1, line_of(SCRIPT, "# fail"))
+    assert (crash.kind, crash.rank, crash.location.line) == (
+        "crashed",
+        1,
+        line_of(SCRIPT, "# fail"),
+    )
     assert (report.job.slurm_job, report.ending.exit_status) == (job, 1)
     assert f"Saved {path}" in (cluster.folder / "err").read_text()
     assert list(tmp_path.iterdir()) == [path]
 
 
-@pytest.mark.parametrize("script", ["exec RUN", f"{AS_WITH_CGROUPS}RUN & wait"], ids=["exec", "killed"])
+@pytest.mark.parametrize(
+    "script", ["exec RUN", f"{AS_WITH_CGROUPS}RUN & wait"], ids=["exec", "killed"]
+)
 def test_run_records_why_slurm_ended_an_arrays_task(cluster, queue, tmp_path, script):
     path = tmp_path / "job.tmon"
     job = queue(script.replace("RUN", under_run(path, IDLE)), "--array=3", "--nodelist=n1")

@@ -127,7 +127,10 @@ def slurm(folder):
         assert process.poll() is None, said
         assert "fatal:" not in said, said
         started = said.count("slurmd started") == 2
-        return started and cluster.run("sinfo", "-hNp", "main", "-o", "%T").split() == ["idle", "idle"]
+        return started and cluster.run("sinfo", "-hNp", "main", "-o", "%T").split() == [
+            "idle",
+            "idle",
+        ]
 
     # Leaving this closes the cluster's standard input, and waits for all of it to end.
     with process:
