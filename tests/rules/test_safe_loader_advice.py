@@ -102,6 +102,17 @@ def test_no_workers_comes_with_all_that_needs_them(loader, arguments, others):
     assert first.settings == {"num_workers": 0} | others
 
 
+def test_a_worker_that_queues_behind_others_is_not_taken_for_an_idle_one():
+    ticks = t.job({t.WAITING: 0.94, t.FORWARD: 0.02, t.BACKWARD: 0.04}, workers=1)
+    for index, tick in enumerate(ticks):
+        trainer, worker = tick.processes
+        crowded = t.process(worker.pid, tick.time, running=0.6, queued=0.4)
+        ticks[index] = replace(tick, processes=(trainer, crowded))
+    findings = t.report_of(ticks).findings
+    assert findings
+    assert all(0 not in worker_counts(finding) for finding in findings)
+
+
 def test_the_trainer_has_its_own_names_for_those():
     shares = under(TRANSFORMERS, {RECEIVING: 0.4, t.FORWARD: 0.2, t.BACKWARD: 0.4})
     first = handing_over(Loader(8, 4, True, False, 2), Feed(), shares).actions[0]

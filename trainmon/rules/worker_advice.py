@@ -163,8 +163,10 @@ def no_workers(summary: Summary) -> Action | None:
     if feed and ("stream" in feed.traits or "worker_init_fn" in (feed.arguments or ())):
         return None
     own = max(today.trainer - loading.handover, today.gpu, _LEAST_OWN_WORK)
+    # The trainer would queue behind other programs just as the workers do.
+    work = today.loading if loading.crowds_the_trainer else loading.busy
     # Up to half of a worker's time goes to sending, which would end too.
-    low, high = 1 / (own + today.loading), MEASURING / (own + today.loading / 2)
+    low, high = 1 / (own + work), MEASURING / (own + work / 2)
     change = _typed(summary, {"num_workers": 0} | _only_for_workers(summary))
     if change is None or low < SURE_GAIN * MEASURING:
         return None
