@@ -37,7 +37,7 @@ def compare(
     fail_slower: float | None,
 ) -> None:
     """Say what changed between two recordings or JSON reports."""
-    from trainmon.cli.output import deliver, refuse_to_replace
+    from trainmon.cli.output import deliver, refuse_to_replace, terminal_for
     from trainmon.recording.stores import STANDARD_INPUT
     from trainmon.render.comparison import render_comparison
     from trainmon.render.formats import format_for
@@ -55,7 +55,7 @@ def compare(
         name = "HTML" if format == "html" else format
         raise UserError(f"A comparison has no {name} form: use text, md or json.")
     result = review.compare(load_report(before), load_report(after), (str(before), str(after)))
-    deliver(render_comparison(result, format), format, output)
+    deliver(render_comparison(result, format, terminal_for(output)), format, output)
     if fail_slower is not None:
         if (slower := review.is_slower(result, fail_slower)) is None:
             raise UserError("--fail-slower needs the step rate of both runs.")

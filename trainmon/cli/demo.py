@@ -57,7 +57,7 @@ def demo(scenario: str, fixed: bool, replay: bool, only_list: bool, look: Look) 
 
 def _replay(lack: str | None, look: Look) -> None:
     from trainmon.cli.live import has_terminal, print_last_words, show_screen
-    from trainmon.cli.output import say
+    from trainmon.cli.output import say, terminal_for
     from trainmon.recording.reader import Recording
     from trainmon.render.text import render_text
     from trainmon.replay.feed import Feed
@@ -73,6 +73,7 @@ def _replay(lack: str | None, look: Look) -> None:
         show_screen(Feed(lambda: player), look)
         print_last_words(label)
     else:
-        click.echo(f"{label}\n\n{render_text(load_report(RECORDING))}", nl=False)
+        text = render_text(load_report(RECORDING), terminal_for(None))
+        click.echo(f"{label}\n\n{text}", nl=False)
     if lack:
         say(f"The demo can also run that job here. {lack}")

@@ -14,6 +14,7 @@ import click
 from trainmon.cli.output import say
 from trainmon.cli.plain import print_lines
 from trainmon.cli.signals import StopSignals
+from trainmon.cli.terminal import can_redraw
 from trainmon.errors import UserError
 from trainmon.probes.linux.job_log import JobLog
 from trainmon.recording.format import Refused
@@ -37,8 +38,7 @@ _REMOTE = "The job's output is never sent on, so it shows only without --sudo an
 
 
 def has_terminal() -> bool:
-    streams = (sys.stdin, sys.stdout, sys.stderr)
-    return all(each and each.isatty() for each in streams) and os.environ.get("TERM") != "dumb"
+    return all(map(can_redraw, (sys.stdin, sys.stdout, sys.stderr)))
 
 
 def watch_live(

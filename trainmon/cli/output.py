@@ -8,7 +8,9 @@ from pathlib import Path
 
 import click
 
+from trainmon.cli.terminal import terminal_of
 from trainmon.errors import UserError
+from trainmon.render.layout import Terminal
 from trainmon.render.save import rescue, save_as
 
 _NOT_WHERE_ASKED = 2
@@ -23,6 +25,11 @@ def say(message: str, end: str = "\n") -> None:
             # It is gone for good, and failing on it again would change the exit status.
             with open(os.devnull, "w") as nowhere:
                 os.dup2(nowhere.fileno(), sys.stderr.fileno())
+
+
+def terminal_for(output: Path | None) -> Terminal | None:
+    """The terminal that `deliver` will print on, if any."""
+    return None if output else terminal_of(sys.stdout)
 
 
 def deliver(content: str, format: str, output: Path | None, signalled: bool = False) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import click
 
+from trainmon.cli.terminal import terminal_of
 from trainmon.errors import UserError
 from trainmon.render import gpu_wording, wording
 from trainmon.render.text import render_line, render_text
@@ -37,4 +38,4 @@ def _print(reports: Iterable[Report]) -> None:
             verdict, unsaid = report.verdict, 0
             click.echo(render_line(report))
     if report:
-        click.echo(f"\n{render_text(report)}", nl=False)
+        click.echo(f"\n{render_text(report, terminal_of(sys.stdout))}", nl=False)

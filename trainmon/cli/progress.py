@@ -1,17 +1,17 @@
 """Shows on a terminal how far a snapshot has come."""
 
-import os
 import sys
 from collections.abc import Iterable, Iterator
 
 from trainmon.cli.output import say
+from trainmon.cli.terminal import can_redraw
 from trainmon.schema.round import TickOrRound
 
 _BAR = 24
 
 
 def with_progress(readings: Iterable[TickOrRound], duration: float) -> Iterator[TickOrRound]:
-    if not (sys.stderr and sys.stderr.isatty()) or os.environ.get("TERM") == "dumb":
+    if not can_redraw(sys.stderr):
         yield from readings
         return
     began, line = None, ""

@@ -15,7 +15,7 @@ def ps(everybodys: bool, format: str, as_json: bool) -> None:
     from trainmon.probes.ranks.listing import list_jobs
     from trainmon.render import formats
     from trainmon.render.jobs import NO_JOBS, job_table
-    from trainmon.render.text import aligned
+    from trainmon.render.layout import aligned
     from trainmon.schema.jobs import JobList
 
     jobs = list_jobs(everybodys)

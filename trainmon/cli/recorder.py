@@ -1,12 +1,14 @@
 """`run`'s recorder, which has a process of its own."""
 
 import os
+import sys
 import threading
 from pathlib import Path
 from stat import S_ISFIFO
 from typing import NamedTuple
 
 from trainmon.cli.output import say
+from trainmon.cli.terminal import terminal_of
 from trainmon.errors import UserError, cannot_write
 from trainmon.launch.bare import NOT_EXECUTABLE, NOT_FOUND
 from trainmon.launch.files import File, create_free
@@ -108,7 +110,8 @@ def _never_started(job: int) -> bool:
 
 def _close_and_sum_up(session: Session, name: Path) -> str:
     """The report of the whole run or, if its file cannot give that, of its last moments."""
-    summary = render_text(session.monitor.latest) if session.monitor.latest else ""
+    terminal = terminal_of(sys.stderr)
+    summary = render_text(session.monitor.latest, terminal) if session.monitor.latest else ""
     problem = None
     try:
         session.close()
@@ -122,7 +125,7 @@ def _close_and_sum_up(session: Session, name: Path) -> str:
             with reading(path):
                 recording = Recording.open(path)
                 report = report_from(recording, session.monitor.log, *recording.bounds(), None)
-            summary = render_text(report)
+            summary = render_text(report, terminal)
         except UserError as error:
             problem = problem or error
     if problem:

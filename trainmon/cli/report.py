@@ -54,7 +54,7 @@ def report(
     FILE may also be a saved JSON report, to get it in another format, or - for standard
     input.
     """
-    from trainmon.cli.output import deliver, refuse_to_replace
+    from trainmon.cli.output import deliver, refuse_to_replace, terminal_for
     from trainmon.render.formats import format_for, render
     from trainmon.render.save import check_writable
     from trainmon.replay.files import load_report, reading
@@ -66,5 +66,6 @@ def report(
     format = format or format_for(output)
     with reading(file):
         loaded = load_report(file, start, end, code_root)
-        content = render(without_source(loaded) if no_source else loaded, format)
+        shown = without_source(loaded) if no_source else loaded
+        content = render(shown, format, terminal_for(output))
     deliver(content, format, output)

@@ -109,7 +109,7 @@ def take_snapshot(
     native: bool = False,
 ) -> "tuple[Report, TickOrRound | None]":
     """Watches, and delivers the report. Returns that, and the last reading."""
-    from trainmon.cli.output import deliver, say
+    from trainmon.cli.output import deliver, say, terminal_for
     from trainmon.cli.progress import with_progress
     from trainmon.cli.signals import StopSignals
     from trainmon.render.formats import format_for, render
@@ -133,7 +133,7 @@ def take_snapshot(
     for last in with_progress(ticks, duration or AT_FIRST):
         watch.add(last)
     report = watch.report()
-    deliver(render(report, format), format, output, signals.came)
+    deliver(render(report, format, terminal_for(output)), format, output, signals.came)
     return report, last
 
 

@@ -6,7 +6,7 @@ from trainmon.render import markdown, wording
 from trainmon.render.formats import Format, as_json
 from trainmon.render.inside_changes import inside_rows
 from trainmon.render.row_changes import ROW_HEADER, changed_rows
-from trainmon.render.text import aligned, wrap
+from trainmon.render.layout import Layout, Terminal, aligned
 from trainmon.schema.comparison import Change, Comparison, Rate, in_samples, in_steps
 from trainmon.schema.report import Finding
 from trainmon.units import UNKNOWN, duration, number, percent
@@ -15,7 +15,7 @@ _HEADER = ("", "Before", "After", "Change")
 _WORTH_A_ROW = 0.005
 
 
-def render_comparison(result: Comparison, format: Format) -> str:
+def render_comparison(result: Comparison, format: Format, terminal: Terminal | None = None) -> str:
     if format == "json":
         return as_json(result)
     rows, lines, findings = _rows(result), changed_rows(result), _findings(result)
@@ -25,10 +25,23 @@ def render_comparison(result: Comparison, format: Format) -> str:
         tables = markdown.table(_HEADER, rows), markdown.table(ROW_HEADER, lines)
         blocks = [f"**{result.summary}**", *tables, listed]
     else:
-        listed = "\n".join(wrap(text, f"{name:<7}") for name, text in findings)
-        by_line = "\n".join(aligned([ROW_HEADER, *lines])) if lines else ""
-        blocks = [wrap(result.summary), "\n".join(aligned([_HEADER, *rows])), by_line, listed]
+        layout = Layout(terminal)
+        listed = "\n".join(layout.wrap(text, f"{name:<7}") for name, text in findings)
+        by_line = "\n".join(layout.table([ROW_HEADER, *lines])) if lines else ""
+        figures = "\n".join(_figures([_HEADER, *rows], layout))
+        summary, details = layout.wrap(result.summary), [figures, by_line, listed]
+        # On a terminal, only the end stays in view.
+        blocks = [*details, summary] if terminal else [summary, *details]
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _figures(rows: list[Sequence[str]], layout: Layout) -> list[str]:
+    """Long paths would push the figures off a terminal, so then they get lines of their own."""
+    if (lines := layout.table(rows)) == aligned(rows):
+        return lines
+    header, (_, before, after, _), *others = rows
+    files = layout.wrap(before, "Before  "), layout.wrap(after, "After   ")
+    return [*files, "", *layout.table([header, *others])]
 
 
 def _rows(result: Comparison) -> list[Sequence[str]]:

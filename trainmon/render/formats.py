@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from trainmon.errors import UserError
 from trainmon.render import exports
+from trainmon.render.layout import Terminal
 from trainmon.render.markdown import render_markdown
 from trainmon.render.text import render_text
 from trainmon.schema.report import Report
@@ -40,7 +41,9 @@ def as_json(record: msgspec.Struct) -> str:
     return msgspec.json.format(msgspec.json.encode(record), indent=2).decode() + "\n"
 
 
-def render(report: Report, format: Format) -> str:
+def render(report: Report, format: Format, terminal: Terminal | None = None) -> str:
+    if format == "text":
+        return render_text(report, terminal)
     if format == "json":
         return as_json(replace(report, stacks=msgspec.UNSET, damage=msgspec.UNSET))
     if format == "html":
@@ -48,7 +51,6 @@ def render(report: Report, format: Format) -> str:
 
         return render_html(report)
     return {
-        "text": render_text,
         "md": render_markdown,
         "speedscope": exports.render_speedscope,
         "folded": exports.render_folded,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from trainmon.render import inside, rank_wording, tables, timeline_wording, wording
 from trainmon.render.breakdown import breakdown, with_bars
-from trainmon.render.text import aligned
+from trainmon.render.layout import aligned
 from trainmon.schema.report import Finding, Report
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|~&#!$@]|(?<=\w):(?=//)")
