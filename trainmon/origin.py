@@ -18,6 +18,16 @@ _GENERATED_BY_A_LIBRARY = re.compile(
 )
 _CONSOLE_SCRIPT = re.compile(r"/bin/[^/.]+$")
 _TYPED_IN = ("<ipython-input-", "<stdin>", "<python-input-")
+_CELL = re.compile(r"Cell In\[(\d{1,9})\]")
+
+
+def cell_name(number: int) -> str:
+    """What stands for the file of a notebook's cell, as in IPython's tracebacks."""
+    return f"Cell In[{number}]"
+
+
+def cell_number(file: str) -> int | None:
+    return int(cell[1]) if (cell := _CELL.fullmatch(file)) else None
 
 
 def is_own(file: str, code_root: str | None) -> bool:

@@ -180,8 +180,12 @@ class Frames:
                 stack_size=max(0, field(data, layout.code_stack_size, 4)),
                 names=tuple(field(data, each) for each in layout.code_names),
             )
-        self._checked[address] = self._codes[key]
-        return self._codes[key]
+        shown = self._checked[address] = self._as_shown(self._codes[key])
+        return shown
+
+    def _as_shown(self, code: CodeObject) -> CodeObject:
+        """A subclass may know a better name for its file."""
+        return code
 
 
 def _line(objects: Objects, code: CodeObject, frame: bytes) -> int:

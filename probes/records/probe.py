@@ -30,6 +30,7 @@ from trainmon.probes.records.log import Log, is_held_out, training_in
 from trainmon.probes.records.places import Places, places_of
 from trainmon.probes.records.state_log import State, read_state
 from trainmon.probes.records.timeline import as_kept, timeline_of
+from trainmon.probes.source.named_frames import NamedFrames
 from trainmon.probes.training.roots import CallStack
 from trainmon.schema.outlook import LossValue
 from trainmon.schema.records import Records
@@ -107,7 +108,7 @@ class RecordsReader:
     def _stacks(self) -> list[CallStack]:
         """Empty without the right to read the job's memory. Its open files may still tell."""
         if self._interpreter is None and (found := find_interpreter(self._pid)):
-            self._interpreter, self._frames = found, Frames(found.objects)
+            self._interpreter, self._frames = found, NamedFrames(found)
         if not (self._interpreter and self._frames):
             return []
         self._frames.check_codes_again()

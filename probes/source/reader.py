@@ -24,7 +24,7 @@ from trainmon.probes.masking.literals import without_literals
 from trainmon.probes.masking.numbers import without_codes
 from trainmon.probes.masking.patterns import mask_source
 from trainmon.probes.source.builders import Builders, read_builders
-from trainmon.probes.source.cells import cell_source, is_cell
+from trainmon.probes.source.notebook import Notebook, has_no_file
 from trainmon.probes.source.syntax import LoopHeader, Syntax, read_syntax
 from trainmon.schema.samples import Frame, Stack
 from trainmon.schema.tick import AROUND, PARSED_MIB, READ_MIB, SourceGap, SourceLine, Tag
@@ -190,8 +190,8 @@ class SourceReader:
     def _load(self, path: str) -> str | None:
         seen_by_job = seen_by(self.pid, path)
         try:
-            if is_cell(path):
-                return cell_source(self.pid, path)
+            if has_no_file(path):
+                return Notebook.of_process(self.pid).source(path)
             status = os.stat(seen_by_job)
             if not stat.S_ISREG(status.st_mode):
                 return None

@@ -13,6 +13,7 @@ from trainmon.probes.guard import drain, explain
 from trainmon.probes.linux.refusal import explain_failure
 from trainmon.probes.linux.target import Target
 from trainmon.probes.masking.patterns import printable
+from trainmon.probes.source.notebook import Notebook
 from trainmon.probes.stacks.pyspy import PySpy
 from trainmon.schema.samples import Frame
 from trainmon.schema.tick import NativeDump, NativeStack
@@ -46,7 +47,7 @@ class NativeProbe:
             if not target.alive():
                 return
             run = PySpy(threading.Event()).dump_native(pid)
-            stacks = tuple(_stacks(json.loads(run.output or b"[]")))
+            stacks = tuple(_stacks(json.loads(run.output or b"[]"), Notebook.of_process(pid)))
             problem = None if stacks else str(explain_failure(pid, run.complaint))
         except Exception as error:
             problem = explain("native stacks", error)
@@ -60,7 +61,7 @@ def _plain(name: str) -> str:
     )
 
 
-def _stacks(threads: list[dict[str, Any]]) -> Iterator[NativeStack]:
+def _stacks(threads: list[dict[str, Any]], notebook: Notebook) -> Iterator[NativeStack]:
     """py-spy lists the innermost frame first, and gives only native frames a module."""
     for thread in threads:
         frames = thread["frames"]
@@ -72,4 +73,4 @@ def _stacks(threads: list[dict[str, Any]]) -> Iterator[NativeStack]:
             if not frame["module"]
         )
         identifier = thread["os_thread_id"] or thread["thread_id"]
-        yield NativeStack(identifier, tuple(python), calls, *telling_call(calls))
+        yield NativeStack(identifier, notebook.named(tuple(python)), calls, *telling_call(calls))

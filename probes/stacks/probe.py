@@ -11,6 +11,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from trainmon.probes.budget import CALM, Allowance, Budget, first_guess
 from trainmon.probes.clock import now
 from trainmon.probes.guard import Denied, Repeated, Unavailable, drain
@@ -18,6 +20,7 @@ from trainmon.probes.linux import procfs
 from trainmon.probes.linux.processes import Family
 from trainmon.probes.linux.refusal import failure
 from trainmon.probes.linux.target import Target, runs_python
+from trainmon.probes.source.notebook import Notebook
 from trainmon.probes.stacks.direct import DirectSampler
 from trainmon.probes.stacks.pyspy import PySpy, Run
 from trainmon.probes.stacks.traces import gil_of, tracks_of
@@ -60,6 +63,7 @@ class StackProbe:
         self._tracks: queue.SimpleQueue[Track] = queue.SimpleQueue()
         self._gil: queue.SimpleQueue[GilProfile] = queue.SimpleQueue()
         self._torn = TornStacks(target.pid)
+        self._notebook = Notebook.of_process(target.pid)
         self._spies: list[PySpy] = []
         self._lanes: list[Repeated] = []
         self._direct = DirectSampler(target, self._torn, stop)
@@ -130,9 +134,9 @@ class StackProbe:
         tracks, gil, cpu_time, start_cost = self._direct.record(*allowance.plan())
         self._budget.book_sampling(cpu_time)
         for track in tracks:
-            self._tracks.put(track)
+            self._put_track(track)
         if tracks:
-            self._gil.put(gil)
+            self._put_gil(gil)
         return tracks, allowance.settle(cpu_time, gil.end - gil.start, gil.reads, start_cost)
 
     def _sample_gil(self, spy: PySpy, allowance: Allowance) -> float:
@@ -144,7 +148,7 @@ class StackProbe:
         run = spy.record(self._target.pid, *allowance.plan(), of_the_gil=True)
         if (profile := gil_of(run, self._torn)) is None:
             return self._without_samples(run, allowance, self._target)
-        self._gil.put(profile)
+        self._put_gil(profile)
         return allowance.settle(run.cpu_time, run.end - run.start, run.reads, run.start_cost)
 
     def _sample_worker(self, spy: PySpy, allowance: Allowance) -> float:
@@ -203,11 +207,19 @@ class StackProbe:
         if nothing and run.reads >= _NO_MERE_BAD_LUCK and process.alive() and not run.interrupted:
             raise Unavailable(_ALL_FAILED)
         for track in tracks:
-            self._tracks.put(track)
+            self._put_track(track)
         if plan:
             return tracks, 0.0
         seconds = run.end - run.start
         return tracks, allowance.settle(run.cpu_time, seconds, run.reads, run.start_cost)
+
+    def _put_track(self, track: Track) -> None:
+        """A worker's cells are the trainer's too, and only the trainer is sure to be alive."""
+        self._tracks.put(replace(track, stacks=tuple(map(self._notebook.named, track.stacks))))
+
+    def _put_gil(self, profile: GilProfile) -> None:
+        named = (replace(each, stack=self._notebook.named(each.stack)) for each in profile.holders)
+        self._gil.put(replace(profile, holders=tuple(named)))
 
     def _without_samples(self, run: Run, allowance: Allowance, process: Target) -> float:
         if process.alive() and not run.interrupted:

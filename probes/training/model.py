@@ -10,11 +10,11 @@ from typing import cast, get_args
 from trainmon.probes.budget import CALM, Budget
 from trainmon.probes.clock import now
 from trainmon.probes.cpython.census import Census
-from trainmon.probes.cpython.frames import Frames
 from trainmon.probes.cpython.interpreter import Interpreter, find_interpreter
 from trainmon.probes.cpython.memory import Unreadable
 from trainmon.probes.guard import Repeated
 from trainmon.probes.linux.target import Target
+from trainmon.probes.source.named_frames import NamedFrames
 from trainmon.probes.training.flags import Flags, Switches
 from trainmon.probes.training.forward import Forward, is_backward, parts_of
 from trainmon.probes.training.modules import Totals, Tree, totals_of
@@ -75,7 +75,7 @@ class ModelProbe:
 class ModelReader:
     def __init__(self, pid: int, interpreter: Interpreter) -> None:
         self._pid, self._interpreter = pid, interpreter
-        self._frames = Frames(interpreter.objects)
+        self._frames = NamedFrames(interpreter)
         self._census, self._forward = Census(self._frames), Forward(self._frames)
         self._flags: Flags | None = None
         self._thread, self._since_backward = 0, _LOST_AFTER

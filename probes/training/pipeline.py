@@ -13,13 +13,13 @@ from contextlib import suppress
 
 from trainmon.probes.budget import CALM, Budget
 from trainmon.probes.clock import now
-from trainmon.probes.cpython.frames import Frames
 from trainmon.probes.cpython.interpreter import Interpreter, find_interpreter
 from trainmon.probes.cpython.memory import Unreadable
 from trainmon.probes.cpython.whole_stacks import WholeStacks
 from trainmon.probes.guard import Repeated, drain
 from trainmon.probes.linux.processes import Family
 from trainmon.probes.linux.target import Target
+from trainmon.probes.source.named_frames import NamedFrames
 from trainmon.probes.source.reader import SourceReader
 from trainmon.probes.training.construction import Construction
 from trainmon.probes.training.sightings import Sightings, reading_of
@@ -128,7 +128,7 @@ class _Process:
 
     def __init__(self, interpreter: Interpreter, source: SourceReader, most_threads: int) -> None:
         self._interpreter, self._source, self._most = interpreter, source, most_threads
-        self._frames = Frames(interpreter.objects)
+        self._frames = NamedFrames(interpreter)
         self._stages = Stages(self._frames, self._tag_of)
         self._threads: list[int] = []
         self._loading: set[int] = set()

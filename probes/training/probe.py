@@ -11,12 +11,13 @@ from trainmon.origin import origin_of
 from trainmon.probes.budget import Budget
 from trainmon.probes.clock import now
 from trainmon.probes.cpython.census import Census
-from trainmon.probes.cpython.frames import CodeObject, Frames
+from trainmon.probes.cpython.frames import CodeObject
 from trainmon.probes.cpython.interpreter import Interpreter, find_interpreter
 from trainmon.probes.cpython.memory import Unreadable
 from trainmon.probes.cpython.whole_stacks import WholeStacks
 from trainmon.probes.guard import Repeated, drain
 from trainmon.probes.linux.target import Target
+from trainmon.probes.source.named_frames import NamedFrames
 from trainmon.probes.source.reader import SourceReader
 from trainmon.probes.training.counters import Counters, ThreadLoops
 from trainmon.probes.training.histories import Histories
@@ -123,7 +124,7 @@ class ProgressProbe:
 class _Poller:
     def __init__(self, interpreter: Interpreter, source: SourceReader) -> None:
         self.interpreter = interpreter
-        self._frames = Frames(interpreter.objects)
+        self._frames = NamedFrames(interpreter)
         tensors = Tensors(interpreter.objects)
         self._counters = Counters(self._frames, source, tensors)
         self._updates = Updates(interpreter.objects, tensors)

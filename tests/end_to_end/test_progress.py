@@ -10,10 +10,10 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.kernel import kernel_in
 from tests.support.processes import Job, line_of, script_path, wait_until
 from trainmon.analysis.stacks.phases import Classifier
 from trainmon.analysis.summary import summarise
-from trainmon.demo.launch import job_environment
 from trainmon.probes.clock import now
 from trainmon.schema.pace import Loader
 from trainmon.sources.live import LiveSource
@@ -206,23 +206,15 @@ while True:
 """
 
 
-def test_a_notebook(tmp_path, request):
-    from jupyter_client import KernelManager
+@pytest.mark.parametrize("magic", ["", "%%time\n"], ids=["plain", "timed"])
+def test_a_notebook(tmp_path, magic):
+    log = tmp_path / "log"
+    with kernel_in(tmp_path) as kernel:
+        kernel.start("pass")
+        kernel.start(magic + CELL)
+        wait_until(lambda: log.exists() and log.read_text(), "the first step")
+        summary = watched(kernel.pid, has_epochs(log))
 
-    kernel = KernelManager(transport="ipc", ip=str(tmp_path / "k"))
-    kernel.connection_file = str(tmp_path / "kernel.json")
-    kernel.start_kernel(
-        cwd=tmp_path, env={**job_environment(gpus=False), "IPYTHONDIR": str(tmp_path)}
-    )
-    request.addfinalizer(lambda: kernel.shutdown_kernel(now=True))
-    client, log = kernel.client(), tmp_path / "log"
-    client.start_channels()
-    request.addfinalizer(client.stop_channels)
-    client.wait_for_ready(PATIENCE)
-    client.execute(CELL)
-    wait_until(lambda: log.exists() and log.read_text(), "the first step")
-
-    summary = watched(kernel.provisioner.pid, has_epochs(log))
     check_pace(summary, log, PLAIN, (30, "read"))
-    texts = {line.text for tick in summary.ticks for line in tick.lines}
-    assert 'time.sleep(0.03); api_key = "***"' in texts
+    lines = {(line.file, line.line, line.text) for tick in summary.ticks for line in tick.lines}
+    assert ("Cell In[2]", 8 + bool(magic), 'time.sleep(0.03); api_key = "***"') in lines

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from trainmon.cli.cell import report_in_a_cell
 from trainmon.cli.completion import files
 from trainmon.cli.look import look_options
 from trainmon.cli.options import code_root_option, examples, native_option, on_finding_option
@@ -37,13 +38,17 @@ def attach(
     """Watch a running job on a live screen.
 
     Without a PID it lets you pick a job. Press s to save an HTML report, ? for help and q to quit.
-    Without a terminal it prints plain lines until the job ends. The job is never changed, and only
-    a native dump pauses it.
+    Without a terminal it prints plain lines until the job ends, and in a notebook's cell one
+    report. The job is never changed, and only a native dump pauses it.
     """
     from trainmon.cli.live import watch_live, watch_recording
     from trainmon.cli.output import say
+    from trainmon.cli.terminal import in_a_cell
     from trainmon.launch.admission import recording_in_place_of
 
+    if in_a_cell() and not (record or on_finding):
+        report_in_a_cell(place, code_root, native)
+        return
     if place.pid is None and not place.is_elsewhere:
         if (pid := _pick(look, everybodys=place.sudo)) is None:
             return

@@ -6,6 +6,7 @@ from posixpath import basename
 
 from msgspec.structs import replace
 
+from trainmon.origin import cell_number
 from trainmon.schema.comparison import RowChange
 from trainmon.schema.report import Location, Phase, Report, Row
 
@@ -69,7 +70,9 @@ def _is_edited(old: Location, new: Location) -> bool:
 
 
 def _in_one_file(old: Location, new: Location) -> bool:
-    return basename(old.file) == basename(new.file)
+    """A notebook counts as one, since a cell gets a new number each time that it is run."""
+    are_cells = cell_number(old.file) is not None and cell_number(new.file) is not None
+    return are_cells or basename(old.file) == basename(new.file)
 
 
 def _line_number(row: Row) -> int:
