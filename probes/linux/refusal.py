@@ -3,13 +3,13 @@
 import os
 import shlex
 import socket
-import sys
 from typing import NamedTuple
 
 from trainmon.probes.guard import Denied, Unavailable
 from trainmon.probes.linux import procfs, versions
 from trainmon.probes.linux.mounts import parse_mounts
 from trainmon.probes.masking.patterns import printable
+from trainmon.pythons import install_command, this_python
 
 _SYS_PTRACE = 1 << 19
 _NO_PERMISSION = "No permission to read stacks:"
@@ -80,7 +80,7 @@ def _unsupported(version: str | None) -> Refusal:
         return Refusal("py-spy finds no CPython in this process.")
     if version.endswith("t"):
         return Refusal(f"The job runs free-threaded Python {version}, which py-spy cannot read.")
-    upgrade = shlex.join([sys.executable, "-m", "pip", "install", "--upgrade", "py-spy"])
+    upgrade = install_command(this_python(), ["py-spy"], upgrade=True)
     return Refusal(f"The job runs Python {version}, which this py-spy cannot read.", upgrade)
 
 

@@ -11,6 +11,7 @@ from tests.support.terminal import Terminal
 from trainmon.demo.scenarios import RECORDING
 
 WITHOUT_TORCH = [
+    *("env", "PATH=/nowhere"),
     *(sys.executable, "-c"),
     "import runpy, sys; sys.modules['torch'] = None; runpy.run_module('trainmon', {}, '__main__')",
     "demo",
@@ -21,7 +22,7 @@ def test_without_a_terminal_it_prints_a_labelled_report():
     done = subprocess.run(WITHOUT_TORCH, capture_output=True, text=True, check=True)
     assert done.stdout.startswith("This is a replay")
     assert "photos.py" in done.stdout
-    assert "pip install torch" in done.stderr
+    assert "That needs torch: " in done.stderr
 
 
 @pytest.mark.parametrize("option", ["--fixed", "host-bound"])

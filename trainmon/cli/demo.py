@@ -1,5 +1,7 @@
 """`trainmon demo`."""
 
+import sys
+
 import click
 
 from trainmon.cli.look import look_options
@@ -26,7 +28,8 @@ _REPLAY_FROM = 12.0
 def demo(scenario: str, fixed: bool, replay: bool, only_list: bool, look: Look) -> None:
     """Start a real PyTorch job with a known fault, and attach to it.
 
-    Without a terminal it prints one snapshot. The job ends when trainmon does.
+    Without a terminal it prints one snapshot. The job ends when trainmon does. If trainmon was
+    installed without torch, the job runs on the first Python on PATH that has it.
     """
     if only_list:
         for name, each in SCENARIOS.items():
@@ -34,7 +37,8 @@ def demo(scenario: str, fixed: bool, replay: bool, only_list: bool, look: Look) 
         return
     from trainmon.cli.live import has_terminal, watch_live
     from trainmon.cli.signals import unwinding
-    from trainmon.demo.launch import running, what_is_lacking
+    from trainmon.demo.interpreter import demo_python, what_is_lacking
+    from trainmon.demo.launch import running
 
     is_recorded, lack = scenario == DEFAULT and not fixed, what_is_lacking()
     if replay and not is_recorded:
@@ -44,6 +48,8 @@ def demo(scenario: str, fixed: bool, replay: bool, only_list: bool, look: Look) 
         return
     chosen = SCENARIOS[scenario]
     click.echo(f"Starting {scenario}: {chosen.story}", err=True)
+    if not lack and (python := demo_python().executable) != sys.executable:
+        click.echo(f"It runs on {python}, which has torch.", err=True)
     if fixed:
         click.echo(f"Fixed: {chosen.fix}", err=True)
     # Installed, the jobs lie in site-packages and would not count as the user's code.

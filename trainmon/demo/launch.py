@@ -1,22 +1,18 @@
 """Starts a demo job, waits for its first step, and removes every trace of it afterwards."""
 
 import contextlib
-import importlib.util
 import os
-import shlex
 import signal
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
+from trainmon.demo.interpreter import demo_python, has_cuda, what_is_lacking
 from trainmon.demo.scenarios import JOBS_FOLDER, Scenario
 from trainmon.errors import UserError
 from trainmon.launch.admission import admitting
 from trainmon.lifetime import die_with_parent
 
-_NEEDED = {"torch": "torch", "numpy": "numpy", "PIL": "pillow"}
 _ON_DISK = "/var/tmp"
 """/tmp is often in memory, where no read is slow."""
 
@@ -29,36 +25,21 @@ def job_environment(gpus: bool) -> dict[str, str]:
     }
 
 
-def _torch_has_cuda() -> bool:
-    """Judged by its files: importing torch would double the wait."""
-    spec = importlib.util.find_spec("torch")
-    return bool(spec and spec.origin and any(Path(spec.origin).parent.glob("lib/libtorch_cuda.*")))
-
-
-def what_is_lacking() -> str | None:
-    """With the command that installs it."""
-    absent = [pip for name, pip in _NEEDED.items() if not importlib.util.find_spec(name)]
-    if not absent:
-        return None
-    size = " torch is a download of up to about 5 GB." * ("torch" in absent)
-    command = shlex.join([sys.executable, "-m", "pip", "install", *absent])
-    return f"That needs {', '.join(absent)}: run `{command}`.{size}"
-
-
 @contextlib.contextmanager
 def running(scenario: Scenario, fixed: bool) -> Iterator[int]:
     """Yields the job's PID. A job prints one line once it has stepped."""
     if lack := what_is_lacking():
         raise UserError(f"This demo runs a real PyTorch job. {lack}")
     parent = _ON_DISK if os.access(_ON_DISK, os.W_OK) else None
-    command = [sys.executable, str(JOBS_FOLDER / scenario.script), *(["--fixed"] * fixed)]
+    python = demo_python()
+    command = [python.executable, str(JOBS_FOLDER / scenario.script), *(["--fixed"] * fixed)]
     with (
         tempfile.TemporaryDirectory(prefix="trainmon-demo-", dir=parent) as folder,
         tempfile.TemporaryFile("w+", errors="replace") as errors,
         subprocess.Popen(
             command,
             cwd=folder,
-            env={**job_environment(gpus=_torch_has_cuda()), "TMPDIR": folder},
+            env={**job_environment(gpus=has_cuda(python)), "TMPDIR": folder},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=errors,
