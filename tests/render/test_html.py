@@ -6,7 +6,9 @@ from selenium.webdriver.common.by import By
 
 from tests.support import ticks as t
 from tests.support.browser import chromium, emulate
+from trainmon.demo.scenarios import RECORDING
 from trainmon.render.formats import render
+from trainmon.replay.files import load_report
 from trainmon.schema.samples import Frame
 from trainmon.schema.tick import Job, SourceLine
 
@@ -66,6 +68,21 @@ def test_it_follows_the_readers_scheme_and_prints_on_white(opened):
         return page.find_element(By.TAG_NAME, "body").value_of_css_property("background-color")
 
     assert ground("dark") != ground("dark", "print") == ground("light") == "rgba(255, 255, 255, 1)"
+
+
+@pytest.mark.parametrize("width", [320, 360, 768])
+def test_a_recordings_page_fits_a_narrow_screen(opened, width):
+    page = opened(load_report(RECORDING))
+    size = {"width": width, "height": 740, "deviceScaleFactor": 1, "mobile": False}
+    page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+    try:
+        assert page.execute_script("return document.documentElement.scrollWidth") == width
+        # Neither is scrolled out of view, nor squeezed to a word a line.
+        for part in (".breakdown .line", ".spans td:last-child"):
+            box = page.find_element(By.CSS_SELECTOR, part).rect
+            assert (box["x"] + box["width"] <= width, box["width"] > 150) == (True, True)
+    finally:
+        page.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
 def test_the_largest_report_stays_under_a_megabyte():
