@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 _WIDTH = 88  # Of piped and saved text, which must not depend on who wrote it.
 _WIDEST = 120  # Longer lines of prose are hard to follow.
+_NARROWEST = 30  # An indent must leave room for words.
 _CUT = "..."
 
 
@@ -26,7 +27,7 @@ class Layout(NamedTuple):
     @property
     def width(self) -> int:
         """Of prose."""
-        return min(self.terminal.columns, _WIDEST) if self.terminal else _WIDTH
+        return min(max(self.terminal.columns, _NARROWEST), _WIDEST) if self.terminal else _WIDTH
 
     def wrap(self, text: str, lead: str = "") -> str:
         """Breaks at spaces only: a path or a command must survive a copy and paste."""
@@ -42,6 +43,12 @@ class Layout(NamedTuple):
     def whole(self, text: str, lead: str = "") -> str:
         """A line of which nothing may be lost. Only a terminal gets it wrapped."""
         return self.wrap(text, lead) if self.terminal else lead + text
+
+    def code(self, text: str, lead: str) -> str:
+        """As `whole`, but it may break anywhere, since code has few spaces."""
+        if self.terminal is None:
+            return lead + text
+        return textwrap.fill(text, self.width, initial_indent=lead, subsequent_indent=f"{lead}  ")
 
     def cut(self, line: str) -> str:
         """A line whose end can be spared. Only a terminal gets it shortened."""

@@ -72,7 +72,7 @@ def _location(finding: Finding, layout: Layout) -> list[str]:
         return []
     lines = [layout.whole(f"{location.file}:{location.line} in {location.function}", "   ")]
     if location.text:
-        lines.append(layout.whole(location.text, "       "))
+        lines.append(layout.code(location.text, "       "))
     return lines
 
 
