@@ -1,4 +1,8 @@
-"""Numbers and places as people read them. Unknown is a dash, never 0."""
+"""Numbers and places as people read them. Unknown is a dash, never 0.
+
+A sentence is worded from the exact figure, and a table from the report's rounded one. So a figure
+is first rounded as the report keeps it, and then both read the same.
+"""
 
 from collections.abc import Collection, Iterable
 from datetime import datetime, timezone
@@ -15,16 +19,27 @@ def rounded(value: float | None) -> float | None:
 
 
 def percent(share: float | None) -> str:
-    return UNKNOWN if share is None else f"{share:.0%}"
+    return UNKNOWN if share is None else f"{points(share)}%"
+
+
+def points(share: float) -> int:
+    """In whole percent. A half goes up."""
+    return (round(1000 * round(share, 3)) + 5) // 10
 
 
 def number(value: float | None) -> str:
     """Two significant digits below 10, whole numbers from 100."""
     if value is None:
         return UNKNOWN
-    if value >= 100:
+    value = round(value, 3)
+    if value >= 99.95:
         return f"{value:.0f}"
     return f"{value:.1f}" if value >= 0.995 or value < 0.001 else f"{value:.2g}"
+
+
+def cores_used(cores: float | None) -> str:
+    """A thread that never rests is measured a little under one core, and reads as 1.0."""
+    return number(1.0 if cores is not None and 0.95 <= round(cores, 3) < 1 else cores)
 
 
 def scalar(value: float | None) -> str:
@@ -52,16 +67,18 @@ def speed(bytes_per_second: float | None) -> str:
 
 
 def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
+    whole = round(round(seconds, 1))  # A report keeps the length of a watch in tenths.
+    minutes, rest = divmod(whole, 60)
     if minutes < 2:
-        return f"{round(seconds)} s"
+        return f"{whole} s"
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
 def timespan(seconds: float) -> str:
     """An estimate, so to two digits or so."""
-    if seconds < 120:
-        return f"{number(seconds) if seconds < 10 else round(seconds)} s"
+    seconds = round(seconds, 3)
+    if seconds < 119.5:
+        return f"{number(seconds) if seconds < 9.95 else round(seconds)} s"
     minutes = round(seconds / 60)
     if (days := seconds / 86_400) >= 4:
         return f"{days:,.0f} days"
@@ -89,9 +106,13 @@ def local_time(stamp: str, date: bool = True) -> str:
     return local(stamp).strftime("%Y-%m-%d " * date + "%H:%M:%S %Z")
 
 
+def amount(count: float) -> str:
+    """Of what is usually whole, such as the cores of a quota: 2, 1.5, 1.33."""
+    return f"{round(count, 2):.15g}"
+
+
 def counted(count: float, noun: str) -> str:
-    amount = round(count, 2)
-    return f"{amount:.15g} {noun}{'' if amount == 1 else 's'}"
+    return f"{amount(count)} {noun}{'' if amount(count) == '1' else 's'}"
 
 
 def core_list(cores: Iterable[int]) -> str:
@@ -113,7 +134,15 @@ def place(file: str, line: int) -> str:
 
 
 def milliseconds(ms: float) -> str:
-    return f"{ms:.0f} ms" if ms >= 9.95 else f"{ms:.2g} ms" if ms >= 0.01 else "<0.01 ms"
+    return f"{in_milliseconds(ms)} ms"
+
+
+def in_milliseconds(ms: float | None) -> str:
+    """Without the unit, for a column that has it in its heading."""
+    if ms is None:
+        return UNKNOWN
+    ms = round(ms, 3)
+    return f"{ms:.0f}" if ms >= 9.95 else number(ms) if ms >= 0.01 else "<0.01"
 
 
 def pixels(size: tuple[int, int]) -> str:

@@ -10,7 +10,7 @@ from trainmon.schema.report import Kind, Report
 from trainmon.tui.gauges import GaugeName
 from trainmon.tui.panel import Panel
 from trainmon.tui.text import FIGURE, LABEL, WARNING, short_place
-from trainmon.units import counted, number, percent, scalar, speed, timespan
+from trainmon.units import cores_used, counted, percent, scalar, speed, timespan
 
 _LEAD = 5  # "Next" and a space.
 _SHORTEST_BAR, _LONGEST_BAR = 5, 40  # A mark is then a fifth of the run, or 2.5%.
@@ -61,7 +61,7 @@ def _figures(report: Report, charted: Collection[GaugeName]) -> Iterator[tuple[s
     if "gpu" not in charted and (gpu := report.main_gpu):
         yield gpu.label, f"{percent(gpu.load)} load", FIGURE
     if "cpu" not in charted and (cpu := report.cpu):
-        yield "CPU", f"{number(cpu.used_cores)} of {counted(cpu.allowed_cores, 'core')}", FIGURE
+        yield "CPU", f"{cores_used(cpu.used_cores)} of {counted(cpu.allowed_cores, 'core')}", FIGURE
     if "disk" not in charted:
         yield "Disk read", speed(report.io.disk_read_bytes_per_second), FIGURE
 

@@ -31,7 +31,7 @@ def test_a_row_is_shown_whole_after_the_findings(form):
     text = shown(replace(STARVED, breakdown=[UNSAMPLED, SAVE]), form).replace("&#39;", "'")
     findings, table = text.split("Where a step's 200 ms go")
     assert "num_workers" in findings.replace("\\", "")
-    for part in ("25%", "50.0", "t.py:36", "14 s", "storage", "Trains", "Finding", "not sampled"):
+    for part in ("25%", "50", "t.py:36", "14 s", "storage", "Trains", "Finding", "not sampled"):
         assert part in table
 
 

@@ -47,7 +47,7 @@ def breakdown_of(summary: Summary, findings: Sequence[Finding]) -> list[Row] | N
                 phase=phase,
                 location=summary.code.location(site) if site else None,
                 share=total(own) * (1 - ledger.unsampled),
-                period_seconds=period and round(period, 2),
+                period_seconds=rounded(period),
                 resource=_resource(own, summary),
                 trains=None if summary.other_framework and phase != "data" else _trains(own),
                 kind=kind,

@@ -159,7 +159,7 @@ def _events(summary: Summary) -> list[Event]:
             in_python = total(each for each in entry.bookings if each.work) > entry.cost / 2
             kind = "host_bound" if in_python else account.kind
             location = next((hot.location for hot in lines_of(summary, entry)), None)
-            timing = round(entry.period, 2), round(entry.length, 2), len(entry.episodes)
+            timing = round(entry.period, 3), round(entry.length, 3), len(entry.episodes)
             events.setdefault(kind, Event(kind, *timing, location))
     return list(events.values())
 
@@ -236,4 +236,4 @@ def _cpu(summary: Summary) -> CpuRow | None:
     if cpu is None:
         return None
     memory_limit = summary.host.limits.memory if summary.host.limits else None
-    return CpuRow(round(cpu.used, 2), cpu.capacity, cpu.host_cores, memory_limit)
+    return CpuRow(round(cpu.used, 3), cpu.capacity, cpu.host_cores, memory_limit)

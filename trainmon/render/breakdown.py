@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from trainmon.render.tables import Cell, Table, figure, table
 from trainmon.schema.report import Report, Resource, Row
-from trainmon.units import UNKNOWN, milliseconds, number, percent, timespan
+from trainmon.units import UNKNOWN, in_milliseconds, milliseconds, percent, timespan
 
 NOT_SAMPLED, OTHER_LINES = "not sampled", "other lines"
 _WORTH_A_ROW = 0.005  # Up to this, a share would read as 0%.
@@ -92,7 +92,7 @@ def _columns(report: Report) -> dict[str, Callable[[Row], Cell]]:
 
     return {
         "Share": lambda row: figure(row.share, percent),
-        "ms": lambda row: figure(row.ms_per_step, number),
+        "ms": lambda row: figure(row.ms_per_step, in_milliseconds),
         "Phase": lambda row: Cell(row.phase or NOT_SAMPLED),
         "Line": line,
         "Every": lambda row: Cell(timespan(row.period_seconds) if row.period_seconds else UNKNOWN),

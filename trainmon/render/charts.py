@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from trainmon.schema.report import Kind, Report
-from trainmon.units import UNKNOWN, counted, number, percent, speed
+from trainmon.units import UNKNOWN, cores_used, counted, number, percent, speed
 
 ChartName = Literal["steps", "gpu", "cpu", "disk", "write", "network"]
 _WORTH_A_LANE = 1e6
@@ -43,7 +43,7 @@ def charts_of(report: Report) -> dict[ChartName, Chart]:
         [point.used_cores for point in history],
         cores,
         counted(cores, "core") if cpu else UNKNOWN,
-        f"{number(cpu.used_cores)} of {counted(cores, 'core')}" if cpu else UNKNOWN,
+        f"{cores_used(cpu.used_cores)} of {counted(cores, 'core')}" if cpu else UNKNOWN,
         "cores",
     )
     reads = [point.disk_read_bytes_per_second for point in history]

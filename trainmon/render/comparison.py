@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from trainmon.render import markdown, wording
 from trainmon.render.formats import Format, as_json
 from trainmon.render.inside_changes import inside_rows
-from trainmon.render.row_changes import ROW_HEADER, changed_rows
 from trainmon.render.layout import Layout, Terminal, aligned
+from trainmon.render.row_changes import ROW_HEADER, changed_rows
 from trainmon.schema.comparison import Change, Comparison, Rate, in_samples, in_steps
 from trainmon.schema.report import Finding
 from trainmon.units import UNKNOWN, duration, number, percent

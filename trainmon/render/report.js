@@ -35,7 +35,7 @@ for (const section of document.querySelectorAll(".flames")) {
       share += Math.max(0, left + width - Math.max(end, left));
       end = Math.max(end, left + width);
     }
-    status.textContent = query && `${Math.round(100 * share)}% of the time matches.`;
+    status.textContent = query && `${Math.round(Math.round(1000 * share) / 10)}% of the time matches.`;
   };
 
   section.querySelector(".controls").hidden = false;

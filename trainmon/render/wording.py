@@ -13,6 +13,8 @@ from trainmon.schema.pace import Epoch, Run, Steps, StepSource, ValidationPass
 from trainmon.schema.report import HANGS, Action, Event, Finding, Kind, Opportunity, Report, Speedup
 from trainmon.units import (
     UNKNOWN,
+    amount,
+    cores_used,
     counted,
     duration,
     local_time,
@@ -245,7 +247,10 @@ def resources(report: Report) -> list[tuple[str, str]]:
     if cpu:
         host = f" (the host has {cpu.host_cores})" if cpu.host_cores else ""
         rows.append(
-            ("CPU", f"{number(cpu.used_cores)} of {cpu.allowed_cores:g} allowed cores{host}")
+            (
+                "CPU",
+                f"{cores_used(cpu.used_cores)} of {amount(cpu.allowed_cores)} allowed cores{host}",
+            )
         )
     if report.memory:
         rows.append(("Memory", outlook_wording.memory(report.memory)))

@@ -12,7 +12,7 @@ from trainmon.rules.catalogue import RULES
 from trainmon.rules.support import WORTH_NO_MENTION, capped_by_gpu, cores, time_goes
 from trainmon.rules.verdict import still_in_doubt
 from trainmon.schema.loss import Loss
-from trainmon.units import percent, timespan
+from trainmon.units import duration, percent, timespan
 
 _FEWEST_SAMPLES = 40  # Independent ones. With fewer, the margins' formula is not to be trusted.
 _GPU_BUSY = 0.9  # The host's lines are then only where the wait for the GPU lands.
@@ -58,8 +58,8 @@ def _seen_once(summary: Summary, was_healthy: bool) -> str | None:
 def _too_thin(summary: Summary, trainer: TrainerTime, was_healthy: bool) -> str | None:
     if summary.pace.seen < 1 and not summary.ledger.is_paused:
         return (
-            f"No step finished in {summary.seconds:.0f} s, so a step takes longer than that: watch "
-            f"for longer.{time_goes(trainer)}"
+            f"No step finished in {duration(summary.seconds)}, so a step takes longer than that: "
+            f"watch for longer.{time_goes(trainer)}"
         )
     if trainer.samples < _FEWEST_SAMPLES and not was_healthy:
         return "Too few samples so far to rule out a stall."

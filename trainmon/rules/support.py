@@ -8,7 +8,7 @@ from trainmon.analysis.stacks.profile import Hot
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
 from trainmon.schema.report import Action, Kind, Location, Speedup
-from trainmon.units import counted, percent, speed
+from trainmon.units import cores_used, counted, percent, speed
 
 WORTH_ACTING = 1 - 1 / 1.1
 """The one threshold: a remedy that surely saves this share of the time gains 10%."""
@@ -105,7 +105,8 @@ def line_shares(lines: list[Hot], of: str, most: int = 3) -> list[str]:
 
 
 def cores(amount: float) -> str:
-    return counted(round(amount, 1) if amount >= 0.95 else amount, "core")
+    """A measured use, to as many digits as the readings show it."""
+    return counted(float(cores_used(amount)), "core")
 
 
 def workers_set_the_pace(summary: Summary) -> bool:

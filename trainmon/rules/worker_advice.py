@@ -14,7 +14,7 @@ from trainmon.rules.gain import MEASURING, SURE_GAIN, for_a_model
 from trainmon.schema.pace import Loader
 from trainmon.schema.report import Action, Speedup, Value
 from trainmon.schema.setup import FeedTrait
-from trainmon.units import size
+from trainmon.units import amount, size
 
 _SMALL_SHARED_MEMORY = 256 << 20  # Docker's 64 MB hold hardly a batch of images.
 _NEARLY_AS_GOOD = 1.05  # Each further worker costs memory, for a gain that nobody would notice.
@@ -86,7 +86,7 @@ def worker_remarks(summary: Summary) -> list[str]:
     if today.cores_to_feed <= allowed:
         return []
     needed = f"It would take {today.cores_to_feed} cores to keep the model fed"
-    return [f"{needed}, and loading may use {allowed:g}."]
+    return [f"{needed}, and loading may use {amount(allowed)}."]
 
 
 def _best(summary: Summary, today: Pipeline, counts: list[int]) -> list[tuple[Pipeline, Speedup]]:

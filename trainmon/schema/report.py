@@ -12,7 +12,7 @@ from trainmon.schema.pace import Epoch, Loader, Run, Steps, ValidationPass
 from trainmon.schema.pipeline import Size, Stage
 from trainmon.schema.round import NodeState
 from trainmon.schema.tick import Job, Missing
-from trainmon.units import percent, place
+from trainmon.units import percent, place, points
 
 SCHEMA = 1
 
@@ -299,10 +299,8 @@ class GpuIdle(Struct, frozen=True):
     during: dict[IdleDuring, float]
 
     def __str__(self) -> str:
-        named = (
-            (round(100 * part), _IDLE_WORDS.get(what, what)) for what, part in self.during.items()
-        )
-        parts = ", ".join(f"{points} {words}" for points, words in named if points)
+        named = ((points(part), _IDLE_WORDS.get(what, what)) for what, part in self.during.items())
+        parts = ", ".join(f"{part} {words}" for part, words in named if part)
         return f"GPU idle {percent(self.share)}" + (f", by estimate: {parts}" if parts else "")
 
 

@@ -15,7 +15,7 @@ from trainmon.rules.support import (
     line_shares,
     where,
 )
-from trainmon.units import number, percent
+from trainmon.units import milliseconds, percent
 
 _WORDS: dict[Doing | None, tuple[str, str]] = {
     "child": (
@@ -66,7 +66,7 @@ def judge(summary: Summary) -> Claim | None:
         advice = _MAKING_INPUTS
     evidence = line_shares(lines, "the trainer's time")
     if ledger.rate:
-        evidence.append(f"That is {number(1000 * share / ledger.rate)} ms per step.")
+        evidence.append(f"That is {milliseconds(1000 * share / ledger.rate)} per step.")
     named = [hot for hot in lines[:3] if hot.share >= first.share / 3]
     own_cost = cost * sum(hot.share for hot in named) / share
     text = advice.format(line=" and ".join(str(hot.location) for hot in named))

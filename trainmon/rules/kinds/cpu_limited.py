@@ -17,7 +17,7 @@ from trainmon.rules.support import (
     waiting_for_cores,
     where,
 )
-from trainmon.units import core_list, percent
+from trainmon.units import amount, core_list, percent
 
 _FULL = 0.8  # Of the cores. With more to spare, a wait is the scheduler's, and no limit's.
 _THROTTLED = 0.05  # Seconds in a second. A job within its quota meets it in bursts too.
@@ -74,7 +74,7 @@ def _quota(cpu: CpuUse, scheduler: str | None) -> _Limit | None:
         return None
     by_hand = "Raise the quota to {wanted} or more: docker --cpus, or systemd's CPUQuota."
     return _Limit(
-        f"The job may use too few cores: a CPU quota holds it to {cpu.quota.cores:g} "
+        f"The job may use too few cores: a CPU quota holds it to {amount(cpu.quota.cores)} "
         f"of the host's {cpu.host_cores}.",
         f"The cgroup {cpu.quota.cgroup} is throttled for {cpu.throttled:.2f} s each second.",
         _MORE_CPU.get(scheduler or "", by_hand),

@@ -5,7 +5,7 @@ from trainmon.analysis.summary import Summary
 from trainmon.rules.actions import changes_training
 from trainmon.rules.rule import Rule
 from trainmon.rules.support import Claim
-from trainmon.units import timespan
+from trainmon.units import scalar, timespan
 
 _FEWEST_READINGS = 5  # A few bad batches could account for fewer.
 _FEWEST_UPDATES = 20
@@ -19,7 +19,7 @@ def judge(summary: Summary) -> Claim | None:
         return None
     evidence = [f"All of the last {loss.not_finite} readings of it were NaN or infinite."]
     if learning.learning_rate is not None:
-        evidence.append(f"The learning rate is {learning.learning_rate:g}.")
+        evidence.append(f"The learning rate is {scalar(learning.learning_rate)}.")
     lines = summary.trainer.hot("backward") if summary.trainer else []
     return Claim(
         kind="diverged",

@@ -7,7 +7,7 @@ from trainmon.rules.rule import TRAINER_LIMITS, Rule
 from trainmon.rules.stage_evidence import costliest_stage, line_to_change, stage_evidence
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence, mostly
 from trainmon.rules.worker_advice import worker_count, worker_remarks
-from trainmon.units import percent
+from trainmon.units import milliseconds, percent
 
 _WORTH_A_WORKER = 1.2  # A smaller gain at best does not make up for what can go wrong with one.
 
@@ -27,7 +27,7 @@ def judge(summary: Summary) -> Claim | None:
         *stage_evidence(summary, loading),
     ]
     if rate:
-        evidence.append(f"Loading one batch takes about {1000 * share / rate:.0f} ms.")
+        evidence.append(f"Loading one batch takes about {milliseconds(1000 * share / rate)}.")
     removed = gain(summary, cost, margin)
     workers = worker_count(summary)
     cheaper = cheaper_loading(summary, loading, removed, line)

@@ -11,11 +11,10 @@ from trainmon.rules.support import (
     SCHEDULER_ERROR,
     Claim,
     capped_by_gpu,
-    cores,
     gpu_evidence,
     waiting_for_cores,
 )
-from trainmon.units import number, percent
+from trainmon.units import counted, number, percent
 
 _TOO_MANY = 2  # Threads a core. A well-set job has a helper thread beside each that computes.
 _IN_POOLS = 0.3  # Of the CPU time. Feeder threads take less.
@@ -50,7 +49,7 @@ def judge(summary: Summary) -> Claim | None:
     cap = max(1, int(round(capacity, 1) / processes))
     return Claim(
         kind="oversubscription",
-        summary=f"{threads:.0f} threads compete for {cores(cpu.capacity)}"
+        summary=f"{threads:.0f} threads compete for {counted(cpu.capacity, 'core')}"
         + (", beside those of the other ranks." if cpu.peers else "."),
         cost=(least + most) / 2,
         margin=SCHEDULER_ERROR,

@@ -8,7 +8,7 @@ from trainmon.rules.actions import changes_training
 from trainmon.rules.model_advice import FUSING_REMOVES, fusing, gain_of_fusing
 from trainmon.rules.rule import HOST_LIMITS, Rule
 from trainmon.rules.support import Claim, capped_by_gpu, gpu_evidence
-from trainmon.units import number, percent
+from trainmon.units import milliseconds, percent
 
 _ACCUMULATE = changes_training(
     "Or update less often, with larger batches or accumulation.",
@@ -28,7 +28,7 @@ def judge(summary: Summary) -> Claim | None:
         return None
     evidence = [f"{settings.optimizer} works {_HOW[settings.optimizer_implementation or 'loop']}."]
     if (steps := summary.pace.steps) and steps.per_second:
-        evidence.append(f"That is {number(1000 * share / steps.per_second)} ms a step.")
+        evidence.append(f"That is {milliseconds(1000 * share / steps.per_second)} a step.")
     if count := model.reading.trainable_parameters:
         evidence.append(f"The model has {count:,} trainable parameters.")
     if not model.on_cpu:

@@ -23,7 +23,7 @@ from trainmon.rules.support import (
 )
 from trainmon.rules.worker_advice import worker_count, worker_remarks
 from trainmon.schema.report import Action
-from trainmon.units import counted, percent, speed
+from trainmon.units import counted, percent, points, speed
 
 _OWN_WORK = 0.4  # Of loading. With less, storage is the cause.
 _HARDLY_READING = 0.8  # Of loading. With as much computing, a line that reads is costly for that.
@@ -78,6 +78,8 @@ def _workers(summary: Summary, loading: Loading) -> Claim | None:
             f"Disk reads: {speed(loading.storage.device_bytes_per_second)}; waits on storage "
             f"take {percent(loading.storage_share)} of loading time."
         )
+    if points(cost) < points(wait) and points(_held_up_by_us(summary, loading)):
+        evidence.append("The cost leaves out the wait that trainmon itself causes.")
     removed = gain(summary, cost, margin, beside=True)
     line = line_to_change(summary, loading, line)
     if line is None and summary.trainer:

@@ -5,7 +5,7 @@ from trainmon.analysis.summary import Summary
 from trainmon.rules.gain import gain
 from trainmon.rules.rule import HOST_LIMITS, Rule
 from trainmon.rules.support import Claim
-from trainmon.units import number, timespan
+from trainmon.units import milliseconds, number, timespan
 
 _NOISE = 0.06  # Of a step's time. A steady job on a shared host drifts by about as much.
 
@@ -29,8 +29,8 @@ def judge(summary: Summary) -> Claim | None:
         speedup=gain(summary, (cost + removed) / 2, (removed - cost) / 2 + _NOISE / 2),
         location=location,
         evidence=[
-            f"That line took {number(1000 * decline.site_before)} ms a step, and now takes "
-            f"{number(1000 * decline.site_now)} ms."
+            f"That line took {milliseconds(1000 * decline.site_before)} a step, and now takes "
+            f"{milliseconds(1000 * decline.site_now)}."
         ],
         advice=[
             f"Look for something that {location} works through and that grows with each step: a "
