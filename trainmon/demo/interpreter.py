@@ -39,7 +39,7 @@ def what_is_lacking() -> str | None:
     if not (absent := _absent(python)):
         return None
     needs = f"That needs {', '.join(absent)}"
-    activate = "activate an environment that has torch, numpy and pillow"
+    activate = f"activate a PyTorch environment that has {'them' if absent[1:] else 'it'}"
     if (command := install_command(python, absent)) is None:
         return f"{needs}: {activate}."
     if "torch" not in absent:

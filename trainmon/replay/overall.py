@@ -12,7 +12,7 @@ from trainmon.rules.verdict import verdict_of
 from trainmon.schema.loss import Loss
 from trainmon.schema.report import HANGS, Event, Finding, Report, Verdict
 from trainmon.session.verdict_log import Tally, VerdictLog
-from trainmon.units import duration, local_time, percent
+from trainmon.units import duration, local_time, percent, timespan
 
 _THROUGHOUT = 0.9  # Of a run. Its start and its pauses take the rest.
 
@@ -100,7 +100,7 @@ def _over_the_whole(tally: Tally, log: VerdictLog) -> Finding:
     return replace(
         finding,
         cost=cost,
-        summary=f"For {duration(tally.seconds)} of {duration(log.seconds)}: {finding.summary}",
+        summary=f"For {timespan(tally.seconds)} of {timespan(log.seconds)}: {finding.summary}",
         speedup=finding.speedup and for_a_part(finding.speedup, part),
         actions=actions,
     )
@@ -113,10 +113,10 @@ def _usual_without_findings(log: VerdictLog) -> Verdict:
 
 def _calm(log: VerdictLog, verdict: Verdict, sample: Report) -> str:
     share = log.verdicts.get(verdict, 0.0) / log.seconds
-    sentence = f"The verdict was {verdict} for {percent(share)} of {duration(log.seconds)}."
+    sentence = f"The verdict was {verdict} for {percent(share)} of {timespan(log.seconds)}."
     stalls = [each for each in log.stretches if each.latest.findings]
     if not stalls:
         return f"{sentence} {sample.summary}" if sample.verdict == verdict else sentence
     worst = max(stalls, key=lambda each: each.lost)
-    length = duration(worst.until - worst.since)
+    length = timespan(worst.until - worst.since)
     return f"{sentence} The costliest exception lasted {length}: {worst.latest.summary}"
