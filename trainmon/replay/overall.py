@@ -12,7 +12,7 @@ from trainmon.rules.verdict import verdict_of
 from trainmon.schema.loss import Loss
 from trainmon.schema.report import HANGS, Event, Finding, Report, Verdict
 from trainmon.session.verdict_log import Tally, VerdictLog
-from trainmon.units import percent, timespan
+from trainmon.units import duration, local_time, percent, timespan
 
 _THROUGHOUT = 0.9  # Of a run. Its start and its pauses take the rest.
 
@@ -39,8 +39,8 @@ def overall(
     breakdown = log.rows.table(
         steps.per_second if steps else None, [each.kind for each in findings]
     )
-    seconds, end = sample.window.seconds, sample.window.end
-    note = f"Hot lines, sync points and readings are of the {seconds:.0f} s up to {end}."
+    length, end = duration(sample.window.seconds), local_time(sample.window.end)
+    note = f"Hot lines, sync points and readings are of the {length} up to {end}."
     return replace(
         sample,
         verdict=verdict,
