@@ -14,7 +14,7 @@ from trainmon.rules.gain import MEASURING, SURE_GAIN, for_a_model
 from trainmon.schema.pace import Loader
 from trainmon.schema.report import Action, Speedup, Value
 from trainmon.schema.setup import FeedTrait
-from trainmon.units import size
+from trainmon.units import amount, size
 
 _SMALL_SHARED_MEMORY = 256 << 20  # Docker's 64 MB hold hardly a batch of images.
 _NEARLY_AS_GOOD = 1.05  # Each further worker costs memory, for a gain that nobody would notice.
@@ -86,7 +86,7 @@ def worker_remarks(summary: Summary) -> list[str]:
     if today.cores_to_feed <= allowed:
         return []
     needed = f"It would take {today.cores_to_feed} cores to keep the model fed"
-    return [f"{needed}, and loading may use {allowed:g}."]
+    return [f"{needed}, and loading may use {amount(allowed)}."]
 
 
 def _best(summary: Summary, today: Pipeline, counts: list[int]) -> list[tuple[Pipeline, Speedup]]:
@@ -163,8 +163,10 @@ def no_workers(summary: Summary) -> Action | None:
     if feed and ("stream" in feed.traits or "worker_init_fn" in (feed.arguments or ())):
         return None
     own = max(today.trainer - loading.handover, today.gpu, _LEAST_OWN_WORK)
+    # The trainer would queue behind other programs just as the workers do.
+    work = today.loading if loading.crowds_the_trainer else loading.busy
     # Up to half of a worker's time goes to sending, which would end too.
-    low, high = 1 / (own + today.loading), MEASURING / (own + today.loading / 2)
+    low, high = 1 / (own + work), MEASURING / (own + work / 2)
     change = _typed(summary, {"num_workers": 0} | _only_for_workers(summary))
     if change is None or low < SURE_GAIN * MEASURING:
         return None
