@@ -16,7 +16,6 @@ from trainmon.probes.linux import procfs
 from trainmon.probes.linux.target import Target
 from trainmon.probes.ranks.listing import row_of
 from trainmon.probes.ranks.search import jobs_here
-from trainmon.probes.ranks.slurm import job_number
 from trainmon.schema.jobs import JobRow
 
 T = TypeVar("T")
@@ -70,8 +69,7 @@ class Lister:
         for job in jobs_here(lineage, self._slurm_job, everybodys=True, on_gpus=on_gpus):
             pids = [each.pid for each in job.trainers]
             family = frozenset(pids).union(*map(lineage.descendants, pids))
-            known = self._jobs.get(job.head)
-            slurm_job = known.slurm_job if known else job_number(job.head.pid)
+            slurm_job = job.head.describe().slurm_job
             jobs[job.head] = ListedJob(row_of(job, lineage), family, slurm_job)
         return Listing(jobs, time.thread_time() - began)
 

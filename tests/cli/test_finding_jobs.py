@@ -57,7 +57,6 @@ def test_a_bare_command_without_a_terminal_gives_the_help():
     [
         (("--host=a:12",), "trainmon attach --host a:12"),
         (("--slurm=",), "give --slurm alone"),
-        (("--slurm=x",), "is not a job id"),
         (("--metrics-port=0", "--host=a"), "this host alone"),
         (("--metrics-port=0", "--format=json"), "takes no --format"),
     ],

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from trainmon.cli.cell import report_in_a_cell
 from trainmon.cli.completion import files
 from trainmon.cli.look import look_options
 from trainmon.cli.options import code_root_option, examples, native_option, on_finding_option
@@ -41,17 +42,25 @@ def attach(
     """Watch a running job on a live screen.
 
     Without a PID it begins with `top`. Press s to save an HTML report, ? for help and q to quit.
-    Without a terminal it prints plain lines until the job ends. The job is never changed, and only
-    a native dump pauses it.
+    Without a terminal it prints plain lines until the job ends, and in a notebook's cell one
+    report. The job is never changed, and only a native dump pauses it.
     """
+    from trainmon.cli.live import has_terminal
+    from trainmon.cli.terminal import in_a_cell
+    from trainmon.recording.sink import check_creatable
+
+    if in_a_cell() and not (record or on_finding):
+        report_in_a_cell(place, code_root, native)
+        return
+    if record and place.slurm:
+        check_creatable(record)
     watch = partial(
         watch_job, record=record, on_finding=on_finding, code_root=code_root, native=native
     )
     if place.pid is not None or place.is_elsewhere:
-        watch(place, place.open(native=native, screen=True), look)
+        watch(place, place.open(native=native, screen=True, follows=True), look)
         return
     from trainmon.cli.browse import browse
-    from trainmon.cli.live import has_terminal
 
     if not has_terminal():
         raise UserError(

@@ -9,7 +9,7 @@ import time
 
 import msgspec
 
-from trainmon.cli.collect import hold_the_line
+from trainmon.cli.collect import Line
 from trainmon.cli.output import deliver, say
 from trainmon.cli.place import Place
 from trainmon.cli.signals import StopSignals
@@ -66,10 +66,15 @@ def export(place: Place, address: str, port: int) -> None:
 def send(cores: float | None, slurm_job: str | None) -> None:
     """Writes each table as a line, and ends when the other trainmon does."""
     sys.dont_write_bytecode = True  # As root, it would leave root's files among the user's.
-    survey = LocalSurvey(cores, slurm_job)
+    line, survey = Line(), LocalSurvey(cores, slurm_job)
     for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, lambda *_: threading.Thread(target=survey.stop).start())
-    threading.Thread(target=hold_the_line, args=(survey.stop,), daemon=True).start()
+        signal.signal(ending, lambda *_: line.closed.set())
+
+    def stop_with_the_line() -> None:
+        line.closed.wait()
+        survey.stop()
+
+    threading.Thread(target=stop_with_the_line, daemon=True).start()
     with contextlib.suppress(OSError), open(os.dup(_STANDARD_OUTPUT), "wb") as output:
         for top in survey:
             output.write(msgspec.json.encode(top) + b"\n")

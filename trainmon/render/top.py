@@ -6,8 +6,8 @@ from typing import cast
 
 from trainmon.render import wording
 from trainmon.render.jobs import short_command
+from trainmon.render.layout import aligned
 from trainmon.render.tables import Cell, Table, figure, identifier, table
-from trainmon.render.text import aligned
 from trainmon.schema.gpu import gpu_number
 from trainmon.schema.top import Top, TopRow
 from trainmon.units import UNKNOWN, core_list, counted, number, percent

@@ -27,6 +27,11 @@ class SlurmJobs:
     """One for each node of each of the user's running jobs, or of `only` that one."""
 
     def __init__(self, only: str | None, request: Request) -> None:
+        if not slurm.steps_can_wait():
+            raise UserError(
+                "Before Slurm 22.05, a step of trainmon's could hold up a job's own. "
+                "Go through ssh, with --host."
+            )
         self.destinations: list[Destination] = []
         self.problems: list[str] = []
         self._only, self._request = only, request
