@@ -15,6 +15,7 @@ from benchmarks.accuracy import cgroups
 from benchmarks.accuracy.case import Case
 from benchmarks.accuracy.environments import interpreter
 from benchmarks.accuracy.timeline import Timeline
+from tests.nvml.card import TORCH_SIDE, Card, Speed
 from tests.support.torchrun import LOOPBACK, signal_all, torchrun_arguments
 from trainmon.demo.launch import job_environment
 from trainmon.launch.admission import HOOK_FOLDER
@@ -39,6 +40,8 @@ class Job:
     folder: Path
     timeline: Timeline
     groups: dict[str, Path]
+    card: Card | None = None
+    """Its own simulated one."""
 
     def wait_until(self, condition: Callable[[list[float]], bool], what: str) -> None:
         """`condition` is given the times of the steps so far."""
@@ -110,6 +113,7 @@ def launched(
     cwd: Path | None = None,
     gpus: bool = False,
     groups: dict[str, Path] | None = None,
+    card: Speed | None = None,
 ) -> Iterator[Job]:
     """`timers` are arguments of `phase_timers.start`. Without `cwd` it runs in its own folder."""
     groups = groups or {}
@@ -124,21 +128,26 @@ def launched(
         tempfile.TemporaryDirectory(prefix="trainmon-accuracy-", dir=parent) as folder,
         contextlib.closing(Timeline(Path(folder, "call-sites"))) as timeline,
         open(f"{folder}/output", "w") as output,
-        subprocess.Popen(
+    ):
+        environment = job_environment(gpus or bool(card))
+        environment |= _variables(variables, timers, folder, timeline)
+        own_card = card and Card(Path(folder, "gpu"), card)
+        if own_card:
+            environment |= own_card.job_variables(command[0]) | {"ACCURACY_DRIVER": str(TORCH_SIDE)}
+        with subprocess.Popen(
             command,
             cwd=cwd or folder,
-            env=job_environment(gpus) | _variables(variables, timers, folder, timeline),
+            env=environment,
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
             start_new_session=True,
             preexec_fn=before_exec,
-        ) as process,
-    ):
-        try:
-            yield Job(process, Path(folder), timeline, groups)
-        finally:
-            signal_all(process.pid, signal.SIGKILL)
+        ) as process:
+            try:
+                yield Job(process, Path(folder), timeline, groups, own_card)
+            finally:
+                signal_all(process.pid, signal.SIGKILL)
 
 
 def _starter(case: Case) -> list[str]:

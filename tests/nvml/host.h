@@ -24,13 +24,17 @@ enum { SUCCESS = 0, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, NO_PERMISSION = 4, 
 enum { CARDS = 8, INSTANCES = 2, SPANS = 16384, CONTEXTS = 8, XIDS = 16, ANY_PID = 0 };
 
 /* A stretch of a card's time. `bytes` come from the host in it, and `exchanged` go each way between
- * cards. One that `spins` is NCCL's kernel, on few SMs and at low power. */
-typedef struct { double start, end, bytes, exchanged; unsigned pid, spins; } Span;
+ * cards. One that `spins` is NCCL's kernel, on few SMs and at low power. One that joins many
+ * short kernels has `idle` seconds between them. */
+typedef struct { double start, end, idle, bytes, exchanged; unsigned pid, spins; } Span;
 typedef struct { unsigned pid; uint64_t memory; unsigned instance, compute_instance; } Context;
 /* The first CARDS devices are cards, and the rest are the MIG instances of card 0. */
 typedef struct {
+    /* card.py reads these three: when the queue ends, the seconds of all kernels that were queued,
+     * and those that the host has waited. */
+    double busy_until, worked, waited;
     uint64_t launched;
-    double busy_until, ready[2], exchanged;
+    double ready[2], exchanged;
     uint64_t all_reduces;
     Span spans[SPANS];
     Context contexts[CONTEXTS];
@@ -48,3 +52,7 @@ int has(const char *word);
 int setting(const char *name, int otherwise);
 double link_rate(void);
 Work work_between(const Device *device, double start, double end, unsigned pid);
+int sim_allocate(int index, uint64_t memory);
+double sim_queue_kernel(int index, double seconds);
+double sim_queue_copy(int index, double bytes, int pinned);
+void sim_wait_until(int index, double time);

@@ -12,6 +12,8 @@
 
 enum { LAUNCH_QUEUE = 64, DEVICES = CARDS + INSTANCES };
 static const double HOT_SLOWDOWN = 2, ACROSS_SOCKETS = 40, SPIN = 0.001, PAGEABLE = 3, NVLINK_RATE = 300e9;
+/* Kernels of microseconds are joined up to this length, so that the spans reach back over seconds. */
+static const double JOINED = 0.002;
 
 Device *devices;
 static double queued[DEVICES][LAUNCH_QUEUE];
@@ -54,6 +56,7 @@ Work work_between(const Device *device, double start, double end, unsigned pid) 
         if (span.end <= start && age > 1) break; /* The newest may be half written. */
         double seconds = (span.end < end ? span.end : end) - (span.start > start ? span.start : start);
         if (seconds <= 0 || (pid != ANY_PID && pid != span.pid)) continue;
+        seconds *= 1 - span.idle / (span.end - span.start);
         work.busy += (!span.bytes || has("copies_load")) * seconds / (end - start);
         work.computing += (!span.bytes && !span.spins) * seconds / (end - start);
         work.exchanged += span.exchanged * seconds / (span.end - span.start);
@@ -68,19 +71,61 @@ static void spin_until(double time) {
     while (now() < time) {}
 }
 
-static void enqueue(int index, Span span, double seconds) {
-    Device *device = &devices[index];
-    double *slot = &queued[index][launches[index]++ % LAUNCH_QUEUE], free_from = device->busy_until;
-    spin_until(*slot);
+/* Gives a span its place at the end of the card's queue. */
+static Span placed(Device *device, Span span, double seconds) {
+    double free_from = device->busy_until;
     do {
         span.start = free_from > now() ? free_from : now();
         span.end = span.start + seconds;
     } while (!__atomic_compare_exchange(&device->busy_until, &free_from, &span.end, 0,
                                         __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
+    if (!span.bytes) device->worked += seconds;
+    return span;
+}
+
+/* Returns the count of spans, with this one. */
+static uint64_t record(Device *device, Span span) {
     span.pid = getpid();
     device->exchanged += span.exchanged;
-    device->spans[__atomic_fetch_add(&device->launched, 1, __ATOMIC_SEQ_CST) % SPANS] = span;
+    uint64_t number = __atomic_fetch_add(&device->launched, 1, __ATOMIC_SEQ_CST);
+    device->spans[number % SPANS] = span;
+    return number + 1;
+}
+
+static void enqueue(int index, Span span, double seconds) {
+    double *slot = &queued[index][launches[index]++ % LAUNCH_QUEUE];
+    spin_until(*slot);
+    span = placed(&devices[index], span, seconds);
+    record(&devices[index], span);
     *slot = span.end;
+}
+
+/* The next three are for cuda/, which keeps its own launch queue. Two return when the work ends. */
+double sim_queue_kernel(int index, double seconds) {
+    static uint64_t own_latest[DEVICES];
+    Device *device = &devices[index];
+    Span span = placed(device, (Span){0}, seconds), *latest = &device->spans[(own_latest[index] - 1) % SPANS];
+    if (own_latest[index] == device->launched && span.end - latest->start < JOINED) {
+        double gap = span.start - latest->end;
+        latest->end = span.end;
+        latest->idle += gap;
+    } else {
+        own_latest[index] = record(device, span);
+    }
+    return span.end;
+}
+
+double sim_queue_copy(int index, double bytes, int pinned) {
+    Span span = placed(&devices[index], (Span){.bytes = bytes}, (pinned ? 1 : PAGEABLE) * bytes / link_rate());
+    record(&devices[index], span);
+    return span.end;
+}
+
+void sim_wait_until(int index, double time) {
+    double seconds = time - now();
+    if (seconds <= 0) return;
+    spin_until(time);
+    devices[index].waited += seconds;
 }
 
 /* Here the driver's device files lie in a dev folder beside the state. */

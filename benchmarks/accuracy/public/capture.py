@@ -1,6 +1,7 @@
 """Watches a run as `trainmon snapshot --no-source` does, with timers inside it."""
 
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import msgspec
@@ -38,14 +39,21 @@ def watch_seconds(cycle_seconds: float) -> float:
 
 
 def capture(run: Run, programs: Programs, measured: Measurement) -> Capture:
+    if run.round:
+        return watched(run, programs, AT_FIRST, AT_MOST)
+    return watched(run, programs, watch_seconds(measured.cycle_seconds), _WITH_WAITING)
+
+
+def watched(run: Run, programs: Programs, at_least: float, at_most: float) -> Capture:
+    """The limits are those of the watch, in seconds."""
     with programs.started(run) as job:
         job.wait_for_training()
         time.sleep(WARM_SECONDS)
         load = OutsideLoad(job.process.pid)
-        if run.round:
-            ticks = _watch(job.process.pid, AT_FIRST, AT_MOST)
-        else:
-            ticks = _watch(job.process.pid, watch_seconds(measured.cycle_seconds), _WITH_WAITING)
+        before = job.card and job.card.totals()
+        with job.card.shown_to_nvml() if job.card else nullcontext():
+            ticks = _watch(job.process.pid, at_least, at_most)
+        idle, waits = job.card.shares_since(before) if job.card else (None, None)
         if ticks[-1].ended:
             raise job.failure("last as long as the watch")
         start, end, outside_cores = ticks[0].time, ticks[-1].time, load.cores()
@@ -59,6 +67,8 @@ def capture(run: Run, programs: Programs, measured: Measurement) -> Capture:
             calls=[call for call in calls if call.share >= _SMALLEST_CALL],
             outside_cores=outside_cores,
             backward_ends=[round(moment - start, 3) for moment in job.timeline.steps()],
+            gpu_idle=idle,
+            gpu_waits=waits,
         )
     ticks = neutral(list(map(_without_neighbours_names, ticks)), _stand_ins(run, programs, job))
     private = [str(programs.folder), str(REPOSITORY), str(job.folder)]

@@ -70,6 +70,9 @@ class _Side:
         start = now()
         time.sleep(self.turn_seconds)
         self.job.send(signal.SIGSTOP)
+        if self.job.card:
+            # What the card still has to do is part of this turn.
+            time.sleep(self.job.card.queued_seconds())
         self.turns.append((start, now()))
         if self.job.has_ended():
             raise self.job.failure("go on stepping")

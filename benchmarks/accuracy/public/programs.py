@@ -58,7 +58,8 @@ class Programs:
                 raise JobFailed(f"{needed} does not exist.")
         path = f"{self.python.parent}{os.pathsep}{os.environ['PATH']}"
         variables = {"PATH": path, **run.variables, **variables}
-        return launched([self.python, *arguments], variables, timers, cwd=checkout / run.folder)
+        command, folder = [self.python, *arguments], checkout / run.folder
+        return launched(command, variables, timers, cwd=folder, card=run.card)
 
 
 def require_confirmation(twin: Job) -> None:

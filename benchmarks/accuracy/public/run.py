@@ -71,6 +71,8 @@ class Run(Struct, frozen=True, kw_only=True):
     look_alike: str | None = None
     round: int = 0
     """That in which trainmon had its one try on it, or 0 if the program had been seen before."""
+    card: Literal["slow", "fast"] | None = None
+    """With one, it finds a CUDA device: that of the simulated driver."""
     twins: list[Twin] = []
     """The first that fits an action follows it."""
     pauses: list[Pause] = []

@@ -71,6 +71,9 @@ class Truth(Struct, frozen=True, kw_only=True):
     outside_cores: float
     backward_ends: list[float] = []
     """When each call of backward ended, from the job's first on, in seconds from the first tick."""
+    gpu_idle: float | None = None
+    gpu_waits: float | None = None
+    """On a simulated card: the shares of time in which it ran no kernel, and the host waited."""
 
 
 class Capture(Struct, frozen=True):
