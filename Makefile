@@ -76,6 +76,8 @@ accuracy: $(INSTALLED)
 	$(BIN)/python -m benchmarks.accuracy capture
 	$(BIN)/python -m benchmarks.accuracy capture-without-stacks
 	$(BIN)/python -m benchmarks.accuracy score
+	$(BIN)/python -m benchmarks.accuracy.cards capture
+	$(BIN)/python -m benchmarks.accuracy.cards score
 ifdef TRAINMON_PUBLIC
 	$(BIN)/python -m benchmarks.accuracy.public measure --missing
 	$(BIN)/python -m benchmarks.accuracy.public capture

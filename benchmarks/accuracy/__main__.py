@@ -9,6 +9,8 @@ import click
 
 from benchmarks.accuracy import storage, without_stacks
 from benchmarks.accuracy.capture import capture
+from benchmarks.accuracy.cards.score import scores as card_scores
+from benchmarks.accuracy.cards.tables import results as card_results
 from benchmarks.accuracy.case import REPOSITORY, Case, Skipped
 from benchmarks.accuracy.cases import CASES
 from benchmarks.accuracy.environments import create_missing
@@ -159,6 +161,7 @@ def write_docs() -> None:
         public_results(public),
         actions.results(actions.action_scores(public)),
         pauses.results(all_runs()),
+        card_results(card_scores()),
         packages,
         *tables(scores),
         without_stacks.results(folder),

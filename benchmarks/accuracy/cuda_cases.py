@@ -11,6 +11,14 @@ JOBS = Path(__file__).resolve().parent / "jobs" / "cuda"
 STORYTELLER, EQUILIBRIUM = JOBS / "storyteller.py", JOBS / "equilibrium.py"
 _COPY = {"batch_transfer": ("scans.to(DEVICE)",)}
 
+ON_FRAMEWORKS = {
+    "transformers": JOBS / "novelist.py",
+    "lightning": JOBS / "composer.py",
+    "timm": JOBS / "lichens.py",
+    "fsdp2": JOBS / "chronicler.py",
+}
+"""They keep a real card busy. The group in cards/ runs them on simulated ones."""
+
 _case = partial(Case, device="cuda", watch_seconds=8)
 
 PARTS = {
@@ -58,9 +66,16 @@ PARTS = {
         _case("cuda-cpu-by-mistake", JOBS / "misplaced.py", {"gpu_unused": ()}),
         _case("cuda-cpu-with-a-context", JOBS / "misplaced.py", {"gpu_unused": ()}, ("--warm-up",)),
     ],
+    "frameworks": [_case(f"cuda-healthy-{name}", job) for name, job in ON_FRAMEWORKS.items()],
 }
 CUDA = [case for cases in PARTS.values() for case in cases]
-NEEDS = {"cuda-healthy-accelerate": "accelerate", "cuda-healthy-compiled": "triton"}
+NEEDS = {
+    "cuda-healthy-accelerate": "accelerate",
+    "cuda-healthy-compiled": "triton",
+    "cuda-healthy-transformers": "transformers",
+    "cuda-healthy-lightning": "lightning",
+    "cuda-healthy-timm": "timm",
+}
 """A case is left out on a host that lacks its package."""
 
 

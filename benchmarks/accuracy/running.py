@@ -28,6 +28,8 @@ _ON_DISK = "/var/tmp"
 _PATIENCE = 90
 _WARM_STEPS, _HUNG_SECONDS = 3, 2.0
 WARM_SECONDS = 1.0
+DRIVER = {"ACCURACY_DRIVER": str(TORCH_SIDE)}
+"""With this, the timers' hook gives torch the simulated CUDA device."""
 
 
 class JobFailed(Exception):
@@ -133,7 +135,7 @@ def launched(
         environment |= _variables(variables, timers, folder, timeline)
         own_card = card and Card(Path(folder, "gpu"), card)
         if own_card:
-            environment |= own_card.job_variables(command[0]) | {"ACCURACY_DRIVER": str(TORCH_SIDE)}
+            environment |= own_card.job_variables(command[0]) | DRIVER
         with subprocess.Popen(
             command,
             cwd=cwd or folder,

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from benchmarks.gpu_check import wheels
 
-_PARTS = ("facts", "healthy", "host", "card")
-_LIMIT, _TO_WIND_UP = 480, 10
+_PARTS = ("facts", "healthy", "host", "card", "frameworks")
+_LIMIT, _TO_WIND_UP = 540, 10
 _MODULES = ("torch", "numpy", "PIL", "click", "jinja2", "msgspec", "psutil", "pynvml")
 _LACKING = (
     "import importlib.util as u, sys; print(*(m for m in sys.argv[1:] if not u.find_spec(m)))"

@@ -18,8 +18,10 @@ from benchmarks.accuracy.capture import capture
 from benchmarks.accuracy.case import Case
 from benchmarks.accuracy.cuda_cases import ALSO, CUDA, NEEDS, PARTS
 from benchmarks.accuracy.gpu_hosts import has_cuda, simulated
+from benchmarks.accuracy.running import DRIVER
 from benchmarks.accuracy.score import Score
 from benchmarks.accuracy.tables import tables
+from tests.nvml.card import cuda_variables
 from trainmon.demo.launch import job_environment
 from trainmon.probes.checkup import check_up
 from trainmon.render.formats import render
@@ -98,7 +100,10 @@ def _lacking(case: Case, rehearse: bool) -> str | None:
 
 
 def _rehearsed(case: Case) -> Case:
-    return replace(case, device="simulated", variables=_REHEARSAL, watch_seconds=_REHEARSED_SECONDS)
+    variables = _REHEARSAL
+    if case in PARTS["frameworks"]:
+        variables = variables | cuda_variables(sys.executable, "slow") | DRIVER
+    return replace(case, device="simulated", variables=variables, watch_seconds=_REHEARSED_SECONDS)
 
 
 def _try(case: Case, results: Path) -> tuple[Score | None, list[str]]:

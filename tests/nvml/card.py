@@ -21,6 +21,10 @@ _SLOWDOWNS = {"fast": 1, "slow": 25}
 _DEVICE_START = struct.Struct("3d")
 
 
+def cuda_variables(python, speed):
+    return {"SIM_CUDA": str(shared_cuda(python)), "SIM_CUDA_SLOWDOWN": str(_SLOWDOWNS[speed])}
+
+
 class Totals(NamedTuple):
     time: float
     worked: float
@@ -36,8 +40,7 @@ class Card:
         return {
             "LD_LIBRARY_PATH": str(shared_nvml().parent),
             "SIM_GPU_STATE": str(self.state),
-            "SIM_CUDA": str(shared_cuda(python)),
-            "SIM_CUDA_SLOWDOWN": str(_SLOWDOWNS[self.speed]),
+            **cuda_variables(python, self.speed),
         }
 
     @contextlib.contextmanager

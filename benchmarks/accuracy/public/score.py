@@ -73,12 +73,7 @@ class PublicScore:
 
     @property
     def rate_error(self) -> float | None:
-        """Against the calls of backward or the turns of the program's loop, whichever is nearer."""
-        if not self.report.steps:
-            return None
-        backwards = self.truth.backwards_per_second
-        true_rates = backwards, backwards / self.run.backwards_per_step
-        return min((self.report.steps.per_second / true - 1 for true in true_rates), key=abs)
+        return rate_error(self.run, self.truth, self.report)
 
     @property
     def rate(self) -> Mark:
@@ -110,6 +105,15 @@ class PublicScore:
 
     def _line_at(self, place: Location | Frame | None) -> str | None:
         return line_at(self.run, place)
+
+
+def rate_error(run: Run, truth: storage.Truth, report: Report) -> float | None:
+    """Against the calls of backward or the turns of the program's loop, whichever is nearer."""
+    if not report.steps:
+        return None
+    backwards = truth.backwards_per_second
+    true_rates = backwards, backwards / run.backwards_per_step
+    return min((report.steps.per_second / true - 1 for true in true_rates), key=abs)
 
 
 def line_at(run: Run, place: Location | Frame | None) -> str | None:

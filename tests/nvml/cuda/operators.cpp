@@ -212,12 +212,20 @@ struct Kernel : c10::OperatorKernel {
     explicit Kernel(const c10::OperatorHandle &op) : traits(op) {}
 
     void operator()(const c10::OperatorHandle &op, c10::DispatchKeySet, Stack *stack) {
+        // A fake tensor, with which DTensor works out shapes, has CUDA's keys but no memory.
+        auto is_fake = [](const IValue &value) { return value.isTensor() && value.toTensor().is_meta(); };
+        if (std::ranges::any_of(torch::jit::last(*stack, op.schema().arguments().size()), is_fake))
+            return op.redispatchBoxed(c10::DispatchKeySet(DispatchKey::Meta), stack);
         c10::impl::ExcludeDispatchKeyGuard below(c10::autograd_dispatch_keyset_with_ADInplaceOrView | c10::autocast_dispatch_keyset);
         for (IValue &result : Call(op, traits, *stack).run()) stack->push_back(std::move(result));
     }
 
     Traits traits;
 };
+
+void decompose(const c10::OperatorHandle &op, Stack *stack) {
+    op.callBoxedForDispatchKey(DispatchKey::CompositeImplicitAutograd, *stack);
+}
 
 // torch warns of a kernel that replaces another.
 struct Silence : c10::WarningHandler {
@@ -234,13 +242,19 @@ extern "C" void install_kernels() {
     auto &registered = *new std::vector<c10::RegistrationHandleRAII>;
     for (const c10::OperatorName &name : dispatcher.getAllOpNames()) {
         auto op = dispatcher.findSchema(name);
-        if (!op || op->hasKernelForDispatchKey(DispatchKey::CompositeImplicitAutograd)) continue;
-        bool composite = op->hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutograd) ||
-                         op->hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutogradNonFunctional);
-        if (!name.name.starts_with("aten::") && !op->hasKernelForDispatchKey(DispatchKey::CPU) && !composite) continue;
-        for (auto key : {DispatchKey::CUDA, DispatchKey::SparseCUDA}) {
-            auto kernel = c10::KernelFunction::makeFromBoxedKernel(c10::BoxedKernel::makeFromFunctor(std::make_unique<Kernel>(*op)));
+        if (!op) continue;
+        auto has = [&](DispatchKey key) { return op->hasKernelForDispatchKey(key); };
+        auto add = [&](DispatchKey key, c10::KernelFunction kernel) {
             registered.push_back(dispatcher.registerImpl(name, key, std::move(kernel), std::nullopt, nullptr, __FILE__));
+        };
+        if (has(DispatchKey::CompositeImplicitAutograd) && !has(DispatchKey::CPU)) {
+            // The CPU could not compute the gradient of a kernel that only CUDA has.
+            if (has(DispatchKey::CUDA))
+                for (auto key : {DispatchKey::AutogradCUDA, DispatchKey::CUDA})
+                    add(key, c10::KernelFunction::makeFromBoxedFunction<decompose>());
+        } else if (name.name.starts_with("aten::") || has(DispatchKey::CPU) || has(DispatchKey::CompositeExplicitAutograd)) {
+            for (auto key : {DispatchKey::CUDA, DispatchKey::SparseCUDA})
+                add(key, c10::KernelFunction::makeFromBoxedKernel(c10::BoxedKernel::makeFromFunctor(std::make_unique<Kernel>(*op))));
         }
     }
     register_composites();

@@ -18,6 +18,11 @@ def large(size):
     return max(1, size // 32) if REHEARSAL else size
 
 
+def shrunk(size):
+    """On the simulated CUDA device, a CPU must get through the first step."""
+    return size // 8 if "SIM_CUDA" in os.environ else size
+
+
 def pinned(tensor):
     return tensor if REHEARSAL else tensor.pin_memory()
 
