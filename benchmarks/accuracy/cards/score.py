@@ -79,7 +79,7 @@ class CardScore:
 
 def score(run: Run) -> CardScore:
     capture = storage.load(path_of(run))
-    return CardScore(run, capture.truth, report_of(capture.ticks))
+    return CardScore(run, capture.truth, report_of(capture.ticks or capture.rounds))
 
 
 def scores() -> list[CardScore]:

@@ -17,6 +17,7 @@ from benchmarks.accuracy.public.storage import PROGRAM, Capture, Measurement, Tr
 from benchmarks.accuracy.running import WARM_SECONDS, Job, JobFailed
 from trainmon.cli.snapshot import AT_FIRST, AT_MOST, until_it_can_judge
 from trainmon.probes.budget import Budget
+from trainmon.schema.round import Round, TickOrRound, ticks_in
 from trainmon.schema.tick import Tick
 from trainmon.session.watch import Watch
 from trainmon.sources.live import LiveSource
@@ -72,11 +73,12 @@ def watched(run: Run, programs: Programs, at_least: float, at_most: float) -> Ca
         )
     ticks = neutral(list(map(_without_neighbours_names, ticks)), _stand_ins(run, programs, job))
     private = [str(programs.folder), str(REPOSITORY), str(job.folder)]
-    _refuse_leaks(ticks, private + _source_lines(ticks, programs.checkout(run)))
-    return Capture(truth, ticks)
+    bare = [tick for reading in ticks for tick in ticks_in(reading)]
+    _refuse_leaks(ticks, private + _source_lines(bare, programs.checkout(run)))
+    return Capture(truth, [], ticks) if isinstance(ticks[0], Round) else Capture(truth, ticks)
 
 
-def _watch(pid: int, at_least: float, at_most: float) -> list[Tick]:
+def _watch(pid: int, at_least: float, at_most: float) -> list[TickOrRound]:
     """Like `snapshot`, it watches on while it lacks evidence."""
     source = Redacted(LiveSource(pid, at_most, budget=Budget(dense=True)))
     watch, ticks = Watch(), []
@@ -99,7 +101,11 @@ def _stand_ins(run: Run, programs: Programs, job: Job) -> dict[str, str]:
     }
 
 
-def _without_neighbours_names(tick: Tick) -> Tick:
+def _without_neighbours_names(tick: TickOrRound) -> TickOrRound:
+    if isinstance(tick, Round):
+        (node,) = tick.nodes
+        ticks = tuple(map(_without_neighbours_names, node.ticks))
+        return replace(tick, nodes=(replace(node, ticks=ticks),))
     return replace(tick, neighbours=tuple(replace(each, name="other") for each in tick.neighbours))
 
 
@@ -114,7 +120,7 @@ def _source_lines(ticks: list[Tick], checkout: Path) -> list[str]:
     return [line for line in lines if len(line) >= _TELLING_LENGTH and line not in command]
 
 
-def _refuse_leaks(ticks: list[Tick], private: list[str]) -> None:
+def _refuse_leaks(ticks: list[TickOrRound], private: list[str]) -> None:
     saved = msgspec.json.encode(ticks)
     for text in private:
         if msgspec.json.encode(text)[1:-1] in saved:

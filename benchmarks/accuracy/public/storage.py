@@ -10,6 +10,7 @@ from msgspec import Struct
 from benchmarks.accuracy.score import Mark
 from benchmarks.accuracy.timeline import TimedCall
 from trainmon.schema.report import Action
+from trainmon.schema.round import Round
 from trainmon.schema.tick import Tick
 
 CAPTURES = Path(__file__).resolve().parent / "captures"
@@ -79,6 +80,8 @@ class Truth(Struct, frozen=True, kw_only=True):
 class Capture(Struct, frozen=True):
     truth: Truth
     ticks: list[Tick]
+    rounds: list[Round] = []
+    """In their place, of a job that has joined a process group."""
 
 
 def save(capture: Capture, path: Path) -> None:
