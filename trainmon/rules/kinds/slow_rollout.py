@@ -49,10 +49,10 @@ def judge(summary: Summary) -> Claim | None:
         who = "the trainer's time"
     lines = _by_function(hot_lines(simulating, trainer.code))
     removable = share - in_policy
-    advice = [_more_environments(summary, in_policy, entry.margin)]
+    advice = [_more_environments(summary, entry, in_policy)]
     if lines and removable >= in_policy:
         text = f"Make the environment's step twice as fast, starting at {lines[0].location}."
-        advice.insert(0, edit(text, lines[0].location, _halved(summary, removable, entry.margin)))
+        advice.insert(0, edit(text, lines[0].location, _halved(summary, entry, removable)))
         cpu = summary.host.cpu
         if not processes and cpu and cpu.idle >= _ROOM_FOR_A_PROCESS:
             advice.append(edit("Or run the environments in processes of their own."))
@@ -64,14 +64,14 @@ def judge(summary: Summary) -> Claim | None:
     return _claim(summary, entry, sentence, removable, lines, evidence, advice)
 
 
-def _more_environments(summary: Summary, in_policy: float, margin: float) -> Action:
+def _more_environments(summary: Summary, entry: Entry, in_policy: float) -> Action:
     """Each call of the policy then serves more, and costs about the same."""
     times = _MORE_ENVIRONMENTS
     change = dialect_of(summary).more_environments(times) or Change(
         words=f"give each 1/{times} of the steps, and call the policy once for all"
     )
     price = "Each rollout is then shorter, which changes returns and advantages."
-    by = gain(summary, in_policy, margin, removable=1 - 1 / times, gpu_bound=False)
+    by = _gain(summary, entry, in_policy, removable=1 - 1 / times)
     action = action_of(
         summary,
         replace(change, effect="training", price=price),
@@ -81,8 +81,17 @@ def _more_environments(summary: Summary, in_policy: float, margin: float) -> Act
     return structs.replace(action, times=times)
 
 
-def _halved(summary: Summary, cost: float, margin: float) -> Speedup:
-    return narrowed(summary, gain(summary, cost, margin, removable=HALVED, gpu_bound=False))
+def _halved(summary: Summary, entry: Entry, cost: float) -> Speedup:
+    return narrowed(summary, _gain(summary, entry, cost, removable=HALVED))
+
+
+def _gain(summary: Summary, entry: Entry, cost: float, removable: float = 1.0) -> Speedup:
+    """A long rollout keeps the GPU busy itself, so the load does not limit the gain.
+
+    One that comes in every step begins by waiting for the update's kernels, which stay.
+    """
+    in_every_step = not entry.is_pause and not any(b.phase == "generation" for b in entry.bookings)
+    return gain(summary, cost, entry.margin, removable=removable, gpu_bound=in_every_step)
 
 
 def _in_the_policy(stack: Stack, trainer: TrainerTime) -> bool:
@@ -101,7 +110,7 @@ def _generating(summary: Summary, trainer: TrainerTime, entry: Entry) -> Claim:
     advice = [
         edit(
             "Generate half as many tokens a step: lower the longest completion.",
-            gain=_halved(summary, share, entry.margin),
+            gain=_halved(summary, entry, share),
             effect="training",
             price="Longer answers are then cut off, and rewarded as such.",
         ),
@@ -137,14 +146,13 @@ def _claim(
     evidence: list[str],
     advice: list[Action],
 ) -> Claim:
-    margin = entry.margin
     return Claim(
         kind="slow_rollout",
         summary=f"{sentence}{f', most of all in {where(lines[0])}' if lines else ''}.",
         cost=entry.cost,
-        margin=margin,
+        margin=entry.margin,
         removable=HALVED,
-        speedup=gain(summary, removable, margin, gpu_bound=False),
+        speedup=_gain(summary, entry, removable),
         location=lines[0].location if lines else None,
         evidence=evidence + gpu_evidence(summary),
         advice=advice,
