@@ -1,4 +1,4 @@
-"""Takes this machine's paths and name, and the timers' frames, out of ticks."""
+"""Takes this machine's paths and name, and the harness's frames, out of ticks."""
 
 import os
 import re
@@ -8,7 +8,7 @@ import msgspec
 
 from trainmon.schema.round import TickOrRound
 
-_TIMERS_FILE = "<timers>"
+_HARNESS_FILES = ("<timers>", "<driver>")
 
 
 def neutral(ticks: list[TickOrRound], folders: dict[str, str]) -> list[TickOrRound]:
@@ -24,7 +24,7 @@ def neutral(ticks: list[TickOrRound], folders: dict[str, str]) -> list[TickOrRou
             case str():
                 return pattern.sub(lambda found: stand_ins[found[0]], value)
             case list():
-                return [clean(each) for each in value if not _is_of_timers(each)]
+                return [clean(each) for each in value if not _is_of_harness(each)]
             case dict():
                 return {clean(key): clean(each) for key, each in value.items()}
         return value
@@ -33,5 +33,5 @@ def neutral(ticks: list[TickOrRound], folders: dict[str, str]) -> list[TickOrRou
     return msgspec.json.decode(msgspec.json.encode(cleaned), type=list[type(ticks[0])])
 
 
-def _is_of_timers(value: Any) -> bool:
-    return isinstance(value, dict) and value.get("file") == _TIMERS_FILE
+def _is_of_harness(value: Any) -> bool:
+    return isinstance(value, dict) and value.get("file") in _HARNESS_FILES
