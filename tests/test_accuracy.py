@@ -2,7 +2,6 @@
 
 import json
 from functools import cache
-from pathlib import Path
 from typing import get_args
 
 import msgspec
@@ -14,6 +13,7 @@ from benchmarks.accuracy.packages import score as package_score
 from benchmarks.accuracy.packages import storage as package_storage
 from benchmarks.accuracy.packages.cases import PACKAGE_CASES
 from benchmarks.accuracy.packages.tables import results as package_results
+from benchmarks.accuracy.results import HEADING, PAGE
 from benchmarks.accuracy.score import Score
 from benchmarks.accuracy.tables import tables
 from trainmon.origin import origin_of
@@ -60,7 +60,7 @@ def package_capture(name):
 
 @pytest.mark.parametrize("case", PACKAGE_CASES, ids=lambda case: case.name)
 def test_installed_packages_raise_no_false_alarm_and_leave_no_source(case):
-    """Other misses are reported in the docs' table."""
+    """Other misses are reported in RESULTS.md."""
     capture = package_capture(case.name)
     score = package_score.score(case, capture)
     assert not score.false_alarm
@@ -70,12 +70,13 @@ def test_installed_packages_raise_no_false_alarm_and_leave_no_source(case):
 
 def test_the_docs_hold_the_results_on_installed_packages():
     scores = [package_score.score(case, package_capture(case.name)) for case in PACKAGE_CASES]
-    assert package_results(scores) in (Path(__file__).parents[1] / "docs/accuracy.md").read_text()
+    assert package_results(scores) in PAGE.read_text()
 
 
 def test_the_docs_hold_the_results_of_todays_rules():
     scores = list(map(score_of, NAMES))
-    page = (Path(__file__).parents[1] / "docs" / "accuracy.md").read_text()
+    page = PAGE.read_text()
+    assert page.startswith(HEADING)
     assert "\n\n".join(tables(scores)) in page
     assert without_stacks.results(storage.DEFAULT_FOLDER) in page
 

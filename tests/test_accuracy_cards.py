@@ -2,7 +2,6 @@
 
 import re
 from functools import cache
-from pathlib import Path
 
 import msgspec
 import pytest
@@ -12,6 +11,7 @@ from benchmarks.accuracy.cards.runs import card_runs, name_of, path_of
 from benchmarks.accuracy.cards.score import CardScore, score
 from benchmarks.accuracy.cards.tables import results
 from benchmarks.accuracy.public import storage
+from benchmarks.accuracy.results import PAGE
 from trainmon.render.formats import render
 from trainmon.schema.redaction import without_source
 from trainmon.schema.round import ticks_in
@@ -63,7 +63,7 @@ def test_a_verdict_needs_room_in_the_truth(verdict, idle, loading, supported):
 
 
 def test_the_docs_hold_the_results_on_simulated_cards():
-    page = (Path(__file__).parents[1] / "docs/accuracy.md").read_text()
+    page = PAGE.read_text()
     assert results(list(map(score_of, RUNS))) in page
 
 

@@ -4,19 +4,19 @@ import re
 import sys
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import msgspec
 import pytest
 from msgspec.structs import replace as with_fields
 
 from benchmarks.accuracy.packages import storage as package_storage
-from benchmarks.accuracy.public import actions, pauses, storage
+from benchmarks.accuracy.public import actions, first_tries, pauses, storage
 from benchmarks.accuracy.public.capture import watch_seconds
 from benchmarks.accuracy.public.measure import whole_cycles
 from benchmarks.accuracy.public.run import all_runs
 from benchmarks.accuracy.public.score import PublicScore, is_captured, score
 from benchmarks.accuracy.public.tables import results
+from benchmarks.accuracy.results import PAGE
 from benchmarks.accuracy.running import launched
 from benchmarks.accuracy.storage import DEFAULT_FOLDER, capture_path
 from trainmon.render.formats import render
@@ -50,10 +50,11 @@ def test_a_capture_holds_no_source_and_no_frame_of_the_timers(name):
 
 
 def test_the_docs_hold_the_results_on_public_programs():
-    page = (Path(__file__).parents[1] / "docs/accuracy.md").read_text()
+    page = PAGE.read_text()
     assert results(list(map(score_of, CAPTURED))) in page
     assert actions.results(actions.action_scores(map(score_of, CAPTURED))) in page
     assert pauses.results(RUNS.values()) in page
+    assert first_tries.results() in page
 
 
 def test_a_rate_is_over_whole_cycles_and_leaves_out_the_time_stopped():

@@ -7,11 +7,9 @@ from pathlib import Path
 
 import click
 
-from benchmarks.accuracy import storage, without_stacks
+from benchmarks.accuracy import results, storage, without_stacks
 from benchmarks.accuracy.capture import capture
-from benchmarks.accuracy.cards.score import scores as card_scores
-from benchmarks.accuracy.cards.tables import results as card_results
-from benchmarks.accuracy.case import REPOSITORY, Case, Skipped
+from benchmarks.accuracy.case import Case, Skipped
 from benchmarks.accuracy.cases import CASES
 from benchmarks.accuracy.environments import create_missing
 from benchmarks.accuracy.outside_load import DISTURBING_CORES
@@ -20,16 +18,10 @@ from benchmarks.accuracy.packages.cases import PACKAGE_CASES
 from benchmarks.accuracy.packages.commands import capture_all
 from benchmarks.accuracy.packages.score import scores_in
 from benchmarks.accuracy.packages.tables import results as package_results
-from benchmarks.accuracy.public import actions, first_tries, pauses
-from benchmarks.accuracy.public import score as public_score
-from benchmarks.accuracy.public.run import all_runs
-from benchmarks.accuracy.public.tables import results as public_results
 from benchmarks.accuracy.running import JobFailed
 from benchmarks.accuracy.score import Score
 from benchmarks.accuracy.tables import tables
 
-DOCS_PAGE = REPOSITORY / "docs" / "accuracy.md"
-_RESULTS_BEGIN, _RESULTS_END = "<!-- results -->\n", "<!-- end of results -->"
 _names = click.argument("names", nargs=-1)
 _folder = click.option(
     "--folder",
@@ -150,26 +142,8 @@ def score_cases(names: tuple[str, ...], folder: Path, strict: bool) -> None:
 
 @main.command("write-docs")
 def write_docs() -> None:
-    """Replace the results in docs/accuracy.md with those of today's rules."""
-    folder = storage.DEFAULT_FOLDER
-    paths = (storage.capture_path(folder, case.name) for case in CASES)
-    scores = [Score(*storage.replay(path)) for path in paths if path.exists()]
-    packages = package_results(scores_in(folder))
-    public = public_score.scores()
-    parts = [
-        first_tries.results(),
-        public_results(public),
-        actions.results(actions.action_scores(public)),
-        pauses.results(all_runs()),
-        card_results(card_scores()),
-        packages,
-        *tables(scores),
-        without_stacks.results(folder),
-    ]
-    results = "\n\n".join(filter(None, parts))
-    before, _, rest = DOCS_PAGE.read_text().partition(_RESULTS_BEGIN)
-    after = rest.partition(_RESULTS_END)[2]
-    DOCS_PAGE.write_text(f"{before}{_RESULTS_BEGIN}\n{results.strip()}\n\n{_RESULTS_END}{after}")
+    """Write RESULTS.md anew, with the results of today's rules."""
+    results.PAGE.write_text(results.page())
 
 
 def _chosen(names: tuple[str, ...]) -> list[Case]:

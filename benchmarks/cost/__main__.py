@@ -1,4 +1,4 @@
-"""`make bench`: prints the tables of docs/cost.md."""
+"""`make bench`: prints the figures of docs/cost.md. README.md has the method."""
 
 import click
 

@@ -1,4 +1,12 @@
-"""Estimates what the trainer was doing while the GPU idled. docs/gpu.md gives the reasoning."""
+"""Estimates what the trainer was doing while the GPU idled.
+
+NVML averages over longer than many steps, so the idle time is divided in this order:
+
+1. A stretch of 0.75 s or more in code that queues no kernels is compared with the load during it.
+2. What is left goes to the other time in such code, in proportion and at most its own length.
+3. Next comes the code that queues kernels, which was too slow to keep the queue filled.
+4. Syncs come last, because a GPU is mostly working while the host waits for it.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
