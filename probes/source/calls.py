@@ -71,6 +71,13 @@ def carries_its_state(assignment: ast.Assign) -> bool:
     return any(isinstance(each, ast.Name) and each.id in assigned for each in given)
 
 
+def is_a_solver(assignment: ast.Assign) -> bool:
+    """It gives back only the next value of one of several arguments, and so no reward."""
+    has_several = len(getattr(assignment.value, "args", ())) > 1
+    gives_one = isinstance(assignment.targets[0], ast.Name)
+    return has_several and gives_one and carries_its_state(assignment)
+
+
 def _applies_gradients(statement: ast.AugAssign | ast.Expr) -> bool:
     match statement:
         case ast.Expr(ast.Call(ast.Attribute(attr=method))) if method.endswith("_"):

@@ -11,6 +11,7 @@ from trainmon.probes.source import purposes
 from trainmon.probes.source.calls import (
     Operation,
     carries_its_state,
+    is_a_solver,
     operations_in,
     precedence,
     steps_an_environment,
@@ -130,7 +131,7 @@ class _Reader:
 
     def _acts(self, node: ast.AST) -> bool:
         """A recurrent cell has a `step` too, but the gradients flow through what it returns."""
-        if not (isinstance(node, ast.Assign) and steps_an_environment(node)):
+        if not (isinstance(node, ast.Assign) and steps_an_environment(node)) or is_a_solver(node):
             return False
         differentiated = self.syntax.flows.get(node.lineno) in ("backward", "result")
         return not (self._gradients and differentiated and carries_its_state(node))

@@ -40,6 +40,8 @@ BY_THE_PIXEL = frozenset(
 )
 """Stock transforms that treat each pixel alike, and so may as well run on a smaller image."""
 BY_THE_PIXEL_AND_THE_MEAN = frozenset({"ColorJitter", "RandomBrightnessContrast"})
+TO_FLOATS = frozenset({"ToTensor", "ToDtype", "ConvertImageDtype", "Normalize"})
+"""Stock transforms that give the same result on a whole batch."""
 PASSES_ON = (
     *(row for each in _DECLARED for row in each.passes_on),
     Pattern(("torch/utils/data/", "torch/utils/_contextlib.py", "pyarrow/")),

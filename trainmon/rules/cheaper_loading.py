@@ -1,13 +1,14 @@
 """Advice on making batches cheaper. An action gains only what the stages that it changes cost."""
 
 from dataclasses import replace
+from itertools import takewhile
 
 from trainmon.analysis.loader.activity import Activity
 from trainmon.analysis.loader.loading import Loading
 from trainmon.analysis.loader.stages import Stages
 from trainmon.analysis.summary import Summary
 from trainmon.frameworks.dialect import Change
-from trainmon.frameworks.stages import BY_THE_PIXEL, BY_THE_PIXEL_AND_THE_MEAN
+from trainmon.frameworks.stages import BY_THE_PIXEL, BY_THE_PIXEL_AND_THE_MEAN, TO_FLOATS
 from trainmon.origin import origin_of
 from trainmon.rules.actions import action_of, dialect_of, edit
 from trainmon.rules.gain import MEASURING, SURE_GAIN, for_a_model, gain, narrowed
@@ -49,6 +50,11 @@ def _for_stages(summary: Summary, stages: Stages) -> list[tuple[float, Change, L
     line = summary.code.location(built_at) if built_at else None
     caching = _caching(summary, stages)
     options = [(saved, change, None if change.call else line) for saved, change in caching]
+    if last := _for_the_gpu(summary, stages):
+        names = " and ".join(each.name for each in last)
+        words = f"have the data set give uint8 images, and do {names} on whole batches on the GPU"
+        change = Change(words=words, effect="numerics", price="The last bits may differ.")
+        options.append((stages.share(*last), change, line))
     early = [each for each in stages.before_the_crop if _commutes_with_cropping(each)]
     if early and (end := stages.reading.sample_size):
         names = " and ".join(each.name for each in early[:2])
@@ -67,6 +73,15 @@ def _for_stages(summary: Summary, stages: Stages) -> list[tuple[float, Change, L
         )
         options.append((stages.saved_at(size, stages.larger_than(size)), change, None))
     return options
+
+
+def _for_the_gpu(summary: Summary, stages: Stages) -> list[StageCount]:
+    """The conversions that end the pipeline. A GPU does those for a batch at almost no cost."""
+    if not (summary.gpu.computing and summary.setup.feed):
+        return []
+    names = [each.name for each in summary.setup.feed.transforms]
+    last = set(takewhile(TO_FLOATS.__contains__, reversed(names)))
+    return [each for each in stages.reading.stages if each.name in last]
 
 
 def _commutes_with_cropping(stage: StageCount) -> bool:

@@ -67,7 +67,8 @@ def narrowed(summary: Summary, wide: Speedup) -> Speedup:
     wanted = _WIDEST_FOR_AN_ACTION * max(1.0, width / _WIDEST)
     if width <= wanted:
         return wide
-    high = wide.high if summary.gpu.computing else math.sqrt(wide.low * wide.high * wanted)
+    reaches_it = MEASURING * wide.high * (summary.gpu.own_load or 0.0) >= 1
+    high = wide.high if reaches_it else math.sqrt(wide.low * wide.high * wanted)
     return speedup(high / wanted, high)
 
 

@@ -17,6 +17,10 @@ _FUSED_ON_A_CPU_SINCE = (2, 4)  # Earlier versions of torch raise an error.
 FUSING_REMOVES = 0.6, 0.9  # Of the update. One pass over the tensors takes the place of eight.
 GROUPING_REMOVES = 0.7, 1.0  # Of the padding. Rows of a batch are then alike, but not equal.
 _TRIMMING_REMOVES = 0.85, 1.0  # Of the work on what is cut off. A layer's fixed costs remain.
+_ALSO_TRIM = (
+    "All batches have one width now, so also cut each to its longest row, "
+    "if the model and the loss ignore the padding."
+)
 _LESS_RANDOM = "Batches are then less random, and their shapes vary."
 _AMPERE_OR_LATER = re.compile(
     r"\b(G?[ABH]\d{2,3}G?|L\d{1,2}S?|RTX (A\d|PRO|[345]0[5-9]0)\w*|Ada)\b"
@@ -96,6 +100,9 @@ def unpadding(
         # Rows that are all padded to one length gain nothing from their order alone.
         alone = None if actions else removing(scaling * padding.share, GROUPING_REMOVES, margin)
         change = replace(change, effect="training", price=change.price or _LESS_RANDOM)
+        tokens = model.reading.tokens
+        if not actions and tokens and tokens.widths[0] == tokens.widths[1]:
+            change = replace(change, also=" ".join(filter(None, [_ALSO_TRIM, change.also])))
         aim = f"{'Then compute' if actions else 'Compute'} on less padding"
         actions.append(action_of(summary, change, alone, aim=aim))
     return actions

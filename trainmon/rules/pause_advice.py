@@ -1,6 +1,7 @@
 """Advice on making a pause rarer, by the setting or the line that schedules it."""
 
 import math
+from collections import defaultdict
 from dataclasses import replace
 
 from msgspec import structs
@@ -14,12 +15,14 @@ from trainmon.rules.actions import action_of, dialect_of, framework_of, with_opt
 from trainmon.rules.gain import gain, narrowed
 from trainmon.rules.recurring import is_only_logged, recurring, steps_between
 from trainmon.schema.report import Action, Location, Speedup
-from trainmon.schema.samples import Stack
+from trainmon.schema.samples import Frame, Stack
 from trainmon.schema.setup import Interval
 from trainmon.units import timespan
 
 _VERBS: dict[Pause, str] = {"validation": "Validate", "checkpoint": "Save", "logging": "Log"}
 _MOST_COST = 0.99  # A pause that seems to take all the time still has steps between.
+_MOST_CALLERS = 3  # More lines than that make no sentence.
+_FAIR_PART = 0.2  # Of the costliest caller. Leaving out a smaller one hardly changes the gain.
 _LOST_WORK = "A failure then loses more work."
 
 
@@ -70,14 +73,23 @@ def _change(
         updates = math.ceil(epoch.steps / (steps.accumulation or 1)) if epoch and steps else None
         change = dialect_of(summary).less_often(pause, Rarer(times, updates))
         return change or Change(words="widen its interval, in its own unit"), None
-    usual = max(entry.bookings, key=lambda each: each.share).stack
-    is_whole = not is_only_logged(entry)
-    calls = summary.trainer.reader.call_of(usual) if summary.trainer and is_whole else usual
-    own = [frame for frame in calls if summary.code.is_own(frame)]
-    if not own:
+    if not (callers := _callers(summary, entry)):
         return Change(words="widen its interval"), None
-    location = summary.code.location(own[-1])
-    return Change(words=f"skip all but one in {times} of the calls at {location}"), location
+    lines = " and ".join(map(str, callers))
+    return Change(words=f"skip all but one in {times} of the calls at {lines}"), callers[0]
+
+
+def _callers(summary: Summary, entry: Entry) -> list[Location]:
+    """The job's own lines that start a fair part of the pause, costliest first."""
+    shares: dict[Frame, float] = defaultdict(float)
+    reader = summary.trainer.reader if summary.trainer and not is_only_logged(entry) else None
+    for each in entry.bookings:
+        calls = reader.call_of(each.stack) if reader else each.stack
+        if own := [frame for frame in calls if summary.code.is_own(frame)]:
+            shares[own[-1]] += each.share
+    costliest = sorted(shares, key=lambda frame: -shares[frame])[:_MOST_CALLERS]
+    named = (each for each in costliest if shares[each] >= _FAIR_PART * shares[costliest[0]])
+    return list(map(summary.code.location, named))
 
 
 def _wider(summary: Summary, entry: Entry, interval: Interval, pause: Pause, times: int) -> Change:

@@ -57,7 +57,9 @@ def worker_count(summary: Summary) -> list[Action]:
     if not (today and loading) or "model" in traits:
         return []
     counts = dialect_of(summary).worker_counts(math.ceil(today.cores))
-    more = [count for count in counts if count > today.workers]
+    # No worker starts on the next epoch, so the first batch of each is waited for in any case.
+    batches = summary.pace.epoch.steps if summary.pace.epoch else math.inf
+    more = [count for count in counts if today.workers < count < batches]
     first_steps = [step for trait, step in _BEFORE_A_SECOND_WORKER.items() if trait in traits]
     safe = [count for count in more if count == 1 or not first_steps]
     if "device" in traits:

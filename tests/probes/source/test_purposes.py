@@ -66,3 +66,16 @@ def test_a_loop_over_any_other_loader_may_validate(source, held_out):
 def test_a_step_that_the_gradients_flow_through_is_no_environments(line, does):
     syntax = read_syntax(f"for t in range(9):\n {line}\nhead(h).backward()")
     assert (syntax.loops_at(2)[-1].does, 2 in syntax.operations) == (does, bool(does))
+
+
+@pytest.mark.parametrize(
+    ("line", "does"),
+    [
+        ("x = schedule.step(net(x, t), t, x)", None),
+        ("y = integrator.step(y, dt)", None),
+        ("data = env.step(data)", "rollout"),
+        ("state, reward = env.step(state, action)", "rollout"),
+    ],
+)
+def test_a_step_that_only_advances_its_state_is_no_environments(line, does):
+    assert loop_of(f"for t in range(9):\n {line}").does == does

@@ -71,6 +71,8 @@ def _first_batches(
     count: Count,
 ) -> list[list[int]]:
     """Of the waits that open an epoch, those far longer than the waits for other batches."""
+    if 2 * len(count.pass_ends) > len(count.course):
+        return []  # With epochs so short, every wait is near the start of one.
     # At the window's edges, a wait may be for an epoch whose start the counter did not show.
     since, until = count.course[1][0] + _NEAR, count.course[-2][0] - _NEAR
     inside = (w for w in waits if since < samples[w[0]].start and samples[w[-1]].end < until)

@@ -14,7 +14,7 @@ from trainmon.schema.progress import STEP_NAMES
 from trainmon.schema.report import Phase
 from trainmon.schema.samples import Stack
 
-_RARELY = 0.15  # Of the wait for data. A torn sample may put the call on any line, but less often.
+_RARELY = 0.15  # Of a phase. A torn sample may put the call on any line, but less often.
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def _training_stack(
 ) -> tuple[Stack, list[LoopAt]]:
     """A stack from within a step, and those of its loops that drive training."""
     if stack := _usual(trainer, "backward"):
-        return stack, trainer.code.loops(stack)
+        return stack, _without_a_solvers(trainer, trainer.code.loops(stack))
     # On a GPU, backward may return too soon to be sampled. A job that hangs never gets there.
     # The source is the better witness: the optimizer may be called from a further loop.
     shown = any(at.loop.trains and not at.loop.nests for at in trainer.step_loops)
@@ -98,6 +98,19 @@ def _training_stack(
         return stack, loops[: loops.index(around[stack][-1]) + 1]
     stack = _usual(trainer, "data") or stack
     return stack, [at for at in trainer.code.loops(stack) if at in trainer.step_loops]
+
+
+def _without_a_solvers(trainer: TrainerTime, loops: list[LoopAt]) -> list[LoopAt]:
+    """Leaves out inner loops that take no batch, make no update, and hold only part of backward."""
+    updating, fetching = _loops_around(trainer, "optimizer"), _fetching(trainer)
+    backward = trainer.within("backward")
+    for depth in range(len(loops), 1, -1):
+        at = loops[depth - 1]
+        outside = sum(share for s, share in backward.items() if at not in trainer.code.loops(s))
+        holds_it_all = outside < _RARELY * sum(backward.values())
+        if holds_it_all or at in updating or (at.file, at.loop.line) in fetching:
+            return loops[:depth]
+    return loops[:1]
 
 
 def _loops_around(trainer: TrainerTime, phase: Phase) -> set[LoopAt]:

@@ -1,0 +1,59 @@
+"""What the rounds of first tries showed to be misread, held on their captures."""
+
+from functools import cache
+
+from msgspec.structs import replace
+
+from benchmarks.accuracy.public import first_tries, storage
+from benchmarks.accuracy.public.run import all_runs
+from benchmarks.accuracy.public.score import PublicScore, score
+
+RUNS = {run.name: run for run in all_runs()}
+
+
+@cache
+def report_on(name):
+    return score(RUNS[name]).report
+
+
+def first_action(name):
+    return report_on(name).findings[0].actions[0]
+
+
+def test_a_saved_try_keeps_the_truth_that_was_measured():
+    gains, saved = storage.load_gains(), storage.load_first_tries()
+    assert saved
+    for name, tried in saved.items():
+        assert RUNS[name].round
+        assert tried.health == gains[name].health
+
+
+def test_a_faulty_run_without_an_action_is_a_miss():
+    found = score(RUNS["pygat"])
+    finding = replace(found.report.findings[0], actions=[])
+    silent = replace(found.report, findings=[finding])
+    scored = PublicScore(found.run, found.measured, found.truth, silent)
+    assert scored.right
+    assert not first_tries.first_try(scored).right
+
+
+def test_every_line_that_starts_a_pause_is_named():
+    assert "main.py:148 and main.py:152" in first_action("tucker").text
+
+
+def test_an_epoch_of_one_batch_gets_no_workers_and_has_no_slow_start():
+    findings = report_on("siren").findings
+    assert not any(action.setting == "num_workers" for action in findings[0].actions)
+    assert "epoch_start" not in [each.kind for each in findings]
+
+
+def test_batches_of_one_width_must_be_cut_as_well_as_grouped():
+    assert "cut each to its longest row" in first_action("dkt").text
+
+
+def test_a_solvers_inner_loop_does_not_count_the_steps():
+    assert score(RUNS["trpo"]).rate != "wrong"
+
+
+def test_conversions_that_end_a_pipeline_move_to_the_gpu():
+    assert "ToTensor and Normalize on whole batches" in first_action("resnet-cifar").text
