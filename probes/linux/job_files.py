@@ -25,8 +25,10 @@ def may_read(pid: int, status: os.stat_result) -> bool:
         return False
     user = int(fields["Uid"].split()[-1])
     groups = {int(each) for each in (fields["Gid"].split()[-1], *fields.get("Groups", "").split())}
-    if user in (0, status.st_uid):
-        return user == 0 or bool(status.st_mode & stat.S_IRUSR)
+    if user in (0, os.geteuid()):
+        return True  # We have no rights that the job lacks, and the kernel knows of ACLs too.
+    if user == status.st_uid:
+        return bool(status.st_mode & stat.S_IRUSR)
     return bool(status.st_mode & (stat.S_IRGRP if status.st_gid in groups else stat.S_IROTH))
 
 

@@ -18,6 +18,7 @@ from trainmon.frameworks.catalogue import INNERMOST
 from trainmon.frameworks.pattern import first_match
 from trainmon.origin import origin_of
 from trainmon.probes.clock import now
+from trainmon.probes.linux.job_files import open_for
 from trainmon.probes.linux.paths import seen_by
 from trainmon.probes.linux.target import Target
 from trainmon.probes.masking.literals import without_literals
@@ -208,7 +209,9 @@ class SourceReader:
             if status.st_mtime > self._started:
                 self.edited = (*self.edited, path)
                 return None
-            with open(seen_by_job, "rb") as file:
+            if (file := open_for(self.pid, path)) is None:
+                raise PermissionError(path)
+            with file:
                 return decode_source(file.read())
         except (OSError, SyntaxError, ValueError, LookupError):
             _log.debug("Reading %s failed", path, exc_info=True)
