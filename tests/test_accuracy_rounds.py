@@ -57,3 +57,8 @@ def test_a_solvers_inner_loop_does_not_count_the_steps():
 
 def test_conversions_that_end_a_pipeline_move_to_the_gpu():
     assert "ToTensor and Normalize on whole batches" in first_action("resnet-cifar").text
+
+
+def test_epochs_shorter_than_a_few_worker_starts_get_no_workers():
+    actions = report_on("fedavg").findings[0].actions
+    assert not any(action.setting == "num_workers" for action in actions)

@@ -31,6 +31,7 @@ _BEFORE_A_SECOND_WORKER: dict[FeedTrait, str] = {
     "generator": "Seed the data set's own generator in each worker, or all draw the same numbers",
 }
 _BEFORE_ANY_WORKER = "Keep the data set's tensors on the CPU, since a forked worker cannot use CUDA"
+_WORKER_START = 0.05  # Seconds, to fork a process that has loaded torch, and to end it.
 _CALLS_A_MODULE = (
     "The data set calls a module with parameters. If that trains, a worker would use a stale copy, "
     "so none is advised."
@@ -106,6 +107,9 @@ def _best(summary: Summary, today: Pipeline, counts: list[int]) -> list[tuple[Pi
     capped = chosen.with_threads(_thread_cap(summary, chosen))
     at_worst = min(1.0, today.seconds * MEASURING) / capped.seconds
     low = max(1 + (at_worst - 1) / _SHARING_A_CORE**2, at_worst / _SHARING_A_CORE)
+    # Even kept workers start anew if the loader is built again, which cannot be read.
+    if (epoch := summary.pace.epoch) and epoch.seconds and not today.workers:
+        low = 1 / (1 / low + _WORKER_START / epoch.seconds)
     high = 1 / max(chosen.seconds / MEASURING, cpu.used / cpu.capacity)
     return [(chosen, for_a_model(summary, low, high))] if low >= SURE_GAIN else []
 
