@@ -31,6 +31,7 @@ _BEFORE_A_SECOND_WORKER: dict[FeedTrait, str] = {
     "generator": "Seed the data set's own generator in each worker, or all draw the same numbers",
 }
 _BEFORE_ANY_WORKER = "Keep the data set's tensors on the CPU, since a forked worker cannot use CUDA"
+_WORKER_START = 0.05  # Seconds, to fork a process that has loaded torch, and to end it.
 _CALLS_A_MODULE = (
     "The data set calls a module with parameters. If that trains, a worker would use a stale copy, "
     "so none is advised."
@@ -57,7 +58,9 @@ def worker_count(summary: Summary) -> list[Action]:
     if not (today and loading) or "model" in traits:
         return []
     counts = dialect_of(summary).worker_counts(math.ceil(today.cores))
-    more = [count for count in counts if count > today.workers]
+    # No worker starts on the next epoch, so the first batch of each is waited for in any case.
+    batches = summary.pace.epoch.steps if summary.pace.epoch else math.inf
+    more = [count for count in counts if today.workers < count < batches]
     first_steps = [step for trait, step in _BEFORE_A_SECOND_WORKER.items() if trait in traits]
     safe = [count for count in more if count == 1 or not first_steps]
     if "device" in traits:
@@ -104,6 +107,9 @@ def _best(summary: Summary, today: Pipeline, counts: list[int]) -> list[tuple[Pi
     capped = chosen.with_threads(_thread_cap(summary, chosen))
     at_worst = min(1.0, today.seconds * MEASURING) / capped.seconds
     low = max(1 + (at_worst - 1) / _SHARING_A_CORE**2, at_worst / _SHARING_A_CORE)
+    # Even kept workers start anew if the loader is built again, which cannot be read.
+    if (epoch := summary.pace.epoch) and epoch.seconds and not today.workers:
+        low = 1 / (1 / low + _WORKER_START / epoch.seconds)
     high = 1 / max(chosen.seconds / MEASURING, cpu.used / cpu.capacity)
     return [(chosen, for_a_model(summary, low, high))] if low >= SURE_GAIN else []
 
