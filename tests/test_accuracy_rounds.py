@@ -62,3 +62,7 @@ def test_conversions_that_end_a_pipeline_move_to_the_gpu():
 def test_epochs_shorter_than_a_few_worker_starts_get_no_workers():
     actions = report_on("fedavg").findings[0].actions
     assert not any(action.setting == "num_workers" for action in actions)
+
+
+def test_torchs_own_collating_is_avoided_and_not_sped_up():
+    assert first_action("torchfm").text.startswith("Index whole batches")

@@ -37,6 +37,10 @@ def cheaper_loading(
     if loading.row_by_row:
         return [edit(_ROWS_AT_ONCE, location, narrowed(summary, removed))]
     actions, stages = [], summary.loader.stages
+    # torch's own collate function is not the user's to speed up.
+    if stages and stages.costliest.name == COLLATE and loading.in_dataset_code < 1 / 2:
+        text = f"{_ROWS_AT_ONCE} That works if the samples are rows of arrays."
+        return [edit(text, location, narrowed(summary, removed))]
     for saved, change, line in _for_stages(summary, stages) if stages else ():
         if stages and saved >= _WORTH_SAVING and (by := _gain(summary, stages, saved, removed)):
             actions.append(action_of(summary, change, by, location=line))
