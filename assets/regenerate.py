@@ -1,5 +1,7 @@
 """Makes the pictures in the README and the docs, from one real run of the demo.
 
+That of `top` is of real jobs on the simulated GPUs.
+
 It needs tmux, Chromium and ChromeDriver.
 """
 
@@ -14,10 +16,12 @@ ASSETS = Path(__file__).resolve().parent
 sys.path.insert(0, str(ASSETS.parent))
 
 from tests.support.browser import chromium  # noqa: E402
+from tests.support.crowd import SIXTEEN, crowd  # noqa: E402
 from tests.support.processes import TRAINMON, wait_until  # noqa: E402
 from tests.support.terminal import Terminal  # noqa: E402
 
 SIZE, FOLDER = (110, 32), f"{ASSETS.parent}/"
+TOP_SIZE = 110, 28
 # The keys that lead to each picture, each with words that show that it has taken effect.
 VIEWS = {
     "attach": [("1", "Data pipeline")],
@@ -38,7 +42,26 @@ def without_our_folder(screen):
     return re.sub(rf"{re.escape(FOLDER)}(.*?)(?=  |\x1b)", rf"\1{' ' * len(FOLDER)}", screen)
 
 
-def main():
+def still_to_look_at(terminal):
+    found = re.search(r"(\d+) to look at", terminal.screen())
+    return int(found[1]) if found else 0
+
+
+def photograph_top():
+    with crowd(SIXTEEN) as (_, host), tempfile.TemporaryDirectory() as folder:
+        terminal = Terminal(Path(folder), TRAINMON, TOP_SIZE, host)
+        try:
+            terminal.wait_for("to look at")
+            for left in (8, 0):  # All of them take longer than one wait may.
+                wait_until(lambda n=left: still_to_look_at(terminal) <= n, "verdicts", every=1)
+            screen = terminal.screen("-e", "-N")
+        finally:
+            terminal.close()
+    with chromium(scale=2) as page:
+        photograph_terminal(page, screen, ASSETS / "top.png")
+
+
+def photograph_one_job():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         terminal = Terminal(folder, [*TRAINMON, "demo"], SIZE)
@@ -65,4 +88,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    photograph_top()
+    photograph_one_job()

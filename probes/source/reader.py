@@ -18,13 +18,14 @@ from trainmon.frameworks.catalogue import INNERMOST
 from trainmon.frameworks.pattern import first_match
 from trainmon.origin import origin_of
 from trainmon.probes.clock import now
+from trainmon.probes.linux.job_files import open_for
 from trainmon.probes.linux.paths import seen_by
 from trainmon.probes.linux.target import Target
 from trainmon.probes.masking.literals import without_literals
 from trainmon.probes.masking.numbers import without_codes
 from trainmon.probes.masking.patterns import mask_source
 from trainmon.probes.source.builders import Builders, read_builders
-from trainmon.probes.source.cells import cell_source, is_cell
+from trainmon.probes.source.notebook import Notebook, has_no_file
 from trainmon.probes.source.syncs import PACKING, TORCH_WITH_SYNCS
 from trainmon.probes.source.syntax import LoopHeader, Syntax, read_syntax
 from trainmon.schema.samples import Frame, Stack
@@ -195,8 +196,8 @@ class SourceReader:
     def _load(self, path: str) -> str | None:
         seen_by_job = seen_by(self.pid, path)
         try:
-            if is_cell(path):
-                return cell_source(self.pid, path)
+            if has_no_file(path):
+                return Notebook.of_process(self.pid).source(path)
             status = os.stat(seen_by_job)
             if not stat.S_ISREG(status.st_mode):
                 return None
@@ -208,7 +209,9 @@ class SourceReader:
             if status.st_mtime > self._started:
                 self.edited = (*self.edited, path)
                 return None
-            with open(seen_by_job, "rb") as file:
+            if (file := open_for(self.pid, path)) is None:
+                raise PermissionError(path)
+            with file:
                 return decode_source(file.read())
         except (OSError, SyntaxError, ValueError, LookupError):
             _log.debug("Reading %s failed", path, exc_info=True)

@@ -8,6 +8,7 @@ from collections import deque
 from trainmon import __version__
 from trainmon.probes.clock import now
 from trainmon.recording.format import Header
+from trainmon.recording.stream import Stream
 from trainmon.schema.round import Node, NodeState, Outage, Round, TickOrRound, ticks_in
 from trainmon.schema.tick import Tick
 from trainmon.sources import failures
@@ -41,6 +42,7 @@ class NodeConnection:
         self._pause, self._connected, self._next_try = _FIRST_PAUSE, now(), math.inf
         self._outages: list[Outage] = []
         self._reconnections = 0
+        self._said_before = ""
         self._open(route)
 
     @property
@@ -55,6 +57,20 @@ class NodeConnection:
     @property
     def lost_for(self) -> float:
         return now() - self._heard if self._loss else 0.0
+
+    @property
+    def is_idle(self) -> bool:
+        """Its collector still waits for a trainer."""
+        return self.route.waits and self.latest is None and not self.done
+
+    @property
+    def said(self) -> str:
+        """On standard error, by the last link that delivered and by the present one."""
+        return self._said_before + self._link.said
+
+    def expect_readings(self) -> None:
+        """The job has begun to train, so its silence counts from now."""
+        self._link.heard = now()
 
     def take(self) -> Node:
         ticks, self._ticks = tuple(self._ticks), []
@@ -99,6 +115,7 @@ class NodeConnection:
             self._next_try = math.inf
         elif now() >= self._next_try:
             link.close(now())
+            self._said_before = link.said if link.delivered else self._said_before
             left = self._deadline - now() if self._deadline < math.inf else None
             self._open(self.route.resume(_sighting(self.latest), left))
 
@@ -125,10 +142,13 @@ class NodeConnection:
             return "live" if self.latest else "connecting", None
         if self.latest:
             return "silent", "It has stopped answering, so its ranks are not judged."
+        if self.route.waits:
+            return "connecting", "It has not reported any process that has loaded torch."
         return "connecting", "It has not answered yet."
 
     def _open(self, route: Route) -> None:
-        self._link, self._next_try = Link(self._selector, self._take, self._link_ended), math.inf
+        self._link: Link[Stream] = Link(self._selector, Stream(), self._take, self._link_ended)
+        self._next_try = math.inf
         self._link.start(route, route.attempts[self._attempt])
 
     def _take(self, sent: TickOrRound) -> None:

@@ -5,37 +5,50 @@ import os
 import selectors
 import signal
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import IO
+from typing import IO, Any, Generic, Protocol, TypeVar
 
 from trainmon.errors import reason_of
 from trainmon.probes.clock import now
 from trainmon.recording.format import Refused
-from trainmon.recording.stream import Stream
-from trainmon.schema.round import TickOrRound
 from trainmon.sources.prefixes import without_secrets
-from trainmon.sources.routes import STAY_DENSE, Route
+from trainmon.sources.routes import STAY_DENSE, WAIT, Route
 
 _READ_SIZE, _ERRORS_KEPT = 1 << 16, 4096
 
 
-class Link:
+class Decoder(Protocol):
+    preamble: bytes
+    """What came before the first reading, such as a login's banner."""
+
+    @property
+    def finished(self) -> bool: ...
+
+    def feed(self, data: bytes) -> Iterator[Any]: ...
+
+
+D = TypeVar("D", bound=Decoder)
+
+
+class Link(Generic[D]):
     """It calls `on_end` once, when the recording or the command has ended."""
 
     def __init__(
         self,
         selector: selectors.BaseSelector,
-        on_reading: Callable[[TickOrRound], None],
+        stream: D,
+        on_reading: Callable[[Any], None],
         on_end: Callable[[], None],
     ) -> None:
-        self.stream = Stream()
+        self.stream = stream
         self.delivered = self.over = False
         self.heard = now()
         self.fault: str | None = None
         """Why the command could not be run, or its output not be read."""
         self._selector, self._on_reading, self._on_end = selector, on_reading, on_end
         self._errors, self._heartbeat = b"", b"\n"
+        self._may_be_cut = True
         self._open: set[IO[bytes]] = set()
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -76,8 +89,8 @@ class Link:
             assert pipe
             self._open.add(pipe)
             self._selector.register(pipe, selectors.EVENT_READ, partial(self._read, pipe, take))
-        if route.dense:
-            self._heartbeat = STAY_DENSE + b"\n"
+        self._heartbeat = STAY_DENSE * route.dense + WAIT * route.waits + b"\n"
+        self._may_be_cut = route.may_be_cut
         self.keep_alive()
 
     def keep_alive(self) -> None:
@@ -102,8 +115,9 @@ class Link:
             try:
                 self._process.wait(max(0.0, deadline - now()))
             except subprocess.TimeoutExpired:
-                with contextlib.suppress(PermissionError):  # sudo is root's.
-                    self._process.terminate()
+                if self._may_be_cut:
+                    with contextlib.suppress(PermissionError):  # sudo is root's.
+                        self._process.terminate()
 
     def _end(self) -> None:
         if not self.over:
