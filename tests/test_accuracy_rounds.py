@@ -66,3 +66,11 @@ def test_epochs_shorter_than_a_few_worker_starts_get_no_workers():
 
 def test_torchs_own_collating_is_avoided_and_not_sped_up():
     assert first_action("torchfm").text.startswith("Index whole batches")
+
+
+def test_a_costly_update_whose_settings_are_unread_is_not_healthy():
+    assert report_on("fasttext").verdict == "unknown"
+
+
+def test_an_optimizer_that_is_built_again_and_again_is_no_clock():
+    assert score(RUNS["federated-mnist"]).rate != "wrong"

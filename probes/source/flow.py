@@ -173,10 +173,12 @@ def _changed(statement: ast.stmt) -> set[str]:
 
 
 def _touched(statement: ast.stmt) -> set[str]:
-    """The objects that it may change within: by a method, or in an attribute."""
+    """The objects that it may change within: by a call, or in an attribute."""
     match statement:
         case ast.Expr(ast.Call(ast.Attribute(owner))):
             return _assigned(owner)
+        case ast.Expr(ast.Call(ast.Name(called))):
+            return {called}  # What is called for no result may keep a state, as a memory does.
     return {name.rpartition(".")[0] for name in _changed(statement)} - {""}
 
 

@@ -58,6 +58,8 @@ def _for_stages(summary: Summary, stages: Stages) -> list[tuple[float, Change, L
         names = " and ".join(each.name for each in last)
         words = f"have the data set give uint8 images, and do {names} on whole batches on the GPU"
         change = Change(words=words, effect="numerics", price="The last bits may differ.")
+        if summary.setup.feed is None:
+            change = replace(change, condition="no other transform follows")
         options.append((stages.share(*last), change, line))
     early = [each for each in stages.before_the_crop if _commutes_with_cropping(each)]
     if early and (end := stages.reading.sample_size):
@@ -81,10 +83,12 @@ def _for_stages(summary: Summary, stages: Stages) -> list[tuple[float, Change, L
 
 def _for_the_gpu(summary: Summary, stages: Stages) -> list[StageCount]:
     """The conversions that end the pipeline. A GPU does those for a batch at almost no cost."""
-    if not (summary.gpu.computing and summary.setup.feed):
+    if not summary.gpu.computing:
         return []
-    names = [each.name for each in summary.setup.feed.transforms]
-    last = set(takewhile(TO_FLOATS.__contains__, reversed(names)))
+    last = TO_FLOATS
+    if feed := summary.setup.feed:
+        names = [each.name for each in feed.transforms]
+        last = frozenset(takewhile(TO_FLOATS.__contains__, reversed(names)))
     return [each for each in stages.reading.stages if each.name in last]
 
 

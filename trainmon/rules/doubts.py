@@ -9,6 +9,7 @@ from trainmon.analysis.stacks.profile import hot_lines
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.analysis.summary import Summary
 from trainmon.rules.catalogue import RULES
+from trainmon.rules.model_advice import FUSING_REMOVES
 from trainmon.rules.support import WORTH_NO_MENTION, capped_by_gpu, cores, time_goes
 from trainmon.rules.verdict import still_in_doubt
 from trainmon.schema.loss import Loss
@@ -63,6 +64,10 @@ def _too_thin(summary: Summary, trainer: TrainerTime, was_healthy: bool) -> str 
         )
     if trainer.samples < _FEWEST_SAMPLES and not was_healthy:
         return "Too few samples so far to rule out a stall."
+    # The model is found in its forward pass, which may be too brief to have been caught.
+    updating = capped_by_gpu(summary, trainer.share("optimizer"))
+    if summary.model is None and min(FUSING_REMOVES) * updating >= WORTH_NO_MENTION:
+        return f"The update takes {percent(updating)} of the time, and its settings were not read."
     return None
 
 

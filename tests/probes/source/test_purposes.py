@@ -79,3 +79,8 @@ def test_a_step_that_the_gradients_flow_through_is_no_environments(line, does):
 )
 def test_a_step_that_only_advances_its_state_is_no_environments(line, does):
     assert loop_of(f"for t in range(9):\n {line}").does == does
+
+
+def test_a_model_that_is_called_for_no_result_may_feed_the_loss():
+    syntax = read_syntax("for x in xs:\n net(x)\nreport(x)\nnet().backward()")
+    assert (syntax.flows.get(2, "aside"), syntax.flows.get(3, "aside")) == (None, "aside")

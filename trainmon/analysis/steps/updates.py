@@ -12,6 +12,7 @@ from trainmon.analysis.steps.loops import StepLoop
 MORE_THAN_AN_ACCUMULATION = 32  # Batches. Few jobs put more into one update.
 _OVERDUE = 4  # Times the usual batches of an update. Warm-up changes them by less.
 _EDGE = 0.1  # Of a stretch. The counters and the samples are read at different times.
+_BUILT_OFTEN = 2  # Times in a window. One fall may be a checkpoint that was loaded.
 _USUAL_EPOCH = 100  # Batches, where the length is unknown. No accumulation comes near it.
 _NEAR_A_WHOLE_NUMBER = 0.3  # What the readings at two edges can be off by.
 _SHORT_GROUPS = 0.06  # Of an accumulation. An epoch's last update has fewer batches.
@@ -39,13 +40,17 @@ class Updates:
 def _is_built_anew(optimizers: list[Series]) -> bool:
     """One takes over from another, so none of them has counted for the whole window."""
     spans = sorted((min(each.readings), max(each.readings)) for each in optimizers)
-    return len(spans) > 1 and all(a[1] < b[0] for a, b in pairwise(spans))
+    in_turn = len(spans) > 1 and all(a[1] < b[0] for a, b in pairwise(spans))
+    # A new one may take the last one's place in memory, and then its count falls.
+    pairs = (pair for each in optimizers for pair in pairwise(each.readings.values()))
+    return in_turn or sum(after.value < before.value for before, after in pairs) >= _BUILT_OFTEN
 
 
 def updates_of(series: Sequence[Series]) -> Updates | None:
     """The trainer's count, or else that of the optimizer that steps most often."""
     optimizers = [each for each in series if each.latest.kind == "optimizer"]
-    if _is_built_anew([each for each in optimizers if each.latest.name == "state"]):
+    by_source = ([e for e in optimizers if e.latest.name == name] for name in ("state", "version"))
+    if any(map(_is_built_anew, by_source)):
         optimizers = [each for each in optimizers if each.latest.name == "trainer"]
     own = (each.from_its_first() for each in optimizers)
     found = [Updates(each, count) for each in own if (count := long_enough(each.count()))]
