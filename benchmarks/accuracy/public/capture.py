@@ -1,6 +1,7 @@
 """Watches a run as `trainmon snapshot --no-source` does, with timers inside it."""
 
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import msgspec
@@ -16,6 +17,7 @@ from benchmarks.accuracy.public.storage import PROGRAM, Capture, Measurement, Tr
 from benchmarks.accuracy.running import WARM_SECONDS, Job, JobFailed
 from trainmon.cli.snapshot import AT_FIRST, AT_MOST, until_it_can_judge
 from trainmon.probes.budget import Budget
+from trainmon.schema.round import Round, TickOrRound, ticks_in
 from trainmon.schema.tick import Tick
 from trainmon.session.watch import Watch
 from trainmon.sources.live import LiveSource
@@ -38,14 +40,21 @@ def watch_seconds(cycle_seconds: float) -> float:
 
 
 def capture(run: Run, programs: Programs, measured: Measurement) -> Capture:
+    if run.round:
+        return watched(run, programs, AT_FIRST, AT_MOST)
+    return watched(run, programs, watch_seconds(measured.cycle_seconds), _WITH_WAITING)
+
+
+def watched(run: Run, programs: Programs, at_least: float, at_most: float) -> Capture:
+    """The limits are those of the watch, in seconds."""
     with programs.started(run) as job:
         job.wait_for_training()
         time.sleep(WARM_SECONDS)
         load = OutsideLoad(job.process.pid)
-        if run.round:
-            ticks = _watch(job.process.pid, AT_FIRST, AT_MOST)
-        else:
-            ticks = _watch(job.process.pid, watch_seconds(measured.cycle_seconds), _WITH_WAITING)
+        before = job.card and job.card.totals()
+        with job.card.shown_to_nvml() if job.card else nullcontext():
+            ticks = _watch(job.process.pid, at_least, at_most)
+        idle, waits = job.card.shares_since(before) if job.card else (None, None)
         if ticks[-1].ended:
             raise job.failure("last as long as the watch")
         start, end, outside_cores = ticks[0].time, ticks[-1].time, load.cores()
@@ -59,14 +68,17 @@ def capture(run: Run, programs: Programs, measured: Measurement) -> Capture:
             calls=[call for call in calls if call.share >= _SMALLEST_CALL],
             outside_cores=outside_cores,
             backward_ends=[round(moment - start, 3) for moment in job.timeline.steps()],
+            gpu_idle=idle,
+            gpu_waits=waits,
         )
     ticks = neutral(list(map(_without_neighbours_names, ticks)), _stand_ins(run, programs, job))
     private = [str(programs.folder), str(REPOSITORY), str(job.folder)]
-    _refuse_leaks(ticks, private + _source_lines(ticks, programs.checkout(run)))
-    return Capture(truth, ticks)
+    bare = [tick for reading in ticks for tick in ticks_in(reading)]
+    _refuse_leaks(ticks, private + _source_lines(bare, programs.checkout(run)))
+    return Capture(truth, [], ticks) if isinstance(ticks[0], Round) else Capture(truth, ticks)
 
 
-def _watch(pid: int, at_least: float, at_most: float) -> list[Tick]:
+def _watch(pid: int, at_least: float, at_most: float) -> list[TickOrRound]:
     """Like `snapshot`, it watches on while it lacks evidence."""
     source = Redacted(LiveSource(pid, at_most, budget=Budget(dense=True)))
     watch, ticks = Watch(), []
@@ -89,7 +101,11 @@ def _stand_ins(run: Run, programs: Programs, job: Job) -> dict[str, str]:
     }
 
 
-def _without_neighbours_names(tick: Tick) -> Tick:
+def _without_neighbours_names(tick: TickOrRound) -> TickOrRound:
+    if isinstance(tick, Round):
+        (node,) = tick.nodes
+        ticks = tuple(map(_without_neighbours_names, node.ticks))
+        return replace(tick, nodes=(replace(node, ticks=ticks),))
     return replace(tick, neighbours=tuple(replace(each, name="other") for each in tick.neighbours))
 
 
@@ -104,7 +120,7 @@ def _source_lines(ticks: list[Tick], checkout: Path) -> list[str]:
     return [line for line in lines if len(line) >= _TELLING_LENGTH and line not in command]
 
 
-def _refuse_leaks(ticks: list[Tick], private: list[str]) -> None:
+def _refuse_leaks(ticks: list[TickOrRound], private: list[str]) -> None:
     saved = msgspec.json.encode(ticks)
     for text in private:
         if msgspec.json.encode(text)[1:-1] in saved:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from benchmarks.accuracy.score import Mark
 from benchmarks.accuracy.timeline import TimedCall
 from trainmon.schema.report import Action
+from trainmon.schema.round import Round
 from trainmon.schema.tick import Tick
 
 CAPTURES = Path(__file__).resolve().parent / "captures"
@@ -71,11 +72,16 @@ class Truth(Struct, frozen=True, kw_only=True):
     outside_cores: float
     backward_ends: list[float] = []
     """When each call of backward ended, from the job's first on, in seconds from the first tick."""
+    gpu_idle: float | None = None
+    gpu_waits: float | None = None
+    """On a simulated card: the shares of time in which it ran no kernel, and the host waited."""
 
 
 class Capture(Struct, frozen=True):
     truth: Truth
     ticks: list[Tick]
+    rounds: list[Round] = []
+    """In their place, of a job that has joined a process group."""
 
 
 def save(capture: Capture, path: Path) -> None:
