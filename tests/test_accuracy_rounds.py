@@ -2,11 +2,14 @@
 
 from functools import cache
 
+import pytest
 from msgspec.structs import replace
 
+from benchmarks.accuracy.packages.storage import report_of
 from benchmarks.accuracy.public import first_tries, storage
 from benchmarks.accuracy.public.run import all_runs
 from benchmarks.accuracy.public.score import PublicScore, score
+from benchmarks.accuracy.storage import capture_path
 
 RUNS = {run.name: run for run in all_runs()}
 
@@ -68,8 +71,24 @@ def test_torchs_own_collating_is_avoided_and_not_sped_up():
     assert first_action("torchfm").text.startswith("Index whole batches")
 
 
+def test_a_model_whose_forward_pass_is_too_brief_to_catch_is_found():
+    assert report_on("fasttext").verdict == "slow_optimizer"
+
+
 def test_a_costly_update_whose_settings_are_unread_is_not_healthy():
-    assert report_on("fasttext").verdict == "unknown"
+    ticks = storage.load(capture_path(storage.CAPTURES, "fasttext")).ticks
+    assert report_of([replace(tick, model=None) for tick in ticks]).verdict == "unknown"
+
+
+@pytest.mark.parametrize("name", ["vqvae", "relation-net"])
+def test_a_new_iterator_for_each_batch_gets_no_workers(name):
+    finding = report_on(name).findings[0]
+    assert not any(action.setting == "num_workers" for action in finding.actions)
+    assert any("makes a new iterator" in each for each in finding.evidence)
+
+
+def test_a_model_that_is_called_for_its_state_does_not_validate():
+    assert report_on("ntm").verdict == "healthy"
 
 
 def test_an_optimizer_that_is_built_again_and_again_is_no_clock():

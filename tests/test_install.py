@@ -14,7 +14,7 @@ def test_the_wheel_holds_every_source_file_and_needs_no_torch(tmp_path):
         f"trainmon/{prefix}{path.relative_to(copy / folder)}"
         for folder, prefix in (("trainmon", ""), ("probes", "probes/"), ("tui", "tui/"))
         for path in (copy / folder).rglob("*")
-        if path.is_file()
+        if path.is_file() and path.name != "README.md"  # Those are for maintainers.
     }
     pip = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--no-build-isolation"]
     subprocess.run([*pip, "--wheel-dir", tmp_path, copy], check=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from trainmon.probes.source.syncs import dotted, implicit_syncs, sync_in_call
-from trainmon.schema.tick import NON_BLOCKING, Tag
+from trainmon.schema.tick import NEW_ITERATOR, NON_BLOCKING, Tag
 
 # In order of precedence, for a line with several. Syncs take more than a name to recognise.
 _TAGGED_CALLS: dict[Tag, tuple[str, ...]] = {
@@ -92,6 +92,8 @@ def _applies_gradients(statement: ast.AugAssign | ast.Expr) -> bool:
 def _operation_of(call: ast.Call) -> Operation | None:
     if sync := sync_in_call(call):
         return Operation("sync", sync)
+    if _takes_a_first_item(call):
+        return Operation("next", NEW_ITERATOR)
     name = dotted(call.func)
     if _DISTRIBUTED.fullmatch(name):
         return Operation("await", f"{name.rpartition('.')[2]}()")
@@ -101,6 +103,17 @@ def _operation_of(call: ast.Call) -> Operation | None:
     if tag == "copy":
         return _copy(name, call)
     return Operation(tag, f"{name}()") if tag else None
+
+
+def _takes_a_first_item(call: ast.Call) -> bool:
+    match call:
+        case ast.Call(ast.Name("next"), [ast.Call(starter), *_]):
+            pass
+        case ast.Call(ast.Attribute(ast.Call(starter), "next" | "__next__")):
+            pass
+        case _:
+            return False
+    return dotted(starter) == "iter" or getattr(starter, "attr", None) == "__iter__"
 
 
 def _copy(name: str, call: ast.Call) -> Operation | None:

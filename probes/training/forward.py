@@ -21,7 +21,7 @@ from trainmon.schema.model_reading import PartLooks
 _KEPT, _MOST_PARTS = 600, 80
 _MOST_SHOWN = 12  # Of a batch's tensors. More would not fit a screen.
 _CLOSE_LOOKS, _THEN_ONE_IN = 6, 40
-_BACKWARDS_WITHOUT_A_MODEL = 15
+_LOOKS_WITHOUT_A_MODEL = 15
 _TURNS_OF_A_TEACHER, _LONGEST_TURN = 3, 3.0
 _COMPILED = ("/torch/_inductor/", "/torch/_functorch/_aot_autograd/", "/torchinductor_")
 
@@ -71,14 +71,18 @@ class Forward:
         if any(map(is_backward, codes)):  # A module that runs in it is being recomputed.
             self._backwards += 1
             self.calls.saw_backward(stack, instructions)
-            if self._backwards == _BACKWARDS_WITHOUT_A_MODEL and not self.roots.trees:
-                self.roots.search(None, stack)  # A compiled step calls no module.
+            self._search_if_never_caught(stack)
         elif any(code.file.endswith("torch/utils/data/dataloader.py") for code in codes):
             return
         elif calls := self._calls(stack):
             self._look_at_forward(stack, instructions, calls)
         else:
             self._look_at_update(stack)
+
+    def _search_if_never_caught(self, stack: CallStack) -> None:
+        """A compiled step calls no module, and a forward pass may be too brief to be seen."""
+        if self._backwards + self._updates == _LOOKS_WITHOUT_A_MODEL and not self.roots.trees:
+            self.roots.search(None, stack)
 
     def models(self) -> list[Tree]:
         """Those that take part in the step. What was seen of any other is dropped."""
@@ -196,6 +200,7 @@ class Forward:
         for address, code in reversed(stack):
             if code.name == "wrapper" and code.file.endswith("torch/optim/optimizer.py"):
                 self._updates += 1
+                self._search_if_never_caught(stack)
                 if len(self.optimizers) < _CLOSE_LOOKS or self._updates % _CLOSE_LOOKS == 0:
                     owner = Scope(self._objects, address, code).variable("self")
                     self.optimizers.extend(

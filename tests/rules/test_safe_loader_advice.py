@@ -73,14 +73,15 @@ def test_a_data_set_that_calls_the_model_gets_neither_workers_nor_a_cache():
 
 def test_what_was_not_read_is_part_of_the_sentence():
     first = loading(None, IN_THE_TRAINER, 0).findings[0].actions[0]
-    assert first.text.endswith("if the data set is indexed or shards.")
+    assert "if the data set is indexed or shards." in first.text
+    assert first.text.endswith("where a pass over the loader takes a second or more.")
 
 
 def test_hydras_option_is_typed_as_an_override():
     pipeline = reading(DECODING, workers_flag=Option("data.workers", 0, "override"))
     finding = finding_for("random", pipeline=pipeline)
     (action,) = [each for each in finding.actions if each.settings]
-    assert action.text == f"Run it with data.workers={action.value}."
+    assert action.text.startswith(f"Run it with data.workers={action.value}. ")
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,8 @@ _CALLS_A_MODULE = (
     "The data set calls a module with parameters. If that trains, a worker would use a stale copy, "
     "so none is advised."
 )
+_LONG_PASSES = "That gains only where a pass over the loader takes a second or more."
+_WHOLE_PASSES = "A sample then comes once in each pass."
 _STALE_COPY = "Workers then keep their copy of the data set, and miss what the loop changes in it."
 
 
@@ -57,6 +59,10 @@ def worker_count(summary: Summary) -> list[Action]:
     today, loading, traits = summary.loader.pipeline, summary.loader.loading, traits_of(summary)
     if not (today and loading) or "model" in traits:
         return []
+    if loading.restarted_at:
+        line = summary.code.location(loading.restarted_at)
+        text = f"If the loader at {line} stays the same, loop over it there. Then try workers."
+        return [edit(text, line, effect="training", price=_WHOLE_PASSES)]
     counts = dialect_of(summary).worker_counts(math.ceil(today.cores))
     # No worker starts on the next epoch, so the first batch of each is waited for in any case.
     batches = summary.pace.epoch.steps if summary.pace.epoch else math.inf
@@ -83,6 +89,9 @@ def worker_remarks(summary: Summary) -> list[str]:
         return []
     if "model" in traits_of(summary):
         return [_CALLS_A_MODULE]
+    if (loading := summary.loader.loading) and loading.restarted_at:
+        line = summary.code.location(loading.restarted_at)
+        return [f"Workers would start anew for each batch, since {line} makes a new iterator."]
     if framework and not dialect_of(summary).worker_counts(math.ceil(today.cores)):
         return [f"Workers cannot help here: {framework.name} would start none."]
     allowed = min(cpu.capacity, len(cpu.worker_cores or cpu.allowed))
@@ -134,6 +143,8 @@ def _more_workers(
         on_the_cpu = ", and keeps its tensors on the CPU" if summary.gpu.computing else ""
         change = replace(change, condition=f"the data set is indexed or shards{on_the_cpu}")
     cap, also = _thread_cap(summary, chosen), [change.also]
+    if loading.by_dataloader and not loading.workers and _may_be_a_short_pass(summary):
+        also.append(_LONG_PASSES)
     if cap:
         also.append(f"Leave them the cores, with torch.set_num_threads({cap}).")
     if chosen.workers > 1 and summary.setup.feed and "shards" in summary.setup.feed.traits:
@@ -146,6 +157,11 @@ def _more_workers(
         )
     action = action_of(summary, replace(change, also=" ".join(filter(None, also))), gain)
     return structs.replace(action, threads=cap)
+
+
+def _may_be_a_short_pass(summary: Summary) -> bool:
+    is_timed = summary.pace.epoch is not None and summary.pace.epoch.seconds is not None
+    return not (is_timed or traits_of(summary) & {"stream", "shards"})
 
 
 def _kept_alive(summary: Summary, loading: Loading) -> dict[str, Value]:

@@ -44,6 +44,8 @@ Flow = Literal["backward", "result", "aside", "evaluation"]
 """
 NON_BLOCKING = "non_blocking=True"
 """In the operation of a copy that does not wait for earlier kernels."""
+NEW_ITERATOR = "next(iter())"
+"""The operation that starts a pass over a loader, and takes only its first batch."""
 AROUND = 6
 PARSED_MIB, READ_MIB = 1, 4
 """The largest source file that is parsed, and the largest whose text is read."""

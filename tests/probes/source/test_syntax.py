@@ -24,6 +24,9 @@ from trainmon.probes.source.syntax import read_syntax
         ("x = x.to(device) if cuda else x", "copy", ".to()"),
         ("item = pickle.load(open(path, 'rb'))", "read", ".load()"),
         ("gc.collect()", "collect", "gc.collect()"),
+        ("x, y = next(batches)", "next", "next()"),
+        ("x, y = next(iter(loader))", "next", "next(iter())"),
+        ("x, y = loader.__iter__().next()", "next", "next(iter())"),
     ],
 )
 def test_calls_are_tagged(line, tag, call):

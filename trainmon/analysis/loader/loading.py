@@ -16,7 +16,9 @@ from trainmon.analysis.stacks.code import Code
 from trainmon.analysis.stacks.profile import Hot, Shares, hot_lines, margin, only
 from trainmon.analysis.stacks.trainer import TrainerTime
 from trainmon.frameworks.catalogue import AWAITS_STORAGE
-from trainmon.frameworks.pattern import Pattern, any_found
+from trainmon.frameworks.pattern import Pattern, any_found, first_match
+from trainmon.schema.samples import Frame
+from trainmon.schema.tick import NEW_ITERATOR
 
 _REAL_STORAGE_WAIT = 0.15  # Of loading. With less, the kernel's time is page faults, not reads.
 _WITH_ITS_PYTHON = 1.5  # Each small file also costs some Python, which goes away with the files.
@@ -62,6 +64,8 @@ class Loading:
     crowds_the_trainer: bool = False
     row_by_row: bool = False
     """It picks single rows out of tensors, and stacks them again."""
+    restarted_at: Frame | None = None
+    """The line that takes most batches, if it makes a new iterator for each."""
 
     def saved_by_removing(self, part: float) -> float:
         """The trainer's time saved if this part of loading cost nothing.
@@ -186,7 +190,20 @@ def _in_trainer(fetching: Shares, trainer: TrainerTime, host: HostSummary, own: 
         sleeping=sleeping,
         storage_share=_storage_share(storage, [own], loading),
         by_dataloader=by_dataloader,
+        restarted_at=_restarting_line(fetching, trainer.code),
     )
+
+
+def _restarting_line(fetching: Shares, code: Code) -> Frame | None:
+    lines: dict[Frame, float] = defaultdict(float)
+    for stack, share in fetching.items():
+        depth = first_match((patterns.LOADER,), stack)
+        line = code.line(stack[depth - 1]) if depth else None
+        if depth and line and line.operation == NEW_ITERATOR:
+            lines[stack[depth - 1]] += share
+    if sum(lines.values()) <= sum(fetching.values()) / 2:
+        return None
+    return max(lines, key=lines.__getitem__)
 
 
 def _loading(
