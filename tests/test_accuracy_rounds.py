@@ -91,5 +91,20 @@ def test_a_model_that_is_called_for_its_state_does_not_validate():
     assert report_on("ntm").verdict == "healthy"
 
 
+def test_a_loop_over_the_batch_within_forward_is_found():
+    assert first_action("graphrec").text.startswith("Batch the loop at UV_Aggregators.py:31")
+
+
+def test_a_plot_that_runs_the_model_is_blamed_on_its_call():
+    assert str(report_on("bnaf").findings[0].location) == "bnaf.py:392"
+
+
+def test_a_training_loop_that_also_validates_is_told_apart_by_time():
+    found = score(RUNS["grokfast"])
+    assert (found.report.verdict, found.line, found.rate) == ("validation", "right", "right")
+    assert found.report.steps.accumulation in (1, None)
+    assert "skip the pass at main.py:153 that does not train" in first_action("grokfast").text
+
+
 def test_an_optimizer_that_is_built_again_and_again_is_no_clock():
     assert score(RUNS["federated-mnist"]).rate != "wrong"

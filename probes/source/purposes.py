@@ -34,6 +34,22 @@ def is_sequential(loop: ast.For | ast.While) -> bool:
     return False
 
 
+def is_shared(loop: ast.For | ast.While, trains: Callable[[ast.AST], bool]) -> bool:
+    """Whether it `trains` in one branch alone of a test that none of its turns changes."""
+    names = (each for each in ast.walk(loop) if isinstance(each, ast.Name | ast.Attribute))
+    changed = {dotted(each) for each in names if isinstance(each.ctx, ast.Store)}
+
+    def is_fixed(test: ast.expr) -> bool:
+        parts = [each for each in ast.walk(test) if isinstance(each, ast.expr)]
+        return not any(isinstance(e, ast.Call) or dotted(e) in changed - {""} for e in parts)
+
+    return any(
+        is_fixed(each.test) and any(map(trains, each.body)) != any(map(trains, each.orelse))
+        for each in ast.walk(loop)
+        if isinstance(each, ast.If)
+    )
+
+
 def is_itemwise(loop: ast.For | ast.While) -> bool:
     """Whether a turn makes a batch of one: `x.unsqueeze(0)`, `x[None]` or `x[i : i + 1]`."""
     return any(map(_makes_a_batch_of_one, ast.walk(loop)))

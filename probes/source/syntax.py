@@ -158,6 +158,7 @@ class _Reader:
             itemwise=not trains and purposes.is_itemwise(node),
             does=purposes.purpose_of(node, self._reached(node, 1), self._gradients, self._acts),
             keeps=keepings_in(node, self._outer, self._functions) if trains and not nests else (),
+            shared=trains and not nests and purposes.is_shared(node, self._trains),
         )
         drawn = (c.args[0] for c in self._reached(node) if c.args and dotted(c.func) == "next")
         feeds = tuple(dict.fromkeys(filter(None, map(dotted, drawn))))[:4]

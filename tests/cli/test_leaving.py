@@ -165,15 +165,22 @@ def test_a_report_that_a_stalled_pipe_does_not_take_goes_home(busy, full_pipe, t
     assert (snapshot.returncode, json.loads(rescued.read_text())["job"]["pid"]) == (2, busy.pid)
 
 
+def _command_of(process):
+    try:
+        return process.cmdline()
+    except psutil.NoSuchProcess:  # A py-spy that has done its part.
+        return None
+
+
 def test_run_ends_although_nobody_reads_its_summary(busy, full_pipe, tmp_path):
     path = tmp_path / "run.tmon"
     command = [*TRAINMON, "run", "-o", path, *busy.process.args]
     with running(command, stdout=subprocess.DEVNULL, stderr=full_pipe) as run:
         report_once(path, bool)
         family = psutil.Process(run.pid).children(recursive=True)
+        (job,) = (each for each in family if _command_of(each) == busy.process.args)
         run.kill()
     try:
-        (job,) = (each for each in family if is_alive(each) and each.cmdline() == busy.process.args)
         wait_until(lambda: [each for each in family if is_alive(each)] == [job], "ours to end")
     finally:
         for each in filter(is_alive, family):

@@ -45,10 +45,13 @@ def watched(pid, enough):
 
 
 def steps_logged(summary, log):
+    return steps_between(log, summary.ticks[0].time, summary.ticks[-1].time)
+
+
+def steps_between(log, since, until):
     shift = now() - time.monotonic()
     times = [float(line) + shift for line in log.read_text().split("\n")[:-1]]
-    first, last = (bisect.bisect(times, summary.ticks[at].time) for at in (0, -1))
-    return last - first
+    return bisect.bisect(times, until) - bisect.bisect(times, since)
 
 
 def has_epochs(log):
@@ -61,7 +64,9 @@ def check_pace(summary, log, loader, epoch):
     assert pace.steps
     assert (pace.steps.source, pace.loader) == ("counter", loader)
     assert (pace.epoch.steps, pace.epoch.source) == epoch
-    rate = steps_logged(summary, log) / summary.seconds
+    # On a busy host the pace changes, so both must count the same seconds.
+    since, until = pace.count.course[0][0], pace.count.course[-1][0]
+    rate = steps_between(log, since, until) / (until - since)
     assert pace.steps.per_second == pytest.approx(rate, rel=0.05)
     assert pace.steps.samples_per_second == (loader and pytest.approx(4 * rate, rel=0.05))
     assert pace.epoch.seconds == pytest.approx(pace.epoch.steps / rate, rel=0.05, abs=0.1)

@@ -29,6 +29,7 @@ from trainmon.analysis.stacks.trainer import TrainerTime, trainer_time
 from trainmon.analysis.steps.decline import Period, period_of, periods_of
 from trainmon.analysis.steps.pace import Pace, pace_of
 from trainmon.analysis.steps.schedules import Schedule, schedules_of
+from trainmon.analysis.steps.shared_loop import Pass, marked, validation_passes
 from trainmon.analysis.steps.start_up import end_of_start_up
 from trainmon.analysis.steps.teardown import end_of_training
 from trainmon.frameworks.pattern import any_found
@@ -50,6 +51,8 @@ class Summary:
     until: float = math.inf
     """When training ended. Later ticks count only for the samples that they bring."""
     with_teardown: "Summary | None" = None
+    passes: tuple[Pass, ...] = ()
+    """Those in which the training loop only validated."""
 
     @property
     def whole(self) -> "Summary":
@@ -140,7 +143,8 @@ class Summary:
         pace = Pace()
         if self.trainer:
             other_framework = self.other_framework is not None
-            pace = pace_of(self._in_training, self.trainer, self.seconds, other_framework)
+            ticks = self._in_training
+            pace = pace_of(ticks, self.trainer, self.seconds, other_framework, self.passes)
         return replace(pace, has_stepped=pace.has_stepped or self.past.has_stepped)
 
     @cached_property
@@ -225,7 +229,8 @@ class Summary:
 
     @cached_property
     def _trainer_samples(self) -> tuple[Sequence[Track], Sequence[GilProfile]]:
-        return with_hooks(self._tracks(of_trainer=True), self._gil)
+        tracks, gil = with_hooks(self._tracks(of_trainer=True), self._gil)
+        return marked(tracks, self.passes, self.code), gil
 
     @cached_property
     def _gil(self) -> list[GilProfile]:
@@ -247,6 +252,8 @@ def summarise(ticks: Sequence[Tick], classifier: Classifier, past: Past | None =
     end = end_of_training(summary.ticks, summary.trainer) if summary.trainer else None
     if end is not None and end > summary.ticks[0].time:
         summary = replace(summary, until=end, with_teardown=summary)
+    if summary.trainer and (passes := validation_passes(summary.ticks, summary.trainer)):
+        summary = replace(summary, passes=passes)
     trainer, count = summary.trainer, summary.pace.count
     if trainer and count and classifier.learn(paused_calls(trainer, count)):
         summary = replace(summary)

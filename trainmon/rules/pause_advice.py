@@ -8,6 +8,7 @@ from msgspec import structs
 
 from trainmon.analysis.ledger.bookings import total
 from trainmon.analysis.ledger.entries import Entry
+from trainmon.analysis.stacks.patterns import VALIDATION_PASS
 from trainmon.analysis.summary import Summary
 from trainmon.frameworks.dialect import Change, Pause, Rarer
 from trainmon.frameworks.pattern import first_match
@@ -73,10 +74,23 @@ def _change(
         updates = math.ceil(epoch.steps / (steps.accumulation or 1)) if epoch and steps else None
         change = dialect_of(summary).less_often(pause, Rarer(times, updates))
         return change or Change(words="widen its interval, in its own unit"), None
+    if loop := _shared_loop(summary, entry):
+        words = f"in all but one of {times} epochs, skip the pass at {loop} that does not train"
+        return Change(words=words), loop
     if not (callers := _callers(summary, entry)):
         return Change(words="widen its interval"), None
     lines = " and ".join(map(str, callers))
     return Change(words=f"skip all but one in {times} of the calls at {lines}"), callers[0]
+
+
+def _shared_loop(summary: Summary, entry: Entry) -> Location | None:
+    """The training loop, if most of the pause is a pass of it that only validates."""
+    passes = [each for each in entry.bookings if each.stack[:1] == (VALIDATION_PASS,)]
+    if total(passes) <= total(entry.bookings) / 2:
+        return None
+    loops = (at for at in summary.code.loops(passes[0].stack) if at.loop.shared)
+    frames = (Frame(at.file, at.loop.line, at.function) for at in loops)
+    return next(map(summary.code.location, frames), None)
 
 
 def _callers(summary: Summary, entry: Entry) -> list[Location]:

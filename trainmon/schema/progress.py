@@ -47,6 +47,8 @@ class Loop(Struct, frozen=True):
     does: Literal["rollout", "generation", "requests"] | None = None
     """It steps an environment, feeds the model its own choices, or calls a server."""
     keeps: tuple[Keeping, ...] = ()
+    shared: bool = False
+    """It calls backward only under a test that holds for a whole pass, so it may validate too."""
 
 
 class LoopCounter(Struct, frozen=True, omit_defaults=True):

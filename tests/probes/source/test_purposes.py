@@ -84,3 +84,17 @@ def test_a_step_that_only_advances_its_state_is_no_environments(line, does):
 def test_a_model_that_is_called_for_no_result_may_feed_the_loss():
     syntax = read_syntax("for x in xs:\n net(x)\nreport(x)\nnet().backward()")
     assert (syntax.flows.get(2, "aside"), syntax.flows.get(3, "aside")) == (None, "aside")
+
+
+@pytest.mark.parametrize(
+    ("body", "shared"),
+    [
+        ("if phase == 'train':\n  loss.backward()", True),
+        ("if self.checking:\n  score(loss)\n else:\n  loss.backward()", True),
+        ("if n % 4 == 0:\n  loss.backward()", False),
+        ("if len(memory) > least:\n  loss.backward()", False),
+        ("if amp:\n  scaler.scale(loss).backward()\n else:\n  loss.backward()", False),
+    ],
+)
+def test_a_loop_may_validate_if_a_test_from_outside_decides_on_backward(body, shared):
+    assert loop_of(f"for n, x in data:\n loss = net(x)\n {body}").shared == shared

@@ -73,6 +73,8 @@ def bookings_of(
 def outside_the_model(stack: Stack, trainer: TrainerTime) -> Stack:
     """What runs the model besides training is changed in its own code, not in what they share."""
     above, call = patterns.above_model(stack) or stack, trainer.reader.call_of(stack)
+    if above[0] == patterns.VALIDATION_PASS:
+        return above  # All its lines are training's too.
     own = [depth for depth, frame in enumerate(above, 1) if frame not in trainer.forward_frames]
     above = above[: max(own, default=len(above))]
     # A model's other methods, such as `predict`, are the model too.

@@ -69,6 +69,8 @@ def _trains(frame: Frame, code: Code) -> bool:
 def phase_by_frames(stack: Stack) -> Phase:
     if is_importing(stack):
         return "other"
+    if stack[:1] == (patterns.VALIDATION_PASS,):
+        return "validation"
     depths = {p: at for p, rows in OWNING.items() if (at := first_match(rows, stack)) is not None}
     if "checkpoint" in depths and "data" not in depths:
         return "checkpoint"  # Frameworks save from within their validation.

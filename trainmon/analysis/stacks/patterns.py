@@ -3,7 +3,7 @@
 from trainmon.frameworks.catalogue import INNERMOST, OWNING
 from trainmon.frameworks.pattern import Pattern, first_match
 from trainmon.schema.report import Phase
-from trainmon.schema.samples import Stack
+from trainmon.schema.samples import Frame, Stack
 
 # torchdata's StatefulDataLoader is a copy of torch's.
 _LOADERS = "torch/utils/data/dataloader.py", "torchdata/stateful_dataloader/stateful_dataloader.py"
@@ -19,6 +19,8 @@ _TURNOVER = (
 )
 MODULE_CALL = Pattern("torch/nn/modules/module.py", "_call_impl|_wrapped_call_impl")
 AUTOGRAD = Pattern("torch/autograd/__init__.py", "backward|grad")
+VALIDATION_PASS = Frame("<trainmon>", 0, "validation pass")
+"""Put before the stacks of a pass that only its time tells from training."""
 PARALLEL_APPLY = Pattern("torch/nn/parallel/parallel_apply.py", "parallel_apply")
 REPLICATION = Pattern("torch/nn/parallel/")
 IMPORT = Pattern("importlib/_bootstrap", "_find_and_load")

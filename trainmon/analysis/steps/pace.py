@@ -14,6 +14,7 @@ from trainmon.analysis.steps.counters import Count, Series, could_end_at, series
 from trainmon.analysis.steps.environments import environment_rate
 from trainmon.analysis.steps.loops import StepLoop, step_loops_of
 from trainmon.analysis.steps.run import run_of, validation_of
+from trainmon.analysis.steps.shared_loop import Pass, training_only
 from trainmon.analysis.steps.sources import Counted, counted_steps, cycles_of, queue_count
 from trainmon.analysis.steps.updates import (
     MORE_THAN_AN_ACCUMULATION,
@@ -71,10 +72,14 @@ class Pace:
 
 
 def pace_of(
-    ticks: Sequence[Tick], trainer: TrainerTime, seconds: float, other_framework: bool = False
+    ticks: Sequence[Tick],
+    trainer: TrainerTime,
+    seconds: float,
+    other_framework: bool = False,
+    passes: Sequence[Pass] = (),
 ) -> Pace:
     """If the model is of an `other_framework`, a step is a turn of the loop over a loader."""
-    cycles, series = cycles_of(trainer), series_of(ticks)
+    cycles, series = cycles_of(trainer), training_only(series_of(ticks), passes)
     levels = step_loops_of(trainer, series, other_framework)
     updates, validation = updates_of(series), validation_of(series, trainer)
     is_fed = other_framework and any(level.trains for level in levels)

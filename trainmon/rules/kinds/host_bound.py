@@ -97,7 +97,7 @@ def _advice(summary: Summary, work: PythonWork, by: Speedup) -> Action:
 
 
 def _single_items(summary: Summary, trainer: TrainerTime, slack: float) -> Claim | None:
-    loop = single_items(trainer, trainer.within("forward", "other"), summary.ticks)
+    loop = single_items(trainer, trainer.within("forward", "other"), summary.ticks, summary.pace)
     if loop is None:
         return None
     cost, margin = min(loop.share, slack), trainer.margin(loop.share)

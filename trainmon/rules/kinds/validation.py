@@ -34,7 +34,9 @@ def judge(summary: Summary) -> Claim | None:
 
 def _in_batches(summary: Summary, entry: Entry) -> list[Action]:
     trainer = summary.trainer
-    loop = trainer and single_items(trainer, trainer.within("validation"), summary.ticks)
+    loop = trainer and single_items(
+        trainer, trainer.within("validation"), summary.ticks, summary.pace
+    )
     if not (loop and entry.share):
         return []
     cost = entry.cost * min(1.0, loop.share / entry.share)
