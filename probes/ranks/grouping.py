@@ -48,7 +48,10 @@ def jobs_among(
     jobs = [FoundJob({**numbered(group)}, _launchers(group)) for group in groups]
     ranks = {each for group in groups for each in group}
     taken = ranks | {above for each in ranks for above in _ancestors(each)}
-    alone = (each for each in able if each not in taken and not _is_a_helper(each))
+    # A sweep or a notebook may have loaded torch, and leave the GPUs to the jobs that it starts.
+    started = [each for each in able if each not in taken and _is_first_on_a_gpu(each, on_gpus)]
+    taken |= {above for each in started for above in _ancestors(each)}
+    alone = (e for e in able if e in started or not (e in taken or _is_a_helper(e)))
     return jobs + [FoundJob({each.target: None}, _launchers([each])) for each in alone]
 
 
@@ -79,6 +82,10 @@ def _ancestors(candidate: Candidate) -> Iterator[Candidate]:
     while candidate.above:
         candidate = candidate.above
         yield candidate
+
+
+def _is_first_on_a_gpu(candidate: Candidate, on_gpus: Collection[int]) -> bool:
+    return candidate.pid in on_gpus and not any(e.pid in on_gpus for e in _ancestors(candidate))
 
 
 def _is_a_helper(candidate: Candidate) -> bool:

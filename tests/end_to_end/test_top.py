@@ -4,6 +4,7 @@ import json
 import os
 import sys
 
+import psutil
 import pytest
 
 from tests.end_to_end.test_no_rights import AS_NOBODY
@@ -46,6 +47,14 @@ def test_a_round_gives_each_job_its_verdict_and_its_card_the_most_wasteful_first
     assert second["seconds_since_look"] >= 0
     (listed, *_) = json.loads(trainmon("ps", "--json").stdout)["jobs"]
     assert listed.keys() < first.keys()
+
+
+def test_a_sweep_that_has_loaded_torch_is_listed_as_the_job_that_it_starts(launch, gpu):
+    sweep = "import subprocess, sys, torch; subprocess.run([sys.executable, *sys.argv[1:]])"
+    parent = launch(sys.executable, "-c", sweep, script_path("waiting.py"), "hanging", env=gpu)
+    (job,) = psutil.Process(parent.ready().pid).children()
+    (row,), _ = top_of(parent, job, env=gpu)
+    assert (row["pid"], row["verdict"]) == (job.pid, "blocked")
 
 
 @needs_root
