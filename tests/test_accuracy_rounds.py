@@ -106,5 +106,15 @@ def test_a_training_loop_that_also_validates_is_told_apart_by_time():
     assert "skip the pass at main.py:153 that does not train" in first_action("grokfast").text
 
 
+def test_workers_promise_nothing_for_passes_that_could_not_be_counted():
+    first, *others = report_on("federated-mnist").findings[0].actions
+    assert first.setting != "num_workers"
+    assert [each.speedup for each in others if each.setting == "num_workers"] == [None]
+
+
+def test_a_schedulers_step_in_sampling_is_no_environment():
+    assert "slow_rollout" not in [each.kind for each in report_on("tiny-diffusion").findings]
+
+
 def test_an_optimizer_that_is_built_again_and_again_is_no_clock():
     assert score(RUNS["federated-mnist"]).rate != "wrong"

@@ -143,7 +143,8 @@ def _more_workers(
         on_the_cpu = ", and keeps its tensors on the CPU" if summary.gpu.computing else ""
         change = replace(change, condition=f"the data set is indexed or shards{on_the_cpu}")
     cap, also = _thread_cap(summary, chosen), [change.also]
-    if loading.by_dataloader and not loading.workers and _may_be_a_short_pass(summary):
+    may_lose = loading.by_dataloader and not loading.workers and _may_be_a_short_pass(summary)
+    if may_lose:
         also.append(_LONG_PASSES)
     if cap:
         also.append(f"Leave them the cores, with torch.set_num_threads({cap}).")
@@ -155,7 +156,9 @@ def _more_workers(
             "First enlarge /dev/shm (docker run --shm-size), which holds only "
             f"{size(shared_memory)}: workers pass batches through it."
         )
-    action = action_of(summary, replace(change, also=" ".join(filter(None, also))), gain)
+    # Passes that are too quick to count are the very ones that workers slow down.
+    promised = None if may_lose and summary.pace.steps is None else gain
+    action = action_of(summary, replace(change, also=" ".join(filter(None, also))), promised)
     return structs.replace(action, threads=cap)
 
 
