@@ -23,7 +23,7 @@ from trainmon.schema.model import BatchTensor, Precision, Settings
 from trainmon.schema.model_reading import ModelReading
 
 _SHORTEST_REST = 0.009  # Seconds. The stacks are sampled no faster.
-_PART_OF_THE_BUDGET = 0.12  # The verdict rests on the stacks, so they get most of it.
+_PART_OF_THE_BUDGET = 0.25  # With less, 10 s hardly give the looks that the parts' shares need.
 _CALM_REST, _SLOWER = 4.0, 4
 _CATCHING_UP = 1000
 """The most looks that are made up for, if the first look saw too little of the model."""

@@ -82,6 +82,10 @@ def model_tree(report: Report, most: int | None = None) -> Tree:
         facts.append(("Settings", ", ".join(known)))
     # Unknown is not taken for a CPU.
     on_the_host = model is None or model.time_is == "computing" or model.device == "cpu"
+    if model and parts and model.samples:
+        # Two standard errors of a share of one half, which is the least certain.
+        doubt = f"{model.samples} of the forward pass, so a share may be off by"
+        facts.append(("Samples", f"{doubt} {100 / model.samples**0.5:.0f} points"))
     facts += [("Time", HOST_TIME)] * bool(parts and not on_the_host)
     header = "Module", "Forward", "A step" if on_the_host else "Host time", "Type"
     return Tree(of_rank("Model", report), header, _in_order(parts), facts)
