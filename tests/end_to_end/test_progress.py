@@ -96,6 +96,7 @@ def fork(parent, request):
     return fork
 
 
+@pytest.mark.alone  # Rates from a few seconds are within 5% only if the readings come on time.
 @pytest.mark.parametrize(
     ("style", "loader", "epoch"),
     [
@@ -130,6 +131,7 @@ def test_a_hung_job_stands_still(fork):
     assert pace.still_since < summary.ticks[-1].time - 1
 
 
+@pytest.mark.alone
 def test_the_run_is_counted_as_its_progress_bar_would(fork):
     pid, log = fork("resumed")
     summary = watched(pid, has_epochs(log))

@@ -61,7 +61,9 @@ def counted_steps(
         return None if in_doubt else _by_loader(feeds, index, cycles)
     # An inner loop may split a batch, or draw one each turn. The loader's own count tells which.
     for at, own in ((i, _count(levels, i)) for i in range(index, -1, -1)):
-        group = max((each.latest.length or 0 for each in levels[at].counters), default=0)
+        # An outer loop's length may be the number of epochs, which would excuse any difference.
+        lengths = (each.latest.length or 0 for each in levels[at].counters)
+        group = max(lengths, default=0) if at == index else 0
         agreeing = [each for each, fed in feeds if own and fed and _agree(own, fed, group)]
         if own and agreeing and (at == index or own.steps > _FETCHED_AHEAD):
             same = len({(each.latest.loader, each.latest.length) for each in agreeing}) == 1
