@@ -14,7 +14,7 @@ def test_resizing_copying_and_a_dropped_connection(server, start, tmp_path):
     )
     terminal = Terminal(tmp_path, ["ssh", "-t", "node1", remote], env=server.env)
     try:
-        assert "share of a worker's time" not in terminal.wait_for("GaussianBlur takes")
+        assert "A worker's stacks" not in terminal.wait_for("GaussianBlur takes")
         terminal.resize(200, 60)
         terminal.wait_for("A worker's stacks")
         terminal.resize(80, 24)

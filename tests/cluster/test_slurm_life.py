@@ -81,7 +81,9 @@ def test_a_held_job_is_recorded_through_a_warning_and_a_requeue(cluster, queue, 
         wait_until(lambda: cluster.state(job) == "PENDING", "the nodes to be free")
         cluster.run("scontrol", "update", f"JobId={job}", "StartTime=now")
         cluster.run("scontrol", "release", job)
-        report_once(path, lambda report: report.nodes and report.nodes[0].state == "live")
+        live = report_once(path, lambda report: report.nodes and report.nodes[0].state == "live")
+        # The new trainer's stacks come a little after its first readings.
+        report_once(path, lambda report: report.window.seconds > live.window.seconds + 4)
         cluster.cancel(job)
         said = recorder.stderr.read()
     report = load_report(path)
