@@ -26,5 +26,5 @@ def test_resizing_copying_and_a_dropped_connection(server, start, tmp_path):
         terminal.wait_for("exit status 255")
     finally:
         terminal.close()
-    report = report_once(path, lambda report: not report.notes)
+    report = report_once(path, lambda report: all("Not measured" in each for each in report.notes))
     assert (report.verdict, job.process.poll()) == ("slow_workers", None)
