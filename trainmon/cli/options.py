@@ -99,6 +99,12 @@ output_option = click.option(
     shell_complete=files,
     help="Write it here, not to standard output. Only an earlier report is replaced.",
 )
+metrics_host_option = click.option(
+    "--metrics-host",
+    default="127.0.0.1",
+    metavar="ADDRESS",
+    help="Serve them on this address, and not on loopback alone.",
+)
 on_finding_option = click.option(
     "--on-finding",
     metavar="COMMAND",

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from trainmon.cli.completion import files
-from trainmon.cli.options import code_root_option, examples, on_finding_option
+from trainmon.cli.options import code_root_option, examples, metrics_host_option, on_finding_option
 from trainmon.cli.place import Place, place_options
 from trainmon.cli.times import duration
 from trainmon.errors import UserError
@@ -29,12 +29,7 @@ from trainmon.errors import UserError
     metavar="N",
     help="Serve Prometheus metrics on this port. Then -o may be left out.",
 )
-@click.option(
-    "--metrics-host",
-    default="127.0.0.1",
-    metavar="ADDRESS",
-    help="Serve them on this address, and not on loopback alone.",
-)
+@metrics_host_option
 @on_finding_option
 @code_root_option
 @click.option("--collector", is_flag=True, hidden=True)

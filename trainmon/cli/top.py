@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from trainmon.cli.look import look_options
-from trainmon.cli.options import budget_option, examples
+from trainmon.cli.options import budget_option, examples, metrics_host_option
 from trainmon.cli.place import Place
 from trainmon.errors import UserError
 from trainmon.schema.look import Look
@@ -46,12 +46,7 @@ _ALL_JOBS = "all"
     metavar="N",
     help="Serve this host's jobs to Prometheus on this port, without a screen.",
 )
-@click.option(
-    "--metrics-host",
-    default="127.0.0.1",
-    metavar="ADDRESS",
-    help="Serve them on this address, and not on loopback alone.",
-)
+@metrics_host_option
 @budget_option
 @look_options
 @click.option("--collector", is_flag=True, hidden=True)
